@@ -54,7 +54,7 @@ struct account {
     const struct rp_window_thread *thread;
     uint32_t id, home;
     struct family *family; /* NULL when its start routine is unknown */
-    struct observations seen[KIND_COUNT];
+    struct observations seen[KIND_COUNT], unobserved;
     const struct rp_state_record *state;
     struct ticks ticks;
     int64_t unobserved_ns, wall_ns[KIND_COUNT];
@@ -101,6 +101,7 @@ static void close_state(struct ledger *ledger, struct account *account, int64_t 
         account->ticks.blocked_ns += (double)span_ns;
     } else if (state->state != RP_THREAD_GONE) {
         account->unobserved_ns = RP_MIN(account->unobserved_ns + span_ns, end_ns);
+        observe(ledger, &account->unobserved, (struct observation){0, end_ns, span_ns, 0, true});
     }
 }
 
@@ -298,6 +299,7 @@ static void spread(struct ledger *ledger, const struct observations *seen, doubl
         struct rp_slice slice = {
             .thread = rest->thread,
             .stack = one->stack,
+            .marker = rest->marker,
             .estimated = estimated,
             .end_ns = RP_MIN(one->end_ns, rest->end_ns),
             .wall_ns = part_of(wall_ns, weight_ns / seen->weight_ns) - wall_given,
@@ -335,9 +337,19 @@ static void settle_kind(struct ledger *ledger, const struct account *account, en
         spread(ledger, &(struct observations){{&loan, 1, 1}, 1},
                explained_share(ledger, pool->seen.weight_ns, pool->demand_ns), true, &rest);
     }
-    if (kind == BLOCKED)
-        rest.wall_ns += account->unobserved_ns;
     add_slice(ledger, rest);
+}
+
+/* Each span stays where the sampler was away, so that it falls into the right view and hang. */
+static void settle_unobserved(struct ledger *ledger, const struct account *account)
+{
+    struct rp_slice rest = {
+        .thread = account->id,
+        .marker = RP_MARKER_UNOBSERVED,
+        .end_ns = account->thread->end_ns,
+        .wall_ns = account->unobserved_ns,
+    };
+    spread(ledger, &account->unobserved, 1, false, &rest);
 }
 
 int rp_slice_compare(const void *a, const void *b)
@@ -368,9 +380,11 @@ static void settle(struct ledger *ledger)
     int64_t unclaimed_ns = window->process_cpu_ns - window->profiler_cpu_ns;
     for (size_t i = 0; i < window->threads.count; i++) {
         size_t first = ledger->slices->count;
-        for (enum kind kind = RUNNING; kind < KIND_COUNT; kind++)
-            if (!rp_is_service_thread(window->threads.items[i].name))
-                settle_kind(ledger, &ledger->accounts[i], kind);
+        if (!rp_is_service_thread(window->threads.items[i].name)) {
+            settle_kind(ledger, &ledger->accounts[i], RUNNING);
+            settle_kind(ledger, &ledger->accounts[i], BLOCKED);
+            settle_unobserved(ledger, &ledger->accounts[i]);
+        }
         if (ledger->slices->count > first)
             qsort(ledger->slices->items + first, ledger->slices->count - first,
                   sizeof(struct rp_slice), rp_slice_compare);
@@ -406,6 +420,8 @@ int rp_account(const struct rp_window *window, rp_slices *slices)
             free(ledger.accounts[i / KIND_COUNT].seen[i % KIND_COUNT].list.items);
             free(ledger.families[i / KIND_COUNT].pools[i % KIND_COUNT].seen.list.items);
         }
+        for (size_t i = 0; i < count; i++)
+            free(ledger.accounts[i].unobserved.list.items);
     }
     free(ledger.accounts);
     free(ledger.families);

@@ -177,6 +177,26 @@ static void time_that_nobody_saw_is_unobserved(void **state)
     assert_times(sum(0, 0, RP_MARKER_UNOBSERVED), 0, 30);
 }
 
+static void unobserved_time_lies_where_the_sampler_was_away(void **state)
+{
+    (void)state;
+    uint32_t thread = add_thread(0, 1000, 0, 0);
+    add_state(thread, 0, RP_THREAD_UNOBSERVED, 0);
+    add_state(thread, 300, RP_THREAD_BLOCKED, WAIT);
+    add_state(thread, 400, RP_THREAD_UNOBSERVED, 0);
+    add_state(thread, 800, RP_THREAD_BLOCKED, OTHER_WAIT);
+    assert_times(sum(thread, 0, RP_MARKER_UNOBSERVED), 700, 0);
+
+    const int64_t ends_ms[] = {300, 400, 800, 1000};
+    assert_int_equal(slices.count, RP_COUNT(ends_ms));
+    for (size_t i = 0; i < RP_COUNT(ends_ms); i++) {
+        int64_t length_ms = ends_ms[i] - (i > 0 ? ends_ms[i - 1] : 0);
+        assert_int_equal(slices.items[i].end_ns, ends_ms[i] * RP_MS);
+        assert_int_equal(slices.items[i].span_ns, length_ms * RP_MS);
+        assert_times(slices.items[i], length_ms, 0);
+    }
+}
+
 static void every_nanosecond_is_conserved_whatever_was_observed(void **state)
 {
     uint64_t seed = 1;
@@ -212,6 +232,7 @@ int main(void)
                                begin),
         cmocka_unit_test_setup(short_threads_pool_their_ticks, begin),
         cmocka_unit_test_setup(time_that_nobody_saw_is_unobserved, begin),
+        cmocka_unit_test_setup(unobserved_time_lies_where_the_sampler_was_away, begin),
         cmocka_unit_test(every_nanosecond_is_conserved_whatever_was_observed),
     };
     return cmocka_run_group_tests(tests, NULL, begin);
