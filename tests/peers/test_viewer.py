@@ -6,7 +6,7 @@ import pathlib
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from support import pprof
+from support import pprof, programs
 from support.local_intake import SECOND, START_NS, LocalIntake
 from support.page import go_top
 from support.pprof import CPU, WALL
@@ -160,6 +160,18 @@ def test_it_shows_what_the_validator_finds(sandbox, page):
     assert "thread-cpu-over-wall" in sandbox.rumprof("validate", file).stdout
     assert "thread-cpu-over-wall" in page.text("#panel") and page.all(".advice")
     assert not page.all("[data-key='tab:findings'] .good")
+
+
+def test_the_kernels_count_includes_a_child_that_was_not_profiled(sandbox, page):
+    script = f"env -u LD_PRELOAD {programs.build('truth.c')} busy 1; true"
+    profile, _ = sandbox.profile("sh", "-c", script)
+    totals = profile.totals
+    assert totals["outside_cpu_ns"] > totals["process_cpu_ns"]
+    page.view(sandbox, "profile.pprof", fragment="#tab=findings")
+    kernel, sampled, own, difference = page.figures("#accounts")
+    assert kernel == totals["process_cpu_ns"] + totals["outside_cpu_ns"]
+    assert (sampled, own) == (profile.total(CPU), totals["profiler_cpu_ns"])
+    assert difference == kernel - sampled - own and abs(difference) < kernel / 10
 
 
 def test_every_fixture_shows_its_totals_and_every_tab(sandbox, page):

@@ -102,8 +102,9 @@ function accounts({uploads}) {
     const profiles = uploads
         .filter(upload => commentsOf(upload, '#process=').length)
         .flatMap(({profile}) => (profile && profile.cpuType >= 0 ? [profile] : []));
-    const kernel = sum(profiles, p => p.totals.process_cpu_ns),
-        sampled = sum(profiles, cpuOf);
+    const kernel =
+        sum(profiles, p => p.totals.process_cpu_ns) + sum(profiles, p => p.totals.outside_cpu_ns);
+    const sampled = sum(profiles, cpuOf);
     const own = sum(profiles, p => p.totals.profiler_cpu_ns);
     /** @type {[string, number][]} */
     const rows = [
