@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 import types
 
 import pytest
@@ -17,8 +18,9 @@ WALL_GRAPH, CPU_GRAPH = "[data-key='flame:wall']", "[data-key='flame:cpu']"
 
 @pytest.fixture(scope="module")
 def demo():
-    with Sandbox() as box:
-        result = box.rumprof("demo", "-o", "demo.pprof")
+    # In memory: a disk that other tests keep busy can stall the sampler for the whole hang.
+    with Sandbox() as box, tempfile.TemporaryDirectory(dir="/dev/shm") as spool:
+        result = box.rumprof("demo", "-o", "demo.pprof", env={"TMPDIR": spool})
         assert result.returncode == 0, result.stderr
         yield box
 
