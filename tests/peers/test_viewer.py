@@ -108,6 +108,18 @@ def test_work_after_a_wait_is_not_put_inside_it(sandbox, page):
     assert page.totals == pytest.approx([400 * MS, 0], abs=1000)
 
 
+@pytest.mark.parametrize("types", [(WALL, CPU), (WALL,)])
+@pytest.mark.parametrize("work_ends_ms", [[505], [200, 300, 505]], ids=["woken", "polling"])
+def test_brief_work_inside_a_wait_does_not_move_the_wait(sandbox, page, types, work_ends_ms):
+    # A wait is seen to end only at the next tick, and waits at one stack are joined.
+    samples = [(["wait"], "ui", 510, 400, 0),
+               *((["work"], "ui", end_ms, 5, 5) for end_ms in work_ends_ms)]
+    hang = "#rum_event=" + event("error", "hang", 120, 350)
+    page.view(sandbox, write(sandbox, samples, comments=[hang], types=types))
+    page.press("h", "3")
+    assert page.functions["wait"][0] == pytest.approx(350 * MS, abs=1000)
+
+
 def test_a_cohort_without_cpu_time_is_not_taken_for_waiting(sandbox, page):
     page.view(sandbox, write(sandbox, APP, "a.pprof", ["#tag=profiling_cohort:cpu"]),
               write(sandbox, APP[:2], "b.pprof", ["#tag=profiling_cohort:control"], [WALL]))

@@ -54,7 +54,8 @@ def go_samples(demo):
     for sample in samples:
         sample.start = max([sample.start] + [other.end for other in samples if sample.thread
                                              and other.thread == sample.thread
-                                             and other.end < sample.end])
+                                             and other.end < sample.end
+                                             and 2 * other.values[0] >= sample.values[0]])
     return samples
 
 

@@ -65,7 +65,8 @@ export function measureThreads(all, samples, groups) {
 
 /**
  * A sample's wall time is a share of a measured sum, and may reach back past the end of the one
- * before it. It must not, or the work after a wait would seem to happen during it.
+ * before it. It must not, or the work after a wait would seem to happen during it. A much shorter
+ * sample is no such limit: a wait is seen to end only at the next tick, and often holds some work.
  * @param {Thread} thread
  * @param {Samples} samples
  * @param {(node: number) => boolean} isPlaced false for time that was measured but never seen
@@ -74,11 +75,12 @@ export function removeOverlaps(thread, {start, end, timed, node}, isPlaced) {
     const ordered = thread.samples
         .filter(i => timed[i] && isPlaced(node[i]))
         .sort((a, b) => end[a] - end[b]);
-    let earlier = -Infinity,
-        latest = -Infinity;
-    for (const i of ordered) {
-        if (end[i] > latest) earlier = latest;
-        latest = end[i];
-        start[i] = Math.max(start[i], earlier);
-    }
+    const lengths = ordered.map(i => end[i] - start[i]);
+    let lastEnded = -1;
+    ordered.forEach((i, at) => {
+        if (at > 0 && end[ordered[at - 1]] < end[i]) lastEnded = at - 1;
+        for (let before = lastEnded; before >= 0 && end[ordered[before]] > start[i]; before--) {
+            if (2 * lengths[before] >= lengths[at]) start[i] = end[ordered[before]];
+        }
+    });
 }
