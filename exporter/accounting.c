@@ -395,35 +395,42 @@ static void settle(struct ledger *ledger)
                                         .cpu_ns = RP_MAX(0, unclaimed_ns)});
 }
 
+static void free_observations(struct account *account, struct family *family)
+{
+    for (enum kind kind = RUNNING; kind < KIND_COUNT; kind++) {
+        free(account->seen[kind].list.items);
+        free(family->pools[kind].seen.list.items);
+    }
+    free(account->unobserved.list.items);
+}
+
 int rp_account(const struct rp_window *window, rp_slices *slices)
 {
     size_t count = window->threads.count;
+    struct account *accounts = calloc(count + 1, sizeof(*accounts));
+    struct family *families = calloc(count + 1, sizeof(*families));
     struct ledger ledger = {
         .window = window,
         .brief_ns = BRIEF_PERIODS * (int64_t)window->begin.period_ns,
-        .accounts = calloc(count + 1, sizeof(struct account)),
-        .families = calloc(count + 1, sizeof(struct family)),
+        .accounts = accounts,
+        .families = families,
         .slices = slices,
+        .failed = !accounts || !families,
     };
-    ledger.failed = !ledger.accounts || !ledger.families;
     if (!ledger.failed) {
         for (size_t i = 0; i < count; i++)
-            ledger.accounts[i] =
+            accounts[i] =
                 (struct account){.thread = &window->threads.items[i], .id = (uint32_t)i + 1};
         gather_observations(&ledger);
         find_families(&ledger);
         split_wall_time(&ledger);
         for (size_t i = 0; i < count * KIND_COUNT; i++)
-            fill_pool(&ledger, &ledger.accounts[i / KIND_COUNT], i % KIND_COUNT);
+            fill_pool(&ledger, &accounts[i / KIND_COUNT], i % KIND_COUNT);
         settle(&ledger);
-        for (size_t i = 0; i < count * KIND_COUNT; i++) {
-            free(ledger.accounts[i / KIND_COUNT].seen[i % KIND_COUNT].list.items);
-            free(ledger.families[i / KIND_COUNT].pools[i % KIND_COUNT].seen.list.items);
-        }
         for (size_t i = 0; i < count; i++)
-            free(ledger.accounts[i].unobserved.list.items);
+            free_observations(&accounts[i], &families[i]);
     }
-    free(ledger.accounts);
-    free(ledger.families);
+    free(accounts);
+    free(families);
     return ledger.failed ? -ENOMEM : 0;
 }
