@@ -49,12 +49,21 @@ def test_a_program_whose_file_goes_away(modes, fate):
         assert_hottest(mode, run.profile, f"{NAMED}|{UNNAMED}")
 
 
+def run_generated(modes, *names):
+    try:
+        return modes.run(programs.build("names/generated.c"), *names)
+    finally:
+        for run in modes.last_runs.values() if names else ():
+            os.unlink(run.stdout.strip())
+
+
 @pytest.mark.parametrize("name", [None, "compiled loop"])
 def test_code_in_an_anonymous_page(modes, name):
-    try:
-        runs = modes.run(programs.build("names/generated.c"), *[name] * bool(name))
-    finally:
-        for run in modes.last_runs.values() if name else ():
-            os.unlink(run.stdout.strip())
-    for mode, run in runs.items():
+    for mode, run in run_generated(modes, *[name] * bool(name)).items():
         assert_hottest(mode, run.profile, f"{re.escape(name or '[generated code]')} < {MAIN}")
+
+
+def test_generated_code_keeps_its_callers_as_it_enters_and_leaves(modes):
+    for mode, run in run_generated(modes, "inner", "outer").items():
+        assert_chain(mode, run.profile, CPU, "inner", f"inner < outer < {MAIN}")
+        assert_chain(mode, run.profile, CPU, "outer", f"(?:inner < )?outer < {MAIN}")

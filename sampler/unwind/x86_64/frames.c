@@ -1,9 +1,13 @@
 /* Frames on a CPU whose calls push their return address. */
+#include <string.h>
+
 #include "sampler/unwind/walk.h"
 
 #define ENTRY_REACH 128   /* a function this young may have pushed nothing */
 #define PUSHED_FP_REACH 8 /* and this young, only the frame pointer */
 #define MAX_CHECKED_WORDS 512
+
+enum opcode { PUSH_FP = 0x55, RET_AND_POP = 0xc2, RET = 0xc3 };
 
 /* How far below the CFA the function's pushed registers reach. */
 static uint64_t pushed_size(const struct rp_cfi *cfi)
@@ -37,6 +41,39 @@ static bool step_from_entry(struct rp_walk *walk, struct rp_registers *registers
         }
     }
     return false;
+}
+
+/* `mov %rsp, %rbp` has two encodings. */
+static bool sets_frame_pointer(const uint8_t *code)
+{
+    return memcmp(code, "\x48\x89\xe5", 3) == 0 || memcmp(code, "\x48\x8b\xec", 3) == 0;
+}
+
+/* Where the return address is, if the leaf is about to make its frame or to return. Else 0. */
+static uint64_t return_slot_at_edge(struct rp_memory *memory, uint64_t pc, uint64_t sp)
+{
+    uint8_t code[4] = {0}, before;
+    rp_memory_read(memory, pc, code, sizeof code);
+    if (code[0] == RET || code[0] == RET_AND_POP ||
+        (code[0] == PUSH_FP && sets_frame_pointer(code + 1)))
+        return sp;
+    bool has_pushed = sets_frame_pointer(code) && rp_memory_read_all(memory, pc - 1, &before, 1) &&
+                      before == PUSH_FP;
+    return has_pushed ? sp + RP_WORD : 0;
+}
+
+/* There, the frame pointer is the caller's. The code tells, even after a call through a pointer. */
+static bool step_from_edge(struct rp_walk *walk, struct rp_registers *registers)
+{
+    uint64_t slot = return_slot_at_edge(walk->unwinder->sites.memory, registers->value[RP_REG_PC],
+                                        registers->value[RP_REG_SP]);
+    uint64_t word;
+    if (slot == 0 || !rp_stack_read(walk->stepper.stack, slot, &word) ||
+        !rp_walk_call_site(walk, word, true))
+        return false;
+    rp_register_set(registers, RP_REG_PC, word);
+    rp_register_set(registers, RP_REG_SP, slot + RP_WORD);
+    return true;
 }
 
 /* Code without frame pointers leaves its caller's in the register, and following it skips one. */
@@ -83,7 +120,7 @@ bool rp_walk_step_without_tables(struct rp_walk *walk, struct rp_site *site,
                                  struct rp_registers *registers, bool is_return)
 {
     (void)site;
-    return (!is_return && step_from_entry(walk, registers)) ||
+    return (!is_return && (step_from_entry(walk, registers) || step_from_edge(walk, registers))) ||
            step_by_frame_pointer(walk, registers);
 }
 
