@@ -153,11 +153,16 @@ def test_a_signal_ends_the_last_upload_and_loses_nothing(sandbox):
         silent.settimeout(20)
         endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}/"
         process = sandbox.start(sandbox.cli, "run", "-o", "p.pprof", "--spool", sandbox.spool,
-                                "--endpoint", endpoint, "--", "sh", "-c", "sleep 0.1; exit 3")
+                                "--endpoint", endpoint, "--window", "0.3",
+                                "--", "sh", "-c", "read line; exit 3", stdin=subprocess.PIPE)
+        # It hangs before the command ends, so a slow export takes none of the time for the signal.
         with silent.accept()[0]:
-            wait_until(lambda: not children(process.pid))
+            process.stdin.write("end\n")
+            process.stdin.flush()
             # Until it waits for the upload, a signal is taken for the command's.
-            wait_until(lambda: "futex" in pathlib.Path(f"/proc/{process.pid}/wchan").read_text())
+            task = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}")
+            wait_until(lambda: not (task / "children").read_text()
+                       and "futex" in (task / "wchan").read_text())
             process.send_signal(signal.SIGINT)
             errors = process.communicate(timeout=20)[1]
     assert process.returncode == 3
