@@ -66,11 +66,14 @@ static inline int64_t wall_ns(void)
 /* The calling thread's CPU time as the kernel's ticks have counted it. */
 #define TICK_CLOCK ((clockid_t)-4)
 
-/* On a crowded machine a thread can run between ticks, unseen. So the loop also waits for those. */
+/*
+ * On a crowded machine a thread can run between ticks, unseen. So the loop also waits for those,
+ * and for those first: each read of the precise clock lets the scheduler end its turn before one.
+ */
 #define FOR_CPU_TIME(duration_ns)                                                                  \
     for (int64_t end_ns = cpu_ns() + (duration_ns),                                                \
                  seen_ns = read_clock(TICK_CLOCK) + (duration_ns)*3 / 4;                           \
-         cpu_ns() < end_ns || read_clock(TICK_CLOCK) < seen_ns;)
+         read_clock(TICK_CLOCK) < seen_ns || cpu_ns() < end_ns;)
 
 static FRAME void spin(int64_t duration_ns)
 {
