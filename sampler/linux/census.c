@@ -84,6 +84,19 @@ static int64_t clock_at_start(const struct rp_census *census, int id, int64_t pr
     return present_ns;
 }
 
+/* It was born after the last count. If that was long ago, the kernel's coarse record is closer. */
+static int64_t estimate_birth_ns(const struct rp_observer *observer, int id, int64_t now_ns)
+{
+    int64_t earliest_ns = observer->census.counted_ns, latest_ns = now_ns, birth_ns;
+    if (latest_ns - earliest_ns > RP_PROCFS_TICK_NS &&
+        rp_procfs_read_birth(observer->task_folder, id, &birth_ns) && birth_ns <= latest_ns &&
+        birth_ns + RP_PROCFS_TICK_NS >= earliest_ns) {
+        earliest_ns = RP_MAX(earliest_ns, birth_ns);
+        latest_ns = RP_MIN(latest_ns, birth_ns + RP_PROCFS_TICK_NS);
+    }
+    return (earliest_ns + latest_ns) / 2;
+}
+
 static void adopt_listed(void *context, const char *name)
 {
     struct rp_observer *observer = context;
@@ -97,7 +110,7 @@ static void adopt_listed(void *context, const char *name)
     /* Whoever is here at the first listing is taken to be older than the sampler. */
     struct rp_thread thread = {.system_id = (uint64_t)id};
     if (census->has_listed)
-        thread.start_ns = RP_MIN(now_ns - cpu_ns, (census->counted_ns + now_ns) / 2);
+        thread.start_ns = RP_MIN(now_ns - cpu_ns, estimate_birth_ns(observer, id, now_ns));
     else
         thread.cpu_ns = clock_at_start(census, id, cpu_ns);
     struct rp_task *task = rp_task_adopt(observer, thread);

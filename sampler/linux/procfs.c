@@ -125,20 +125,40 @@ char rp_procfs_state_letter(int tasks, int task)
     return name_end[2];
 }
 
-int rp_procfs_main_exit_status(void)
+enum stat_field { STATE_FIELD = 3, START_TIME_FIELD = 22, EXIT_CODE_FIELD = 52 };
+
+/* 0 when it cannot be read. */
+static uint64_t read_stat_number(int tasks, int task, enum stat_field wanted)
 {
-    enum { STATE_FIELD = 3, EXIT_CODE_FIELD = 52 };
     char text[1280];
-    int tasks = rp_procfs_open_tasks();
-    read_task_file(tasks, (int)rp_sys_process_id(), "stat", text, sizeof text);
-    rp_sys_close(tasks);
+    read_task_file(tasks, task, "stat", text, sizeof text);
     const char *field = strrchr(text, ')');
-    for (int number = STATE_FIELD; field && number <= EXIT_CODE_FIELD; number++)
+    for (unsigned number = STATE_FIELD; field && number <= wanted; number++)
         field = strchr(field + 1, ' ');
     if (!field)
         return 0;
     field++;
-    return (int)rp_procfs_number(&field, 10);
+    return rp_procfs_number(&field, 10);
+}
+
+int rp_procfs_main_exit_status(void)
+{
+    int tasks = rp_procfs_open_tasks();
+    int status = (int)read_stat_number(tasks, (int)rp_sys_process_id(), EXIT_CODE_FIELD);
+    rp_sys_close(tasks);
+    return status;
+}
+
+bool rp_procfs_read_birth(int tasks, int task, int64_t *birth_ns)
+{
+    int64_t ticks = (int64_t)read_stat_number(tasks, task, START_TIME_FIELD);
+    /* In this order, a switch at the end of the system call does not part the two readings. */
+    int64_t now_ns = rp_monotonic_ns();
+    struct timespec uptime = {0};
+    if (ticks == 0 || rp_syscall(SYS_clock_gettime, CLOCK_BOOTTIME, &uptime) != 0)
+        return false;
+    *birth_ns = now_ns - (uptime.tv_sec * RP_SECOND + uptime.tv_nsec - ticks * RP_PROCFS_TICK_NS);
+    return true;
 }
 
 bool rp_procfs_read_name(int tasks, int task, char *name, size_t size)

@@ -3,6 +3,10 @@
 #define RP_SAMPLER_LINUX_PROCFS_H
 
 #include "arch.h"
+#include "base/clock.h"
+
+/* USER_HZ is 100 on x86-64 and arm64, whatever the kernel's own tick. */
+#define RP_PROCFS_TICK_NS (10 * RP_MS)
 
 /* Opens the calling thread's folder. Fails when /proc is missing or of another pid namespace. */
 int rp_procfs_open_self(void);
@@ -36,6 +40,9 @@ char rp_procfs_state_letter(int tasks, int task);
 
 /* What waitpid would say of a main thread that has ended; else 0. */
 int rp_procfs_main_exit_status(void);
+
+/* On the monotonic clock, and up to RP_PROCFS_TICK_NS early. */
+bool rp_procfs_read_birth(int tasks, int task, int64_t *birth_ns);
 
 bool rp_procfs_read_name(int tasks, int task, char *name, size_t size);
 

@@ -7,6 +7,8 @@ from support.accuracy import (MS, SPIN, THREAD, assert_chain, assert_matches_clo
                               build, explain, report, reports, thread_of)
 from support.pprof import CPU, WALL
 
+PROC_TICK_NS = 10 * MS
+
 
 def assert_is_spinning(mode, profile):
     assert profile.share(CPU, "spin") > 0.9, explain(mode, profile, CPU)
@@ -33,6 +35,16 @@ def test_each_threads_time_matches_its_clocks(modes, scenario, threads):
             assert_matches_clock(mode, thread, reported)
             assert_is_spinning(mode, thread)
             assert 0.99 * reported.wall <= thread.total(WALL) <= run.profile.duration_ns, mode
+
+
+def test_a_thread_that_is_found_late_has_its_true_age(modes):
+    for mode, run in modes.run(build("threads.c"), "births", hz=1).items():
+        # All live to the same end, so one amount must lie between each thread's two excesses.
+        over_most, over_least = (
+            [thread_of(run, r).total(WALL) - r.wall for r in reports(run, bound)]
+            for bound in ("most", "least"))
+        assert len(over_most) == len(over_least) == 8
+        assert max(over_most) - min(over_least) <= PROC_TICK_NS + MS, (mode, over_most, over_least)
 
 
 def test_workers_that_block_every_signal(modes):

@@ -43,6 +43,36 @@ static void crowd(void)
     run_jobs(burn, jobs, COUNT(jobs));
 }
 
+struct birth {
+    int64_t asked_ns, until_ns;
+    sem_t *reported;
+};
+
+/* Reports the least and the most that it can have lived at `until_ns`, and never ends. */
+static FRAME void *stay(void *argument)
+{
+    const struct birth *birth = argument;
+    report("least", 0, birth->until_ns - wall_ns());
+    report("most", 0, birth->until_ns - birth->asked_ns);
+    sem_post(birth->reported);
+    nap(3600 * SECOND);
+    return NULL;
+}
+
+static void births(void)
+{
+    sem_t reported;
+    sem_init(&reported, 0, 0);
+    nap(300 * MS);
+    struct birth birth = {.until_ns = wall_ns() + 60 * SECOND, .reported = &reported};
+    for (int i = 0; i < 8; i++) {
+        birth.asked_ns = wall_ns();
+        start_thread_at(stay, &birth);
+        sem_wait(&reported);
+        nap(37 * MS);
+    }
+}
+
 static void block_every_signal(void)
 {
     sigset_t all;
@@ -178,9 +208,9 @@ static void reuse(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"ratio", ratio},   {"crowd", crowd},
-                                                {"masked", masked}, {"early", early},
-                                                {"names", names},   {"reuse", reuse}};
+    static const struct scenario scenarios[] = {
+        {"ratio", ratio}, {"crowd", crowd}, {"masked", masked}, {"early", early},
+        {"names", names}, {"reuse", reuse}, {"births", births}};
     REQUIRE(argc == 2);
     find_scenario(scenarios, COUNT(scenarios), argv[1])->run();
     return 0;
