@@ -29,7 +29,7 @@ def test_the_demo_tells_waiting_from_computing(sandbox):
             [profile.total(kind, function) / 1e6 for kind in (pprof.WALL, pprof.CPU)], abs=1)
     for function in "fetch_feed", "update_cache":
         assert times[function][0] > 5 * times[function][1]
-    assert "computes most in decode_image" in result.stdout
+    assert "computes most in decode_image" in result.stdout, result.stdout
     assert re.search(r"view Feed\n  fetch_feed .*view Photo\n  decode_image ", result.stdout, re.S)
     hang = re.search(r"hang of (\d+) ms: it was in update_cache, in the view Photo", result.stdout)
     assert hang and int(hang[1]) >= 250, result.stdout

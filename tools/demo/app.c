@@ -27,7 +27,7 @@
 #define LEAST_COMPRESSION_PASSES 150
 #define POSTS 60000
 #define SCREEN_WIDTH 390
-#define LAYOUT_PASSES 100
+#define LAYOUT_PASSES 40 /* so far below decoding that a few samples tell the two apart */
 #define IMAGE_SIDE 2048
 
 struct post {
