@@ -3,6 +3,7 @@
  * less that of the active threads, stands still, no parked thread has run.
  */
 #include "base/clock.h"
+#include "base/linux/syscall.h"
 #include "base/sys.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/thread_hooks.h"
@@ -57,44 +58,52 @@ static void read_parked(struct rp_observer *observer)
     }
 }
 
-static void read_first_clock(void *context, const char *name)
+static void read_first_clock(struct rp_census *census, int id)
 {
-    struct rp_census *census = context;
-    int id = (int)rp_procfs_number(&name, 10);
     int64_t cpu_ns = rp_thread_cpu_ns(id);
     if (cpu_ns >= 0 && census->first_clock_count < RP_MAX_FIRST_CLOCKS)
         census->first_clocks[census->first_clock_count++] = (struct rp_first_clock){id, cpu_ns};
+}
+
+static void read_listed_clock(void *census, const char *name)
+{
+    read_first_clock(census, (int)rp_procfs_number(&name, 10));
 }
 
 void rp_census_read_first_clocks(struct rp_census *census)
 {
     int folder = rp_procfs_open_tasks();
     size_t count = rp_procfs_count_tasks(folder);
+    if (count == 1)
+        read_first_clock(census, (int)rp_syscall(SYS_gettid));
     /* Listing very many would hold up the host. */
     if (count > 1 && count <= RP_MAX_FIRST_CLOCKS)
-        rp_sys_list(folder, read_first_clock, census);
+        rp_sys_list(folder, read_listed_clock, census);
     rp_sys_close(folder);
 }
 
-static int64_t clock_at_start(const struct rp_census *census, int id, int64_t present_ns)
+/* If so, *cpu_ns goes back to its clock at the sampler's start, where that is known. */
+static bool is_older_than_sampler(const struct rp_census *census, int id, int64_t *cpu_ns)
 {
-    for (size_t i = 0; i < census->first_clock_count; i++)
-        if (census->first_clocks[i].id == id)
-            return RP_MIN(census->first_clocks[i].cpu_ns, present_ns);
-    return present_ns;
+    if (census->has_listed)
+        return false;
+    for (size_t i = 0; i < census->first_clock_count; i++) {
+        if (census->first_clocks[i].id == id) {
+            *cpu_ns = RP_MIN(census->first_clocks[i].cpu_ns, *cpu_ns);
+            return true;
+        }
+    }
+    /* Without a whole list from the start, whoever is here at the first listing may be. */
+    return census->first_clock_count == 0 || census->first_clock_count == RP_MAX_FIRST_CLOCKS;
 }
 
-/* It was born after the last count. If that was long ago, the kernel's coarse record is closer. */
+/* The last count may be long ago, and it misses a thread that has taken the place of another. */
 static int64_t estimate_birth_ns(const struct rp_observer *observer, int id, int64_t now_ns)
 {
-    int64_t earliest_ns = observer->census.counted_ns, latest_ns = now_ns, birth_ns;
-    if (latest_ns - earliest_ns > RP_PROCFS_TICK_NS &&
-        rp_procfs_read_birth(observer->task_folder, id, &birth_ns) && birth_ns <= latest_ns &&
-        birth_ns + RP_PROCFS_TICK_NS >= earliest_ns) {
-        earliest_ns = RP_MAX(earliest_ns, birth_ns);
-        latest_ns = RP_MIN(latest_ns, birth_ns + RP_PROCFS_TICK_NS);
-    }
-    return (earliest_ns + latest_ns) / 2;
+    int64_t earliest_ns;
+    if (!rp_procfs_read_birth(observer->task_folder, id, &earliest_ns))
+        return (observer->census.counted_ns + now_ns) / 2;
+    return (earliest_ns + RP_MIN(now_ns, earliest_ns + RP_PROCFS_TICK_NS)) / 2;
 }
 
 static void adopt_listed(void *context, const char *name)
@@ -104,15 +113,14 @@ static void adopt_listed(void *context, const char *name)
     int id = (int)rp_procfs_number(&name, 10);
     if (id == observer->own_id || rp_task_table_find(&observer->table, RP_BY_ID, id))
         return;
-    int64_t cpu_ns = rp_thread_cpu_ns(id), now_ns = rp_monotonic_ns();
+    int64_t cpu_ns = rp_thread_cpu_ns(id), now_ns = rp_monotonic_ns(), first_cpu_ns = cpu_ns;
     if (cpu_ns < 0)
         return;
-    /* Whoever is here at the first listing is taken to be older than the sampler. */
     struct rp_thread thread = {.system_id = (uint64_t)id};
-    if (census->has_listed)
+    if (is_older_than_sampler(census, id, &first_cpu_ns))
+        thread.cpu_ns = first_cpu_ns;
+    else if (observer->table.count < RP_MAX_TASKS) /* spares a read for one that has no room */
         thread.start_ns = RP_MIN(now_ns - cpu_ns, estimate_birth_ns(observer, id, now_ns));
-    else
-        thread.cpu_ns = clock_at_start(census, id, cpu_ns);
     struct rp_task *task = rp_task_adopt(observer, thread);
     if (!task) {
         census->unfollowed++;
@@ -145,7 +153,7 @@ static bool may_put_off_counting(const struct rp_observer *observer, int64_t for
            observer->now_ns - observer->census.counted_ns < for_ns;
 }
 
-static void find_new_threads(struct rp_observer *observer)
+static void find_new_threads(struct rp_observer *observer, bool trusts_count)
 {
     struct rp_census *census = &observer->census;
     size_t count = rp_procfs_count_tasks(observer->task_folder);
@@ -159,7 +167,7 @@ static void find_new_threads(struct rp_observer *observer)
         is_miscounted && !is_settled && may_put_off_counting(observer, MAX_MISCOUNT_NS);
     if (census->was_miscounted)
         return;
-    if (is_miscounted)
+    if (is_miscounted || !trusts_count)
         list_threads(observer);
     census->has_listed = true;
     census->counted_ns = observer->now_ns;
@@ -168,7 +176,8 @@ static void find_new_threads(struct rp_observer *observer)
 void rp_census_take(struct rp_observer *observer)
 {
     read_parked(observer);
-    find_new_threads(observer);
+    /* A thread that has taken another's place is found a tick later, and none may follow. */
+    find_new_threads(observer, observer->is_wrapped);
 }
 
 static void check_parked_together(struct rp_observer *observer)
@@ -212,7 +221,7 @@ void rp_census_tick(struct rp_observer *observer)
     else
         read_parked(observer);
     if (!may_put_off_counting(observer, WRAPPED_COUNT_INTERVAL_NS))
-        find_new_threads(observer);
+        find_new_threads(observer, true);
 }
 
 int64_t rp_census_process_cpu_ns(const struct rp_observer *observer)

@@ -37,8 +37,9 @@ def test_each_threads_time_matches_its_clocks(modes, scenario, threads):
             assert 0.99 * reported.wall <= thread.total(WALL) <= run.profile.duration_ns, mode
 
 
-def test_a_thread_that_is_found_late_has_its_true_age(modes):
-    for mode, run in modes.run(build("threads.c"), "births", hz=1).items():
+@pytest.mark.parametrize("scenario, hz", [("births", 1), ("successions", 10)])
+def test_a_thread_that_is_found_late_has_its_true_age(modes, scenario, hz):
+    for mode, run in modes.run(build("threads.c"), scenario, hz=hz).items():
         # All live to the same end, so one amount must lie between each thread's two excesses.
         over_most, over_least = (
             [thread_of(run, r).total(WALL) - r.wall for r in reports(run, bound)]
@@ -73,17 +74,20 @@ def test_threads_that_are_older_than_the_sampler(modes):
         assert waiter.total(WALL) <= run.profile.duration_ns
 
 
-def test_an_older_thread_computes_before_the_samplers_first_runs(sandbox):
+@pytest.mark.parametrize("mode", hosts.PROFILED)
+@pytest.mark.parametrize("scenario, name", [("early", "early_runner"), ("ratio", "four")],
+                         ids=["older", "younger"])
+def test_a_thread_computes_before_the_samplers_first_runs(sandbox, mode, scenario, name):
     # The sampler's thread begins by taking a descriptor table of its own.
     delay = ["strace", "-f", "-o", "trace", "-e", "trace=close_range",
-             "-e", "inject=close_range:delay_enter=50000"]
-    run = sandbox.run(*delay, sandbox.cli, "run", "--cpu-time", "-o", "p.pprof", "--",
-                      build("threads.c"), "early")
+             "-e", "inject=close_range:delay_enter=100000"]
+    run = sandbox.run(*delay, hosts.products(sandbox, mode) / "rumprof", "run", "--cpu-time",
+                      "--hz", accuracy.HZ, "-o", "p.pprof", "--", build("threads.c"), scenario)
     assert run.returncode == 0, run.stderr
     assert "DELAYED" in (sandbox.folder / "trace").read_text()
-    reported = report(run, "early_runner")
+    reported = report(run, name)
     runner = pprof.read(sandbox.folder / "p.pprof").with_label("thread id", reported.tid)
-    assert_matches_clock(hosts.PRELOADED, runner, reported)
+    assert_matches_clock(mode, runner, reported)
 
 
 def test_a_thread_has_its_last_name_as_valid_text(modes):

@@ -59,18 +59,37 @@ static FRAME void *stay(void *argument)
     return NULL;
 }
 
-static void births(void)
+static FRAME void *pass_by(void *unused)
+{
+    nap(200 * MS);
+    return unused;
+}
+
+static void start_stayers(bool replace_others)
 {
     sem_t reported;
     sem_init(&reported, 0, 0);
     nap(300 * MS);
     struct birth birth = {.until_ns = wall_ns() + 60 * SECOND, .reported = &reported};
     for (int i = 0; i < 8; i++) {
+        if (replace_others)
+            pthread_join(start_thread_at(pass_by, NULL), NULL);
         birth.asked_ns = wall_ns();
         start_thread_at(stay, &birth);
         sem_wait(&reported);
         nap(37 * MS);
     }
+}
+
+static void births(void)
+{
+    start_stayers(false);
+}
+
+/* Each birth follows an end, which leaves the count of threads as it was. */
+static void successions(void)
+{
+    start_stayers(true);
 }
 
 static void block_every_signal(void)
@@ -210,7 +229,7 @@ int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"ratio", ratio}, {"crowd", crowd}, {"masked", masked}, {"early", early},
-        {"names", names}, {"reuse", reuse}, {"births", births}};
+        {"names", names}, {"reuse", reuse}, {"births", births}, {"successions", successions}};
     REQUIRE(argc == 2);
     find_scenario(scenarios, COUNT(scenarios), argv[1])->run();
     return 0;
