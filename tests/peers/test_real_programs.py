@@ -57,8 +57,9 @@ def test_redis_under_load(sandbox):
     server = sandbox.start(sandbox.cli, "run", "--cpu-time", "-o", "profile.pprof", "--",
                            "redis-server", "--port", "0", "--unixsocket", socket, "--save", "")
     wait_until(socket.exists)
-    load = sandbox.run("redis-benchmark", "-s", socket, "-t", "set,get,lpush", "-P", 16,
-                       "-n", 1500000, "-q")
+    # Deep pipelines give it long bursts. On a busy machine, ticks can miss half of brief ones.
+    load = sandbox.run("redis-benchmark", "-s", socket, "-t", "set,get,lpush", "-P", 1000,
+                       "-n", 3000000, "-q")
     assert load.returncode == 0, load.stderr
     server.terminate()
     output, errors = server.communicate(timeout=60)
