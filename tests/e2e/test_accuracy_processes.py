@@ -10,7 +10,7 @@ MAKEFILE = "all: a b c d\na b c d:\n\t@$(WORKER) work\n"
 
 
 def assert_every_process_is_right(mode, run):
-    workers = [reported for reported in reports(run) if reported.name != "wait4"]
+    workers = [reported for reported in reports(run) if reported.name.startswith("in_")]
     for reported in workers:
         process = run.profile.with_label("process_id", str(reported.pid))
         assert process.label_values("process_name") >= {"family"}, mode
@@ -22,16 +22,20 @@ def assert_every_process_is_right(mode, run):
 
 
 def assert_adds_up_to_wait4(mode, run):
-    """The profile leaves out the sampler's own thread. The host cannot count its own exit."""
+    """The host's figure lacks its own exit, and the overseer's includes rumprof's signal witness.
+
+    The profile's samples leave out the sampler's own thread.
+    """
     found = run.profile.total(CPU) + run.profile.totals["profiler_cpu_ns"]
-    assert found == pytest.approx(report(run, "wait4").cpu, rel=0.01, abs=5 * MS), (
-        explain(mode, run.profile, CPU))
+    least, most = report(run, "wait4").cpu, report(run, "children").cpu
+    assert least - 2 * MS <= found <= most + 2 * MS, explain(mode, run.profile, CPU)
 
 
 @pytest.mark.parametrize("scenario", ["fork", "spawn", "exec"])
 def test_children_and_new_programs(modes, scenario):
     family = build("family.c")
-    for mode, run in modes.run(family, "measure", family, scenario).items():
+    for mode, run in modes.run(family, "measure", family, scenario,
+                               launcher=[family, "oversee"]).items():
         assert_every_process_is_right(mode, run)
         assert_adds_up_to_wait4(mode, run)
 
@@ -50,8 +54,8 @@ def test_the_children_of_a_shell_and_of_make(modes, command, workers):
     for sandbox in modes.sandboxes.values():
         sandbox.copy(family)
         (sandbox.folder / "Makefile").write_text(MAKEFILE)
-    for mode, run in modes.run("bin/family", "measure", *command,
-                               env={"WORKER": "bin/family"}).items():
+    for mode, run in modes.run("bin/family", "measure", *command, env={"WORKER": "bin/family"},
+                               launcher=["bin/family", "oversee"]).items():
         assert len(reports(run, "in_new_program")) == workers
         assert command[0] in run.profile.label_values("process_name"), mode
         assert_every_process_is_right(mode, run)

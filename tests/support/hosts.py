@@ -49,13 +49,16 @@ def output_path(sandbox):
     return sandbox.folder / "profile.pprof"
 
 
-def start(sandbox, mode, *command, options=(), **popen_options):
-    """A Popen for `finish`. Unless bare, it is rumprof, and the host is its child."""
+def start(sandbox, mode, *command, options=(), launcher=(), **popen_options):
+    """A Popen for `finish`. Unless bare, it is rumprof, and the host is its child.
+
+    A `launcher` is a command that runs the rest, and is not profiled.
+    """
     output_path(sandbox).unlink(missing_ok=True)
     if mode != BARE:
         command = [products(sandbox, mode) / "rumprof", "run", "--cpu-time", "-o",
                    output_path(sandbox), *options, "--", *command]
-    return sandbox.start(*command, **popen_options)
+    return sandbox.start(*launcher, *command, **popen_options)
 
 
 def finish(sandbox, process, status=0, timeout=TIMEOUT):

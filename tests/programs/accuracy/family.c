@@ -92,17 +92,39 @@ static void ends_at_once(void)
 {
 }
 
-/* family measure COMMAND...: reports what wait4 says of the command. */
-static void measure(char **command)
+static pid_t launch(char **command)
 {
     pid_t child;
+    REQUIRE(posix_spawnp(&child, command[0], NULL, NULL, command, environ) == 0);
+    return child;
+}
+
+/* Returns the CPU time of the child and of those that it waited for. */
+static int64_t reap(pid_t child)
+{
     int status;
     struct rusage usage;
-    REQUIRE(posix_spawnp(&child, command[0], NULL, NULL, command, environ) == 0);
     REQUIRE(wait4(child, &status, 0, &usage) == child && status == 0);
-    int64_t used_ns = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-                      (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
+/* family measure COMMAND...: reports what wait4 says of the command, and its own time so far. */
+static void measure(char **command)
+{
+    int64_t used_ns = reap(launch(command));
     report("wait4", used_ns + read_clock(CLOCK_PROCESS_CPUTIME_ID), 0);
+}
+
+/* family oversee COMMAND...: reports what the command's children used, their exits included. */
+static void oversee(char **command)
+{
+    pid_t child = launch(command);
+    clockid_t clock;
+    REQUIRE(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
+    REQUIRE(clock_getcpuclockid(child, &clock) == 0);
+    int64_t own_ns = read_clock(clock);
+    report("children", reap(child) - own_ns, 0);
 }
 
 int main(int argc, char **argv)
@@ -114,6 +136,8 @@ int main(int argc, char **argv)
     program = argv[0];
     if (argc > 2 && strcmp(argv[1], "measure") == 0)
         measure(argv + 2);
+    else if (argc > 2 && strcmp(argv[1], "oversee") == 0)
+        oversee(argv + 2);
     else
         find_scenario(scenarios, COUNT(scenarios), argv[1])->run();
     return 0;
