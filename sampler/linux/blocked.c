@@ -19,15 +19,14 @@ static const char io_uring_note[] =
     "must try again after EINTR, or when fewer operations have completed than it asked for.";
 
 static enum rp_task_state read_syscall_file(struct rp_observer *observer, struct rp_task *task,
-                                            struct rp_registers *registers)
+                                            struct rp_registers *registers, long *call)
 {
     int fd = rp_task_open_file(observer, task);
     if (fd == -EACCES || fd == -EPERM)
         rp_recorder_note(observer->recorder, forbidden_note);
-    long call = -1;
     enum rp_task_state state =
-        fd < 0 ? RP_TASK_UNREADABLE : rp_procfs_read_registers(fd, registers, &call);
-    if (call == SYS_io_uring_enter && state == RP_TASK_BLOCKED)
+        fd < 0 ? RP_TASK_UNREADABLE : rp_procfs_read_registers(fd, registers, call);
+    if (*call == SYS_io_uring_enter && state == RP_TASK_BLOCKED)
         rp_recorder_note(observer->recorder, io_uring_note);
     if (task->syscall_file > observer->max_kept_file)
         rp_task_close_file(task);
@@ -35,15 +34,16 @@ static enum rp_task_state read_syscall_file(struct rp_observer *observer, struct
 }
 
 /* A thread that this finds on a queue has blocked, and can be read at a later look. */
-static enum rp_task_state read_registers(struct rp_observer *observer, struct rp_task *task,
-                                         struct rp_registers *registers)
+enum rp_task_state rp_blocked_read_registers(struct rp_observer *observer, struct rp_task *task,
+                                             struct rp_registers *registers, long *call)
 {
+    *call = -1;
     enum rp_task_state state =
         observer->quirks.queued_sleepers_are_unsafe
             ? rp_procfs_queue_state(observer->task_folder, task->keys[RP_BY_ID])
             : RP_TASK_BLOCKED;
     if (state == RP_TASK_BLOCKED)
-        state = read_syscall_file(observer, task, registers);
+        state = read_syscall_file(observer, task, registers, call);
     if (state != RP_TASK_UNREADABLE && state != RP_TASK_ON_QUEUE)
         return state;
     char letter = rp_procfs_state_letter(observer->task_folder, task->keys[RP_BY_ID]);
@@ -69,7 +69,8 @@ static enum rp_task_state look(struct rp_observer *observer, struct rp_task *tas
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct rp_registers registers;
-        enum rp_task_state state = read_registers(observer, task, &registers);
+        long call;
+        enum rp_task_state state = rp_blocked_read_registers(observer, task, &registers, &call);
         if (state != RP_TASK_BLOCKED && state != RP_TASK_UNREADABLE)
             return state;
         observer->trace.count = 0;

@@ -53,6 +53,7 @@ static void read_parked(struct rp_observer *observer)
         left--;
         if (rp_task_read_clock(observer, task) && task->thread.cpu_ns != task->blocked_cpu_ns) {
             rp_task_activate(observer, task);
+            rp_running_observe(observer, task);
             rp_blocked_observe(observer, task);
         }
     }

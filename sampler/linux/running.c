@@ -5,7 +5,6 @@
 #include "base/random.h"
 #include "base/worker.h"
 #include "sampler/linux/host_signal.h"
-#include "sampler/linux/procfs.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 #include "sampler/linux/watch.h"
@@ -13,6 +12,9 @@
 #define REDRAW_PERIODS 100
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
+#define HIDDEN_PERIODS                                                                             \
+    20 /* of CPU time with a mask that is never seen, before that is reported                      \
+        */
 #define FIRST_NAME_AGE_NS (150 * RP_MS)
 
 static const char blocked_signal_note[] =
@@ -21,6 +23,9 @@ static const char blocked_signal_note[] =
 static const char hidden_mask_note[] =
     "Some threads block SIGURG in a way that the preload library cannot undo (a system call of "
     "their own, or a handler on a small alternate stack), so that CPU time has no stacks.";
+static const char masked_waits_note[] =
+    "Some threads were seen only in waits that hide their signal mask, such as sigwait or "
+    "ppoll, so their CPU time is measured but has no stacks. Load librumprof-preload.so.";
 static const char no_timer_note[] =
     "A CPU timer could not be created, so some CPU time is measured but has no stacks. Check the "
     "limit on pending signals (ulimit -i), and any seccomp filter.";
@@ -34,11 +39,22 @@ static const char refused_note[] =
     "A sandbox refuses process_vm_readv, so running threads that are not on a known stack show "
     "only their leaf.";
 
+static int64_t cpu_until_check_ns(const struct rp_observer *observer, const struct rp_task *task)
+{
+    bool has_timer = task->keys[RP_BY_TIMER] >= 0;
+    int64_t retry_ns = RETRY_PERIODS * observer->period_ns;
+    if (!task->was_blocking)
+        return has_timer ? SILENT_PERIODS * task->period_ns : retry_ns;
+    int64_t blocking_ns = task->thread.cpu_ns - task->blocking_cpu_ns;
+    if (has_timer || blocking_ns >= retry_ns)
+        return retry_ns;
+    /* Every thread begins with its signals blocked, so the steps start small, and double. */
+    return RP_MIN(blocking_ns + 1, retry_ns - blocking_ns);
+}
+
 static void expect_sample(const struct rp_observer *observer, struct rp_task *task)
 {
-    bool is_sound = task->keys[RP_BY_TIMER] >= 0 && !task->was_blocking;
-    task->check_cpu_ns = task->thread.cpu_ns + (is_sound ? SILENT_PERIODS * task->period_ns
-                                                         : RETRY_PERIODS * observer->period_ns);
+    task->check_cpu_ns = task->thread.cpu_ns + cpu_until_check_ns(observer, task);
 }
 
 static void arm(struct rp_observer *observer, struct rp_task *task)
@@ -66,15 +82,23 @@ static void count_untimed(struct rp_observer *observer, struct rp_task *task, co
     task->is_counted_untimed = true;
 }
 
+static void count_without_timer(struct rp_observer *observer, struct rp_task *task)
+{
+    /* A thread that has just ended needs none. */
+    if (rp_thread_cpu_ns(task->keys[RP_BY_ID]) >= 0)
+        count_untimed(observer, task, no_timer_note);
+}
+
 static void create_timer(struct rp_observer *observer, struct rp_task *task)
 {
     int timer = rp_timer_create(task->keys[RP_BY_ID], task->bounds);
     if (timer >= 0) {
         rp_task_table_set_timer(&observer->table, task, timer);
+        task->hidden_cpu_ns = 0;
         rp_thread_hooks_lend_timer(task->keys[RP_BY_ID], timer);
         arm(observer, task);
-    } else if (rp_thread_cpu_ns(task->keys[RP_BY_ID]) >= 0) {
-        count_untimed(observer, task, no_timer_note);
+    } else {
+        count_without_timer(observer, task);
     }
 }
 
@@ -90,27 +114,52 @@ static bool has_fallen_silent(struct rp_task *task)
     return user_ns > task->silent_user_ns;
 }
 
+/* One look proves little: libc blocks all signals for a moment, as when it starts a thread. */
+static void take_blocked_signal(struct rp_observer *observer, struct rp_task *task)
+{
+    if (!task->was_blocking) {
+        task->was_blocking = true;
+        task->blocking_cpu_ns = task->thread.cpu_ns;
+    } else if (task->keys[RP_BY_TIMER] >= 0 ||
+               task->thread.cpu_ns >= task->blocking_cpu_ns + RETRY_PERIODS * observer->period_ns) {
+        rp_running_drop_timer(observer, task);
+        count_untimed(observer, task,
+                      observer->is_wrapped ? hidden_mask_note : blocked_signal_note);
+    }
+}
+
+static void take_hidden_mask(struct rp_observer *observer, struct rp_task *task)
+{
+    if (task->hidden_cpu_ns == 0)
+        task->hidden_cpu_ns = task->thread.cpu_ns;
+    if (!task->is_counted_untimed &&
+        task->thread.cpu_ns > task->hidden_cpu_ns + HIDDEN_PERIODS * observer->period_ns)
+        count_untimed(observer, task, masked_waits_note);
+}
+
 /* Gives the task a timer if it may have one, or takes away one that cannot be heard. */
 static void check_timer(struct rp_observer *observer, struct rp_task *task)
 {
     int timer = task->keys[RP_BY_TIMER];
-    struct rp_task_status status;
-    bool is_known = rp_procfs_read_status(observer->task_folder, task->keys[RP_BY_ID], &status);
-    bool blocks = status.blocked_signals & RP_SIGNAL_BIT(RP_SIGNAL);
-    /* One look proves little: libc blocks all signals for a moment, as when it starts a thread. */
-    bool keeps_blocking = blocks && task->was_blocking;
-    task->was_blocking = blocks;
-    if (timer >= 0 &&
-        (keeps_blocking || rp_timer_health(timer) != RP_TIMER_ARMED || has_fallen_silent(task)))
+    if (timer >= 0 && (rp_timer_health(timer) != RP_TIMER_ARMED || has_fallen_silent(task)))
         rp_running_drop_timer(observer, task);
-    if (keeps_blocking)
-        count_untimed(observer, task,
-                      observer->is_wrapped ? hidden_mask_note : blocked_signal_note);
-    if (is_known && !blocks && task->keys[RP_BY_TIMER] < 0 && !observer->is_signal_taken)
+    bool needs_timer = task->keys[RP_BY_TIMER] < 0 && !observer->is_signal_taken;
+    /* The wrappers keep our signal open whatever the host asks for. */
+    enum rp_mask mask = rp_mask_read(observer, task, needs_timer && !observer->is_wrapped);
+    if (mask == RP_MASK_BLOCKS)
+        take_blocked_signal(observer, task);
+    else if (mask == RP_MASK_HIDDEN)
+        take_hidden_mask(observer, task);
+    else if (mask != RP_MASK_UNSURE)
+        task->was_blocking = false;
+    if (mask == RP_MASK_OPEN && needs_timer)
         create_timer(observer, task);
-    else if (!is_known && task->keys[RP_BY_TIMER] < 0 && task->check_cpu_ns != 0)
-        count_untimed(observer, task, no_timer_note);
-    expect_sample(observer, task);
+    if (mask == RP_MASK_UNREADABLE && task->keys[RP_BY_TIMER] < 0 && task->check_cpu_ns != 0)
+        count_without_timer(observer, task);
+    if ((mask == RP_MASK_HIDDEN || mask == RP_MASK_UNSURE) && !task->is_counted_untimed)
+        task->check_cpu_ns = task->thread.cpu_ns + 1;
+    else
+        expect_sample(observer, task);
 }
 
 static void drop_all_timers(struct rp_observer *observer)

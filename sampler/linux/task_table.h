@@ -17,19 +17,31 @@ enum rp_task_phase {
 
 enum rp_task_key { RP_BY_ID, RP_BY_TIMER, RP_KEY_COUNT };
 
+/* What has been seen of a thread's signal mask. */
+struct rp_mask_evidence {
+    uint64_t wait_mask;          /* as /proc last showed it in a masked wait */
+    int64_t awake_cpu_ns;        /* its clock when it was first found awake since a sleep, or 0 */
+    uint32_t waits, preemptions; /* at the last reading */
+    unsigned glimpses;           /* readings that found it at work with our signal open */
+    bool has_masked_waits, has_wait_mask, blocks_between_waits;
+};
+
 struct rp_task {
     struct rp_thread thread;
     int keys[RP_KEY_COUNT]; /* the timer is negative when there is none */
     int syscall_file;       /* negative unless it is kept open */
     enum rp_task_phase phase;
+    struct rp_mask_evidence mask;
     uint64_t bounds;
     int64_t period_ns, weight_since_armed_ns;
-    int64_t blocked_cpu_ns; /* its clock when its blocked stack was read; else negative */
-    int64_t looked_cpu_ns;  /* its clock at the last look */
-    int64_t check_cpu_ns;   /* if its clock gets here without a sample, its timer is checked */
-    int64_t silent_user_ns; /* the user time by which a sample must have come, or 0 */
-    int64_t seen_ns;        /* when it was last known to be alive */
-    int64_t moved_ns;       /* when its clock was last found to have moved */
+    int64_t blocked_cpu_ns;  /* its clock when its blocked stack was read; else negative */
+    int64_t looked_cpu_ns;   /* its clock at the last look */
+    int64_t check_cpu_ns;    /* if its clock gets here without a sample, its timer is checked */
+    int64_t blocking_cpu_ns; /* its clock when it was first found to block our signal */
+    int64_t hidden_cpu_ns;   /* its clock when a wait first hid its mask, or 0 */
+    int64_t silent_user_ns;  /* the user time by which a sample must have come, or 0 */
+    int64_t seen_ns;         /* when it was last known to be alive */
+    int64_t moved_ns;        /* when its clock was last found to have moved */
     int64_t adopted_ns, missed_ns, name_due_ns;
     uint32_t waits, preemptions; /* at the last look; both 0 when they were not read */
     uint8_t recently_queued, recently_blocked; /* each counts down with the looks */

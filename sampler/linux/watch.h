@@ -3,6 +3,7 @@
 #define RP_SAMPLER_LINUX_WATCH_H
 
 #include "sampler/linux/events.h"
+#include "sampler/linux/procfs.h"
 #include "sampler/linux/release.h"
 #include "sampler/linux/task_table.h"
 #include "sampler/observer.h"
@@ -82,6 +83,21 @@ void rp_running_drop_timer(struct rp_observer *observer, struct rp_task *task);
 
 /* blocked.c: one look at a thread whose clock has moved since it was last seen blocked. */
 void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task);
+/* *call is negative outside a call. */
+enum rp_task_state rp_blocked_read_registers(struct rp_observer *observer, struct rp_task *task,
+                                             struct rp_registers *registers, long *call);
+
+/* mask.c: whether a thread blocks our signal. */
+enum rp_mask {
+    RP_MASK_OPEN,
+    RP_MASK_BLOCKS,
+    RP_MASK_HIDDEN, /* by a wait that has, or may have, a mask of its own */
+    RP_MASK_UNSURE, /* it may have been woken from such a wait, and not have run since */
+    RP_MASK_UNREADABLE,
+};
+
+/* Unless it must be sure, takes the mask of the moment for the thread's own. */
+enum rp_mask rp_mask_read(struct rp_observer *observer, struct rp_task *task, bool must_be_sure);
 
 /* census.c: parked threads, and threads that nobody announced. */
 void rp_census_tick(struct rp_observer *observer);

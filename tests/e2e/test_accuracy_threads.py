@@ -60,6 +60,14 @@ def test_workers_that_block_every_signal(modes):
                 assert any("block SIGURG" in note for note in run.profile.notes)
 
 
+def test_a_thread_that_was_first_seen_with_signals_blocked_is_sampled_at_once(modes):
+    for mode, run in modes.run(build("threads.c"), "unmasked", hz=10).items():
+        assert len(reports(run)) == 4 and not run.profile.notes
+        for reported in reports(run):
+            own = thread_of(run, reported).with_label("estimated", None)
+            assert_chain(mode, own, CPU, "spin", f"{SPIN} < unmask_and_spin < {THREAD}")
+
+
 def test_threads_that_are_older_than_the_sampler(modes):
     for mode, run in modes.run(build("threads.c"), "early").items():
         assert "before_sampler" not in run.profile.functions()

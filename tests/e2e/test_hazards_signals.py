@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support import hosts, pprof
-from support.hazards import FASTEST, assert_sampled, build, has_note
+from support.hazards import FASTEST, WATCHDOG, assert_sampled, build, has_note
 
 URG, TERM = signal.SIGURG.value, signal.SIGTERM.value
 STKFLT = 16
@@ -14,6 +14,11 @@ STKFLT = 16
 
 def environment(host):
     return {} if host.is_wrapped else {"WITHOUT_WRAPPERS": "1"}
+
+
+def share_one_core_in_turns():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
 
 
 @pytest.mark.parametrize("scenario", ["handlers_before", "handlers_after"])
@@ -33,10 +38,6 @@ def test_sampling_outlasts_a_reset_of_every_signal(host):
 @hosts.needs_root
 @pytest.mark.parametrize("scenario", ["reset_all", "reset_briefly"])
 def test_sampling_outlasts_a_reset_that_comes_before_the_samplers_first_turn(sandbox, scenario):
-    def share_one_core_in_turns():
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
-
     assert_sampled(hosts.run(sandbox, hosts.UNWRAPPED, build("signals.c"), scenario,
                              options=FASTEST, preexec_fn=share_one_core_in_turns))
 
@@ -56,6 +57,40 @@ def test_a_host_that_blocks_everything_gets_its_sigterm_and_nothing_else(host, s
         assert_sampled(run)
     else:
         assert has_note(run, "block SIGURG") and run.profile.total(pprof.CPU) > 0
+
+
+@pytest.mark.parametrize("how", ["sigwait", "ppoll", "pselect", "epoll_pwait"])
+def test_a_wait_that_opens_every_signal_is_not_taken_for_the_threads_mask(host, how):
+    host.same(build("signals.c"), "wait_in_open_worker", how)
+    run = host.same(build("signals.c"), "wait_in_blocked_worker", how, sampled=None)
+    if host.is_wrapped:
+        assert_sampled(run)
+    else:
+        assert has_note(run, "block SIGURG")
+
+
+def work_briefly(sandbox, scenario, how, wait_us, turns, **options):
+    return hosts.run(sandbox, hosts.UNWRAPPED, build("signals.c"), f"work_briefly_{scenario}", how,
+                     wait_us, turns, options=FASTEST, timeout=WATCHDOG, **options)
+
+
+def test_brief_work_between_masked_waits_is_sampled(sandbox):
+    assert_sampled(work_briefly(sandbox, "open", "ppoll", 1000, 300000), "work_between_waits")
+
+
+@pytest.mark.parametrize("how", ["sigwait", "ppoll"])
+@pytest.mark.parametrize("wait_us, turns", [(1000, 300000), (100, 20000)])
+def test_brief_work_between_masked_waits_is_left_alone_if_it_blocks(sandbox, how, wait_us, turns):
+    run = work_briefly(sandbox, "blocked", how, wait_us, turns)
+    # Which of the two depends on whether a look fell in a burst.
+    assert has_note(run, "block SIGURG") or has_note(run, "seen only in waits")
+
+
+@hosts.needs_root
+def test_a_thread_that_is_seen_only_in_masked_waits_is_left_alone_with_a_note(sandbox):
+    run = work_briefly(sandbox, "blocked", "ppoll", 1000, 300000,
+                       preexec_fn=share_one_core_in_turns)
+    assert has_note(run, "seen only in waits") and run.profile.total(pprof.CPU) > 0
 
 
 @pytest.mark.parametrize("how", ["sigwait", "signalfd", "unblocking"])

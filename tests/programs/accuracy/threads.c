@@ -225,11 +225,41 @@ static void reuse(void)
     }
 }
 
+/* Begins as any new thread does, with every signal blocked, but stays so until it has been seen. */
+static FRAME void *unmask_and_spin(void *masked_ns)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    nap(*(const int64_t *)masked_ns);
+    REQUIRE(pthread_sigmask(SIG_SETMASK, &none, NULL) == 0);
+    nap(SECOND);
+    spin(190 * MS); /* over one period at 10 Hz, and under two */
+    nap(300 * MS);
+    report("unmasked", cpu_ns(), 0);
+    return NULL;
+}
+
+static void unmasked(void)
+{
+    /* The last three are parked by then. */
+    static int64_t masked_ns[] = {400 * MS, 1500 * MS, 1530 * MS, 1560 * MS};
+    pthread_t threads[COUNT(masked_ns)];
+    sigset_t all, before;
+    sigfillset(&all);
+    REQUIRE(pthread_sigmask(SIG_SETMASK, &all, &before) == 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread_at(unmask_and_spin, &masked_ns[i]);
+    REQUIRE(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"ratio", ratio}, {"crowd", crowd}, {"masked", masked}, {"early", early},
-        {"names", names}, {"reuse", reuse}, {"births", births}, {"successions", successions}};
+        {"ratio", ratio},      {"crowd", crowd}, {"masked", masked}, {"early", early},
+        {"names", names},      {"reuse", reuse}, {"births", births}, {"successions", successions},
+        {"unmasked", unmasked}};
     REQUIRE(argc == 2);
     find_scenario(scenarios, COUNT(scenarios), argv[1])->run();
     return 0;

@@ -42,11 +42,13 @@ static void install_early(int argc, char **argv, char **environment)
 }
 BEFORE_LIBRARIES(install_early);
 
-static bool has_timers(void)
+static bool has_timer(const char *words)
 {
     FILE *timers = fopen("/proc/self/timers", "r");
     CHECK(timers);
-    bool has_any = fgetc(timers) != EOF;
+    bool has_any = false;
+    for (char line[128]; fgets(line, sizeof line, timers);)
+        has_any |= strstr(line, words) != NULL;
     fclose(timers);
     return has_any;
 }
@@ -59,7 +61,7 @@ static void let_linked_sampler_withdraw(void)
 {
     if (!getenv("WITHOUT_WRAPPERS"))
         return;
-    while (has_timers())
+    while (has_timer(""))
         count_to(1000000);
     sigset_t urgent = set_of(SIGURG);
     sigtimedwait(&urgent, NULL, &(struct timespec){0});
@@ -202,6 +204,83 @@ static void block_all_in_worker(void)
     join(start_thread(take_sigterm, NULL));
 }
 
+/* Each of these opens every signal for as long as it waits. True if none came. */
+static bool wait_undisturbed(const char *how, int64_t duration_ns)
+{
+    struct timespec duration = to_timespec(duration_ns);
+    sigset_t all, none;
+    sigfillset(&all);
+    sigemptyset(&none);
+    if (strcmp(how, "sigwait") == 0)
+        return sigtimedwait(&all, NULL, &duration) < 0 && errno == EAGAIN;
+    if (strcmp(how, "ppoll") == 0)
+        return ppoll(NULL, 0, &duration, &none) == 0;
+    if (strcmp(how, "pselect") == 0)
+        return pselect(0, NULL, NULL, NULL, &duration, &none) == 0;
+    int poller = epoll_create1(0);
+    int count = epoll_pwait(poller, &(struct epoll_event){0}, 1, (int)(duration_ns / MS), &none);
+    close(poller);
+    return count == 0;
+}
+
+static void *wait_and_work(void *unused)
+{
+    for (int round = 0; round < 4; round++) {
+        CHECK(wait_undisturbed(arguments[0], 100 * MS));
+        burn(WORK_NS / 8);
+    }
+    CHECK(wait_undisturbed(arguments[0], MS));
+    work();
+    return unused;
+}
+
+/* No burst lasts from one look to the next. */
+__attribute__((noinline)) static void *work_between_waits(void *unused)
+{
+    int64_t seen_ns = ticked_ns() + WORK_NS, end_ns = thread_cpu_ns() + WORK_NS;
+    while (ticked_ns() < seen_ns || thread_cpu_ns() < end_ns) {
+        CHECK(wait_undisturbed(arguments[0], number_argument(1) * US));
+        count_to(number_argument(2));
+    }
+    return unused;
+}
+
+static void work_briefly_blocked(void)
+{
+    block_everything();
+    join(start_thread(work_between_waits, NULL));
+}
+
+static void *work_until_timed(void *unused)
+{
+    char own[32];
+    snprintf(own, sizeof own, "/tid.%d\n", gettid());
+    while (!has_timer(own))
+        work_between_waits(NULL);
+    work_between_waits(NULL);
+    return unused;
+}
+
+/* The usual reason for a wait with a mask: one signal may come only while it lasts. */
+static void work_briefly_open(void)
+{
+    sigset_t term = set_of(SIGTERM);
+    CHECK(pthread_sigmask(SIG_BLOCK, &term, NULL) == 0);
+    join(start_thread(work_until_timed, NULL));
+}
+
+static void wait_in_open_worker(void)
+{
+    join(start_thread(wait_and_work, NULL));
+}
+
+/* The sampler first meets the thread inside its wait, where /proc shows nothing blocked. */
+static void wait_in_blocked_worker(void)
+{
+    block_everything();
+    wait_in_open_worker();
+}
+
 static void hold_sigurg(void)
 {
     sigset_t urgent = set_of(SIGURG), pending;
@@ -318,5 +397,7 @@ static void read_back_actions(void)
 
 SCENARIOS(SCENARIO(handlers_before), SCENARIO(handlers_after), SCENARIO(reset_all),
           SCENARIO(reset_briefly), SCENARIO(ignore_then_rest), SCENARIO(block_all),
-          SCENARIO(block_all_in_worker), SCENARIO(hold_sigurg), SCENARIO(read_back_masks),
+          SCENARIO(block_all_in_worker), SCENARIO(work_briefly_open),
+          SCENARIO(work_briefly_blocked), SCENARIO(wait_in_open_worker),
+          SCENARIO(wait_in_blocked_worker), SCENARIO(hold_sigurg), SCENARIO(read_back_masks),
           SCENARIO(show_mask), SCENARIO(read_back_actions))
