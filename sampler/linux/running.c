@@ -12,15 +12,13 @@
 #define REDRAW_PERIODS 100
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
-#define HIDDEN_PERIODS                                                                             \
-    20 /* of CPU time with a mask that is never seen, before that is reported                      \
-        */
+#define HIDDEN_PERIODS 20 /* of CPU time with its mask unseen, before that is reported */
 #define FIRST_NAME_AGE_NS (150 * RP_MS)
 
 static const char blocked_signal_note[] =
     "Some threads block SIGURG, so their CPU time is measured but has no stacks. Leave SIGURG "
     "unblocked, or load librumprof-preload.so, which keeps it open.";
-static const char hidden_mask_note[] =
+static const char unwrapped_block_note[] =
     "Some threads block SIGURG in a way that the preload library cannot undo (a system call of "
     "their own, or a handler on a small alternate stack), so that CPU time has no stacks.";
 static const char masked_waits_note[] =
@@ -124,7 +122,7 @@ static void take_blocked_signal(struct rp_observer *observer, struct rp_task *ta
                task->thread.cpu_ns >= task->blocking_cpu_ns + RETRY_PERIODS * observer->period_ns) {
         rp_running_drop_timer(observer, task);
         count_untimed(observer, task,
-                      observer->is_wrapped ? hidden_mask_note : blocked_signal_note);
+                      observer->is_wrapped ? unwrapped_block_note : blocked_signal_note);
     }
 }
 
