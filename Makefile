@@ -26,14 +26,14 @@ TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 libzstd liblz4 li
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard proto/*.proto))
-COMMON_OBJECTS := $(call objects,base base/$(OS) spool flags sdk/settings)
+COMMON_OBJECTS := $(call objects,base base/$(OS) spool spool/format flags sdk/settings)
 HOST_OBJECTS := $(call objects,sampler sampler/unwind sampler/unwind/$(ARCH) sampler/$(KERNEL) \
 	sampler/$(ARCH) sdk/host sdk/host/$(OS))
 PRELOAD_OBJECTS := $(call objects,sdk/preload)
-SERVICE_OBJECTS := $(call objects,proto exporter exporter/* transport sdk/service sdk/service/*) \
-	$(GENERATED:.c=.o)
-TOOL_OBJECTS := $(call objects,$(addprefix tools/,cli cli/* fixtures inputs intake report send \
-	validate validate/* viewer))
+SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* transport transport/* service \
+	service/* sdk/service) $(GENERATED:.c=.o)
+TOOL_OBJECTS := $(call objects,$(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
+	send validate validate/* viewer))
 ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS)
 
 LIBRARIES := $(addprefix $(BUILD)/,librumprof.so librumprof.a librumprof-preload.so \
@@ -121,7 +121,7 @@ clean:
 
 include packaging/rules.mk
 include tests/rules.mk
-include tools/bench/rules.mk
+include bench/rules.mk
 include tools/lint.mk
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)
+-include $(wildcard $(addprefix $(BUILD)/obj/,*/*.d */*/*.d */*/*/*.d */*/*/*/*.d))

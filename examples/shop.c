@@ -1,5 +1,6 @@
 /*
- * A small event-loop app, wired to rumprof as a RUM SDK would wire it. docs/sdk.md explains it.
+ * A small event-loop app, wired to rumprof as a RUM SDK would wire it. docs/reference/sdk.md
+ * explains it.
  *
  *     cc -O2 -g shop.c $(pkg-config --cflags --libs rumprof rumprof-service) -o shop
  *     ./shop http://127.0.0.1:8127/api/v2/profile [--cpu-time]

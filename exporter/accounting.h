@@ -2,7 +2,7 @@
 #ifndef RP_EXPORTER_ACCOUNTING_H
 #define RP_EXPORTER_ACCOUNTING_H
 
-#include "spool/window.h"
+#include "spool/format/window.h"
 
 /* Some of one thread's time, at one stack. */
 struct rp_slice {

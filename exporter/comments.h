@@ -3,7 +3,7 @@
 #define RP_EXPORTER_COMMENTS_H
 
 #include "proto/profile.h"
-#include "spool/window.h"
+#include "spool/format/window.h"
 
 #define RP_COMMENT_NOTE "note="
 #define RP_COMMENT_TAG "#tag="

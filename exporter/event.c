@@ -1,7 +1,7 @@
 #include "exporter/event.h"
 
+#include "base/encoding/json.h"
 #include "exporter/comments.h"
-#include "proto/json.h"
 
 /* Passes the text through a profile's strings, which repairs it. */
 static bool set_text(json_t *event, const char *key, const char *text, struct rp_profile *scratch)

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "proto/profile.h"
-#include "spool/window.h"
+#include "spool/format/window.h"
 
 /* It ends in the members of `rum`. Sets out->failed on failure. */
 void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, size_t count,

@@ -1,10 +1,11 @@
-/* Windows to named, labelled profiles and their events. docs/profiles.md describes the result. */
+/* Windows to named, labelled profiles and their events. docs/reference/profiles.md describes the
+ * result. */
 #ifndef RP_EXPORTER_EXPORTER_H
 #define RP_EXPORTER_EXPORTER_H
 
 #include "base/log.h"
 #include "proto/profile.h"
-#include "spool/window.h"
+#include "spool/format/window.h"
 
 #define RP_EXPORT_MAX_PART_SIZE (10 * RP_MIB)
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "exporter/comments.h"
-#include "proto/json.h"
 
 struct view_times {
     int64_t cpu_ns, wait_ns;

@@ -23,7 +23,7 @@ struct namer {
     struct rp_module_cache *cache;
     struct module_use *modules; /* by id */
     struct rp_perf_map perf_map;
-    struct rp_table places; /* id N has the location in locations.items[N - 1] */
+    struct rp_intern_table places; /* id N has the location in locations.items[N - 1] */
     RP_ARRAY(uint32_t) locations;
     size_t unopened;
 };
@@ -131,7 +131,7 @@ static uint32_t add_location(struct namer *namer, const struct rp_frame_record *
 static uint32_t find_or_add_location(struct namer *namer, const struct rp_frame_record *frame)
 {
     uint64_t key[] = {frame->module, frame->address, frame->function_offset, frame->marker};
-    uint32_t id = rp_table_add(&namer->places, key, sizeof key);
+    uint32_t id = rp_intern_table_add(&namer->places, key, sizeof key);
     if (!id || (id > namer->locations.count &&
                 !rp_array_push(&namer->locations, add_location(namer, frame)))) {
         namer->profile->failed = true;
@@ -182,7 +182,7 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
     }
     rp_module_cache_trim(cache);
     rp_perf_map_free(&namer.perf_map);
-    rp_table_free(&namer.places);
+    rp_intern_table_free(&namer.places);
     free(namer.locations.items);
     free(namer.modules);
     free(stacks);

@@ -9,7 +9,7 @@
 
 enum rp_flag_type { RP_FLAG_BOOLEAN, RP_FLAG_INTEGER, RP_FLAG_REAL, RP_FLAG_PERCENT };
 
-/* id, key, type, default, least, most, help. A test holds docs/flags.md to this table. */
+/* id, key, type, default, least, most, help. A test holds docs/reference/flags.md to this table. */
 #define RP_FLAGS(X)                                                                                \
     X(ENABLED, "is_profiling_enabled", RP_FLAG_BOOLEAN, false, false, true,                        \
       "profile at all; true by default under `rumprof run`, preloaded, or once enabled")           \

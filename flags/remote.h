@@ -1,7 +1,7 @@
 /*
  * The remote layer: a document of flags with a version, and rules that aim more flags at some
- * hosts. docs/formats.md describes it. Each host picks its own rules, since hosts of several
- * versions share one spool. Signatures are the transport's concern.
+ * hosts. docs/reference/formats.md describes it. Each host picks its own rules, since hosts of
+ * several versions share one spool. Signatures are the transport's concern.
  */
 #ifndef RP_FLAGS_REMOTE_H
 #define RP_FLAGS_REMOTE_H

@@ -1,4 +1,5 @@
-/* Which sessions and installs record CPU time. docs/flags.md gives the hash, which must last. */
+/* Which sessions and installs record CPU time. docs/reference/flags.md gives the hash, which must
+ * last. */
 #ifndef RP_FLAGS_ROLLOUT_H
 #define RP_FLAGS_ROLLOUT_H
 

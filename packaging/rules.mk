@@ -1,4 +1,4 @@
-# Installing, the source tarball and the Debian packages. See docs/install.md.
+# Installing, the source tarball and the Debian packages. See docs/reference/install.md.
 .PHONY: install uninstall dist deb
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib

@@ -203,15 +203,16 @@ static uint32_t *allocate_id_maps(struct merge *merge)
     const struct rp_profile *from = merge->from;
     uint32_t **maps[] = {&merge->strings,   &merge->functions, &merge->mappings,
                          &merge->locations, &merge->stacks,    &merge->label_sets};
-    const struct rp_table *tables[] = {&from->strings,   &from->functions, &from->mapping_keys,
-                                       &from->locations, &from->stacks,    &from->label_sets};
+    const struct rp_intern_table *tables[] = {&from->strings,      &from->functions,
+                                              &from->mapping_keys, &from->locations,
+                                              &from->stacks,       &from->label_sets};
     size_t total = 0;
     for (size_t i = 0; i < RP_COUNT(tables); i++)
-        total += rp_table_count(tables[i]) + 1;
+        total += rp_intern_table_count(tables[i]) + 1;
     uint32_t *block = calloc(total, sizeof *block), *next = block;
     for (size_t i = 0; block && i < RP_COUNT(tables); i++) {
         *maps[i] = next;
-        next += rp_table_count(tables[i]) + 1;
+        next += rp_intern_table_count(tables[i]) + 1;
     }
     return block;
 }

@@ -22,11 +22,12 @@ void rp_profile_free(struct rp_profile *profile)
     free(profile->totals.items);
     free(profile->values.items);
     free(profile->keyed_samples.items);
-    struct rp_table *tables[] = {&profile->strings,   &profile->functions,   &profile->mapping_keys,
-                                 &profile->locations, &profile->stacks,      &profile->label_sets,
-                                 &profile->comments,  &profile->total_names, &profile->sample_keys};
+    struct rp_intern_table *tables[] = {
+        &profile->strings,   &profile->functions,   &profile->mapping_keys,
+        &profile->locations, &profile->stacks,      &profile->label_sets,
+        &profile->comments,  &profile->total_names, &profile->sample_keys};
     for (size_t i = 0; i < RP_COUNT(tables); i++)
-        rp_table_free(tables[i]);
+        rp_intern_table_free(tables[i]);
     *profile = (struct rp_profile){0};
 }
 
@@ -36,10 +37,10 @@ static uint32_t fail(struct rp_profile *profile)
     return 0;
 }
 
-static uint32_t intern(struct rp_profile *profile, struct rp_table *table, const void *key,
+static uint32_t intern(struct rp_profile *profile, struct rp_intern_table *table, const void *key,
                        size_t size)
 {
-    uint32_t id = profile->failed ? 0 : rp_table_add(table, key, size);
+    uint32_t id = profile->failed ? 0 : rp_intern_table_add(table, key, size);
     return id ? id : fail(profile);
 }
 
@@ -65,7 +66,7 @@ uint32_t rp_profile_add_bytes(struct rp_profile *profile, const char *bytes, siz
 
 static uint32_t find_string(const struct rp_profile *profile, const char *text)
 {
-    return rp_table_find(&profile->strings, text, strlen(text) + 1);
+    return rp_intern_table_find(&profile->strings, text, strlen(text) + 1);
 }
 
 uint32_t rp_profile_add_string(struct rp_profile *profile, const char *text)
@@ -210,7 +211,7 @@ void rp_profile_add_total(struct rp_profile *profile, const char *name, int64_t 
 
 const char *rp_profile_string(const struct rp_profile *profile, uint32_t id)
 {
-    return id ? rp_table_key(&profile->strings, id) : "";
+    return id ? rp_intern_table_key(&profile->strings, id) : "";
 }
 
 int rp_profile_find_type(const struct rp_profile *profile, const char *type)
@@ -236,25 +237,25 @@ int64_t rp_profile_sum(const struct rp_profile *profile, int type_index)
 
 struct rp_function rp_profile_function(const struct rp_profile *profile, uint32_t id)
 {
-    return *(const struct rp_function *)rp_table_key(&profile->functions, id);
+    return *(const struct rp_function *)rp_intern_table_key(&profile->functions, id);
 }
 
 struct rp_location rp_profile_location(const struct rp_profile *profile, uint32_t id)
 {
-    const struct location_key *key = rp_table_key(&profile->locations, id);
+    const struct location_key *key = rp_intern_table_key(&profile->locations, id);
     return (struct rp_location){key->address, key->mapping, key->line_count, key->lines};
 }
 
 struct rp_stack rp_profile_stack(const struct rp_profile *profile, uint32_t id)
 {
-    return *(const struct rp_stack *)rp_table_key(&profile->stacks, id);
+    return *(const struct rp_stack *)rp_intern_table_key(&profile->stacks, id);
 }
 
 const struct rp_label *rp_profile_labels(const struct rp_profile *profile, uint32_t id,
                                          size_t *count)
 {
-    *count = id ? rp_table_key_size(&profile->label_sets, id) / sizeof(struct rp_label) : 0;
-    return id ? rp_table_key(&profile->label_sets, id) : NULL;
+    *count = id ? rp_intern_table_key_size(&profile->label_sets, id) / sizeof(struct rp_label) : 0;
+    return id ? rp_intern_table_key(&profile->label_sets, id) : NULL;
 }
 
 const struct rp_label *rp_profile_find_label(const struct rp_profile *profile, uint32_t labels,
@@ -270,15 +271,15 @@ const struct rp_label *rp_profile_find_label(const struct rp_profile *profile, u
 
 const char *rp_profile_comment(const struct rp_profile *profile, size_t index)
 {
-    if (index >= rp_table_count(&profile->comments))
+    if (index >= rp_intern_table_count(&profile->comments))
         return NULL;
-    const uint32_t *string = rp_table_key(&profile->comments, (uint32_t)index + 1);
+    const uint32_t *string = rp_intern_table_key(&profile->comments, (uint32_t)index + 1);
     return rp_profile_string(profile, *string);
 }
 
 int64_t rp_profile_total(const struct rp_profile *profile, const char *name)
 {
     uint32_t string = find_string(profile, name);
-    uint32_t id = string ? rp_table_find(&profile->total_names, &string, sizeof string) : 0;
+    uint32_t id = string ? rp_intern_table_find(&profile->total_names, &string, sizeof string) : 0;
     return id && id <= profile->totals.count ? profile->totals.items[id - 1].value : 0;
 }

@@ -11,7 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "proto/table.h"
+#include "base/intern_table.h"
 
 #define RP_PROFILE_MAX_SIZE (256 * RP_MIB) /* once inflated */
 #define RP_PROFILE_MAX_TYPES 64
@@ -106,8 +106,9 @@ struct rp_profile {
     bool failed;
     /* Reached through the functions below. */
     RP_ARRAY(int64_t) values;
-    struct rp_table strings, functions, mapping_keys, locations, stacks, label_sets, comments;
-    struct rp_table total_names, sample_keys;
+    struct rp_intern_table strings, functions, mapping_keys, locations, stacks, label_sets,
+        comments;
+    struct rp_intern_table total_names, sample_keys;
     RP_ARRAY(uint32_t) keyed_samples;
 };
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/gzip.h"
 #include "proto/fields.h"
-#include "proto/gzip.h"
 #include "proto/profile.h"
 #include "proto/profile.pb-c.h"
 
@@ -23,7 +23,7 @@ struct known {
 
 /* The file's ids, which need not be dense. */
 struct id_map {
-    struct rp_table file_ids;
+    struct rp_intern_table file_ids;
     RP_ARRAY(struct known) known;
 };
 
@@ -39,7 +39,7 @@ struct reader {
     uint32_t timestamp_key; /* a string, or 0 */
     /* Samples repeat their stacks, so each list of location ids is walked once. */
     struct rp_buffer id_list;
-    struct rp_table id_lists;
+    struct rp_intern_table id_lists;
     RP_ARRAY(uint32_t) listed_stacks, path;
 };
 
@@ -70,20 +70,20 @@ static uint32_t line_number(int64_t line)
 
 static void define(struct reader *reader, struct id_map *map, uint64_t file_id, struct known known)
 {
-    if (file_id == 0 || rp_table_find(&map->file_ids, &file_id, sizeof file_id))
+    if (file_id == 0 || rp_intern_table_find(&map->file_ids, &file_id, sizeof file_id))
         reject(reader, "an id is 0 or is used twice");
     else if (!rp_array_push(&map->known, known) ||
-             !rp_table_add(&map->file_ids, &file_id, sizeof file_id))
+             !rp_intern_table_add(&map->file_ids, &file_id, sizeof file_id))
         reader->profile->failed = true;
 }
 
 static struct known look_up(const struct id_map *map, uint64_t file_id)
 {
     /* Most writers count from 1. */
-    if (file_id - 1 < rp_table_count(&map->file_ids) &&
-        *(const uint64_t *)rp_table_key(&map->file_ids, (uint32_t)file_id) == file_id)
+    if (file_id - 1 < rp_intern_table_count(&map->file_ids) &&
+        *(const uint64_t *)rp_intern_table_key(&map->file_ids, (uint32_t)file_id) == file_id)
         return map->known.items[file_id - 1];
-    uint32_t index = rp_table_find(&map->file_ids, &file_id, sizeof file_id);
+    uint32_t index = rp_intern_table_find(&map->file_ids, &file_id, sizeof file_id);
     return index ? map->known.items[index - 1] : (struct known){0};
 }
 
@@ -146,7 +146,7 @@ static uint32_t read_stack(struct reader *reader)
     const struct rp_buffer *list = &reader->id_list;
     if (list->size == 0)
         return 0;
-    uint32_t known = rp_table_add(&reader->id_lists, list->data, list->size), stack = 0;
+    uint32_t known = rp_intern_table_add(&reader->id_lists, list->data, list->size), stack = 0;
     if (known && known <= reader->listed_stacks.count)
         return reader->listed_stacks.items[known - 1];
     struct rp_span ids = {(const uint8_t *)list->data, (const uint8_t *)list->data + list->size};
@@ -288,8 +288,9 @@ static bool may_go_on(struct reader *reader)
     if (reader->result == 0 && (profile->failed || reader->header.failed))
         reader->result = rp_fail(reader->error, -ENOMEM, "out of memory while reading a profile");
     if (reader->result == 0 &&
-        (rp_table_count(&profile->stacks) > MAX_ITEMS || profile->samples.count > MAX_ITEMS ||
-         reader->locations.known.count > MAX_ITEMS || reader->strings.count > MAX_ITEMS))
+        (rp_intern_table_count(&profile->stacks) > MAX_ITEMS ||
+         profile->samples.count > MAX_ITEMS || reader->locations.known.count > MAX_ITEMS ||
+         reader->strings.count > MAX_ITEMS))
         reader->result =
             rp_fail(reader->error, -EFBIG,
                     "the profile has more than %u samples, frames or strings", MAX_ITEMS);
@@ -348,8 +349,8 @@ static void read_table(struct reader *reader, struct rp_span rest, uint64_t numb
 
 static void read_samples(struct reader *reader, struct rp_span rest)
 {
-    reader->timestamp_key = rp_table_find(&reader->profile->strings, RP_LABEL_END_TIMESTAMP,
-                                          sizeof RP_LABEL_END_TIMESTAMP);
+    reader->timestamp_key = rp_intern_table_find(&reader->profile->strings, RP_LABEL_END_TIMESTAMP,
+                                                 sizeof RP_LABEL_END_TIMESTAMP);
     for (struct rp_field field; may_go_on(reader) && rp_take_field(&rest, &field);)
         if (field.number == RP_PROFILE_SAMPLE &&
             fits(reader, rp_span_size(field.payload), &pprof__sample__descriptor))
@@ -393,7 +394,7 @@ static int parse_plain(struct rp_profile *profile, const uint8_t *bytes, size_t 
     read_samples(&reader, all);
     struct id_map *maps[] = {&reader.mappings, &reader.functions, &reader.locations};
     for (size_t i = 0; i < RP_COUNT(maps); i++) {
-        rp_table_free(&maps[i]->file_ids);
+        rp_intern_table_free(&maps[i]->file_ids);
         free(maps[i]->known.items);
     }
     free(reader.strings.items);
@@ -401,7 +402,7 @@ static int parse_plain(struct rp_profile *profile, const uint8_t *bytes, size_t 
     free(reader.labels.items);
     free(reader.listed_stacks.items);
     free(reader.path.items);
-    rp_table_free(&reader.id_lists);
+    rp_intern_table_free(&reader.id_lists);
     rp_buffer_free(&reader.id_list);
     rp_buffer_free(&reader.header);
     return reader.result;

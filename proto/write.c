@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/gzip.h"
+#include "base/encoding/gzip.h"
 #include "proto/profile.h"
 #include "proto/profile.pb-c.h"
 
@@ -83,8 +83,8 @@ static void write_header(struct writer *writer)
 static void write_comments(struct writer *writer)
 {
     const struct rp_profile *profile = writer->profile;
-    for (uint32_t id = 1; id <= rp_table_count(&profile->comments); id++) {
-        int64_t string = *(const uint32_t *)rp_table_key(&profile->comments, id);
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->comments); id++) {
+        int64_t string = *(const uint32_t *)rp_intern_table_key(&profile->comments, id);
         EMIT_ONE(writer, comment, string);
     }
     for (size_t i = 0; i < profile->totals.count; i++) {
@@ -206,7 +206,7 @@ static void write_profile(struct writer *writer)
 {
     const struct rp_profile *profile = writer->profile;
     write_header(writer);
-    for (uint32_t id = 0; id <= rp_table_count(&profile->strings); id++) {
+    for (uint32_t id = 0; id <= rp_intern_table_count(&profile->strings); id++) {
         const char *text = rp_profile_string(profile, id);
         write_string(writer, text);
         if (strcmp(text, RP_LABEL_THREAD_NAME) == 0)
@@ -221,9 +221,9 @@ static void write_profile(struct writer *writer)
     write_comments(writer);
     for (uint32_t id = 1; id <= profile->mappings.count; id++)
         write_mapping(writer, id);
-    for (uint32_t id = 1; id <= rp_table_count(&profile->functions); id++)
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->functions); id++)
         write_function(writer, id);
-    for (uint32_t id = 1; id <= rp_table_count(&profile->locations); id++)
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->locations); id++)
         writer->failed |= !write_location(writer, id);
     for (size_t i = 0; i < profile->samples.count; i++)
         writer->failed |= !write_sample(writer, i, timestamp);

@@ -6,7 +6,7 @@
 #define RP_SAMPLER_JOURNAL_H
 
 #include "sampler/plan.h"
-#include "spool/window_records.h"
+#include "spool/format/window_records.h"
 
 #define RP_ID_SIZE 65
 #define RP_TEXT_SIZE 201

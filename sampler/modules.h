@@ -7,7 +7,7 @@
 #define RP_SAMPLER_MODULES_H
 
 #include "sampler/memory.h"
-#include "spool/window_records.h"
+#include "spool/format/window_records.h"
 
 struct rp_module {
     struct rp_module_record record;

@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 #include "sampler/plan.h"
+#include "spool/format/window_writer.h"
 #include "spool/quota.h"
 #include "spool/window_file.h"
-#include "spool/window_writer.h"
 
 #define RP_MAX_NOTES 24
 

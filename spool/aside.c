@@ -8,9 +8,9 @@
 
 #include "base/random.h"
 #include "spool/counters.h"
-#include "spool/entry.h"
 #include "spool/files.h"
-#include "spool/window_format.h"
+#include "spool/format/entry.h"
+#include "spool/format/window_format.h"
 
 static enum rp_counter diagnose(const char *path)
 {

@@ -1,6 +1,6 @@
 /*
- * What an app's user allows, as the spool holds it. docs/formats.md lists the files. Hosts call
- * this on the sampler's thread, so nothing here allocates. `spool` is a path.
+ * What an app's user allows, as the spool holds it. docs/reference/formats.md lists the files.
+ * Hosts call this on the sampler's thread, so nothing here allocates. `spool` is a path.
  */
 #ifndef RP_SPOOL_CONSENT_H
 #define RP_SPOOL_CONSENT_H

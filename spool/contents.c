@@ -7,7 +7,7 @@
 #include "base/sys.h"
 #include "spool/batch.h"
 #include "spool/consent.h"
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 #include "spool/quota.h"
 
 struct walk {

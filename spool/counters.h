@@ -3,7 +3,7 @@
 #define RP_SPOOL_COUNTERS_H
 
 #include "base/error.h"
-#include "spool/ledger.h"
+#include "spool/format/ledger.h"
 
 struct rp_counter_info {
     const char *name;

@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 #include "base/macros.h"
-#include "spool/ledger.h"
+#include "spool/format/ledger.h"
 
 #define RP_QUOTA_DEFAULT_SIZE (512 * RP_MIB)
 #define RP_QUOTA_LEAST_SIZE (64 * RP_KIB)

@@ -8,7 +8,7 @@
 #include "base/sys.h"
 #include "spool/batch.h"
 #include "spool/consent.h"
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 #define DROP_STEPS 8
 /* These are taken however slow the disk is, so that every call gets somewhere. */

@@ -9,7 +9,7 @@
 #ifndef RP_SPOOL_WINDOW_FILE_H
 #define RP_SPOOL_WINDOW_FILE_H
 
-#include "spool/window_records.h"
+#include "spool/format/window_records.h"
 
 #define RP_WINDOWS_FOLDER "windows"
 #define RP_WINDOW_OPEN_SUFFIX ".open"

@@ -8,8 +8,8 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/encoding/json.h"
 #include "base/version.h"
-#include "proto/json.h"
 #include "transport/pyroscope.h"
 #include "transport/rum.h"
 

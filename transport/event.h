@@ -2,7 +2,7 @@
 #ifndef RP_TRANSPORT_EVENT_H
 #define RP_TRANSPORT_EVENT_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 #include "transport/destination.h"
 
 #define RP_RUM_EVENTS_FILE "rum-mobile-events.json"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "spool/gate.h"
+#include "spool/upload_permission.h"
 #include "transport/pyroscope.h"
 #include "transport/sha256.h"
 
@@ -118,8 +118,8 @@ struct delivery {
 static bool may_send(void *context)
 {
     struct delivery *delivery = context;
-    delivery->blocked =
-        rp_gate_check(delivery->spool) != RP_GATE_OPEN || access(delivery->path, F_OK) != 0;
+    delivery->blocked = rp_upload_permission_check(delivery->spool) != RP_UPLOAD_ALLOWED ||
+                        access(delivery->path, F_OK) != 0;
     return !delivery->blocked;
 }
 

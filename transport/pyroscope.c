@@ -124,7 +124,8 @@ static void convert_names(struct rp_profile *profile)
         convert_type(profile, &profile->types.items[i].type);
     convert_type(profile, &profile->period_type.type);
     convert_type(profile, &profile->default_type);
-    uint32_t *converted = calloc(rp_table_count(&profile->label_sets) + 1, sizeof *converted);
+    uint32_t *converted =
+        calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *converted);
     profile->failed |= !converted;
     for (size_t i = 0; converted && i < profile->samples.count; i++) {
         uint32_t *labels = &profile->samples.items[i].labels;
@@ -144,7 +145,7 @@ static void drop_rum_comments(struct rp_profile *profile)
         if (strncmp(text, RP_COMMENT_VIEW, strlen(RP_COMMENT_VIEW)) != 0 &&
             strncmp(text, RP_COMMENT_RUM_EVENT, strlen(RP_COMMENT_RUM_EVENT)) != 0)
             rp_profile_add_comment(&kept, "%s", text);
-    rp_table_free(&profile->comments);
+    rp_intern_table_free(&profile->comments);
     for (size_t i = 0; (text = rp_profile_comment(&kept, i)); i++)
         rp_profile_add_comment(profile, "%s", text);
     profile->failed |= kept.failed;

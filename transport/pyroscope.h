@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "base/array.h"
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 #define RP_PYROSCOPE_MAX_SAMPLES 16000
 /* Once inflated. It takes 4 MiB, but its rate limit lets no more than 2 MB through at once. */

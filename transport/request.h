@@ -1,11 +1,11 @@
-/* The HTTP request that carries one entry. docs/uploads.md shows each protocol. */
+/* The HTTP request that carries one entry. docs/reference/uploads.md shows each protocol. */
 #ifndef RP_TRANSPORT_REQUEST_H
 #define RP_TRANSPORT_REQUEST_H
 
 #include <curl/curl.h>
 
 #include "base/uuid.h"
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 #include "transport/destination.h"
 #include "transport/event.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/json.h"
+#include "base/encoding/json.h"
 
 static const char *text_of(const json_t *object, const char *key)
 {

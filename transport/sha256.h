@@ -1,7 +1,7 @@
 #ifndef RP_TRANSPORT_SHA256_H
 #define RP_TRANSPORT_SHA256_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 /* An rp_digest_function. */
 void rp_sha256(const void *bytes, size_t size, uint8_t digest[RP_DIGEST_SIZE]);

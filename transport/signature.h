@@ -1,4 +1,5 @@
-/* ECDSA P-256 keys, and the signature that ends a signed document. docs/formats.md describes it. */
+/* ECDSA P-256 keys, and the signature that ends a signed document. docs/reference/formats.md
+ * describes it. */
 #ifndef RP_TRANSPORT_SIGNATURE_H
 #define RP_TRANSPORT_SIGNATURE_H
 

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "spool/files.h"
-#include "spool/records.h"
+#include "spool/state_file.h"
 
 #define VERSION 1
 #define MAX_SIZE (64 * RP_KIB)
@@ -88,7 +88,7 @@ int rp_upload_state_read(const char *spool, struct rp_upload_state *state, struc
     char path[PATH_MAX];
     rp_spool_join(path, spool, RP_UPLOAD_STATE_FILE);
     struct rp_buffer file = {0};
-    int result = rp_spool_read(spool, RP_UPLOAD_STATE_FILE, MAX_SIZE, &file, error);
+    int result = rp_state_file_read(spool, RP_UPLOAD_STATE_FILE, MAX_SIZE, &file, error);
     if (result == 0)
         result = decode(&file, path, state, error);
     rp_buffer_free(&file);
@@ -120,7 +120,8 @@ static int write_state(const char *spool, const struct rp_upload_state *state,
     json_decref(root);
     if (!text)
         return rp_fail(error, -ENOMEM, "out of memory");
-    int result = rp_spool_replace(spool, RP_UPLOAD_STATE_FILE, text, strlen(text), false, error);
+    int result =
+        rp_state_file_replace(spool, RP_UPLOAD_STATE_FILE, text, strlen(text), false, error);
     free(text);
     return result;
 }
@@ -147,7 +148,7 @@ static void combine(struct rp_upload_state *state, const struct rp_upload_state 
 int rp_upload_state_store(const char *spool, const struct rp_upload_state *state,
                           struct rp_error *error)
 {
-    int claim = rp_spool_lock(spool, RP_UPLOAD_STATE_FILE, LOCK_PATIENCE_MS, error);
+    int claim = rp_state_file_lock(spool, RP_UPLOAD_STATE_FILE, LOCK_PATIENCE_MS, error);
     if (claim < 0)
         return claim;
     struct rp_upload_state stored, combined = *state;

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "spool/window_records.h"
+#include "spool/format/window_records.h"
 
 #define RP_BUILD_ID_SIZE 129 /* 64 bytes in hex, and a NUL */
 

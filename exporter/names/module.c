@@ -17,10 +17,11 @@ struct rp_module {
     struct rp_symbols symbols;
     rp_ranges functions; /* of a Mach-O file */
     struct rp_source *source;
-    struct rp_profile answers; /* for its strings, functions and locations */
-    struct rp_table addresses; /* id N has the location in locations.items[N - 1] */
+    struct rp_profile answers;        /* for its strings, functions and locations */
+    struct rp_intern_table addresses; /* id N has the location in locations.items[N - 1] */
     RP_ARRAY(uint32_t) locations;
-    struct rp_table symbol_keys; /* by the name's address; id N is symbol_names.items[N - 1] */
+    struct rp_intern_table
+        symbol_keys; /* by the name's address; id N is symbol_names.items[N - 1] */
     RP_ARRAY(struct name) symbol_names;
 };
 
@@ -96,8 +97,8 @@ void rp_module_close(struct rp_module *module)
     free(module->functions.items);
     rp_source_close(module->source);
     rp_profile_free(&module->answers);
-    rp_table_free(&module->addresses);
-    rp_table_free(&module->symbol_keys);
+    rp_intern_table_free(&module->addresses);
+    rp_intern_table_free(&module->symbol_keys);
     free(module->locations.items);
     free(module->symbol_names.items);
     free(module);
@@ -137,7 +138,7 @@ static struct name name_symbol(struct rp_module *module, const char *symbol)
 {
     uint32_t id = 0;
     if (rp_array_reserve(&module->symbol_names, 1))
-        id = rp_table_add(&module->symbol_keys, (const void *)&symbol, sizeof symbol);
+        id = rp_intern_table_add(&module->symbol_keys, (const void *)&symbol, sizeof symbol);
     module->answers.failed |= !id;
     if (id > module->symbol_names.count) {
         struct rp_buffer text = {0};
@@ -209,7 +210,7 @@ uint32_t rp_module_describe(struct rp_module *module, uint64_t address, uint64_t
     uint64_t key[] = {address, function_start};
     uint32_t id = 0;
     if (rp_array_reserve(&module->locations, 1))
-        id = rp_table_add(&module->addresses, key, sizeof key);
+        id = rp_intern_table_add(&module->addresses, key, sizeof key);
     if (id > module->locations.count)
         module->locations.items[module->locations.count++] =
             look_up(module, address, function_start);
@@ -235,15 +236,15 @@ uint32_t rp_module_describe(struct rp_module *module, uint64_t address, uint64_t
 
 size_t rp_module_memory(const struct rp_module *module)
 {
-    const struct rp_table *tables[] = {&module->answers.strings, &module->answers.functions,
-                                       &module->answers.locations, &module->addresses,
-                                       &module->symbol_keys};
+    const struct rp_intern_table *tables[] = {&module->answers.strings, &module->answers.functions,
+                                              &module->answers.locations, &module->addresses,
+                                              &module->symbol_keys};
     size_t size = sizeof *module + rp_symbols_memory(&module->symbols) +
                   rp_source_memory(module->source) +
                   module->functions.capacity * sizeof *module->functions.items +
                   module->locations.capacity * sizeof *module->locations.items +
                   module->symbol_names.capacity * sizeof *module->symbol_names.items;
     for (size_t i = 0; i < RP_COUNT(tables); i++)
-        size += rp_table_memory(tables[i]);
+        size += rp_intern_table_memory(tables[i]);
     return size;
 }

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/intern_table.h"
 #include "exporter/names/ranges.h"
-#include "proto/table.h"
 
 #define MAX_NESTING 64
 #define MAX_ORIGINS 8
@@ -29,8 +29,9 @@ struct rp_source {
     struct rp_elf_file file, shared_file;
     Dwarf *dwarf, *shared;
     RP_ARRAY(struct unit) units;
-    struct rp_table unit_ids; /* by the address of a unit's DIE; id N is units.items[N - 1] */
-    rp_ranges unit_ranges;    /* the values are those ids */
+    struct rp_intern_table
+        unit_ids;          /* by the address of a unit's DIE; id N is units.items[N - 1] */
+    rp_ranges unit_ranges; /* the values are those ids */
     size_t memory;
     bool failed;
 };
@@ -91,7 +92,7 @@ static uint32_t add_unit(struct rp_source *source, Dwarf_Die *die)
 {
     uint32_t id = 0;
     if (rp_array_reserve(&source->units, 1))
-        id = rp_table_add(&source->unit_ids, &die->addr, sizeof die->addr);
+        id = rp_intern_table_add(&source->unit_ids, &die->addr, sizeof die->addr);
     if (id > source->units.count)
         source->units.items[source->units.count++] = (struct unit){.die = *die};
     source->failed |= !id;
@@ -162,7 +163,7 @@ void rp_source_close(struct rp_source *source)
     }
     free(source->units.items);
     free(source->unit_ranges.items);
-    rp_table_free(&source->unit_ids);
+    rp_intern_table_free(&source->unit_ids);
     dwarf_end(source->dwarf);
     dwarf_end(source->shared);
     rp_elf_file_close(&source->file);

@@ -1,5 +1,5 @@
 /*
- * librumprof: a continuous profiler inside your process. docs/sdk.md walks through it.
+ * librumprof: a continuous profiler inside your process. docs/reference/sdk.md walks through it.
  *
  * Every function may be called from any thread, in any order, before rumprof_enable or after
  * rumprof_disable, but not from a signal handler. Each keeps errno, copies the strings that it is
@@ -9,8 +9,9 @@
  * Text is UTF-8. A name or value past its limit is cut, and invalid bytes become U+FFFD in the
  * profile. An id past its limit is refused, since a cut one would match nothing.
  *
- * A program built against this header works with every later library: see docs/compatibility.md.
- * Treat any negative code as a failure, listed here or not. A negative timeout counts as 0.
+ * A program built against this header works with every later library: see
+ * docs/reference/compatibility.md. Treat any negative code as a failure, listed here or not. A
+ * negative timeout counts as 0.
  */
 #ifndef RUMPROF_H
 #define RUMPROF_H

@@ -1,6 +1,6 @@
 /*
  * librumprof-service: exports the windows in a spool and uploads them, on threads of its own.
- * docs/service.md describes it.
+ * docs/reference/service.md describes it.
  *
  * Its threads block every signal, and profiles count them as the profiler's share. Each function
  * returns 0 or a negative errno value that rumprof_strerror explains, and may be called from any

@@ -1,4 +1,4 @@
-/* Shared by the wrappers of libc. docs/architecture.md says why each is there. */
+/* Shared by the wrappers of libc. docs/internals/architecture.md says why each is there. */
 #ifndef RP_SDK_PRELOAD_PRELOAD_H
 #define RP_SDK_PRELOAD_PRELOAD_H
 

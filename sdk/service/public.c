@@ -123,5 +123,5 @@ RP_EXPORT int rumprof_service_stop(struct rumprof_service *service, int timeout_
     free(service);
     if (!unfinished)
         return 0;
-    return report.gate == RP_GATE_OPEN ? -ETIMEDOUT : -ECANCELED;
+    return report.gate == RP_UPLOAD_ALLOWED ? -ETIMEDOUT : -ECANCELED;
 }

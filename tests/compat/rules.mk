@@ -1,4 +1,4 @@
-# What each release promised, checked against today's build. See docs/compatibility.md.
+# What each release promised, checked against today's build. See docs/reference/compatibility.md.
 .PHONY: test-compat compat-release
 test-e2e: test-compat
 

@@ -10,14 +10,15 @@ from support.intake import Intake
 from support.local_intake import LocalIntake
 from support.programs import BUILD, ROOT
 
-PRODUCT = ["base", "exporter", "flags", "proto", "sampler", "sdk", "spool", "tools", "transport"]
+PRODUCT = ["base", "exporter", "flags", "proto", "sampler", "sdk", "service", "spool", "tools",
+           "transport"]
 # By which `rumprof run` talks to its own library.
 PRIVATE_VARIABLES = {"RUMPROF_RUN_ID", "RUMPROF_RUN_CONFIG_HOME"}
 
 
 def in_source(pattern, *folders):
     paths = (path for folder in folders or PRODUCT for path in (ROOT / folder).rglob("*.[ch]"))
-    return [found for path in sorted(paths) if "bench" not in path.relative_to(ROOT).parts
+    return [found for path in sorted(paths)
             for found in re.findall(pattern, path.read_text(), re.M)]
 
 

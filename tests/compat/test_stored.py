@@ -53,7 +53,7 @@ def record_types(window):
 
 
 def format_of(path):
-    """The kind of file, and its version, as docs/formats.md places it."""
+    """The kind of file, and its version, as docs/reference/formats.md places it."""
     data = path.read_bytes()
     place = re.sub(r"\d{19}-[^./]*|[-0-9a-f]{36}|(?<=\.)\d+", "*", path.name)
     if data.startswith((b"RPWINDOW", b"RPOUTBOX", b"RPLEDGER")):
@@ -78,7 +78,7 @@ def test_every_format_that_is_written_today_has_a_fixture(sandbox):
 
 
 def test_every_type_of_record_has_a_fixture():
-    table = (ROOT / "spool/window_format.h").read_text()
+    table = (ROOT / "spool/format/window_format.h").read_text()
     assert {int(number) for number in re.findall(r"^ +X\((\d+), ", table, re.M)} == {
         kind for release in RELEASES for path in release.glob("stored/spool/windows/**/*.window")
         for kind in record_types(path.read_bytes())}

@@ -77,7 +77,7 @@ def test_keys_and_rules_may_be_saved_in_any_way(sandbox, save):
 
 def test_the_documented_example_and_openssl_commands_work(sandbox):
     keygen(sandbox)
-    example, commands = (block.text for block in pages.blocks("docs/formats.md")
+    example, commands = (block.text for block in pages.blocks("docs/reference/formats.md")
                          if SIGNATURE_START in block.text.encode())
     (sandbox.folder / "body.plist").write_bytes(example.encode().split(SIGNATURE_START)[0])
     assert sandbox.run("sh", "-ec", commands).stdout == "Verified OK\n"

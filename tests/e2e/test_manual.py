@@ -41,7 +41,7 @@ def test_each_way_of_linking_gives_an_app_that_starts(sandbox):
     (sandbox.folder / "app.c").write_text("#include <rumprof.h>\nint main(void) { return "
                                           "rumprof_enable(RUMPROF_CONSENT_GRANTED, 0); }")
     libraries = sandbox.home / ".local/lib"
-    ways = [how.strip("`") for _, how in pages.table("docs/sdk.md", "way") if "pkg-config" in how]
+    ways = [how.strip("`") for _, how in pages.table("docs/reference/sdk.md", "way") if "pkg-config" in how]
     assert ways
     for flags in ways:
         result = sandbox.run("sh", "-c", f"cc app.c {flags} -o app && ./app", env={
@@ -98,14 +98,14 @@ def test_links_resolve(page):
 def test_the_readme_is_short_and_its_figures_are_the_measured_ones():
     assert pages.read("README.md").count("\n") <= 80
     rows = pages.table("README.md", "at 101 Hz[^|]*")
-    measured = set(re.findall(r"(?<=\| )[\d.,]+(?= \|)", pages.read("docs/performance.md")))
+    measured = set(re.findall(r"(?<=\| )[\d.,]+(?= \|)", pages.read("docs/reference/performance.md")))
     assert rows and [row for row in rows if not set(row[1:]) <= measured] == []
 
 
 def test_each_quoted_message_is_the_products():
     """Capitals stand for the reader's own names, and `...` for what is left out."""
     built = b"".join((BUILD / name).read_bytes() for name in ("rumprof", "librumprof.so"))
-    cells = [row[0] for row in pages.table("docs/troubleshooting.md", "message")]
+    cells = [row[0] for row in pages.table("docs/reference/troubleshooting.md", "message")]
     parts = [part.strip(" :;") for cell in cells for quote in re.findall(r"`([^`]+)`", cell)
              for part in re.split(r"\.\.\.|\b(?:FILE|DIR|URL|N)\b", quote)]
     assert len(parts) >= len(cells) > 0
@@ -114,7 +114,7 @@ def test_each_quoted_message_is_the_products():
 
 def test_each_loss_counter_is_explained(sandbox):
     sandbox.rumprof("service", "--once", "--spool", sandbox.spool)
-    explained = [name for row in pages.table("docs/troubleshooting.md", "counter")
+    explained = [name for row in pages.table("docs/reference/troubleshooting.md", "counter")
                  for name in re.findall(r"`(\w+)`", row[0])]
     assert sorted(explained) == sorted(status(sandbox)["losses"]["hosts"])
 
@@ -124,11 +124,11 @@ def test_the_validators_json_is_as_shown(sandbox):
     (sandbox.folder / "a.pprof").write_bytes(bytes(draft))
     report = validate(sandbox, "a.pprof")
     report["files"][0]["findings"][0].update(message="...", advice="...")
-    assert report == json.loads(block_with("docs/validation.md", '"findings"').text)
+    assert report == json.loads(block_with("docs/reference/validation.md", '"findings"').text)
 
 
 def test_the_programs_unit_is_sound_and_its_command_records(sandbox):
-    unit = block_with("docs/service.md", "[Unit]").text.replace(
+    unit = block_with("docs/reference/service.md", "[Unit]").text.replace(
         "/usr/local/bin/rumprof", str(sandbox.cli)).replace(
         "/usr/bin/shop", str(programs.build("any_app.c")))
     command = re.search("ExecStart=(.*)", unit)[1].replace("%S", str(sandbox.folder))

@@ -4,7 +4,8 @@ import re
 
 from support.programs import ROOT
 
-FOLDERS = ["base", "exporter", "flags", "proto", "sampler", "sdk", "spool", "tools", "transport"]
+FOLDERS = ["base", "exporter", "flags", "proto", "sampler", "sdk", "service", "spool", "tools",
+           "transport"]
 PLATFORMS = {"linux", "darwin", "mach", "x86_64", "aarch64", "preload"}  # the last is Linux's
 LIBRARY = ("base/", "flags/", "sampler/", "sdk/host/", "sdk/include/", "sdk/settings/", "spool/")
 

@@ -1,4 +1,4 @@
-"""Holds docs/privacy.md to real requests. A new thing in a request must be added to that page."""
+"""Holds docs/reference/privacy.md to real requests. A new thing in a request must be added to that page."""
 
 import gzip
 import re

@@ -57,7 +57,7 @@ def test_every_command_is_listed_and_has_help(sandbox, command):
 def test_the_manual_has_every_option_and_variable_of_run(sandbox):
     names = re.findall(r"--[a-z]+[-a-z]*|(?:RUMPROF|DD)_\w+",
                        sandbox.rumprof("run", "--help").stdout.partition("Options, ")[2])
-    manual = (ROOT / "docs/run.md").read_text()
+    manual = (ROOT / "docs/reference/run.md").read_text()
     assert names and [name for name in names if f"`{name}" not in manual] == []
 
 

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/rollout.md, as typed, in one shell."""
+"""Runs the commands of docs/guide/rollout.md, as typed, in one shell."""
 
 import functools
 import http.server
@@ -51,7 +51,7 @@ def install_between_1_and_10_percent(sandbox):
 
 
 def test_each_command_of_the_runbook_does_what_it_says(sandbox, web):
-    blocks = [block.text for block in pages.blocks("docs/rollout.md")]
+    blocks = [block.text for block in pages.blocks("docs/guide/rollout.md")]
     assert len(blocks) == len(STEPS)
     (sandbox.folder / "shop").write_text("#!/bin/sh\nexec sleep 600\n")
     (sandbox.folder / "shop").chmod(0o755)

@@ -33,7 +33,7 @@ def measure(scenario, flag, seconds=SECONDS, **options):
 def measure_waits(flag):
     """Twice as long, since its work meets one tick a second, and with no timer slack to inherit.
 
-    A tick ends a wait that is within its slack, and finds the thread running. docs/architecture.md
+    A tick ends a wait that is within its slack, and finds the thread running. docs/internals/architecture.md
     has this limit, and `make bench` measures with it.
     """
     assert ctypes.CDLL(None).prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1), 0, 0, 0) == 0
@@ -57,7 +57,7 @@ def overload_margin(truth):
     """Nothing, unless the program spent over a tenth of its time waiting for a core.
 
     The scheduler then switches threads on the very ticks that drive the CPU timers, which shifts
-    shares. docs/architecture.md has this limit.
+    shares. docs/internals/architecture.md has this limit.
     """
     queued = truth["main_thread_queued_ns"] / truth["wall_ns"]
     if "short_job" in truth["functions"]:

@@ -244,7 +244,7 @@ def test_the_code_the_manual_and_these_tests_have_the_same_rules(sandbox):
     built = re.findall(r"^  (error|warning|info) +(\S+)$",
                        sandbox.rumprof("validate", "--help").stdout, re.MULTILINE)
     described = re.findall(r"^\| `(\S+)` \| (error|warning|info) \| \S",
-                           (ROOT / "docs/validation.md").read_text(), re.MULTILINE)
+                           (ROOT / "docs/reference/validation.md").read_text(), re.MULTILINE)
     assert described == [(rule, severity) for severity, rule in built]
     assert {rule for rule, _ in BROKEN} == {rule for rule, _ in described}
 

@@ -1,4 +1,4 @@
-# The README's commands and the packages, in minimal Debian roots. See docs/install.md.
+# The README's commands and the packages, in minimal Debian roots. See docs/reference/install.md.
 SUITES ?= bookworm trixie
 
 .PHONY: test-fresh

@@ -9,13 +9,13 @@
 #include <unistd.h>
 
 #include "base/crc32.h"
+#include "base/encoding/json.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/uuid.h"
-#include "proto/json.h"
-#include "sdk/service/notes.h"
-#include "sdk/service/remote/state.h"
 #include "sdk/settings/tags.h"
+#include "service/notes.h"
+#include "service/remote/state.h"
 #include "spool/quota.h"
 #include "spool/spool.h"
 #include "tests/fuzz/support/examples.h"

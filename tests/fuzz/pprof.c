@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "base/random.h"
 #include "proto/fields.h"
-#include "proto/json.h"
 #include "tests/fuzz/support/examples.h"
 #include "tests/fuzz/support/profiles.h"
 #include "tools/inputs/input.h"

@@ -7,7 +7,7 @@
 #include "base/worker.h"
 #include "exporter/accounting.h"
 #include "exporter/views.h"
-#include "spool/window_format.h"
+#include "spool/format/window_format.h"
 #include "tests/fuzz/support/examples.h"
 #include "tests/fuzz/support/profiles.h"
 #include "transport/event.h"

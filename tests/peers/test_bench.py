@@ -7,7 +7,7 @@ import pytest
 
 from support.programs import BUILD, ROOT
 
-FOLDER = ROOT / "tools" / "bench"
+FOLDER = ROOT / "bench"
 sys.path.append(str(FOLDER))
 
 import figures  # noqa: E402 (found through the line above)

@@ -1,4 +1,4 @@
-# Redis under load, through flag changes, outages and a killed service. See docs/soak.md.
+# Redis under load, through flag changes, outages and a killed service. See docs/internals/soak.md.
 SOAK_MINUTES ?= 30
 
 .PHONY: soak

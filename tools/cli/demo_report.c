@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "exporter/comments.h"
-#include "proto/json.h"
 
 #define BAR "##############"
 #define BAR_WIDTH ((int)sizeof BAR - 1)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/cli/commands.h"
 
 json_t *rp_cli_json_text(const char *text)

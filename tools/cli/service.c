@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "sdk/service/service.h"
 #include "sdk/settings/settings.h"
+#include "service/service.h"
 #include "spool/contents.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/destination.h"

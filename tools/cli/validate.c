@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "proto/gzip.h"
+#include "base/encoding/gzip.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
 #include "tools/inputs/input.h"
@@ -97,7 +97,7 @@ static int run_validate(const struct rp_invocation *invocation)
 
 static void print_rules(FILE *stream)
 {
-    fputs("\nRules, which docs/validation.md explains:\n", stream);
+    fputs("\nRules, which docs/reference/validation.md explains:\n", stream);
     for (enum rp_rule rule = 0; rule < RP_RULE_COUNT; rule++)
         fprintf(stream, "  %-8s %s\n", rp_severity_names[rp_rules[rule].severity],
                 rp_rules[rule].id);

@@ -10,7 +10,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "proto/gzip.h"
+#include "base/encoding/gzip.h"
 #include "proto/profile.h"
 
 #define CHUNK_SIZE (128 * RP_KIB)

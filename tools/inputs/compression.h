@@ -2,7 +2,7 @@
 #ifndef RP_TOOLS_INPUTS_COMPRESSION_H
 #define RP_TOOLS_INPUTS_COMPRESSION_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 enum rp_compression {
     RP_COMPRESSION_NONE,

@@ -2,7 +2,7 @@
 #ifndef RP_TOOLS_INPUTS_HTTP_H
 #define RP_TOOLS_INPUTS_HTTP_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 #define RP_HTTP_MAX_HEAD_SIZE (64 * RP_KIB)
 #define RP_HTTP_MAX_BODY_SIZE (32 * RP_MIB) /* as sent, and again once inflated */

@@ -76,22 +76,23 @@ static bool digest_profile(const char *path, enum rp_input_kind kind,
 /* A fixture's folder has its profile twice, and would otherwise count double. */
 static void drop_copies(rp_names *paths, size_t first)
 {
-    struct rp_table sent = {0};
+    struct rp_intern_table sent = {0};
     uint8_t digest[RP_DIGEST_SIZE];
     for (size_t i = first; i < paths->count; i++)
         if (sniff_file(paths->items[i]) == RP_SNIFFED_REQUEST &&
             digest_profile(paths->items[i], RP_INPUT_REQUEST, digest))
-            rp_table_add(&sent, digest, sizeof digest);
+            rp_intern_table_add(&sent, digest, sizeof digest);
     size_t kept = first;
     for (size_t i = first; i < paths->count; i++) {
-        if (rp_table_count(&sent) > 0 && digest_profile(paths->items[i], RP_INPUT_PPROF, digest) &&
-            rp_table_find(&sent, digest, sizeof digest))
+        if (rp_intern_table_count(&sent) > 0 &&
+            digest_profile(paths->items[i], RP_INPUT_PPROF, digest) &&
+            rp_intern_table_find(&sent, digest, sizeof digest))
             free(paths->items[i]);
         else
             paths->items[kept++] = paths->items[i];
     }
     paths->count = kept;
-    rp_table_free(&sent);
+    rp_intern_table_free(&sent);
 }
 
 static int consider(struct search *search, const char *folder, const char *name)

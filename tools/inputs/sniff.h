@@ -2,7 +2,7 @@
 #ifndef RP_TOOLS_INPUTS_SNIFF_H
 #define RP_TOOLS_INPUTS_SNIFF_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 #define RP_SNIFF_SIZE (4 * RP_KIB) /* no more is looked at */
 

@@ -1,4 +1,4 @@
-/* The routes of docs/intake.md. */
+/* The routes of docs/reference/intake.md. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>

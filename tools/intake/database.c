@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "base/file.h"
-#include "proto/json.h"
 #include "spool/spool.h"
 
 #define DATABASE_NAME "intake.sqlite"

@@ -1,4 +1,4 @@
-/* A connection to the intake's SQLite database. docs/formats.md gives the schema. */
+/* A connection to the intake's SQLite database. docs/reference/formats.md gives the schema. */
 #ifndef RP_TOOLS_INTAKE_DATABASE_H
 #define RP_TOOLS_INTAKE_DATABASE_H
 

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/intake/times.h"
 
 #define MAX_LISTED_SIZE (32 * RP_KIB)
@@ -93,7 +93,7 @@ static const char *label_text(const struct rp_profile *profile, uint32_t labels,
 static const char *sole_label(const struct rp_profile *profile, const char *key)
 {
     const char *found = "";
-    for (uint32_t labels = 1; labels <= rp_table_count(&profile->label_sets); labels++) {
+    for (uint32_t labels = 1; labels <= rp_intern_table_count(&profile->label_sets); labels++) {
         const char *text = label_text(profile, labels, key);
         if (text[0] && found[0] && text != found)
             return "";
@@ -117,7 +117,7 @@ static json_t *rum_id(const struct rp_described *upload, const char *name, const
 
 struct view_list {
     json_t *views;
-    struct rp_table seen;
+    struct rp_intern_table seen;
     struct rp_buffer key;
     size_t size;
 };
@@ -128,8 +128,9 @@ static void add_view(struct view_list *list, const char *id, const char *name)
         return;
     list->key.size = 0;
     rp_buffer_printf(&list->key, "%s%c%s", id, '\0', name);
-    if (list->key.failed || !rp_table_find(&list->seen, list->key.data, list->key.size)) {
-        bool added = !list->key.failed && rp_table_add(&list->seen, list->key.data, list->key.size);
+    if (list->key.failed || !rp_intern_table_find(&list->seen, list->key.data, list->key.size)) {
+        bool added =
+            !list->key.failed && rp_intern_table_add(&list->seen, list->key.data, list->key.size);
         list->views =
             append(list->views, added ? json_pack("{s:s, s:s}", "id", id, "name", name) : NULL);
         list->size += list->key.size + RP_HTTP_MAX_BODY_SIZE / MAX_VIEWS;
@@ -149,10 +150,10 @@ static int list_views(const struct rp_described *upload, json_t **views, struct 
     for (size_t i = 0; i == 0 || i < json_array_size(ids); i++)
         add_view(&list, text_of(item_of(ids, i)), text_of(item_of(names, i)));
     const struct rp_profile *profile = upload->profile;
-    for (uint32_t labels = 1; labels <= rp_table_count(&profile->label_sets); labels++)
+    for (uint32_t labels = 1; labels <= rp_intern_table_count(&profile->label_sets); labels++)
         add_view(&list, label_text(profile, labels, RP_LABEL_VIEW_ID),
                  rp_sample_view_name(profile, labels));
-    rp_table_free(&list.seen);
+    rp_intern_table_free(&list.seen);
     rp_buffer_free(&list.key);
     *views = list.views;
     return list.size <= RP_HTTP_MAX_BODY_SIZE

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <microhttpd.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/intake/clients.h"
 #include "tools/intake/staging.h"
 

@@ -2,7 +2,7 @@
 #ifndef RP_TOOLS_INTAKE_GUARD_H
 #define RP_TOOLS_INTAKE_GUARD_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 #include "tools/intake/exchange.h"
 #include "tools/intake/intake.h"
 

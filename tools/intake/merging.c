@@ -117,13 +117,13 @@ static bool has_same_period(const struct rp_profile *a, const struct rp_profile 
 
 static size_t memory_of(const struct rp_profile *profile)
 {
-    const struct rp_table *tables[] = {
+    const struct rp_intern_table *tables[] = {
         &profile->strings, &profile->functions,  &profile->mapping_keys, &profile->locations,
         &profile->stacks,  &profile->label_sets, &profile->comments,     &profile->sample_keys};
     size_t size = profile->samples.count *
                   (sizeof(struct rp_sample) + profile->types.count * sizeof(int64_t));
     for (size_t i = 0; i < RP_COUNT(tables); i++)
-        size += rp_table_memory(tables[i]);
+        size += rp_intern_table_memory(tables[i]);
     return size;
 }
 

@@ -1,4 +1,4 @@
-/* One profile of all the uploads that a filter picks. docs/intake.md gives the rules. */
+/* One profile of all the uploads that a filter picks. docs/reference/intake.md gives the rules. */
 #ifndef RP_TOOLS_INTAKE_MERGING_H
 #define RP_TOOLS_INTAKE_MERGING_H
 

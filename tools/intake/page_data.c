@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/intake/ingest.h"
 #include "tools/intake/members.h"
 #include "tools/intake/series.h"

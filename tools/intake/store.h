@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "base/log.h"
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 #include "tools/intake/retention.h"
 
 struct rp_store;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/inputs/compression.h"
 #include "tools/inputs/sniff.h"
 #include "tools/intake/description.h"

@@ -2,7 +2,7 @@
 #ifndef RP_TOOLS_INTAKE_SUBMISSION_H
 #define RP_TOOLS_INTAKE_SUBMISSION_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 #include "tools/intake/exchange.h"
 
 #define RP_SMALL_BODY_SIZE RP_MIB

@@ -34,7 +34,7 @@ static uint32_t add_name(struct rp_profile *folded, const char *name)
 
 static void name_locations(struct folder *folder)
 {
-    for (uint32_t id = 1; id <= rp_table_count(&folder->profile->locations); id++) {
+    for (uint32_t id = 1; id <= rp_intern_table_count(&folder->profile->locations); id++) {
         struct rp_location location = rp_profile_location(folder->profile, id);
         for (size_t i = rp_location_frame_count(location); i-- > 0;) {
             struct rp_named_frame frame;
@@ -49,7 +49,7 @@ static void name_locations(struct folder *folder)
 /* A stack's callers always have a lower id. */
 static void fold_stacks(struct folder *folder)
 {
-    for (uint32_t id = 1; id <= rp_table_count(&folder->profile->stacks); id++) {
+    for (uint32_t id = 1; id <= rp_intern_table_count(&folder->profile->stacks); id++) {
         struct rp_stack stack = rp_profile_stack(folder->profile, id);
         uint32_t folded = folder->stacks[stack.callers];
         for (size_t i = folder->first_names[stack.location - 1];
@@ -86,8 +86,8 @@ static bool print_lines(FILE *stream, const struct rp_profile *folded)
 int rp_report_folded(FILE *stream, const struct rp_profile *profile, int type)
 {
     struct folder folder = {.profile = profile};
-    folder.first_names = calloc(rp_table_count(&profile->locations) + 1, sizeof(size_t));
-    folder.stacks = calloc(rp_table_count(&profile->stacks) + 1, sizeof(uint32_t));
+    folder.first_names = calloc(rp_intern_table_count(&profile->locations) + 1, sizeof(size_t));
+    folder.stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof(uint32_t));
     bool whole = folder.first_names && folder.stacks && !profile->failed &&
                  rp_profile_add_type(&folder.folded, "", "") == 0;
     if (whole) {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spool/window_records.h"
+#include "spool/format/window_records.h"
 #include "tools/report/frames.h"
 
 enum origin { OWN, SYSTEM, PLUMBING };
@@ -67,7 +67,8 @@ static uint32_t find_row(struct rp_tally *tally, struct rp_rows *rows, uint32_t 
                          uint32_t detail)
 {
     uint32_t key[] = {name, detail};
-    uint32_t id = rp_array_reserve(&rows->list, 1) ? rp_table_add(&rows->keys, key, sizeof key) : 0;
+    uint32_t id =
+        rp_array_reserve(&rows->list, 1) ? rp_intern_table_add(&rows->keys, key, sizeof key) : 0;
     if (id > rows->list.count)
         rows->list.items[rows->list.count++] = (struct rp_row){.name = name, .detail = detail};
     tally->text.failed |= !id;
@@ -194,14 +195,14 @@ static uint32_t process_of(struct counter *counter, uint32_t labels)
 
 static size_t count_processes(struct counter *counter)
 {
-    struct rp_table processes = {0};
-    for (uint32_t id = 1; id <= rp_table_count(&counter->profile->label_sets); id++) {
+    struct rp_intern_table processes = {0};
+    for (uint32_t id = 1; id <= rp_intern_table_count(&counter->profile->label_sets); id++) {
         uint32_t process = process_of(counter, id);
-        if (process && !rp_table_add(&processes, &process, sizeof process))
+        if (process && !rp_intern_table_add(&processes, &process, sizeof process))
             counter->tally->text.failed = true;
     }
-    size_t count = rp_table_count(&processes);
-    rp_table_free(&processes);
+    size_t count = rp_intern_table_count(&processes);
+    rp_intern_table_free(&processes);
     return count;
 }
 
@@ -252,11 +253,12 @@ static void count_samples(struct counter *counter, struct sums *stacks, struct s
         add_values(label_sets[sample.labels].values, values);
         stacks[sample.stack].used = label_sets[sample.labels].used = true;
     }
-    for (uint32_t id = 0; id <= rp_table_count(&profile->stacks) && !tally->text.failed; id++)
+    for (uint32_t id = 0; id <= rp_intern_table_count(&profile->stacks) && !tally->text.failed;
+         id++)
         if (stacks[id].used)
             count_stack(counter, id, stacks[id].values);
     tally->process_count = count_processes(counter);
-    for (uint32_t id = 0; id <= rp_table_count(&profile->label_sets); id++)
+    for (uint32_t id = 0; id <= rp_intern_table_count(&profile->label_sets); id++)
         if (label_sets[id].used)
             count_thread(counter, id, label_sets[id].values);
 }
@@ -264,11 +266,12 @@ static void count_samples(struct counter *counter, struct sums *stacks, struct s
 int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, int type)
 {
     choose_columns(tally, profile, type);
-    uint32_t location_count = rp_table_count(&profile->locations);
+    uint32_t location_count = rp_intern_table_count(&profile->locations);
     struct counter counter = {.tally = tally, .profile = profile};
     counter.first_frames = calloc(location_count + 1, sizeof *counter.first_frames);
-    struct sums *stacks = calloc(rp_table_count(&profile->stacks) + 1, sizeof *stacks);
-    struct sums *label_sets = calloc(rp_table_count(&profile->label_sets) + 1, sizeof *label_sets);
+    struct sums *stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof *stacks);
+    struct sums *label_sets =
+        calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *label_sets);
     bool ready = counter.first_frames && stacks && label_sets && !profile->failed;
     for (uint32_t id = 1; ready && id <= location_count; id++) {
         add_frames(&counter, rp_profile_location(profile, id));
@@ -307,7 +310,7 @@ void rp_tally_free(struct rp_tally *tally)
 {
     struct rp_rows *all[] = {&tally->functions, &tally->callers, &tally->threads};
     for (size_t i = 0; i < RP_COUNT(all); i++) {
-        rp_table_free(&all[i]->keys);
+        rp_intern_table_free(&all[i]->keys);
         free(all[i]->list.items);
     }
     rp_profile_free(&tally->text);

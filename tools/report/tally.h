@@ -22,7 +22,7 @@ struct rp_row {
 };
 
 struct rp_rows {
-    struct rp_table keys;
+    struct rp_intern_table keys;
     RP_ARRAY(struct rp_row) list;
 };
 

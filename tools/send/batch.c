@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "exporter/exporter.h"
-#include "spool/gate.h"
+#include "spool/upload_permission.h"
 #include "tools/inputs/list.h"
 
 static void destroy_source(struct rp_source *source)
@@ -27,10 +27,10 @@ static int check_consent(const char *path, struct rp_error *error)
     if (!rp_name_ends_with(folder, "/" RP_OUTBOX_FOLDER) &&
         !rp_name_ends_with(folder, "/" RP_ASIDE_FOLDER))
         return 0;
-    enum rp_gate gate = rp_gate_check(dirname(folder));
-    return gate == RP_GATE_PENDING || gate == RP_GATE_DENIED
+    enum rp_upload_permission gate = rp_upload_permission_check(dirname(folder));
+    return gate == RP_UPLOAD_PENDING || gate == RP_UPLOAD_DENIED
                ? rp_fail(error, -EPERM, "%s may not be sent, since the app's consent is %s", path,
-                         gate == RP_GATE_DENIED ? "denied" : "pending")
+                         gate == RP_UPLOAD_DENIED ? "denied" : "pending")
                : 0;
 }
 

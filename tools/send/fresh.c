@@ -7,8 +7,8 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/encoding/json.h"
 #include "base/uuid.h"
-#include "proto/json.h"
 #include "transport/sha256.h"
 
 #define UUID_LENGTH (RP_UUID_SIZE - 1)

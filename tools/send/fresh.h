@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 struct rp_freshness {
     int64_t shift_s;  /* whole seconds, so that every form of a time keeps its fraction */

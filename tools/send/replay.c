@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 
 #define HEADER_SIZE 512
 

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "base/text.h"
 #include "exporter/comments.h"
-#include "proto/json.h"
 #include "tools/intake/times.h"
 
 struct span {
@@ -134,7 +134,7 @@ static void add_id(struct describer *describer, const char *key, const json_t *s
 {
     const struct rp_profile *profile = describer->profile;
     uint32_t text = 0;
-    for (uint32_t id = 1; !sent_id && id <= rp_table_count(&profile->label_sets); id++) {
+    for (uint32_t id = 1; !sent_id && id <= rp_intern_table_count(&profile->label_sets); id++) {
         const struct rp_label *label = rp_profile_find_label(profile, id, label_key);
         if (label && text && label->text != text)
             return;

@@ -6,9 +6,9 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/encoding/json.h"
 #include "exporter/comments.h"
 #include "exporter/rum.h"
-#include "proto/json.h"
 #include "tools/validate/subject.h"
 #include "transport/event.h"
 
@@ -151,7 +151,7 @@ static void compare_tags(const struct rp_subject *subject)
 /* The text of each label with this key, then NULL. Start with *cursor at 0. */
 static const char *next_label(const struct rp_profile *profile, const char *key, uint32_t *cursor)
 {
-    while (*cursor < rp_table_count(&profile->label_sets)) {
+    while (*cursor < rp_intern_table_count(&profile->label_sets)) {
         const struct rp_label *label = rp_profile_find_label(profile, ++*cursor, key);
         if (label && label->text)
             return rp_profile_string(profile, label->text);

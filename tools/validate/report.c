@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "base/text.h"
-#include "proto/json.h"
 
 #define FORMAT_VERSION 1
 

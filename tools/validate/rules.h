@@ -118,7 +118,7 @@ enum rp_severity { RP_SEVERITY_ERROR, RP_SEVERITY_WARNING, RP_SEVERITY_INFO, RP_
     X(WINDOW_RECOVERED, "window-recovered", INFO,                                                  \
       "Nothing needs doing. The process's last 250 ms may be missing.")                            \
     X(LOSSES_REPORTED, "losses-reported", INFO,                                                    \
-      "`rumprof status` shows each loss, and docs/troubleshooting.md explains the counters.")      \
+      "`rumprof status` shows each loss, and docs/reference/troubleshooting.md explains the counters.")      \
     X(SERIES_OVERLAP, "series-overlap", ERROR,                                                     \
       "Start each window where the last one ended, and give a forked child a runtime-id of "       \
       "its own.")                                                                                  \

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/validate/subject.h"
 
 /* Each is also the group of the event's list of such ids, as in vital.id. */

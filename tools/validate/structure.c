@@ -26,7 +26,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 struct ids {
     const char *kind;
     uint64_t dense; /* the first ones were 1, 2, 3 and so on, which needs no table */
-    struct rp_table others;
+    struct rp_intern_table others;
 };
 
 struct range {
@@ -38,7 +38,7 @@ struct scan {
     struct rp_span all;
     const uint8_t *record; /* the top-level field that is being read */
     bool is_rejected, is_stopped;
-    struct rp_table texts;
+    struct rp_intern_table texts;
     RP_ARRAY(uint32_t) strings; /* ids in `texts` */
     int64_t *last_sample_by_key;
     uint32_t types[RP_PROFILE_MAX_TYPES];
@@ -59,8 +59,8 @@ struct scan {
 #define STOP(scan, ...) ((scan)->is_stopped = true, REJECT(scan, __VA_ARGS__))
 /* For "%.*s". */
 #define TEXT(scan, id)                                                                             \
-    (int)RP_MIN(rp_table_key_size(&(scan)->texts, id), 200),                                       \
-        (const char *)rp_table_key(&(scan)->texts, id)
+    (int)RP_MIN(rp_intern_table_key_size(&(scan)->texts, id), 200),                                \
+        (const char *)rp_intern_table_key(&(scan)->texts, id)
 
 static bool stop_at_damage(struct scan *scan)
 {
@@ -135,13 +135,13 @@ static uint64_t find_id(const struct ids *ids, uint64_t id)
 {
     if (id <= ids->dense)
         return id;
-    uint32_t index = rp_table_find(&ids->others, &id, sizeof id);
+    uint32_t index = rp_intern_table_find(&ids->others, &id, sizeof id);
     return index ? ids->dense + index : 0;
 }
 
 static bool define_id(struct scan *scan, struct ids *ids, uint64_t id)
 {
-    uint32_t others = rp_table_count(&ids->others);
+    uint32_t others = rp_intern_table_count(&ids->others);
     if (id == 0) {
         REJECT(scan, ID_ZERO, NULL, "A %s has the id 0.", ids->kind);
         return false;
@@ -155,7 +155,7 @@ static bool define_id(struct scan *scan, struct ids *ids, uint64_t id)
         return false;
     if (others == 0 && id == ids->dense + 1)
         ids->dense++;
-    else if (!rp_table_add(&ids->others, &id, sizeof id))
+    else if (!rp_intern_table_add(&ids->others, &id, sizeof id))
         stop_for_memory(scan);
     return true;
 }
@@ -166,7 +166,7 @@ static void read_string(struct scan *scan, struct rp_field *field)
         !has_room(scan, scan->strings.count, MAX_ITEMS, "string"))
         return;
     size_t size = (size_t)(field->payload.end - field->payload.at), index = scan->strings.count;
-    uint32_t id = rp_table_add(&scan->texts, field->payload.at, size);
+    uint32_t id = rp_intern_table_add(&scan->texts, field->payload.at, size);
     if (!id || !rp_array_push(&scan->strings, id))
         stop_for_memory(scan);
     else if (!rp_text_is_utf8((const char *)field->payload.at, size))
@@ -178,18 +178,18 @@ static void check_string_table(struct scan *scan)
 {
     if (scan->strings.count == 0)
         STOP(scan, STRING_TABLE_START, NULL, "It has no string table.");
-    else if (rp_table_key_size(&scan->texts, 1) > 0)
+    else if (rp_intern_table_key_size(&scan->texts, 1) > 0)
         REJECT(scan, STRING_TABLE_START, NULL, "Its first string is \"%.*s\", and not empty.",
                TEXT(scan, 1));
-    scan->last_sample_by_key = calloc(rp_table_count(&scan->texts) + 1, sizeof(int64_t));
+    scan->last_sample_by_key = calloc(rp_intern_table_count(&scan->texts) + 1, sizeof(int64_t));
     if (!scan->last_sample_by_key)
         stop_for_memory(scan);
 }
 
 static bool starts_with(const struct scan *scan, uint32_t id, const char *prefix)
 {
-    return id && rp_table_key_size(&scan->texts, id) >= strlen(prefix) &&
-           memcmp(rp_table_key(&scan->texts, id), prefix, strlen(prefix)) == 0;
+    return id && rp_intern_table_key_size(&scan->texts, id) >= strlen(prefix) &&
+           memcmp(rp_intern_table_key(&scan->texts, id), prefix, strlen(prefix)) == 0;
 }
 
 static bool is_sample_type(const struct scan *scan, uint32_t name)
@@ -249,7 +249,7 @@ static void read_header_field(struct scan *scan, struct rp_field *field)
 static void check_default_type(struct scan *scan)
 {
     uint32_t name = check_string(scan, scan->default_type, "default_sample_type");
-    if (name && scan->default_type && rp_table_key_size(&scan->texts, name) > 0 &&
+    if (name && scan->default_type && rp_intern_table_key_size(&scan->texts, name) > 0 &&
         !is_sample_type(scan, name))
         REPORT(scan, DEFAULT_TYPE_UNKNOWN, NULL,
                "default_sample_type is \"%.*s\", which is not one of its sample types.",
@@ -426,10 +426,10 @@ bool rp_check_structure(const uint8_t *bytes, size_t size, struct rp_findings *f
     read_all(&scan, RP_PROFILE_FUNCTION, read_function);
     read_all(&scan, RP_PROFILE_LOCATION, read_location);
     read_all(&scan, RP_PROFILE_SAMPLE, read_sample);
-    rp_table_free(&scan.texts);
-    rp_table_free(&scan.mappings.others);
-    rp_table_free(&scan.locations.others);
-    rp_table_free(&scan.functions.others);
+    rp_intern_table_free(&scan.texts);
+    rp_intern_table_free(&scan.mappings.others);
+    rp_intern_table_free(&scan.locations.others);
+    rp_intern_table_free(&scan.functions.others);
     free(scan.strings.items);
     free(scan.ranges.items);
     free(scan.last_sample_by_key);

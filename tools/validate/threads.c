@@ -1,4 +1,5 @@
-/* What is physically possible for one thread. docs/validation.md explains the thresholds. */
+/* What is physically possible for one thread. docs/reference/validation.md explains the thresholds.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,9 +57,10 @@ static struct thread_name name_thread(const struct rp_profile *profile, const st
 static bool number_threads(const struct rp_profile *profile, struct threads *threads,
                            uint32_t *by_labels)
 {
-    struct rp_table known = {0}, processes = {0};
+    struct rp_intern_table known = {0}, processes = {0};
     bool whole = rp_array_push(&threads->list, (struct thread){0});
-    for (uint32_t labels = 1; whole && labels <= rp_table_count(&profile->label_sets); labels++) {
+    for (uint32_t labels = 1; whole && labels <= rp_intern_table_count(&profile->label_sets);
+         labels++) {
         const struct rp_label *id = rp_profile_find_label(profile, labels, RP_LABEL_THREAD_ID);
         const struct rp_label *process =
             rp_profile_find_label(profile, labels, RP_LABEL_PROCESS_ID);
@@ -66,24 +68,25 @@ static bool number_threads(const struct rp_profile *profile, struct threads *thr
             continue;
         int64_t key[] = {process ? process->text : 0, process ? process->number : 0, id->text,
                          id->number};
-        uint32_t index = by_labels[labels] = rp_table_add(&known, key, sizeof key);
-        whole = index && rp_table_add(&processes, key, sizeof key / 2) &&
+        uint32_t index = by_labels[labels] = rp_intern_table_add(&known, key, sizeof key);
+        whole = index && rp_intern_table_add(&processes, key, sizeof key / 2) &&
                 (index < threads->list.count ||
                  rp_array_push(&threads->list, (struct thread){.labels = labels}));
         if (whole && (rp_profile_find_label(profile, labels, "task name") ||
                       rp_profile_find_label(profile, labels, "task id")))
             threads->list.items[index].has_tasks = true;
     }
-    threads->process_count = rp_table_count(&processes);
-    rp_table_free(&known);
-    rp_table_free(&processes);
+    threads->process_count = rp_intern_table_count(&processes);
+    rp_intern_table_free(&known);
+    rp_intern_table_free(&processes);
     return whole;
 }
 
 static bool add_up(const struct rp_subject *subject, struct threads *threads)
 {
     const struct rp_profile *profile = subject->profile;
-    uint32_t *by_labels = calloc(rp_table_count(&profile->label_sets) + 1, sizeof *by_labels);
+    uint32_t *by_labels =
+        calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *by_labels);
     uint8_t *kinds = rp_waits_classify(profile);
     bool whole = by_labels && kinds && number_threads(profile, threads, by_labels);
     for (size_t i = 0; whole && i < profile->samples.count; i++) {

@@ -123,7 +123,7 @@ static void check_cpu_stacks(const struct rp_subject *subject)
 {
     const struct rp_profile *profile = subject->profile;
     int64_t bare_ns = 0, total_ns = subject->cpu.total_ns;
-    if (total_ns > 0 && rp_table_count(&profile->functions) == 0)
+    if (total_ns > 0 && rp_intern_table_count(&profile->functions) == 0)
         rp_findings_add(subject->findings, RP_RULE_NO_FUNCTION_NAMES, NULL,
                         "It has no function names, so CPU time on blocking calls cannot be seen.");
     for (size_t i = 0; subject->is_rumprof && i < profile->samples.count; i++)

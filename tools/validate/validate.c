@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/encoding/gzip.h"
 #include "exporter/comments.h"
-#include "proto/gzip.h"
 #include "tools/validate/subject.h"
 
 static bool inflate(const struct rp_validation_input *input, struct rp_buffer *inflated,

@@ -1,4 +1,5 @@
-/* Checks an upload, and a series of them, by the rules in docs/validation.md. Thread-safe. */
+/* Checks an upload, and a series of them, by the rules in docs/reference/validation.md.
+ * Thread-safe. */
 #ifndef RP_TOOLS_VALIDATE_VALIDATE_H
 #define RP_TOOLS_VALIDATE_VALIDATE_H
 

@@ -107,8 +107,8 @@ static enum kind kind_of(const char *function)
 
 uint8_t *rp_waits_classify(const struct rp_profile *profile)
 {
-    uint32_t functions = rp_table_count(&profile->functions);
-    uint32_t locations = rp_table_count(&profile->locations);
+    uint32_t functions = rp_intern_table_count(&profile->functions);
+    uint32_t locations = rp_intern_table_count(&profile->locations);
     uint8_t *kinds = calloc(locations + 1, 1), *by_function = calloc(functions + 1, 1);
     if (!kinds || !by_function) {
         free(kinds);

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/validate/validate.h"
 #include "tools/viewer/page.h"
 #include "tools/viewer/profile_json.h"

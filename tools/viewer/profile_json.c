@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tools/report/tally.h"
 
 void rp_page_append_json(struct rp_buffer *out, const char *before, json_t *value)
@@ -57,14 +57,14 @@ static void append_comments(struct rp_buffer *out, const struct rp_profile *prof
 
 /* Functions are one for each name, as in pprof's own reports. */
 struct functions {
-    struct rp_table names;
+    struct rp_intern_table names;
     struct rp_buffer json;
 };
 
 static uint32_t function_index(struct functions *functions, const struct rp_named_frame *frame)
 {
-    uint32_t known = rp_table_count(&functions->names);
-    uint32_t id = rp_table_add(&functions->names, frame->name, strlen(frame->name));
+    uint32_t known = rp_intern_table_count(&functions->names);
+    uint32_t id = rp_intern_table_add(&functions->names, frame->name, strlen(frame->name));
     if (id > known)
         rp_page_append_json(&functions->json, comma(known),
                             json_pack("[ossb]", rp_json_of_text(frame->name), frame->module,
@@ -88,7 +88,7 @@ static void append_code(struct rp_buffer *out, const struct rp_profile *profile)
 {
     struct functions functions = {0};
     rp_buffer_printf(out, ",\"locations\":[[]");
-    for (uint32_t id = 1; id <= rp_table_count(&profile->locations); id++) {
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->locations); id++) {
         rp_buffer_printf(out, ",[");
         append_location(out, &functions, profile, rp_profile_location(profile, id));
         rp_buffer_printf(out, "]");
@@ -96,21 +96,21 @@ static void append_code(struct rp_buffer *out, const struct rp_profile *profile)
     rp_buffer_printf(out, "],\"functions\":[");
     rp_buffer_append(out, functions.json.data, functions.json.size);
     rp_buffer_printf(out, "],\"stacks\":[0,0");
-    for (uint32_t id = 1; id <= rp_table_count(&profile->stacks); id++) {
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->stacks); id++) {
         struct rp_stack stack = rp_profile_stack(profile, id);
         rp_buffer_printf(out, ",%" PRIu32 ",%" PRIu32, stack.callers, stack.location);
     }
     rp_buffer_printf(out, "]");
     out->failed |= functions.json.failed;
     rp_buffer_free(&functions.json);
-    rp_table_free(&functions.names);
+    rp_intern_table_free(&functions.names);
 }
 
 /* Numbers go as text too, since an id may need all 64 bits. */
 static void append_labels(struct rp_buffer *out, const struct rp_profile *profile)
 {
     rp_buffer_printf(out, ",\"labelSets\":[[]");
-    for (uint32_t id = 1; id <= rp_table_count(&profile->label_sets); id++) {
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->label_sets); id++) {
         size_t count;
         const struct rp_label *labels = rp_profile_labels(profile, id, &count);
         rp_buffer_printf(out, ",[");

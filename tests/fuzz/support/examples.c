@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "spool/window_writer.h"
+#include "spool/format/window_writer.h"
 #include "tools/fixtures/fixture.h"
 #include "transport/sha256.h"
 

@@ -1,8 +1,9 @@
-/* What a harness defines, and what it may call. docs/fuzzing.md says how harnesses are run. */
+/* What a harness defines, and what it may call. docs/internals/fuzzing.md says how harnesses are
+ * run. */
 #ifndef RP_TESTS_FUZZ_SUPPORT_HARNESS_H
 #define RP_TESTS_FUZZ_SUPPORT_HARNESS_H
 
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 /* Each harness defines these. The input has a block of its own, with nothing after it. */
 void fuzz_one(struct rp_bytes input);

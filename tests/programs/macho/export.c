@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "exporter/exporter.h"
-#include "spool/window_writer.h"
+#include "spool/format/window_writer.h"
 
 #define FIRST_ADDRESS 7
 #define PERIOD_NS (10 * RP_MS)

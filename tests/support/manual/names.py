@@ -59,7 +59,7 @@ def unknown_in(code):
     for words in re.findall(r"(?:^|[$&] |sudo )make((?: +[a-z][\w-]*)+)", code, re.M):
         yield from (f"make {goal}" for goal in words.split() if goal not in goals())
     for flags in re.findall(r"BENCH_FLAGS='([^']*)'", code):
-        yield from options_in(flags) - options_in((ROOT / "tools/bench/bench.py").read_text())
+        yield from options_in(flags) - options_in((ROOT / "bench/bench.py").read_text())
     for name in re.findall(r"\b(?:RUMPROF|DD|rumprof)_[a-zA-Z]\w*[^\W_]\b", code):
         if not {name, name.removesuffix("_FILE")} & identifiers():
             yield name

@@ -1,6 +1,6 @@
 """The manual's pages, and their fenced blocks. CONTRIBUTING.md says how each kind is tested.
 
-    for block in blocks("docs/run.md"): block.language, block.file, block.text, block.commands
+    for block in blocks("docs/reference/run.md"): block.language, block.file, block.text, block.commands
 """
 
 import dataclasses
@@ -9,7 +9,7 @@ import re
 from support.programs import ROOT
 
 PAGES = ["README.md", "CONTRIBUTING.md",
-         *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+         *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^( *)(```+|~~~+)([^\n]*)\n(.*?)^\1\2$", re.M | re.S)
 # A command goes on after a backslash or an operator, and over indented lines.
 COMMAND_END = re.compile(r"(?<![\\|])(?<!&&)\n(?![ }])")

@@ -27,8 +27,8 @@ def shorten_windows(sandbox):
 
 
 # What a page supposes that its reader has, besides a program to profile.
-SCENES = {"docs/sdk.md": install_into_home, "docs/validation.md": write_profiles_of_bursts,
-          "docs/service.md": shorten_windows}
+SCENES = {"docs/reference/sdk.md": install_into_home, "docs/reference/validation.md": write_profiles_of_bursts,
+          "docs/reference/service.md": shorten_windows}
 
 
 def followed_blocks(page):

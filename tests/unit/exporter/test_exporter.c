@@ -15,7 +15,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "spool/window_writer.h"
+#include "spool/format/window_writer.h"
 
 #define START_NS INT64_C(1700000000000000000)
 #define SESSION "c5b3c4ab-fa4a-4de9-8199-a522131ec48a"

@@ -12,7 +12,7 @@
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
 #include "exporter/views.h"
-#include "sdk/service/holding.h"
+#include "service/batch_policy.h"
 #include "transport/pyroscope.h"
 
 #define ADD(list, type, ...) assert_true(rp_array_push(&window.list, (struct type){__VA_ARGS__}))
@@ -161,7 +161,7 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
     assert_int_equal(rp_profile_parse(sent, parts.items[0].data, parts.items[0].size, NULL), 0);
     assert_int_equal(sum_where(WALL, "trace_endpoint", "Home"), RP_SECOND);
     assert_non_null(rp_next_comment(sent, RP_COMMENT_PROCESS, &(size_t){0}));
-    for (uint32_t id = 1; id <= rp_table_count(&sent->strings); id++)
+    for (uint32_t id = 1; id <= rp_intern_table_count(&sent->strings); id++)
         assert_null(strstr(rp_profile_string(sent, id), "VIEW-ID"));
     rp_pyroscope_parts_free(&parts);
     rp_buffer_free(&pprof);

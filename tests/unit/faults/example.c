@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "exporter/exporter.h"
 #include "spool/files.h"
-#include "spool/window_writer.h"
+#include "spool/format/window_writer.h"
 #include "tests/unit/cmocka.h"
 #include "tests/unit/spool/temporary_spool.h"
 

@@ -3,7 +3,7 @@
 #define RP_TESTS_UNIT_FAULTS_EXAMPLE_H
 
 #include "base/clock.h"
-#include "spool/entry.h"
+#include "spool/format/entry.h"
 
 #define EXAMPLE_DURATION_NS (100 * RP_MS)
 #define EXAMPLE_CPU_NS (40 * RP_MS)

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sdk/service/scanner.h"
+#include "service/scanner.h"
 #include "tests/unit/faults/example.h"
 #include "tests/unit/faults/injector/injector.h"
 #include "tests/unit/spool/temporary_spool.h"
@@ -17,11 +17,11 @@ static void export_all(void)
     struct rp_service_options options = {.spool = spool_root()};
     scanner = (struct rp_scanner){.publisher.options = &options, .deadline_ns = INT64_MAX};
     rp_spool_join(scanner.folder, options.spool, RP_WINDOWS_FOLDER);
-    rp_books_open(&scanner.publisher.books, &options);
+    rp_spool_stats_open(&scanner.publisher.books, &options);
     scanner.publisher.exporter = rp_exporter_create(NULL);
     if (scanner.publisher.exporter)
         rp_scanner_flush(&scanner);
-    rp_books_settle(&scanner.publisher.books, &scanner.deadline_ns);
+    rp_spool_stats_settle(&scanner.publisher.books, &scanner.deadline_ns);
     rp_exporter_destroy(scanner.publisher.exporter);
     rp_inventory_free(&scanner.inventory);
 }

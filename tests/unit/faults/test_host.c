@@ -5,7 +5,7 @@
 #include "rumprof.h"
 #include "spool/consent.h"
 #include "spool/files.h"
-#include "spool/window.h"
+#include "spool/format/window.h"
 #include "tests/unit/faults/injector/sweep.h"
 #include "tests/unit/spool/temporary_spool.h"
 

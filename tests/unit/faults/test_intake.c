@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/json.h"
+#include "base/encoding/json.h"
 #include "tests/unit/faults/example.h"
 #include "tests/unit/faults/injector/sweep.h"
 #include "tests/unit/spool/temporary_spool.h"

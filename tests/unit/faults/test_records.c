@@ -5,7 +5,7 @@
 
 #include "flags/plist.h"
 #include "flags/remote.h"
-#include "sdk/service/remote/admission.h"
+#include "service/remote/admission.h"
 #include "spool/counters.h"
 #include "spool/spool.h"
 #include "tests/unit/faults/injector/sweep.h"

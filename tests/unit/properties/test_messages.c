@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "flags/plist.h"
 #include "flags/remote.h"
-#include "proto/json.h"
 #include "sdk/settings/tags.h"
 #include "tests/unit/properties/dice.h"
 #include "tests/unit/properties/signing.h"

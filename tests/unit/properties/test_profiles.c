@@ -52,7 +52,8 @@ static struct rp_profile draw_profile(size_t samples)
         names[i] = dice_string(20);
     uint64_t base = dice_below(1000) << 12;
     for (size_t i = 0; i < samples; i++) {
-        struct rp_sample sample = {(uint32_t)dice_below(rp_table_count(&profile.stacks) + 1), 0, 0};
+        struct rp_sample sample = {(uint32_t)dice_below(rp_intern_table_count(&profile.stacks) + 1),
+                                   0, 0};
         for (uint64_t more = dice_below(3); more > 0; more--)
             sample.stack =
                 rp_profile_add_stack(&profile, sample.stack, draw_location(&profile, names, base));

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sdk/service/remote/state.h"
+#include "service/remote/state.h"
 #include "spool/counters.h"
-#include "spool/entry.h"
-#include "spool/window.h"
-#include "spool/window_writer.h"
+#include "spool/format/entry.h"
+#include "spool/format/window.h"
+#include "spool/format/window_writer.h"
 #include "tests/unit/properties/dice.h"
 #include "tests/unit/spool/temporary_spool.h"
 #include "transport/sha256.h"

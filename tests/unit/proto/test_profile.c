@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "proto/gzip.h"
+#include "base/encoding/gzip.h"
 
 /* One sample in `work`, 16 bytes into a module that is loaded at `base`. */
 static struct rp_profile make_profile(uint64_t base, int64_t start_ns, bool with_cpu)
@@ -105,7 +105,7 @@ static void does_not_grow_without_timestamps(void **state)
         merge_made(&all, make_profile((uint64_t)i << 12, i * 100, true),
                    &(struct rp_merge_options){.drop_timestamps = true});
     assert_int_equal(all.samples.count, 1);
-    assert_int_equal(rp_table_count(&all.locations), 1);
+    assert_int_equal(rp_intern_table_count(&all.locations), 1);
     assert_int_equal(rp_profile_sum(&all, 1), 20000);
     rp_profile_free(&all);
 }

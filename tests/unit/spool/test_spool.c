@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "spool/entry.h"
 #include "spool/files.h"
-#include "spool/runs.h"
+#include "spool/format/entry.h"
+#include "spool/run_lock.h"
 #include "tests/unit/spool/temporary_spool.h"
 #include "transport/sha256.h"
 
@@ -115,11 +115,11 @@ static void setting_aside_replaces_nothing(void **state)
 static void a_run_is_reserved_while_it_lives(void **state)
 {
     (void)state;
-    int reservation = rp_run_reserve(spool_path("."), "run-1", NULL);
-    assert_true(rp_run_is_reserved(spool_path("."), "run-1"));
-    assert_false(rp_run_is_reserved(spool_path("."), "../runs/run-1"));
+    int reservation = rp_run_lock_take(spool_path("."), "run-1", NULL);
+    assert_true(rp_run_lock_is_held(spool_path("."), "run-1"));
+    assert_false(rp_run_lock_is_held(spool_path("."), "../runs/run-1"));
     close(reservation);
-    assert_false(rp_run_is_reserved(spool_path("."), "run-1"));
+    assert_false(rp_run_lock_is_held(spool_path("."), "run-1"));
 }
 
 int main(void)

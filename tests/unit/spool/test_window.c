@@ -1,4 +1,4 @@
-#include "spool/window.h"
+#include "spool/format/window.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "spool/window_writer.h"
+#include "spool/format/window_writer.h"
 
 static struct rp_window_writer writer; /* never flushed, so its buffer is the file */
 static struct rp_window window;
@@ -52,7 +52,7 @@ static int parse(size_t size)
     return rp_window_parse(&window, "it", NULL);
 }
 
-/* Framed by hand, with zlib's checksum, as docs/formats.md says. */
+/* Framed by hand, with zlib's checksum, as docs/reference/formats.md says. */
 static void append_raw(uint8_t type, const char *fields, uint8_t size)
 {
     uint8_t *record = writer.buffer + writer.waiting;

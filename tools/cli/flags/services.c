@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sdk/service/notes.h"
 #include "sdk/settings/paths.h"
+#include "service/notes.h"
 #include "tools/cli/json.h"
 
 #define PLIST_SUFFIX ".plist"

@@ -14,7 +14,8 @@
      RP_OPTION_BIT(ENV) | RP_OPTION_BIT(APP_VERSION))
 #define RP_FLAGS_VALUE_OPTIONS (RP_OPTION_BIT(CPU_TIME) | RP_OPTION_BIT(HZ) | RP_OPTION_BIT(WINDOW))
 
-/* Of --json, which docs/flags.md defines. Raised only when a member goes or changes its meaning. */
+/* Of --json, which docs/reference/flags.md defines. Raised only when a member goes or changes its
+ * meaning. */
 #define RP_FLAGS_JSON_FORMAT 1
 
 struct rp_flags_view {

@@ -21,7 +21,7 @@ void rp_collector_init(struct rp_collector *collector)
 void rp_collector_free(struct rp_collector *collector)
 {
     rp_profile_free(&collector->profile);
-    rp_table_free(&collector->said);
+    rp_intern_table_free(&collector->said);
 }
 
 static void say_once(void *context, enum rp_log_level level, const char *message)
@@ -30,8 +30,9 @@ static void say_once(void *context, enum rp_log_level level, const char *message
     if (level > RP_LOG_WARNING)
         return;
     pthread_mutex_lock(&collector->lock);
-    uint32_t count = rp_table_count(&collector->said);
-    if (count <= MAX_MESSAGES && rp_table_add(&collector->said, message, strlen(message)) > count)
+    uint32_t count = rp_intern_table_count(&collector->said);
+    if (count <= MAX_MESSAGES &&
+        rp_intern_table_add(&collector->said, message, strlen(message)) > count)
         rp_cli_say("%s", count < MAX_MESSAGES ? message : "further warnings are not shown");
     pthread_mutex_unlock(&collector->lock);
 }

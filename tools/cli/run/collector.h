@@ -6,7 +6,7 @@
 
 #include "base/uuid.h"
 #include "proto/profile.h"
-#include "sdk/service/service.h"
+#include "service/service.h"
 
 struct rp_collector {
     char run_id[RP_UUID_SIZE];
@@ -16,7 +16,7 @@ struct rp_collector {
     bool may_start_idle; /* the flags, as the run begins, may leave it unsampled */
     bool was_stopped;    /* some process was not sampled for a while, on purpose */
     pthread_mutex_t lock;
-    struct rp_table said;
+    struct rp_intern_table said;
 };
 
 /* Picks the run's id. */

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
-#include "spool/ledger.h"
+#include "spool/format/ledger.h"
 #include "spool/spool.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/destination.h"

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "flags/remote.h"
-#include "sdk/service/remote/state.h"
+#include "service/remote/state.h"
 #include "spool/spool.h"
 #include "tools/cli/status/status.h"
 

@@ -9,10 +9,10 @@
 #include "spool/contents.h"
 #include "spool/counters.h"
 #include "spool/files.h"
-#include "spool/gate.h"
-#include "spool/presence.h"
+#include "spool/format/window.h"
 #include "spool/quota.h"
-#include "spool/window.h"
+#include "spool/service_lock.h"
+#include "spool/upload_permission.h"
 #include "tools/cli/status/status.h"
 #include "transport/state.h"
 
@@ -50,7 +50,7 @@ static void add_contents(json_t *status, const char *spool, const struct rp_cont
     json_object_set_new(status, "time", rp_status_instant(rp_epoch_ns()));
     json_object_set_new(status, "spool",
                         json_pack("{s:o, s:b, s:o, s:o, s:o}", "path", rp_cli_json_text(spool),
-                                  "service_running", rp_presence_is_held(spool), "bytes",
+                                  "service_running", rp_service_lock_is_held(spool), "bytes",
                                   number(bytes), "max_bytes", number(rp_quota_size_limit(ledger)),
                                   "max_age_seconds", number(RP_MAX_AGE_NS / RP_SECOND)));
     json_object_set_new(status, "contents",
@@ -90,11 +90,12 @@ static void add_uploads(json_t *status, const char *spool)
 static void add_gate(json_t *status, const char *spool)
 {
     static const char *const words[] = {"pending", "granted", "denied", NULL};
-    enum rp_gate gate = rp_gate_check(spool);
-    json_object_set_new(status, "app",
-                        json_pack("{s:s?, s:b, s:s?}", "consent", words[rp_consent_load(spool)],
-                                  "paused", rp_pause_is_held(spool), "blocks_uploads",
-                                  gate == RP_GATE_OPEN ? NULL : rp_gate_explain(gate)));
+    enum rp_upload_permission gate = rp_upload_permission_check(spool);
+    json_object_set_new(
+        status, "app",
+        json_pack("{s:s?, s:b, s:s?}", "consent", words[rp_consent_load(spool)], "paused",
+                  rp_pause_is_held(spool), "blocks_uploads",
+                  gate == RP_UPLOAD_ALLOWED ? NULL : rp_upload_permission_explain(gate)));
 }
 
 /* Returns how much it counts against the limit on reading. */

@@ -1,11 +1,12 @@
-/* `rumprof status` gathers one JSON document, which docs/service.md defines, and then shows it. */
+/* `rumprof status` gathers one JSON document, which docs/reference/service.md defines, and then
+ * shows it. */
 #ifndef RP_TOOLS_CLI_STATUS_STATUS_H
 #define RP_TOOLS_CLI_STATUS_STATUS_H
 
 #include <jansson.h>
 #include <stdio.h>
 
-#include "sdk/service/notes.h"
+#include "service/notes.h"
 #include "tools/cli/json.h"
 
 /* RFC 3339, and null for never. */

@@ -152,8 +152,8 @@ int rp_expected_stack_sum(const struct rp_expected_stack *expected,
     struct matcher matcher = {
         .expected = expected,
         .profile = profile,
-        .by_stack = calloc(rp_table_count(&profile->stacks) + 1, 1),
-        .by_labels = calloc(rp_table_count(&profile->label_sets) + 1, 1),
+        .by_stack = calloc(rp_intern_table_count(&profile->stacks) + 1, 1),
+        .by_labels = calloc(rp_intern_table_count(&profile->label_sets) + 1, 1),
     };
     matcher.result = matcher.by_stack && matcher.by_labels ? 0 : -ENOMEM;
     *sum = 0;

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "base/file.h"
-#include "proto/json.h"
 #include "tools/validate/expect/expectation.h"
 
 #define MAX_FILE_SIZE (16 * RP_MIB)

@@ -1,4 +1,4 @@
-// The intake's API: see docs/intake.md.
+// The intake's API: see docs/reference/intake.md.
 
 /** @param {string} route @param {Record<string, string> | string} query */
 export const urlOf = (route, query) => `api/v1/${route}?${new URLSearchParams(query)}`;

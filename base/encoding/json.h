@@ -1,0 +1,23 @@
+/*
+ * JSON text, in and out. When an allocation fails, jansson's own calls drop a byte and go on: they
+ * can give a wrong number or malformed text, call sound text damaged, or abort. These cannot.
+ */
+#ifndef RP_BASE_ENCODING_JSON_H
+#define RP_BASE_ENCODING_JSON_H
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+/* Reads an object or an array. -ENOMEM, or -EBADMSG and a `problem`, which may be NULL. */
+int rp_json_parse(const char *text, size_t size, json_t **value, json_error_t *problem);
+
+/* Takes the flags of json_dumps. Sets out->failed without memory, or for a NULL value. */
+void rp_json_append(struct rp_buffer *out, const json_t *value, size_t flags);
+/* The same, as a string to free, or NULL. */
+char *rp_json_format(const json_t *value, size_t flags);
+
+/* A string of any bytes, repaired to UTF-8. NULL without memory. */
+json_t *rp_json_of_text(const char *text);
+
+#endif

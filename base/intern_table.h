@@ -1,0 +1,46 @@
+/* Gives each distinct run of bytes a number: 1, 2, 3 in order of arrival. A zeroed one is empty. */
+#ifndef RP_BASE_INTERN_TABLE_H
+#define RP_BASE_INTERN_TABLE_H
+
+#include <stdint.h>
+
+#include "base/array.h"
+
+struct rp_intern_table_entry {
+    uint32_t offset; /* in words */
+    uint32_t size, hash;
+};
+
+struct rp_intern_table {
+    RP_ARRAY(uint64_t) words;
+    RP_ARRAY(struct rp_intern_table_entry) entries;
+    uint32_t *slots;
+    size_t slot_count;
+};
+
+/* Returns the key's id, or 0 when memory ran out. A struct used as a key must have no padding. */
+uint32_t rp_intern_table_add(struct rp_intern_table *table, const void *key, size_t size);
+
+/* Returns the key's id, or 0. */
+uint32_t rp_intern_table_find(const struct rp_intern_table *table, const void *key, size_t size);
+
+/* Aligned to 8 bytes. Valid until the next add. */
+static inline const void *rp_intern_table_key(const struct rp_intern_table *table, uint32_t id)
+{
+    return table->words.items + table->entries.items[id - 1].offset;
+}
+
+static inline size_t rp_intern_table_key_size(const struct rp_intern_table *table, uint32_t id)
+{
+    return table->entries.items[id - 1].size;
+}
+
+static inline uint32_t rp_intern_table_count(const struct rp_intern_table *table)
+{
+    return (uint32_t)table->entries.count;
+}
+
+size_t rp_intern_table_memory(const struct rp_intern_table *table);
+void rp_intern_table_free(struct rp_intern_table *table);
+
+#endif

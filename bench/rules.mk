@@ -1,0 +1,22 @@
+# The benchmark and its programs. See docs/reference/performance.md.
+.PHONY: bench bench-programs
+
+bench:
+	@tools/setup.sh build bench
+	@$(MAKE) $(QUIETLY) all bench-programs
+	@$(PYTHON) -B bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
+
+bench-programs: $(patsubst bench/programs/%.c,$(BUILD)/bench/%,$(wildcard bench/programs/*.c)) \
+	$(BUILD)/bench/truth $(BUILD)/bench/truth-fp $(BUILD)/bench/embedding-bare
+$(BUILD)/bench/%: $(BUILD)/obj/bench/programs/%.o $(BUILD)/librumprof-service.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(TOOL_LIBS) -o $@
+$(BUILD)/bench/embedding: $(BUILD)/obj/bench/programs/embedding.o $(BUILD)/librumprof.so
+	@mkdir -p $(@D)
+	$(LINK) $^ -Wl,-rpath,'$$ORIGIN/..' -o $@
+$(BUILD)/bench/embedding-bare: bench/programs/embedding.c
+	@mkdir -p $(@D)
+	$(LINK) $(INCLUDES) -DBARE $< -o $@
+$(BUILD)/bench/truth $(BUILD)/bench/truth-fp: tests/programs/truth.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -pthread -f$(if $(filter %-fp,$@),no-)omit-frame-pointer $< -o $@

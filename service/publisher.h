@@ -1,0 +1,43 @@
+/* Takes windows that are in memory to the caller's callback and to the outbox. */
+#ifndef RP_SERVICE_PUBLISHER_H
+#define RP_SERVICE_PUBLISHER_H
+
+#include "exporter/exporter.h"
+#include "service/service.h"
+#include "service/spool_stats.h"
+#include "service/window_id.h"
+#include "transport/uploader.h"
+
+/* Belongs to the service's thread. */
+struct rp_publisher {
+    const struct rp_service_options *options;
+    struct rp_exporter *exporter;
+    struct rp_uploader *uploader; /* NULL without a destination */
+    struct rp_service_report report;
+    struct rp_spool_stats books;
+};
+
+/* The claimed file or batch that windows came from. */
+struct rp_origin {
+    const char *path;
+    /* Which windows it holds, in order of name, with any that can no longer be read. */
+    const struct rp_window_id *ids;
+    size_t count;
+};
+
+/*
+ * Exports the windows as one profile, and shows it to the callback unless *shown says that this was
+ * done before. Given their origin, it stores the profile, unless consent has been denied meanwhile;
+ * success then means that the origin may be deleted.
+ */
+int rp_publish(struct rp_publisher *publisher, const struct rp_window *windows, size_t count,
+               const struct rp_origin *origin, bool *shown, struct rp_error *error);
+
+/* Logs it, unless it repeats the last one, and keeps it for the report. */
+void rp_publisher_note_error(struct rp_publisher *publisher, const struct rp_error *error);
+
+/* Returns 0 once the file is out of the way. */
+int rp_publisher_set_aside(struct rp_publisher *publisher, const char *path,
+                           const struct rp_error *reason, struct rp_error *error);
+
+#endif

@@ -1,0 +1,117 @@
+#include "service/remote/admission.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "flags/remote.h"
+#include "spool/files.h"
+#include "spool/state_file.h"
+
+#define LOCK_PATIENCE_MS 1000
+
+struct verified {
+    const char *bytes;
+    size_t signed_size;
+    uint64_t version;
+};
+
+/* Nothing is parsed before its signature has held. */
+static const char *verify(const struct rp_buffer *document, const struct rp_remote_source *source,
+                          struct verified *verified, struct rp_error *error)
+{
+    const char *name = source->server.label;
+    struct rp_signature signature;
+    struct rp_error cause;
+    if (rp_signature_find(document->data, document->size, &signature, &cause) != 0)
+        return rp_fail(error, "unsigned", "%s %s", name, cause.message);
+    int result = rp_signature_verify(&signature, document->data, &source->keys);
+    if (result == -EKEYREJECTED)
+        return rp_fail(error, "altered",
+                       "%s was altered after it was signed (line endings count too), or its key "
+                       "is not in %s",
+                       name, source->key_file);
+    struct rp_flag_layer layer;
+    if (result == 0)
+        result = rp_remote_parse(document->data, document->size, name,
+                                 &(struct rp_remote_target){0}, &layer, NULL, error);
+    if (result == -ENOMEM)
+        return rp_fail(error, "local", "out of memory");
+    if (result != 0)
+        return "invalid";
+    *verified = (struct verified){document->data, signature.signed_size, layer.version};
+    return NULL;
+}
+
+/*
+ * The stored document is its own replay guard, and binds for as long as its key is trusted. So
+ * removing a stolen key also undoes the highest version that the thief could sign.
+ */
+static const char *read_guard(const char *spool, const struct rp_remote_source *source,
+                              struct rp_buffer *stored, struct verified *guard,
+                              struct rp_error *error)
+{
+    int result = rp_state_file_read(spool, RP_REMOTE_PLIST, RP_SIGNED_MAX_SIZE, stored, error);
+    if (result != 0)
+        return result == -ENOENT || result == -EBADMSG || result == -EFBIG ? NULL : "local";
+    const char *reason = verify(stored, source, guard, error);
+    return reason && strcmp(reason, "local") == 0 ? reason : NULL;
+}
+
+static bool says_the_same(const struct verified *one, const struct verified *other)
+{
+    return one->version == other->version && one->signed_size == other->signed_size &&
+           memcmp(one->bytes, other->bytes, one->signed_size) == 0;
+}
+
+static const char *replace(const char *spool, const struct rp_remote_source *source,
+                           const struct rp_buffer *document, const struct verified *offer,
+                           uint64_t *new_version, struct rp_error *error)
+{
+    struct rp_buffer stored = {0};
+    struct verified guard = {.bytes = ""};
+    const char *reason = read_guard(spool, source, &stored, &guard, error);
+    if (!reason && offer->version > guard.version) {
+        if (rp_state_file_replace(spool, RP_REMOTE_PLIST, document->data, document->size, true,
+                                  error))
+            reason = "local";
+        else
+            *new_version = offer->version;
+    } else if (!reason && !says_the_same(offer, &guard)) {
+        reason = rp_fail(error, "stale",
+                         "%s is stale: its version, %" PRIu64 ", is not above the %" PRIu64
+                         " in force; sign it again with a higher one",
+                         source->server.label, offer->version, guard.version);
+    }
+    rp_buffer_free(&stored);
+    return reason;
+}
+
+/* The usual case, which then takes no lock. */
+static bool is_stored(const char *spool, const struct rp_buffer *document)
+{
+    struct rp_buffer stored = {0};
+    bool is_same = document->size > 0 &&
+                   rp_state_file_read(spool, RP_REMOTE_PLIST, document->size, &stored, NULL) == 0 &&
+                   stored.size == document->size &&
+                   memcmp(stored.data, document->data, stored.size) == 0;
+    rp_buffer_free(&stored);
+    return is_same;
+}
+
+const char *rp_remote_admit(const char *spool, const struct rp_remote_source *source,
+                            const struct rp_buffer *document, uint64_t *new_version,
+                            struct rp_error *error)
+{
+    *new_version = 0;
+    struct verified offer = {.bytes = ""};
+    const char *reason = verify(document, source, &offer, error);
+    if (reason || is_stored(spool, document))
+        return reason;
+    int claim = rp_state_file_lock(spool, RP_REMOTE_PLIST, LOCK_PATIENCE_MS, error);
+    if (claim < 0)
+        return "local";
+    reason = replace(spool, source, document, &offer, new_version, error);
+    rp_spool_release(claim);
+    return reason;
+}

@@ -1,0 +1,85 @@
+/*
+ * The spool's counters and the state of its quota, in one file that every process adds to. It has
+ * two pages that are overwritten in turn, so a torn write or a full disk cannot lose it.
+ * docs/reference/formats.md gives the bytes. Uses base/sys.h alone, since hosts write it too.
+ */
+#ifndef RP_SPOOL_FORMAT_LEDGER_H
+#define RP_SPOOL_FORMAT_LEDGER_H
+
+#include <stdbool.h>
+
+#include "spool/format/age.h"
+#include "spool/format/oldest.h"
+
+#define RP_LEDGER_FILE "ledger"
+#define RP_LEDGER_PAGE_SIZE 4096
+#define RP_LEDGER_COUNTERS 64
+
+/* id, lasting name, whether it is a loss, meaning. The order is stored: add to the end only. */
+/* clang-format off */
+#define RP_COUNTERS(X)                                                                             \
+    X(OVER_SIZE, "dropped_over_size", true, "dropped because the spool was full")                  \
+    X(OVER_AGE, "dropped_over_age", true, "dropped after 18 hours")                                \
+    X(DAMAGED, "set_aside_damaged", true, "set aside: empty, cut short or damaged")                \
+    X(FOREIGN, "set_aside_foreign", true, "set aside: not a file of rumprof")                      \
+    X(NEWER, "set_aside_newer_version", true, "set aside: written by a newer rumprof")             \
+    X(REFUSED, "set_aside_refused", true, "set aside: refused by the intake")                      \
+    X(ASIDE_REMOVED, "aside_files_removed", false, "files that the quota removed from aside/")     \
+    X(LEDGER_RESETS, "ledger_resets", false, "times that these counts were lost to damage")        \
+    X(EXPORTED, "windows_exported", false, "windows exported")                                     \
+    X(RECOVERED, "windows_recovered", false, "windows recovered from a process that died")         \
+    X(UNOPENED, "profiles_with_unopened_modules", false,                                           \
+      "profiles with addresses in place of names, since a module could not be opened")
+/* clang-format on */
+
+#define RP_COUNTER_ID(id, ...) RP_COUNTER_##id,
+enum rp_counter { RP_COUNTERS(RP_COUNTER_ID) RP_COUNTER_COUNT };
+
+struct rp_counts {
+    uint64_t spool[RP_LEDGER_COUNTERS]; /* by rp_counter */
+    uint64_t hosts[RP_LEDGER_COUNTERS]; /* by rp_loss, from the windows that were exported */
+};
+
+/* A walk through the spool, which any process can take a few steps further. */
+struct rp_sweep {
+    uint64_t folder; /* counts from 1; 0 between sweeps */
+    int64_t position;
+    uint64_t bytes;          /* in the files that it has passed and kept */
+    int64_t drop_through_ns; /* files up to this time go, to make room */
+    struct rp_oldest oldest;
+};
+
+struct rp_ledger_page {
+    char magic[8];
+    uint32_t checksum, version;
+    uint64_t generation;
+    int64_t created_epoch_ns;
+    struct rp_counts counts;
+    uint64_t size_limit;               /* the last that was given; 0 for the default */
+    uint64_t swept_bytes, added_bytes; /* at the last sweep, and since it began */
+    int64_t swept_ns;                  /* on clock.steady_ns; 0 for never */
+    struct rp_age_clock clock;
+    struct rp_sweep sweep;
+};
+
+struct rp_ledger {
+    int fd;
+    bool is_new;
+    union {
+        struct rp_ledger_page page;
+        uint8_t bytes[RP_LEDGER_PAGE_SIZE];
+    };
+};
+
+/*
+ * Locks and reads the ledger of the open folder `spool`, or starts one. -EWOULDBLOCK: another has
+ * it; nothing here waits. -ENOTSUP: it is a newer rumprof's. Close it whatever the result.
+ */
+int rp_ledger_open(struct rp_ledger *ledger, int spool);
+int rp_ledger_save(struct rp_ledger *ledger);
+void rp_ledger_close(struct rp_ledger *ledger);
+
+/* Reads without locking or creating. -EBADMSG when it is damaged. Leaves zeros on failure. */
+int rp_ledger_peek(struct rp_ledger *ledger, int spool);
+
+#endif

@@ -1,0 +1,203 @@
+/*
+ * What a window file says, record by record. docs/reference/formats.md gives the bytes.
+ *
+ * Times are nanoseconds since the window began, on a clock that never steps. CPU times are
+ * nanoseconds used since the window began. Ids count from 1 within one window; 0 is "none".
+ * The numbers of the enums are stored: add to their ends only.
+ */
+#ifndef RP_SPOOL_FORMAT_WINDOW_RECORDS_H
+#define RP_SPOOL_FORMAT_WINDOW_RECORDS_H
+
+#include <stdint.h>
+
+/* Why some time has no stack, or why a stack has no root: id, and the name of its frame. */
+#define RP_MARKERS(X)                                                                              \
+    X(TRUNCATED, "[truncated]")                                                                    \
+    X(UNKNOWN_CALLER, "[unknown caller]")                                                          \
+    X(UNLOADED_LIBRARY, "[unloaded library]")                                                      \
+    X(RUNNING_NOT_SAMPLED, "[running: not sampled]")                                               \
+    X(BLOCKED_UNREADABLE, "[blocked: stack unreadable]")                                           \
+    X(UNOBSERVED, "[unobserved]")                                                                  \
+    X(LOST_FRAMES, "[lost frames]")
+
+#define RP_MARKER_ID(id, name) RP_MARKER_##id,
+enum rp_marker { RP_MARKER_NONE, RP_MARKERS(RP_MARKER_ID) RP_MARKER_COUNT };
+const char *rp_marker_name(uint64_t marker);
+
+/* What the sampler could not record: id, and the counter's name. */
+#define RP_LOSSES(X)                                                                               \
+    X(QUEUE_FULL, "samples_dropped_queue_full")                                                    \
+    X(NO_MEMORY, "samples_dropped_no_memory")                                                      \
+    X(STACK_UNREADABLE, "blocked_stacks_unreadable")                                               \
+    X(STACK_TRUNCATED, "stacks_truncated")                                                         \
+    X(STACK_INCOMPLETE, "stacks_incomplete")                                                       \
+    X(TICKS_SKIPPED, "ticks_skipped_for_budget")                                                   \
+    X(THREAD_LIMIT, "threads_past_limit")                                                          \
+    X(THREAD_WITHOUT_TIMER, "threads_without_timer")                                               \
+    X(WINDOW_UNWRITTEN, "windows_not_written")                                                     \
+    X(RUM_EVENT, "rum_events_dropped")
+
+#define RP_LOSS_ID(id, name) RP_LOSS_##id,
+enum rp_loss { RP_LOSSES(RP_LOSS_ID) RP_LOSS_COUNT };
+const char *rp_loss_name(enum rp_loss loss);
+
+/* The first record. */
+struct rp_begin_record {
+    uint64_t start_epoch_ns;
+    uint64_t period_ns; /* the nominal sampling interval */
+    uint64_t length_ns; /* how long the window was meant to last */
+    uint64_t records_cpu_time;
+    uint64_t process_id;
+    uint64_t sequence; /* profile_seq: counts from 0 within a runtime id */
+    const char *runtime_id;
+    const char *process_name;
+    const char *run_id;     /* shared by the processes of one `rumprof run`, or empty */
+    const char *gap_reason; /* why it does not start where the one before ended, or empty */
+};
+
+/*
+ * key:value. runtime-id and profile_seq are in the first record, and are not repeated. An empty one
+ * takes back all before it.
+ */
+struct rp_tag_record {
+    const char *tag;
+};
+
+/* A mechanism that was not available, as a sentence for the user. */
+struct rp_note_record {
+    const char *text;
+};
+
+/* Holds for the whole window, wherever it stands. Either id may be empty. */
+struct rp_session_record {
+    const char *application_id;
+    const char *session_id;
+};
+
+/* A loaded file. Its id is its place among the module records. The first is the executable. */
+struct rp_module_record {
+    uint64_t start, limit; /* the addresses of its code */
+    uint64_t file_offset;  /* of `start` */
+    uint64_t bias;         /* an address in the process minus the same address in the file */
+    const char *path;      /* absolute where that is known, or "[vdso]" */
+    const char *build_id;  /* lower-case hex, or empty */
+    /* Stand in for a missing build id; both 0 when unknown. */
+    uint64_t file_size, file_modified_epoch_ns;
+};
+
+/*
+ * One frame under its caller. Its id is its place among the frame records, and a stack is the id
+ * of its leaf. The same stack may appear under several ids.
+ */
+struct rp_frame_record {
+    uint64_t caller;          /* an earlier frame; 0 at the root */
+    uint64_t module;          /* 0 for generated code and for markers */
+    uint64_t address;         /* in the process; in a caller it is the return address minus 1 */
+    uint64_t function_offset; /* 1 + the distance from its function's start; 0 when unknown */
+    uint64_t marker;          /* an rp_marker in place of an address */
+};
+
+/* Its id is its place among the thread records. It lives to the window's end unless it exits. */
+struct rp_thread_record {
+    uint64_t system_id;
+    uint64_t start_ns;      /* 0 when it is older than the window */
+    uint64_t start_routine; /* an address that siblings share; 0 when unknown */
+    const char *name;       /* any bytes but NUL */
+};
+
+/* Replaces what its thread record said. */
+struct rp_rename_record {
+    uint64_t thread;
+    const char *name;
+    uint64_t start_routine;
+};
+
+/* A reading of the thread's precise CPU clock. The last one counts. */
+struct rp_clock_record {
+    uint64_t thread;
+    uint64_t cpu_ns;
+    uint64_t exit_ns; /* when it ended; 0 while it lives */
+};
+
+/* The thread's CPU timer fired here. */
+struct rp_running_record {
+    uint64_t thread, time_ns, stack;
+    uint64_t weight_ns; /* the timer's period times the number of expiries */
+    uint64_t labels;    /* the last of its thread's, or 0 */
+};
+
+enum rp_thread_state {
+    RP_THREAD_RUNNING,    /* on a CPU, or pushed off one */
+    RP_THREAD_BLOCKED,    /* at `stack` */
+    RP_THREAD_UNOBSERVED, /* the sampler itself was not running */
+    RP_THREAD_GONE,
+    RP_THREAD_WOKEN, /* waiting for a CPU, still inside a blocking call that no tick saw */
+};
+
+/* What a tick found. It holds until the thread's next state record, or the window's end. */
+struct rp_state_record {
+    uint64_t thread, time_ns, state, stack;
+    uint64_t labels; /* of a blocked thread, as for a running one */
+};
+
+/* Everything before it is complete up to time_ns. A sealed window ends with one. */
+struct rp_checkpoint_record {
+    uint64_t time_ns;
+    uint64_t process_cpu_ns;  /* the kernel's total, which includes the profiler's */
+    uint64_t profiler_cpu_ns; /* the sampler's thread */
+    uint64_t seal;            /* an rp_seal */
+};
+
+enum rp_seal {
+    RP_SEAL_NONE, /* the window goes on */
+    RP_SEAL_ROLLED,
+    RP_SEAL_LAST, /* the process ended, or sampling did */
+};
+
+/* Its id is its place among the label records, and a set of labels is the id of its last. */
+struct rp_label_record {
+    uint64_t previous; /* an earlier label of the same set, or 0 */
+    const char *key, *value;
+};
+
+/* Holds until the next view record. An empty id is no view. */
+struct rp_view_record {
+    uint64_t time_ns; /* when the app set it: for running samples */
+    /* The first tick since then: for blocked spans, which are only known to last from tick to tick.
+     */
+    uint64_t seen_ns;
+    const char *id, *name;
+};
+
+enum rp_event_type { RP_EVENT_VITAL, RP_EVENT_HANG, RP_EVENT_LONG_TASK };
+
+/* A RUM event. A later one of the same type and id replaces it. */
+struct rp_event_record {
+    uint64_t type;
+    const char *id, *name;
+    uint64_t start_epoch_ns; /* on the device's clock */
+    uint64_t duration_ns, has_ended;
+};
+
+/* The server's clock minus the device's, as two's complement. The last holds for the whole window.
+ */
+struct rp_offset_record {
+    uint64_t offset_ns;
+};
+
+/* Replaces the first record's, for the whole window: it has joined a session of another cohort. */
+struct rp_cpu_flag_record {
+    uint64_t records_cpu_time;
+};
+
+/* Why sampling stops at this window's end, though the process goes on. */
+struct rp_stop_record {
+    const char *reason;
+};
+
+/* Adds to a loss counter. */
+struct rp_loss_record {
+    uint64_t loss, count;
+};
+
+#endif

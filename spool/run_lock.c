@@ -1,0 +1,69 @@
+#include "spool/run_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "spool/files.h"
+
+/* Far longer than the moment between creating a file and locking it. */
+#define STALE_AGE_NS (60 * RP_SECOND)
+
+static bool path_of(char path[PATH_MAX], const char *spool, const char *run_id)
+{
+    size_t length = strspn(run_id, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                   "0123456789-");
+    return length > 0 && length < RP_RUN_ID_SIZE && run_id[length] == '\0' &&
+           snprintf(path, PATH_MAX, "%s/" RP_RUNS_FOLDER "/%s", spool, run_id) < PATH_MAX;
+}
+
+static void remove_files_of_killed_runs(const char *spool)
+{
+    char path[PATH_MAX];
+    rp_names names = {0};
+    rp_spool_join(path, spool, RP_RUNS_FOLDER);
+    rp_spool_list(path, &names, NULL);
+    for (size_t i = 0; i < names.count; i++)
+        if (path_of(path, spool, names.items[i]))
+            rp_spool_remove_if_stale(path, STALE_AGE_NS);
+    rp_names_free(&names);
+}
+
+int rp_run_lock_take(const char *spool, const char *run_id, struct rp_error *error)
+{
+    char path[PATH_MAX];
+    if (!path_of(path, spool, run_id))
+        return rp_fail(error, -EINVAL, "'%s' cannot be the id of a run", run_id);
+    remove_files_of_killed_runs(spool);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return rp_fail_errno(error, "cannot create %s", path);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return fd;
+    int result = rp_fail_errno(error, "cannot lock %s", path);
+    close(fd);
+    return result;
+}
+
+void rp_run_lock_release(const char *spool, const char *run_id, int reservation)
+{
+    char path[PATH_MAX];
+    if (path_of(path, spool, run_id))
+        unlink(path);
+    rp_spool_release(reservation);
+}
+
+bool rp_run_lock_is_held(const char *spool, const char *run_id)
+{
+    char path[PATH_MAX];
+    int fd = path_of(path, spool, run_id) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    bool reserved = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    rp_spool_release(fd);
+    return reserved;
+}

@@ -1,0 +1,20 @@
+/*
+ * A `rumprof run` needs to see every window of its own processes. It holds a lock on runs/RUN_ID,
+ * and other services on the same spool leave those windows alone until the lock is gone.
+ */
+#ifndef RP_SPOOL_RUN_LOCK_H
+#define RP_SPOOL_RUN_LOCK_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+#define RP_RUN_ID_SIZE 65 /* letters, digits and hyphens, and a NUL */
+
+/* Returns the descriptor that holds the lock, or a negative errno value. */
+int rp_run_lock_take(const char *spool, const char *run_id, struct rp_error *error);
+void rp_run_lock_release(const char *spool, const char *run_id, int reservation);
+
+bool rp_run_lock_is_held(const char *spool, const char *run_id);
+
+#endif

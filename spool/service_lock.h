@@ -1,0 +1,14 @@
+/* Whether any service is at work on a spool. Each holds a shared lock on the spool's folder. */
+#ifndef RP_SPOOL_SERVICE_LOCK_H
+#define RP_SPOOL_SERVICE_LOCK_H
+
+#include <stdbool.h>
+
+/* Returns the descriptor that holds the lock, or -1 on a file system without such locks. */
+int rp_service_lock_take(const char *spool);
+void rp_service_lock_release(int presence);
+
+/* Asks without taking any lock. */
+bool rp_service_lock_is_held(const char *spool);
+
+#endif
