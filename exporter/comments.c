@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "exporter/accounting.h"
-#include "exporter/exporter.h"
 
 #define TOTAL_WINDOWS "windows"
 #define TOTAL_RECOVERED "recovered_windows"

@@ -23,4 +23,17 @@ void rp_add_outside_cpu(struct rp_profile *profile, int64_t cpu_ns);
 /* What follows the prefix in the next comment that has it, or NULL. Start with *cursor at 0. */
 const char *rp_next_comment(const struct rp_profile *profile, const char *prefix, size_t *cursor);
 
+/* What an exported profile's comments add up to. */
+struct rp_export_totals {
+    int64_t windows, recovered_windows;
+    int64_t process_cpu_ns;  /* the kernel's total, the profiler included; 0 without CPU time */
+    int64_t outside_cpu_ns;  /* of a run, beyond its windows */
+    int64_t profiler_cpu_ns; /* the sampler's thread, and an in-process service's */
+    int64_t losses[RP_LOSS_COUNT];
+};
+struct rp_export_totals rp_export_totals(const struct rp_profile *profile);
+
+/* Each distinct note for the user, then NULL. Start with *cursor at 0. Not safe for a terminal. */
+const char *rp_export_next_note(const struct rp_profile *profile, size_t *cursor);
+
 #endif

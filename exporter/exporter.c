@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exporter/comments.h"
 #include "exporter/event.h"
 #include "exporter/rum.h"
 #include "exporter/stacks.h"
 #include "exporter/views.h"
+#include "proto/sample_types.h"
 
 #define DEFAULT_CACHE_SIZE (128 * RP_MIB)
 #define DEFAULT_DEBUG_ROOT "/usr/lib/debug"
@@ -22,21 +22,21 @@ struct rp_exporter {
 
 struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options)
 {
-    struct rp_exporter_options given = options ? *options : (struct rp_exporter_options){0};
+    struct rp_exporter_options chosen = options ? *options : (struct rp_exporter_options){0};
     struct rp_exporter *exporter = calloc(1, sizeof *exporter);
     if (!exporter)
         return NULL;
-    exporter->debug_root = strdup(given.debug_root ? given.debug_root : DEFAULT_DEBUG_ROOT);
+    exporter->debug_root = strdup(chosen.debug_root ? chosen.debug_root : DEFAULT_DEBUG_ROOT);
     if (!exporter->debug_root) {
         rp_exporter_destroy(exporter);
         return NULL;
     }
-    const char *obstacle = given.debuginfod ? rp_debuginfod_obstacle() : NULL;
+    const char *obstacle = chosen.debuginfod ? rp_debuginfod_obstacle() : NULL;
     if (obstacle)
-        rp_log(&given.logger, RP_LOG_WARNING, "no debuginfod server is asked: %s", obstacle);
-    exporter->modules.search = (struct rp_debug_search){exporter->debug_root, given.debuginfod};
-    exporter->modules.logger = given.logger;
-    exporter->modules.max_memory = given.cache_size ? given.cache_size : DEFAULT_CACHE_SIZE;
+        rp_log(&chosen.logger, RP_LOG_WARNING, "no debuginfod server is asked: %s", obstacle);
+    exporter->modules.search = (struct rp_debug_search){exporter->debug_root, chosen.debuginfod};
+    exporter->modules.logger = chosen.logger;
+    exporter->modules.max_memory = chosen.cache_size ? chosen.cache_size : DEFAULT_CACHE_SIZE;
     return exporter;
 }
 
@@ -49,12 +49,34 @@ void rp_exporter_destroy(struct rp_exporter *exporter)
     free(exporter);
 }
 
+/* Where each sample type stands among a profile's values, or -1. */
+struct columns {
+    int of[RP_SAMPLE_TYPE_COUNT];
+};
+
+static struct columns find_columns(const struct rp_profile *profile)
+{
+    struct columns columns;
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++)
+        columns.of[id] = rp_sample_type_index(profile, id);
+    return columns;
+}
+
+static void add_values(int64_t *sums, struct columns columns, int64_t wall_ns, int64_t cpu_ns)
+{
+#define VALUE(id, name, unit, word, alias, title, needs_cpu_time, value) (value),
+    const int64_t values[] = {RP_SAMPLE_TYPES(VALUE)};
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++)
+        if (columns.of[id] >= 0)
+            sums[columns.of[id]] = rp_value_add(sums[columns.of[id]], values[id]);
+}
+
 static void describe_window(struct rp_profile *profile, const struct rp_window *window)
 {
-    if (rp_profile_add_type(profile, RP_TYPE_WALL, RP_UNIT_NANOSECONDS) < 0)
-        return;
-    if (window->begin.records_cpu_time)
-        rp_profile_add_type(profile, RP_TYPE_CPU, RP_UNIT_NANOSECONDS);
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++)
+        if ((window->begin.records_cpu_time || !rp_sample_types[id].needs_cpu_time) &&
+            rp_sample_type_add(profile, id) < 0)
+            return;
     profile->period_type = profile->types.items[0];
     profile->default_type = profile->period_type.type;
     profile->period = (int64_t)window->begin.period_ns;
@@ -109,12 +131,13 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
 static void add_samples(struct rp_profile *profile, const struct rp_window *window,
                         const rp_slices *slices)
 {
+    struct columns columns = find_columns(profile);
     const struct rp_slice *before = NULL;
     uint32_t labels = 0;
     for (size_t i = 0; i < slices->count && !profile->failed; i++) {
         const struct rp_slice *slice = &slices->items[i];
-        int64_t values[] = {slice->wall_ns, window->begin.records_cpu_time ? slice->cpu_ns : 0};
-        if (values[0] == 0 && values[1] == 0)
+        int64_t cpu_ns = window->begin.records_cpu_time ? slice->cpu_ns : 0;
+        if (slice->wall_ns == 0 && cpu_ns == 0)
             continue;
         int64_t end_epoch_ns = rp_value_add(profile->start_epoch_ns, slice->end_ns);
         bool same_labels = before && before->thread == slice->thread &&
@@ -126,11 +149,11 @@ static void add_samples(struct rp_profile *profile, const struct rp_window *wind
         if (before && before->thread == slice->thread && labels == labels_before &&
             before->stack == slice->stack) {
             size_t last = profile->samples.count - 1;
-            int64_t *sums = rp_profile_values(profile, last);
-            for (size_t type = 0; type < profile->types.count && type < RP_COUNT(values); type++)
-                sums[type] = rp_value_add(sums[type], values[type]);
+            add_values(rp_profile_values(profile, last), columns, slice->wall_ns, cpu_ns);
             profile->samples.items[last].end_epoch_ns = end_epoch_ns;
         } else {
+            int64_t values[RP_SAMPLE_TYPE_COUNT] = {0};
+            add_values(values, columns, slice->wall_ns, cpu_ns);
             rp_profile_add_sample(profile, (struct rp_sample){slice->stack, labels, end_epoch_ns},
                                   values);
         }
@@ -210,11 +233,11 @@ int rp_export_merge(struct rp_profile *into, const struct rp_profile *from,
 
 void rp_export_add_unobserved(struct rp_profile *profile, int64_t cpu_ns)
 {
-    int column = rp_profile_find_type(profile, RP_TYPE_CPU);
-    if (column < 0 || cpu_ns <= 0)
+    struct columns columns = find_columns(profile);
+    if (columns.of[RP_SAMPLE_CPU] < 0 || cpu_ns <= 0)
         return;
     int64_t values[RP_PROFILE_MAX_TYPES] = {0};
-    values[column] = cpu_ns;
+    add_values(values, columns, 0, cpu_ns);
     rp_add_outside_cpu(profile, cpu_ns);
     rp_profile_accumulate(profile, rp_add_marker_stack(profile, RP_MARKER_UNOBSERVED), 0, values);
 }

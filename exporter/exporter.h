@@ -4,8 +4,7 @@
 #define RP_EXPORTER_EXPORTER_H
 
 #include "base/log.h"
-#include "proto/profile.h"
-#include "spool/format/window.h"
+#include "exporter/comments.h"
 
 #define RP_EXPORT_MAX_PART_SIZE (10 * RP_MIB)
 
@@ -66,18 +65,5 @@ int rp_export_merge(struct rp_profile *into, const struct rp_profile *from,
 
 /* Adds CPU time that no window holds, as [unobserved]. Does nothing without a cpu-time type. */
 void rp_export_add_unobserved(struct rp_profile *profile, int64_t cpu_ns);
-
-/* What an exported profile's comments add up to. */
-struct rp_export_totals {
-    int64_t windows, recovered_windows;
-    int64_t process_cpu_ns;  /* the kernel's total, the profiler included; 0 without CPU time */
-    int64_t outside_cpu_ns;  /* of a run, beyond its windows */
-    int64_t profiler_cpu_ns; /* the sampler's thread, and an in-process service's */
-    int64_t losses[RP_LOSS_COUNT];
-};
-struct rp_export_totals rp_export_totals(const struct rp_profile *profile);
-
-/* Each distinct note for the user, then NULL. Start with *cursor at 0. Not safe for a terminal. */
-const char *rp_export_next_note(const struct rp_profile *profile, size_t *cursor);
 
 #endif

@@ -113,7 +113,7 @@ def profiles(sandbox):
     yield from (f"tag {key}" for key in request.tags if key != "recovered")
     yield from (f"comment #total.{name}" for name in profile.totals if name != "outside_cpu_ns")
     yield from (f"{kind.lower()} {name}" for kind, name in in_source(
-        r'^#define RP_(LABEL|COMMENT|TYPE)_\w+ "(.+?)"'))
+        r'^#define RP_(LABEL|COMMENT)_\w+ "(.+?)"'))
     yield from (f"frame {name}" for name in in_source(r'^#define \w+ "(\[[a-z :]+\])"'))
 
 
@@ -125,6 +125,8 @@ def tables():
             yield f"{kind} {number} {text}"
     for number, name in re.findall(r"X\((\d+), (\w+),", table("RP_RECORDS")):
         yield f"record {number} {name}"
+    for name in re.findall(r'X\(\w+, "(.+?)"', table("RP_SAMPLE_TYPES")):
+        yield f"type {name}"
     for rule, severity in re.findall(r'X\(\w+, "(.+?)", (\w+)', table("RP_RULES")):
         yield f"rule {rule} {severity.lower()}"
     for name, status in in_source(r"^ +RP_EXIT_(\w+) = (\d+)"):

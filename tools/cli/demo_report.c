@@ -5,6 +5,7 @@
 
 #include "base/encoding/json.h"
 #include "exporter/comments.h"
+#include "proto/sample_types.h"
 
 #define BAR "##############"
 #define BAR_WIDTH ((int)sizeof BAR - 1)
@@ -62,8 +63,8 @@ static void measure(const struct rp_profile *profile, struct hang hang, struct s
 {
     int64_t heaviest_ns = 0;
     step->view = "";
-    int wall = rp_profile_find_type(profile, RP_TYPE_WALL);
-    int cpu = rp_profile_find_type(profile, RP_TYPE_CPU);
+    int wall = rp_sample_type_index(profile, RP_SAMPLE_WALL);
+    int cpu = rp_sample_type_index(profile, RP_SAMPLE_CPU);
     for (size_t i = 0; wall >= 0 && cpu >= 0 && i < profile->samples.count; i++) {
         const struct rp_sample *sample = &profile->samples.items[i];
         if (!is_in_stack(profile, sample->stack, step->function))

@@ -2,7 +2,11 @@
 
 #include <string.h>
 
+#include "proto/sample_types.h"
 #include "tools/report/tally.h"
+
+#define WORD(id, name, unit, word, ...) " " word ","
+static const char words[] = RP_SAMPLE_TYPES(WORD);
 
 int rp_cli_choose_type(const struct rp_options *options, const struct rp_profile *profile,
                        int *type)
@@ -12,9 +16,11 @@ int rp_cli_choose_type(const struct rp_options *options, const struct rp_profile
         *type = rp_tally_default_type(profile);
         return RP_EXIT_OK;
     }
-    bool cpu = strcmp(by, "cpu") == 0, wall = strcmp(by, "wall") == 0;
-    *type = cpu || wall ? rp_tally_find_type(profile, cpu ? RP_REPORT_BY_CPU : RP_REPORT_BY_WALL)
-                        : rp_profile_find_type(profile, by);
+    int id = 0;
+    while (id < RP_SAMPLE_TYPE_COUNT && strcmp(by, rp_sample_types[id].word) != 0)
+        id++;
+    const struct rp_sample_type *known = id < RP_SAMPLE_TYPE_COUNT ? &rp_sample_types[id] : NULL;
+    *type = known ? rp_sample_type_index(profile, id) : rp_profile_find_type(profile, by);
     if (*type >= 0)
         return RP_EXIT_OK;
     struct rp_buffer types = {0};
@@ -22,12 +28,13 @@ int rp_cli_choose_type(const struct rp_options *options, const struct rp_profile
         rp_buffer_printf(&types, "%s%s", i ? ", " : "",
                          rp_profile_string(profile, profile->types.items[i].type));
     const char *present = types.data ? types.data : "none";
-    if (cpu || wall)
-        rp_cli_say("the profile has no %s time (its sample types: %s)%s", cpu ? "CPU" : "wall",
-                   present, cpu ? "; record it with rumprof run --cpu-time" : "");
+    if (known)
+        rp_cli_say("the profile has no %s (its sample types: %s)%s", known->title, present,
+                   known->needs_cpu_time ? "; record it with rumprof run --cpu-time" : "");
     else
-        rp_cli_say("%s must be wall, cpu or one of the profile's sample types (%s), not '%s'",
-                   rp_option_source(options, RP_OPTION_BY), present, by);
+        rp_cli_say("%s must be%.*s or one of the profile's sample types (%s), not '%s'",
+                   rp_option_source(options, RP_OPTION_BY), (int)strlen(words) - 1, words, present,
+                   by);
     rp_buffer_free(&types);
-    return cpu || wall ? RP_EXIT_FAILED : RP_EXIT_USAGE;
+    return known ? RP_EXIT_FAILED : RP_EXIT_USAGE;
 }

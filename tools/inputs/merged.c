@@ -1,14 +1,18 @@
 #include "tools/inputs/merged.h"
 
 #include "exporter/exporter.h"
+#include "proto/sample_types.h"
 #include "tools/inputs/input.h"
 #include "tools/inputs/list.h"
 
-static void rename_type(struct rp_profile *profile, const char *other, const char *ours)
+static void replace_aliases(struct rp_profile *profile)
 {
-    int type = rp_profile_find_type(profile, other);
-    if (type >= 0 && rp_profile_find_type(profile, ours) < 0)
-        profile->types.items[type].type = rp_profile_add_string(profile, ours);
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++) {
+        int type = rp_sample_type_index(profile, id);
+        if (type >= 0)
+            profile->types.items[type].type =
+                rp_profile_add_string(profile, rp_sample_types[id].name);
+    }
 }
 
 /* `holders` counts the files that have each of the merged types. */
@@ -19,8 +23,7 @@ static int add_file(struct rp_profile *merged, const char *path, size_t *holders
     struct rp_error cause;
     int result = rp_input_read_profile(&profile, path, error);
     if (result == 0) {
-        rename_type(&profile, "wall", RP_TYPE_WALL);
-        rename_type(&profile, "cpu", RP_TYPE_CPU);
+        replace_aliases(&profile);
         result = rp_export_merge(merged, &profile,
                                  &(struct rp_merge_options){.drop_timestamps = true}, &cause);
         if (result != 0)

@@ -8,7 +8,7 @@
 
 /*
  * Prints "ROOT;...;LEAF VALUE" for each distinct stack whose sum is not 0, in the unit of the
- * sample type with that index (see rp_tally_find_type). In a name, a semicolon or a control
+ * sample type with that index. In a name, a semicolon or a control
  * character is spelled out, as in \x3b. Returns 0 or -ENOMEM.
  */
 int rp_report_folded(FILE *stream, const struct rp_profile *profile, int type);

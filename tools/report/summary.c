@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "exporter/exporter.h"
+#include "exporter/comments.h"
 #include "tools/report/cells.h"
 #include "tools/report/tally.h"
 
@@ -49,12 +49,12 @@ static void print_heading(const struct report *report, const struct table *table
 {
     for (size_t i = 0; i < report->tally.column_count; i++) {
         const char *title = report->tally.columns[i].title;
-        bool is_time = strcmp(title, "wall time") == 0 || strcmp(title, "CPU time") == 0;
-        int length = is_time ? (int)strcspn(title, " ") : 0; /* others are in the overview */
+        bool is_known = report->tally.columns[i].is_known;
+        int length = is_known ? (int)strcspn(title, " ") : 0; /* others are in the overview */
         if (table->with_totals)
             fprintf(report->stream, "%12.*s self %10.*s total", length, title, length, title);
         else
-            fprintf(report->stream, "%17s", is_time ? title : "value");
+            fprintf(report->stream, "%17s", is_known ? title : "value");
     }
     fprintf(report->stream, "  %s", table->heading);
     rp_text_print(report->stream, table->heading_end);

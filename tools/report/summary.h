@@ -12,8 +12,6 @@
  */
 int rp_report_summary(FILE *stream, const struct rp_profile *profile);
 
-enum rp_report_order { RP_REPORT_BY_WALL, RP_REPORT_BY_CPU };
-
 /* What `rumprof top` prints, in the order of a type: `rows` rows a table, or all of them for 0. */
 int rp_report_top(FILE *stream, const struct rp_profile *profile, int type, size_t rows);
 

@@ -5,10 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/sample_types.h"
 #include "spool/format/window_records.h"
-#include "tools/report/frames.h"
 
-enum origin { OWN, SYSTEM, PLUMBING };
+/* SKIPPED is the profiler's own code and markers, which are neither a caller nor a callee. */
+enum origin { OWN, SYSTEM, SKIPPED };
 
 struct frame {
     uint32_t name, row;
@@ -22,29 +23,22 @@ struct counter {
     size_t *first_frames; /* location N has the frames from [N - 1] up to [N] */
 };
 
-int rp_tally_find_type(const struct rp_profile *profile, enum rp_report_order order)
-{
-    bool cpu = order == RP_REPORT_BY_CPU;
-    int type = rp_profile_find_type(profile, cpu ? RP_TYPE_CPU : RP_TYPE_WALL);
-    return type >= 0 ? type : rp_profile_find_type(profile, cpu ? "cpu" : "wall");
-}
-
 static void add_column(struct rp_tally *tally, const struct rp_profile *profile, int type,
-                       const char *title)
+                       const struct rp_sample_type *known)
 {
     if (type < 0)
         return;
     struct rp_value_type named = profile->types.items[type];
     tally->columns[tally->column_count++] = (struct rp_column){
-        title ? title : rp_profile_string(profile, named.type),
-        rp_profile_string(profile, named.unit), type, rp_profile_sum(profile, type)};
+        known ? known->title : rp_profile_string(profile, named.type),
+        rp_profile_string(profile, named.unit), known != NULL, type, rp_profile_sum(profile, type)};
 }
 
 int rp_tally_default_type(const struct rp_profile *profile)
 {
-    int type = rp_tally_find_type(profile, RP_REPORT_BY_WALL);
-    if (type < 0)
-        type = rp_tally_find_type(profile, RP_REPORT_BY_CPU);
+    int type = -1;
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT && type < 0; id++)
+        type = rp_sample_type_index(profile, id);
     if (type < 0)
         type = rp_profile_find_type(profile, rp_profile_string(profile, profile->default_type));
     return type >= 0 ? type : (int)profile->types.count - 1;
@@ -52,14 +46,15 @@ int rp_tally_default_type(const struct rp_profile *profile)
 
 static void choose_columns(struct rp_tally *tally, const struct rp_profile *profile, int type)
 {
-    int wall = rp_tally_find_type(profile, RP_REPORT_BY_WALL);
-    int cpu = rp_tally_find_type(profile, RP_REPORT_BY_CPU);
+    int wall = rp_sample_type_index(profile, RP_SAMPLE_WALL);
+    int cpu = rp_sample_type_index(profile, RP_SAMPLE_CPU);
     if (type != wall && type != cpu) {
-        add_column(tally, profile, type, NULL);
+        add_column(tally, profile, type,
+                   type < 0 ? NULL : rp_sample_type_at(profile, (size_t)type));
         return;
     }
-    add_column(tally, profile, wall, "wall time");
-    add_column(tally, profile, cpu, "CPU time");
+    add_column(tally, profile, wall, &rp_sample_types[RP_SAMPLE_WALL]);
+    add_column(tally, profile, cpu, &rp_sample_types[RP_SAMPLE_CPU]);
 }
 
 /* Returns the row's id, or 0. */
@@ -109,7 +104,7 @@ static enum origin classify(const char *module, const char *name, const char *fi
     if (strncmp(module, "librumprof", strlen("librumprof")) == 0 || strcmp(name, "_start") == 0 ||
         strcmp(name, rp_marker_name(RP_MARKER_TRUNCATED)) == 0 ||
         strcmp(name, rp_marker_name(RP_MARKER_UNKNOWN_CALLER)) == 0)
-        return PLUMBING;
+        return SKIPPED;
     return starts_with_any(module, libraries) || starts_with_any(name, namespaces) ||
                    starts_with_any(file, sources) || strstr(name, "@plt")
                ? SYSTEM
@@ -214,7 +209,7 @@ static void count_thread(struct counter *counter, uint32_t labels, const int64_t
     struct rp_buffer text = {0};
     append_label(&text, profile, labels, RP_LABEL_THREAD_NAME, "");
     if (text.size == 0)
-        append_label(&text, profile, labels, "thread_name", "");
+        append_label(&text, profile, labels, RP_LABEL_NATIVE_THREAD_NAME, "");
     uint32_t name = take_text(tally, &text);
     append_label(&text, profile, labels, RP_LABEL_THREAD_ID, "thread ");
     uint32_t id = take_text(tally, &text);

@@ -4,13 +4,13 @@
 
 #include "proto/profile.h"
 #include "tools/report/frames.h"
-#include "tools/report/summary.h"
 
 #define RP_MAX_COLUMNS 2
 
-/* Wall time, CPU time or both. Any other type stands alone. */
+/* Wall time and CPU time stand side by side. Any other type stands alone. */
 struct rp_column {
     const char *title, *unit;
+    bool is_known; /* it is among rp_sample_types, so its title is short and safe to print */
     int type;
     int64_t sum;
 };
@@ -37,10 +37,7 @@ struct rp_tally {
     struct rp_profile text;
 };
 
-/* The index of the profile's wall-time or CPU-time type under any usual name, or -1. */
-int rp_tally_find_type(const struct rp_profile *profile, enum rp_report_order order);
-
-/* Wall time, else CPU time, else the profile's own default. -1 when it has no type. */
+/* The first of rp_sample_types that it has, else its own default. -1 when it has no type. */
 int rp_tally_default_type(const struct rp_profile *profile);
 
 /* Whether it is the program's, and not of the system's libraries or the profiler. */

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/encoding/json.h"
+#include "base/encoding/rfc3339.h"
 #include "exporter/comments.h"
 #include "exporter/rum.h"
 #include "tools/validate/subject.h"
@@ -24,30 +24,18 @@ json_t *rp_event_member(const json_t *event, const char *group, const char *name
     return member ? member : json_object_get(json_object_get(event, group), name);
 }
 
-/* To nanoseconds since the epoch, or -1. Only RFC 3339, though our own intake takes more. */
-static int64_t parse_time(const char *text)
+/* Nanoseconds since the epoch, or -1. Only RFC 3339 passes, though our own intake takes more. */
+static int64_t read_time(const json_t *event, const char *key)
 {
-    struct tm parts = {0}, zone = {0};
-    const char *at = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
-    /* strptime takes 31 days for any month, and timegm carries those over. */
-    struct tm day = {.tm_year = parts.tm_year, .tm_mon = parts.tm_mon, .tm_mday = parts.tm_mday};
-    if (!at || timegm(&day) < 0 || day.tm_mon != parts.tm_mon)
-        return -1;
-    int64_t fraction_ns = 0, digit_ns = RP_SECOND;
-    if (*at == '.')
-        for (at++; *at >= '0' && *at <= '9'; at++)
-            fraction_ns += (*at - '0') * (digit_ns /= 10);
-    at = strptime(at, "%z", &zone);
-    int64_t seconds = timegm(&parts) - zone.tm_gmtoff;
-    return at && !*at && seconds >= 0 && seconds < INT64_MAX / RP_SECOND
-               ? seconds * RP_SECOND + fraction_ns
-               : -1;
+    int64_t epoch_ns;
+    return rp_rfc3339_parse(json_string_value(json_object_get(event, key)), &epoch_ns) ? epoch_ns
+                                                                                       : -1;
 }
 
 static bool read_times(struct rp_subject *subject, const json_t *event)
 {
-    int64_t start_ns = parse_time(json_string_value(json_object_get(event, "start")));
-    int64_t end_ns = parse_time(json_string_value(json_object_get(event, "end")));
+    int64_t start_ns = read_time(event, "start");
+    int64_t end_ns = read_time(event, "end");
     if (start_ns < 0 || end_ns < 0) {
         rp_findings_add(subject->findings, RP_RULE_EVENT_INVALID, NULL,
                         "The event's %s is missing, or is not a time with a zone.",

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "tools/validate/subject.h"
+#include "tools/validate/validate.h"
 
 /* Other tools stamp a window's end and the next one's start at different moments. */
 #define FOREIGN_MARGIN_NS RP_SECOND

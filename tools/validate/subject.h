@@ -2,7 +2,9 @@
 #ifndef RP_TOOLS_VALIDATE_SUBJECT_H
 #define RP_TOOLS_VALIDATE_SUBJECT_H
 
-#include "tools/validate/validate.h"
+#include "proto/profile.h"
+#include "tools/validate/findings.h"
+#include "tools/validate/upload.h"
 
 struct rp_time_column {
     int index; /* of the sample type, or -1 */
@@ -44,6 +46,5 @@ void rp_check_rum_events(struct rp_findings *findings, const json_t *event,
                          const struct rp_validation_input *input);
 void rp_check_threads(const struct rp_subject *subject);
 void rp_check_totals(const struct rp_subject *subject);
-void rp_describe_window(const struct rp_subject *subject, struct rp_validated_window *window);
 
 #endif

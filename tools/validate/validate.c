@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/encoding/gzip.h"
 #include "exporter/comments.h"
+#include "proto/sample_types.h"
 #include "tools/validate/subject.h"
 
 static bool inflate(const struct rp_validation_input *input, struct rp_buffer *inflated,
@@ -85,21 +86,19 @@ static bool counts_ticks(const struct rp_profile *profile, int index)
     return are_periods || (are_equal && profile->period <= 0);
 }
 
-static struct rp_time_column find_column(const struct rp_subject *subject, const char *name,
-                                         const char *short_name)
+static struct rp_time_column find_column(const struct rp_subject *subject,
+                                         enum rp_sample_type_id id)
 {
     const struct rp_profile *profile = subject->profile;
-    struct rp_time_column column = {.index = rp_profile_find_type(profile, name)};
-    bool is_standard = column.index >= 0;
-    if (!is_standard)
-        column.index = rp_profile_find_type(profile, short_name);
-    if (column.index < 0)
-        return column;
+    const char *name = rp_sample_types[id].name;
+    struct rp_time_column column = {.index = rp_sample_type_index(profile, id)};
+    if (column.index < 0 || strcmp(rp_sample_types[id].unit, RP_UNIT_NANOSECONDS) != 0)
+        return (struct rp_time_column){.index = -1};
     const char *unit = rp_profile_string(profile, profile->types.items[column.index].unit);
     column.unit_ns = unit_ns(unit);
     if (column.unit_ns == 0) {
-        /* Under the short name, some tools count samples or cycles. */
-        if (is_standard)
+        /* Under the alias, some tools count samples or cycles. */
+        if (rp_profile_find_type(profile, name) >= 0)
             rp_findings_add(subject->findings, RP_RULE_TIME_UNIT_UNKNOWN, NULL,
                             "The unit of %s is \"%s\", which is not a time.", name, unit);
         return (struct rp_time_column){.index = -1};
@@ -116,8 +115,11 @@ static void survey(struct rp_subject *subject)
     size_t cursor = 0;
     subject->is_rumprof = rp_next_comment(profile, RP_COMMENT_PROCESS, &cursor) ||
                           rp_profile_total(profile, "windows") > 0;
-    subject->wall = find_column(subject, RP_TYPE_WALL, "wall");
-    subject->cpu = find_column(subject, RP_TYPE_CPU, "cpu");
+    struct rp_time_column columns[RP_SAMPLE_TYPE_COUNT];
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++)
+        columns[id] = find_column(subject, id);
+    subject->wall = columns[RP_SAMPLE_WALL];
+    subject->cpu = columns[RP_SAMPLE_CPU];
     for (size_t i = 0; i < profile->samples.count; i++) {
         int64_t end_ns = profile->samples.items[i].end_epoch_ns;
         if (end_ns > 0 && (subject->first_sample_ns == 0 || end_ns < subject->first_sample_ns))

@@ -5,27 +5,8 @@
 
 #include "proto/profile.h"
 #include "tools/validate/findings.h"
-
-/* All are borrowed. */
-struct rp_validation_input {
-    const void *pprof; /* plain or gzip */
-    size_t pprof_size;
-    const char *event; /* event.json, or NULL */
-    size_t event_size;
-    const char *rum_events; /* rum-mobile-events.json, or NULL */
-    size_t rum_events_size;
-};
-
-/* What the rules for a series need of an upload. It holds no pointer. */
-struct rp_validated_window {
-    char runtime_id[64]; /* empty when it is not one window of one process */
-    char kind[17];       /* a digest of other tools' sample types: each kind is a series */
-    int64_t sequence;    /* profile_seq, or -1 */
-    int64_t start_epoch_ns, end_epoch_ns;       /* by the device's clock */
-    int64_t part_first, part_count, part_total; /* samples of a split profile; else all 0 */
-    int64_t cpu_ns, expected_cpu_ns;            /* the second is the kernel's, or -1 */
-    bool is_rumprof, explains_gap_before, explains_gap_after;
-};
+#include "tools/validate/series_window.h"
+#include "tools/validate/upload.h"
 
 /* A zeroed one is empty. */
 struct rp_validation {
@@ -50,13 +31,5 @@ void rp_validation_free(struct rp_validation *validation);
  * many processes. Each finding is added to the later upload that it concerns. 0 or -ENOMEM.
  */
 int rp_validate_series(struct rp_validation *validations, size_t count);
-
-/* For storing a window, to check its series later. NULL without memory. */
-json_t *rp_validated_window_json(const struct rp_validated_window *window);
-/* False when it is not what the function above wrote; the window then joins no series. */
-bool rp_validated_window_load(struct rp_validated_window *window, json_t *json);
-
-/* Datadog's iOS SDK writes "session.id", and its published schema has "session": {"id"}. */
-json_t *rp_event_member(const json_t *event, const char *group, const char *name);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/encoding/json.h"
+#include "proto/sample_types.h"
 #include "tools/validate/validate.h"
 #include "tools/viewer/page.h"
 #include "tools/viewer/profile_json.h"
@@ -10,13 +11,13 @@
 struct rp_page_data {
     struct rp_buffer uploads; /* JSON objects, with commas between them */
     RP_ARRAY(struct rp_validation) validations;
-    json_t *given_findings; /* for each upload, a list or null */
+    json_t *stored_findings; /* for each upload, a list or null */
 };
 
 struct rp_page_data *rp_page_data_create(void)
 {
     struct rp_page_data *data = calloc(1, sizeof *data);
-    if (data && !(data->given_findings = json_array()))
+    if (data && !(data->stored_findings = json_array()))
         data->uploads.failed = true;
     return data;
 }
@@ -29,7 +30,7 @@ void rp_page_data_free(struct rp_page_data *data)
     for (size_t i = 0; i < data->validations.count; i++)
         rp_validation_free(&data->validations.items[i]);
     free(data->validations.items);
-    json_decref(data->given_findings);
+    json_decref(data->stored_findings);
     free(data);
 }
 
@@ -71,7 +72,7 @@ static bool read_upload(struct rp_page_data *data, const struct rp_page_upload *
         data->uploads.failed = true;
     }
     bool is_readable = validation.is_readable;
-    if (json_array_append(data->given_findings,
+    if (json_array_append(data->stored_findings,
                           upload->findings ? upload->findings : json_null()) != 0 ||
         !rp_array_push(&data->validations, validation)) {
         rp_validation_free(&validation);
@@ -116,14 +117,20 @@ int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct 
     int result = check_size(data, error);
     if (result != 0)
         return result;
-    rp_buffer_printf(out, "{\"uploads\":[");
+    for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++) {
+        const struct rp_sample_type *type = &rp_sample_types[id];
+        rp_page_append_json(out, id ? "," : "{\"sampleTypes\":[",
+                            json_pack("{s:s, s:s, s:s, s:s}", "name", type->name, "unit",
+                                      type->unit, "word", type->word, "title", type->title));
+    }
+    rp_buffer_printf(out, "],\"uploads\":[");
     rp_buffer_append(out, data->uploads.data, data->uploads.size);
     rp_buffer_printf(out, "],\"findings\":[");
     for (size_t i = 0; i < data->validations.count; i++) {
-        json_t *given = json_array_get(data->given_findings, i);
+        json_t *stored = json_array_get(data->stored_findings, i);
         rp_page_append_json(out, i ? "," : "",
-                            json_is_array(given)
-                                ? json_incref(given)
+                            json_is_array(stored)
+                                ? json_incref(stored)
                                 : rp_findings_json(&data->validations.items[i].findings));
     }
     rp_buffer_printf(out, "]}");

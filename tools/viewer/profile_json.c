@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/encoding/json.h"
+#include "proto/sample_types.h"
 #include "tools/report/tally.h"
 
 void rp_page_append_json(struct rp_buffer *out, const char *before, json_t *value)
@@ -36,8 +37,8 @@ static void append_types(struct rp_buffer *out, const struct rp_profile *profile
     int preferred =
         rp_profile_find_type(profile, rp_profile_string(profile, profile->default_type));
     rp_buffer_printf(out, "],\"wallType\":%d,\"cpuType\":%d,\"defaultType\":%d",
-                     rp_tally_find_type(profile, RP_REPORT_BY_WALL),
-                     rp_tally_find_type(profile, RP_REPORT_BY_CPU),
+                     rp_sample_type_index(profile, RP_SAMPLE_WALL),
+                     rp_sample_type_index(profile, RP_SAMPLE_CPU),
                      preferred >= 0 ? preferred : (int)profile->types.count - 1);
 }
 

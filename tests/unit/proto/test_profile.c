@@ -12,14 +12,15 @@
 #include <cmocka.h>
 
 #include "base/encoding/gzip.h"
+#include "proto/sample_types.h"
 
 /* One sample in `work`, 16 bytes into a module that is loaded at `base`. */
 static struct rp_profile make_profile(uint64_t base, int64_t start_ns, bool with_cpu)
 {
     struct rp_profile profile = {.start_epoch_ns = start_ns, .duration_ns = 100, .period = 7};
-    rp_profile_add_type(&profile, RP_TYPE_WALL, RP_UNIT_NANOSECONDS);
+    rp_sample_type_add(&profile, RP_SAMPLE_WALL);
     if (with_cpu)
-        rp_profile_add_type(&profile, RP_TYPE_CPU, RP_UNIT_NANOSECONDS);
+        rp_sample_type_add(&profile, RP_SAMPLE_CPU);
     struct rp_mapping mapping = {base, base + 4096,
                                  0,    rp_profile_add_string(&profile, "/bin/app"),
                                  0,    with_cpu ? RP_HAS_FUNCTIONS : 0};
@@ -65,7 +66,7 @@ static void reads_back_what_it_wrote(void **state)
     assert_int_equal(read.samples.count, 1);
     struct rp_sample sample = read.samples.items[0];
     assert_int_equal(sample.end_epoch_ns, 1050);
-    assert_int_equal(rp_profile_sum(&read, rp_profile_find_type(&read, RP_TYPE_CPU)), 20);
+    assert_int_equal(rp_profile_sum(&read, rp_sample_type_index(&read, RP_SAMPLE_CPU)), 20);
     const struct rp_label *name = rp_profile_find_label(&read, sample.labels, RP_LABEL_THREAD_NAME);
     assert_string_equal(rp_profile_string(&read, name->text), "ui\xef\xbf\xbd");
     struct rp_location leaf =
@@ -114,7 +115,7 @@ static void refuses_to_add_different_units(void **state)
 {
     (void)state;
     struct rp_profile into = {0}, from = make_profile(0x1000, 1, false);
-    rp_profile_add_type(&into, RP_TYPE_WALL, "seconds");
+    rp_profile_add_type(&into, "wall-time", "seconds");
     assert_int_equal(rp_profile_merge(&into, &from, NULL, NULL), -EINVAL);
     rp_profile_free(&into);
     rp_profile_free(&from);

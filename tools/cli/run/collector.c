@@ -5,6 +5,7 @@
 
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
+#include "proto/sample_types.h"
 #include "tools/cli/commands.h"
 
 /* A run may last for weeks. Past these, the profile grows only with the stacks that are new. */
@@ -60,7 +61,7 @@ static int merge(struct rp_collector *collector, const struct rp_profile *part,
 static void take_stock(struct rp_collector *collector, const struct rp_profile *part)
 {
     int64_t windows = rp_export_totals(part).windows;
-    if (rp_profile_find_type(part, RP_TYPE_CPU) < 0)
+    if (rp_sample_type_index(part, RP_SAMPLE_CPU) < 0)
         collector->windows_without_cpu_time += windows;
     collector->was_stopped |=
         rp_next_comment(part, RP_COMMENT_STOP, &(size_t){0}) ||

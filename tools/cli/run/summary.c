@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "exporter/exporter.h"
+#include "proto/sample_types.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/run/run.h"
 #include "tools/report/summary.h"
@@ -105,7 +106,7 @@ static void say_next_step(const struct rp_run *run)
 {
     const struct rp_flag_decision *cpu_time = &run->settings.flags[RP_FLAG_CPU_TIME];
     const struct rp_flag_decision *rollout = &run->settings.flags[RP_FLAG_CPU_TIME_ROLLOUT];
-    bool has_cpu_time = rp_profile_find_type(&run->collector.profile, RP_TYPE_CPU) >= 0;
+    bool has_cpu_time = rp_sample_type_index(&run->collector.profile, RP_SAMPLE_CPU) >= 0;
     if (!has_cpu_time && cpu_time->value == 0 && !cpu_time->killed)
         rp_cli_say("this is wall time only; add --cpu-time to see where it computes");
     else if (!has_cpu_time && cpu_time->value != 0 && rollout->value < 100)

@@ -1,5 +1,7 @@
 /** What tools/viewer/data.c writes. */
 interface PageData {
+    /** The table in proto/sample_types.h. */
+    sampleTypes: {name: string, unit: string, word: string, title: string}[];
     uploads: PageUpload[];
     /** A list for each upload. */
     findings: Finding[][];

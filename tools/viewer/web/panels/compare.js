@@ -8,16 +8,7 @@ import {memo} from '../memo.js';
 import {condition, testOf} from '../model/scene.js';
 import {functionOf} from '../model/tree.js';
 import {byFunction, weigh} from '../model/weights.js';
-import {
-    bar,
-    button,
-    card,
-    code,
-    dropdown,
-    figure,
-    primaryTitle,
-    rampLegend,
-} from '../parts/controls.js';
+import {bar, button, card, code, dropdown, figure, rampLegend, titleOf} from '../parts/controls.js';
 import {conditionChoices, distinctions} from '../parts/summary.js';
 import {difference, sortedTable} from '../parts/table.js';
 import * as state from '../state.js';
@@ -57,9 +48,6 @@ function sideOf({dataset, filter}, choice) {
     });
     return {nodes, functions: byFunction(dataset, nodes)};
 }
-
-/** @param {Dataset} dataset @param {Kind} kind */
-const titleOf = (dataset, kind) => (kind === 'wall' ? primaryTitle(dataset) : 'CPU time');
 
 /**
  * @param {Dataset} dataset

@@ -8,7 +8,7 @@ import {memo} from '../memo.js';
 import {foldedStacks} from '../model/folded.js';
 import {functionOf} from '../model/tree.js';
 import {culprits, matchedTotal, waiting, weigh} from '../model/weights.js';
-import {bar, button, card, code, figure, primaryTitle, rampLegend} from '../parts/controls.js';
+import {bar, button, card, code, figure, rampLegend, titleOf} from '../parts/controls.js';
 import * as state from '../state.js';
 import {missingTime} from './missing.js';
 
@@ -43,8 +43,8 @@ function describe({dataset, weights: {self, total}}, node) {
                 {},
                 ['', 'total', 'share', 'self'].map(text => h('td', {}, text)),
             ),
-            dataset.hasWall && row('wall', primaryTitle(dataset), (times, at) => times.wall[at]),
-            dataset.hasCpu && row('cpu', 'CPU time', (times, at) => times.cpu[at]),
+            dataset.hasWall && row('wall', titleOf(dataset, 'wall'), (times, at) => times.wall[at]),
+            dataset.hasCpu && row('cpu', titleOf(dataset, 'cpu'), (times, at) => times.cpu[at]),
             total.known[node] > 0 && row('waiting', 'Waiting', waiting),
         ),
     ];
@@ -135,7 +135,7 @@ function matchNote(scene, totals) {
 function side(scene, kind) {
     const {dataset} = scene,
         totals = scene.weights.total[kind];
-    const title = kind === 'wall' ? primaryTitle(dataset) : 'CPU time';
+    const title = titleOf(dataset, kind);
     const family = palette()[kind];
     const meaning = kind === 'wall' ? 'where threads are, running or not' : 'where they compute';
     return card(
@@ -183,7 +183,7 @@ export function byCpuShare(scene) {
     if (!dataset.hasWall || !dataset.hasCpu) return missingTime(dataset);
     const shareOf = (/** @type {number} */ node) => ratio(cpu[node], known[node]);
     return card(
-        ['Wall time', h('small', {}, 'coloured by how much of it is on a CPU')],
+        [titleOf(dataset, 'wall'), h('small', {}, 'coloured by how much of it is on a CPU')],
         [matchNote(scene, wall), rampLegend(colours.share, 'all waiting', 'all CPU')],
         flameGraph(scene, {
             key: 'flame:share',

@@ -5,7 +5,7 @@ import {h} from '../dom.js';
 import {ratio} from '../format.js';
 import {memo} from '../memo.js';
 import {byFunction, neighboursOf, waiting} from '../model/weights.js';
-import {bar, button, card, code, figure, primaryTitle} from '../parts/controls.js';
+import {bar, button, card, code, figure, titleOf} from '../parts/controls.js';
 import {difference, sortedTable} from '../parts/table.js';
 import * as state from '../state.js';
 
@@ -77,9 +77,11 @@ function timeColumns({dataset, weights: {total: all}}, times) {
         ratio(times.cpu[fn], all.cpu[0]) - ratio(times.known[fn], all.known[0]);
     return [
         ...(dataset.hasWall
-            ? [column('wall', primaryTitle(dataset), (of, at) => of.wall[at])]
+            ? [column('wall', titleOf(dataset, 'wall'), (of, at) => of.wall[at])]
             : []),
-        ...(dataset.hasCpu ? [column('cpu', 'CPU time', (of, at) => of.cpu[at])] : []),
+        ...(dataset.hasCpu
+            ? [column('cpu', titleOf(dataset, 'cpu'), (of, at) => of.cpu[at])]
+            : []),
         ...(dataset.hasWall && dataset.hasCpu
             ? [
                   column('waiting', 'Waiting', waiting),

@@ -86,9 +86,21 @@ export function verdict(errors, warnings) {
 }
 
 /**
- * What stands in the place of wall time.
- * @param {Dataset} dataset
+ * The title of a sample type that is in the table, and else undefined.
+ * @param {PageData} data
+ * @param {string} key its word, or its name and unit as in a measure
  */
-export function primaryTitle({measure}) {
-    return measure === 'time' ? 'Wall time' : measure.slice(0, measure.lastIndexOf('/'));
+export function knownTitle({sampleTypes}, key) {
+    const type = sampleTypes.find(({word, name, unit}) => [word, `${name}/${unit}`].includes(key));
+    return type && type.title[0].toUpperCase() + type.title.slice(1);
+}
+
+/**
+ * A measure other than time stands in the place of wall time.
+ * @param {Dataset} dataset
+ * @param {'wall' | 'cpu'} kind
+ */
+export function titleOf({data, measure}, kind) {
+    const key = kind === 'cpu' || measure === 'time' ? kind : measure;
+    return knownTitle(data, key) || measure.slice(0, measure.lastIndexOf('/'));
 }

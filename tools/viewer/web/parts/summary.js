@@ -5,7 +5,7 @@ import {amount, count, percent, ratio} from '../format.js';
 import {condition, NO_FILTER, partsOf, selectedEvent} from '../model/scene.js';
 import {waiting} from '../model/weights.js';
 import * as state from '../state.js';
-import {button, dropdown, figure, primaryTitle} from './controls.js';
+import {button, dropdown, figure, knownTitle, titleOf} from './controls.js';
 import {eventTitle} from './event_rows.js';
 
 const MAX_CHOICES = 200;
@@ -52,11 +52,12 @@ function totals({dataset, weights: {total: all}}) {
     const hasBoth = dataset.hasWall && dataset.hasCpu && !isUnrecorded;
     const share = (/** @type {number} */ time) => hasBoth && percent(ratio(time, all.known[0]));
     return [
-        dataset.hasWall && total('wall', primaryTitle(dataset), figure(all.wall[0], dataset.unit)),
+        dataset.hasWall &&
+            total('wall', titleOf(dataset, 'wall'), figure(all.wall[0], dataset.unit)),
         dataset.hasCpu &&
             total(
                 'cpu',
-                'CPU time',
+                titleOf(dataset, 'cpu'),
                 isUnrecorded ? 'not recorded' : figure(all.cpu[0]),
                 share(all.cpu[0]),
             ),
@@ -120,7 +121,7 @@ function choosers(dataset) {
             dropdown(
                 'Measure',
                 dataset.measure,
-                dataset.measures.map(measure => [measure, measure]),
+                dataset.measures.map(each => [each, knownTitle(dataset.data, each) || each]),
                 measure => state.set({measure}),
             ),
         choices.length > 0 &&

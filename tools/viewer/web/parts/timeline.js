@@ -8,7 +8,7 @@ import {isDark} from '../graphs/palette.js';
 import {memo} from '../memo.js';
 import {spanFromText, spanToText} from '../model/scene.js';
 import * as state from '../state.js';
-import {button, card, code, primaryTitle} from './controls.js';
+import {button, card, code, titleOf} from './controls.js';
 import {eventRows} from './event_rows.js';
 import {placeOver, rangeInput} from './range_input.js';
 
@@ -55,8 +55,8 @@ function threadRow(dataset, thread, canvas) {
         isChosen = chosen.includes(thread.key);
     const toggled = isChosen ? chosen.filter(key => key !== thread.key) : [...chosen, thread.key];
     const times = [
-        dataset.hasWall && `${primaryTitle(dataset)} ${amount(thread.wall, dataset.unit)}`,
-        thread.hasCpu && `CPU time ${amount(thread.cpu)}`,
+        dataset.hasWall && `${titleOf(dataset, 'wall')} ${amount(thread.wall, dataset.unit)}`,
+        thread.hasCpu && `${titleOf(dataset, 'cpu')} ${amount(thread.cpu)}`,
     ];
     return h(
         'div',

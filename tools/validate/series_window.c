@@ -1,4 +1,5 @@
-/* An upload's place in its process's series. */
+#include "tools/validate/series_window.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +7,6 @@
 
 #include "base/crc32.h"
 #include "exporter/comments.h"
-#include "tools/validate/subject.h"
 
 #define FORMAT_VERSION 1
 
