@@ -8,7 +8,7 @@
 
 #include "tests/fuzz/support/examples.h"
 #include "tools/inputs/input.h"
-#include "tools/intake/submission.h"
+#include "tools/intake/upload/parse.h"
 #include "tools/send/fresh.h"
 #include "transport/request.h"
 
@@ -48,7 +48,7 @@ static bool intake_accepts(struct rp_bytes file)
     int result = rp_http_parse(&request, file, &exchange.error);
     if (result == 0) {
         bool pyroscope = rp_http_starts_with(request.target, "/ingest");
-        result = rp_submission_examine(&exchange, pyroscope, file, true, &description);
+        result = rp_upload_parse(&exchange, pyroscope, file, true, &description);
     }
     if (result == 0) {
         char *text = rp_json_format(description, 0);

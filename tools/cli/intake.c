@@ -35,10 +35,10 @@ static void make_allocator_give_back(void)
     mallopt(M_TRIM_THRESHOLD, 16 * RP_MIB);
 }
 
-static int read_options(const struct rp_options *given, struct rp_intake_options *options,
+static int read_options(const struct rp_options *parsed, struct rp_intake_options *options,
                         struct rp_secret *key, struct rp_error *error)
 {
-    const char *const *values = given->values;
+    const char *const *values = parsed->values;
     int result =
         rp_faults_parse(&options->faults, values[RP_OPTION_FAULTS], values[RP_OPTION_FAULT_SHARE],
                         values[RP_OPTION_FAULT_SEED], error);
@@ -47,7 +47,7 @@ static int read_options(const struct rp_options *given, struct rp_intake_options
                                     values[RP_OPTION_KEEP_AGE], error);
     struct rp_secret_source source = {.file = values[RP_OPTION_KEY_FILE],
                                       .variable = KEY_VARIABLE,
-                                      .file_option = rp_option_source(given, RP_OPTION_KEY_FILE)};
+                                      .file_option = rp_option_source(parsed, RP_OPTION_KEY_FILE)};
     if (result == 0)
         result = rp_secret_read(key, RP_SECRET_KEY, source, error);
     options->key = key->text;

@@ -1,4 +1,7 @@
-/* Pyroscope's /ingest, with those of its default limits that a profile alone can break. */
+/*
+ * These are the rules of Pyroscope's /ingest: its series names, and those default limits that one
+ * profile can break. upload/parse.c and pages/page_data.c call them on a connection's thread.
+ */
 #ifndef RP_TOOLS_INTAKE_INGEST_H
 #define RP_TOOLS_INTAKE_INGEST_H
 

@@ -4,23 +4,40 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/intake/members.h"
-#include "tools/intake/queries.h"
-#include "tools/intake/server.h"
-#include "tools/intake/stored.h"
+#include "tools/intake/http/server.h"
+#include "tools/intake/pages/api.h"
+#include "tools/intake/store/json_members.h"
+#include "tools/intake/store/queries.h"
+#include "tools/intake/store/saved_request.h"
+#include "tools/intake/upload/route.h"
 
-static int open_data(struct rp_intake *intake, const struct rp_intake_options *options,
-                     struct rp_error *error)
+struct rp_intake {
+    struct rp_server server;
+    struct rp_limiter limiter;
+    struct rp_store *store;
+    struct rp_upload_route uploads;
+};
+
+static enum MHD_Result serve(void *context, struct rp_exchange *exchange)
+{
+    struct rp_intake *intake = context;
+    return strcmp(exchange->method, "POST") == 0
+               ? rp_serve_upload(&intake->uploads, exchange)
+               : rp_serve_api(rp_store_reader(intake->store), &intake->limiter, exchange);
+}
+
+static int open_store_and_serve(struct rp_intake *intake, const struct rp_intake_options *options,
+                                int listener, struct rp_error *error)
 {
     int result = rp_store_open(options->data_folder, options->retention, &options->logger,
                                &intake->store, error);
     if (result != 0)
         return result;
-    if (!realpath(options->data_folder, intake->folder))
+    if (!realpath(options->data_folder, intake->server.spill_folder))
         return rp_fail_errno(error, "cannot use the folder %s", options->data_folder);
-    intake->reader = calloc(1, sizeof *intake->reader);
-    return intake->reader ? rp_database_open(intake->reader, intake->folder, error)
-                          : rp_fail(error, -ENOMEM, "out of memory");
+    intake->uploads = (struct rp_upload_route){intake->store, &intake->limiter, options->logger,
+                                               .faults = options->faults};
+    return rp_server_start(&intake->server, listener, error);
 }
 
 int rp_intake_start(const struct rp_intake_options *options, struct rp_intake **intake,
@@ -30,16 +47,14 @@ int rp_intake_start(const struct rp_intake_options *options, struct rp_intake **
     struct rp_intake *made = calloc(1, sizeof *made);
     if (!made)
         return rp_fail(error, -ENOMEM, "out of memory");
-    made->logger = options->logger;
-    made->faults = options->faults;
-    rp_clients_init(&made->clients);
-    rp_lanes_init(&made->lanes);
+    made->server = (struct rp_server){.handler = serve, .context = made, .logger = options->logger};
     const char *address = options->listen ? options->listen : RP_INTAKE_DEFAULT_LISTEN;
-    int result = rp_guard_init(&made->guard, options, error);
-    int listener = result == 0 ? rp_listener_open(address, made->url, error) : result;
-    result = listener < 0 ? listener : open_data(made, options, error);
+    int result = rp_limiter_init(&made->limiter, error);
     if (result == 0)
-        result = rp_server_start(made, listener, error);
+        result = rp_access_init(&made->server.access, address, options->allowed_hosts, options->key,
+                                error);
+    int listener = result == 0 ? rp_listener_open(address, made->server.url, error) : result;
+    result = listener < 0 ? listener : open_store_and_serve(made, options, listener, error);
     if (result == 0) {
         *intake = made;
         return 0;
@@ -54,20 +69,17 @@ void rp_intake_stop(struct rp_intake *intake)
 {
     if (!intake)
         return;
-    rp_server_stop(intake);
-    if (intake->reader)
-        rp_database_close(intake->reader);
-    free(intake->reader);
+    rp_limiter_cancel(&intake->limiter);
+    rp_server_stop(&intake->server);
     rp_store_close(intake->store);
-    rp_lanes_destroy(&intake->lanes);
-    rp_clients_destroy(&intake->clients);
-    rp_guard_free(&intake->guard);
+    rp_limiter_destroy(&intake->limiter);
+    rp_access_free(&intake->server.access);
     free(intake);
 }
 
 const char *rp_intake_url(const struct rp_intake *intake)
 {
-    return intake->url;
+    return intake->server.url;
 }
 
 int rp_intake_list(struct rp_intake *intake,
@@ -78,7 +90,8 @@ int rp_intake_list(struct rp_intake *intake,
     for (size_t count = 1; count > 0;) {
         json_t *filter = json_pack("{s:I}", "after", (json_int_t)upload.id);
         rp_error_set(error, "out of memory");
-        json_t *rows = filter ? rp_query_uploads(intake->reader, filter, error) : NULL;
+        json_t *rows =
+            filter ? rp_query_uploads(rp_store_reader(intake->store), filter, error) : NULL;
         json_decref(filter);
         if (!rows)
             return -EIO;
@@ -96,10 +109,5 @@ int rp_intake_list(struct rp_intake *intake,
 int rp_intake_read_profile(struct rp_intake *intake, int64_t id, struct rp_buffer *pprof,
                            struct rp_error *error)
 {
-    struct rp_stored stored = {0};
-    int result = rp_stored_load(&stored, intake->reader, id, error);
-    if (result == 0)
-        result = rp_stored_append_profile(&stored, pprof, error);
-    rp_stored_free(&stored);
-    return result;
+    return rp_saved_request_read_profile(rp_store_reader(intake->store), id, pprof, error);
 }

@@ -1,4 +1,9 @@
-/* A local intake: accepts uploads in every protocol, and keeps each one once. */
+/*
+ * The local intake accepts uploads in every protocol, stores each one once, and shows them.
+ * `rumprof intake` and `rumprof demo` call it on their main thread. It joins four folders: http/
+ * and store/ know nothing of each other, upload/ answers POST with both, and pages/ answers GET
+ * with all three.
+ */
 #ifndef RP_TOOLS_INTAKE_INTAKE_H
 #define RP_TOOLS_INTAKE_INTAKE_H
 
@@ -8,12 +13,11 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "tools/intake/faults.h"
-#include "tools/intake/retention.h"
+#include "tools/intake/http/paths.h"
+#include "tools/intake/store/retention.h"
+#include "tools/intake/upload/faults.h"
 
 #define RP_INTAKE_DEFAULT_LISTEN "127.0.0.1:8127"
-#define RP_INTAKE_UPLOAD_PATH "/api/v2/profile"
-#define RP_INTAKE_API_PATH "/api/v1/"
 
 struct rp_intake_options {
     const char *listen;      /* HOST:PORT; port 0 picks a free one. NULL: the default */

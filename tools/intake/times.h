@@ -1,3 +1,7 @@
+/*
+ * This parses a time as a query or an upload states it. The intake calls it on a connection's
+ * thread, and `rumprof send` on its own.
+ */
 #ifndef RP_TOOLS_INTAKE_TIMES_H
 #define RP_TOOLS_INTAKE_TIMES_H
 

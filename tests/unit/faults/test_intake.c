@@ -10,11 +10,11 @@
 #include "tests/unit/faults/injector/sweep.h"
 #include "tests/unit/spool/temporary_spool.h"
 #include "tools/intake/intake.h"
-#include "tools/intake/queries.h"
-#include "tools/intake/server.h"
+#include "tools/intake/store/queries.h"
 #include "transport/request.h"
 
 static struct rp_intake *intake;
+static struct rp_database reader;
 static struct rp_buffer request;
 static int64_t uploads;
 static long status;
@@ -23,11 +23,14 @@ static void start(void)
 {
     struct rp_intake_options options = {.listen = "127.0.0.1:0", .data_folder = spool_path("data")};
     assert_int_equal(rp_intake_start(&options, &intake, NULL), 0);
+    reader = (struct rp_database){0};
+    assert_int_equal(rp_database_open(&reader, options.data_folder, NULL), 0);
     uploads = 0;
 }
 
 static void stop(void)
 {
+    rp_database_close(&reader);
     rp_intake_stop(intake);
 }
 
@@ -73,7 +76,7 @@ static void check_stored(enum fault fault)
         assert_int_equal(status, 202);
     }
     json_t *upload;
-    assert_int_equal(rp_query_upload(intake->reader, uploads, &upload, NULL), 0);
+    assert_int_equal(rp_query_upload(&reader, uploads, &upload, NULL), 0);
     assert_int_equal(
         strtol(json_string_value(json_object_get(upload, "idempotency_key")), NULL, 10), uploads);
     assert_int_equal(json_integer_value(json_object_get(upload, "cpu_ns")), EXAMPLE_CPU_NS);

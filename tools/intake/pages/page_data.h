@@ -1,0 +1,15 @@
+/*
+ * This turns stored uploads into the data that the viewer's page draws. api.c calls it for
+ * page.json, on the connection's thread.
+ */
+#ifndef RP_TOOLS_INTAKE_PAGES_PAGE_DATA_H
+#define RP_TOOLS_INTAKE_PAGES_PAGE_DATA_H
+
+#include "base/buffer.h"
+#include "tools/intake/store/database.h"
+
+/* `selection` is rp_query_selection's. Appends JSON. -EFBIG: it is too much for a page. */
+int rp_page_data_of_uploads(struct rp_database *database, const json_t *selection,
+                            struct rp_buffer *out, struct rp_error *error);
+
+#endif
