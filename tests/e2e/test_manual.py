@@ -1,7 +1,6 @@
-"""Holds README.md, CONTRIBUTING.md and docs/ to the product."""
+"""Holds README.md, CONTRIBUTING.md, CHANGELOG.md and docs/ to the product."""
 
 import json
-import os
 import re
 import shlex
 
@@ -13,6 +12,8 @@ from support.manual.exceptions import EXCEPTIONS, covers
 from support.programs import BUILD, ROOT
 from support.service import status
 from support.validation import SECOND, Draft, validate
+
+MAX_PICTURE_BYTES = 64 * 1024
 
 each_page = pytest.mark.parametrize("page", pages.PAGES)
 
@@ -41,7 +42,8 @@ def test_each_way_of_linking_gives_an_app_that_starts(sandbox):
     (sandbox.folder / "app.c").write_text("#include <rumprof.h>\nint main(void) { return "
                                           "rumprof_enable(RUMPROF_CONSENT_GRANTED, 0); }")
     libraries = sandbox.home / ".local/lib"
-    ways = [how.strip("`") for _, how in pages.table("docs/reference/sdk.md", "way") if "pkg-config" in how]
+    ways = [how.strip("`") for _, how in pages.table("docs/reference/sdk.md", "way")
+            if "pkg-config" in how]
     assert ways
     for flags in ways:
         result = sandbox.run("sh", "-c", f"cc app.c {flags} -o app && ./app", env={
@@ -85,20 +87,31 @@ def test_what_a_page_names_exists(page):
 
 @each_page
 def test_links_resolve(page):
-    broken = []
-    for link in pages.links(page):
-        path, _, anchor = link.partition("#")
-        target = os.path.normpath(os.path.join(os.path.dirname(page), path)) if path else page
-        if "://" not in link and not ((ROOT / target).exists()
-                                      and (not anchor or anchor in pages.anchors(target))):
-            broken.append(link)
-    assert broken == []
+    assert [(file, anchor) for file, anchor in pages.links(page) if not (ROOT / file).exists()
+            or anchor and anchor not in pages.anchors(file)] == []
+
+
+def test_the_readme_links_every_page():
+    assert set(pages.PAGES) - {file for file, _ in pages.links("README.md")} == {"README.md"}
+
+
+def test_every_picture_is_shown_and_small():
+    shown = {ROOT / file for page in pages.PAGES for file, _ in pages.links(page)}
+    pictures = [path for path in ROOT.glob("docs/**/*.*") if path.suffix != ".md"]
+    assert pictures and [path for path in pictures
+                         if path not in shown or path.stat().st_size > MAX_PICTURE_BYTES] == []
+
+
+def test_the_changelog_has_this_version():
+    version = names.output_of(BUILD / "rumprof", "--version").split()[1]
+    assert re.search(rf"^## {re.escape(version)}\b", pages.read("CHANGELOG.md"), re.M)
 
 
 def test_the_readme_is_short_and_its_figures_are_the_measured_ones():
     assert pages.read("README.md").count("\n") <= 80
     rows = pages.table("README.md", "at 101 Hz[^|]*")
-    measured = set(re.findall(r"(?<=\| )[\d.,]+(?= \|)", pages.read("docs/reference/performance.md")))
+    performance = pages.read("docs/reference/performance.md")
+    measured = set(re.findall(r"(?<=\| )[\d.,]+(?= \|)", performance))
     assert rows and [row for row in rows if not set(row[1:]) <= measured] == []
 
 

@@ -7,7 +7,7 @@ import subprocess
 from support.manual import pages
 from support.programs import BUILD, ROOT
 
-SOURCE_FOLDERS = "base spool proto flags sampler exporter transport sdk tools".split()
+SOURCE_FOLDERS = "base spool proto flags sampler exporter transport service sdk tools".split()
 WORD = r"[^\s|;&`]+"
 
 
@@ -63,7 +63,8 @@ def unknown_in(code):
     for name in re.findall(r"\b(?:RUMPROF|DD|rumprof)_[a-zA-Z]\w*[^\W_]\b", code):
         if not {name, name.removesuffix("_FILE")} & identifiers():
             yield name
-    folders = "|".join([*SOURCE_FOLDERS, "tests", "docs", "examples", r"\.ci"])
+    folders = "|".join([*SOURCE_FOLDERS, "bench", "packaging", "tests", "docs", "examples",
+                        r"\.ci"])
     for path in re.findall(rf"(?:^| )((?:{folders})/[\w./*-]*)", code, re.M):
         # Capitals stand for any name.
         if not any(ROOT.glob(re.sub(r"\b[A-Z]+\b", "*", path.rstrip("/")))):

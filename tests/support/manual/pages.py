@@ -1,14 +1,15 @@
 """The manual's pages, and their fenced blocks. CONTRIBUTING.md says how each kind is tested.
 
-    for block in blocks("docs/reference/run.md"): block.language, block.file, block.text, block.commands
+    for block in blocks("README.md"): block.language, block.file, block.text, block.commands
 """
 
 import dataclasses
+import os
 import re
 
 from support.programs import ROOT
 
-PAGES = ["README.md", "CONTRIBUTING.md",
+PAGES = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md",
          *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^( *)(```+|~~~+)([^\n]*)\n(.*?)^\1\2$", re.M | re.S)
 # A command goes on after a backslash or an operator, and over indented lines.
@@ -65,7 +66,10 @@ def code_spans(page):
 
 
 def links(page):
-    return re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]+`", "", prose(page)))
+    """The file and the anchor of each link or picture that stays within the repository."""
+    found = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]+`", "", prose(page)))
+    return [(os.path.normpath(os.path.join(os.path.dirname(page), path)) if path else page, anchor)
+            for path, _, anchor in (link.partition("#") for link in found if "://" not in link)]
 
 
 def anchors(page):

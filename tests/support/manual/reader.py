@@ -27,7 +27,10 @@ def shorten_windows(sandbox):
 
 
 # What a page supposes that its reader has, besides a program to profile.
-SCENES = {"docs/reference/sdk.md": install_into_home, "docs/reference/validation.md": write_profiles_of_bursts,
+SCENES = {"docs/guide/getting-started.md": install_into_home,
+          "docs/guide/embedding.md": install_into_home,
+          "docs/reference/sdk.md": install_into_home,
+          "docs/reference/validation.md": write_profiles_of_bursts,
           "docs/reference/service.md": shorten_windows}
 
 
