@@ -1,4 +1,7 @@
-/* The demo app's RUM SDK, in miniature. A failure ends the app, so that the demo shows it. */
+/*
+ * This is the demo app's RUM SDK, in miniature. app.c calls it on its UI thread. A failure ends the
+ * app, so that the demo shows it.
+ */
 #ifndef RP_TOOLS_DEMO_MONITOR_H
 #define RP_TOOLS_DEMO_MONITOR_H
 

@@ -41,8 +41,7 @@ static bool is_stopped(pid_t process)
     return name_end && name_end[1] && (name_end[2] == 'T' || name_end[2] == 't');
 }
 
-/* rumprof has stopped along with the command, and cannot see somebody continue or kill only that.
- */
+/* rumprof has stopped with the command, and cannot see the command alone continue or end. */
 static void wake_when_continued(pid_t parent, pid_t command)
 {
     struct pollfd next_request = {.fd = STDIN_FILENO, .events = POLLIN};

@@ -1,4 +1,6 @@
-/* What `rumprof run` asks the signal witness, over a socket that is the witness's standard input.
+/*
+ * This is what `rumprof run` asks the signal witness, a helper process with one thread, over a
+ * socket that is the witness's standard input.
  */
 #ifndef RP_TOOLS_WITNESS_PROTOCOL_H
 #define RP_TOOLS_WITNESS_PROTOCOL_H

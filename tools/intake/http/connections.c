@@ -17,14 +17,8 @@ struct rp_connection {
 
 void rp_connections_init(struct rp_connections *connections)
 {
-    *connections = (struct rp_connections){0};
-    pthread_mutex_init(&connections->lock, NULL);
+    *connections = (struct rp_connections){.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&connections->list);
-}
-
-void rp_connections_destroy(struct rp_connections *connections)
-{
-    pthread_mutex_destroy(&connections->lock);
 }
 
 static void unlist(struct rp_connection *connection)

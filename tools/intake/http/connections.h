@@ -22,7 +22,6 @@ struct rp_connections {
 };
 
 void rp_connections_init(struct rp_connections *connections);
-void rp_connections_destroy(struct rp_connections *connections);
 
 /* NULL without memory. The socket must stay open until the connection is removed. */
 struct rp_connection *rp_connection_add(struct rp_connections *connections, int socket);

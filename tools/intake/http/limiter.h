@@ -33,7 +33,7 @@ void rp_limiter_destroy(struct rp_limiter *limiter);
 int rp_limiter_acquire(struct rp_limiter *limiter, enum rp_work_class work, struct rp_error *error);
 void rp_limiter_release(struct rp_limiter *limiter, enum rp_work_class work);
 
-/* False, as soon as the limiter is cancelled. */
+/* Returns false, at once, when the limiter is cancelled. */
 bool rp_limiter_sleep(const struct rp_limiter *limiter, int64_t duration_ns);
 void rp_limiter_cancel(struct rp_limiter *limiter);
 

@@ -16,12 +16,12 @@
 #define MAX_SKIPPED_SIZE (RP_HTTP_MAX_BODY_SIZE + 8 * RP_MIB)
 #define SYMBOLS_PATH "/symbolz"
 
-static bool is_reading(const struct rp_exchange *exchange)
+static bool is_get_or_head(const struct rp_exchange *exchange)
 {
     return strcmp(exchange->method, "GET") == 0 || strcmp(exchange->method, "HEAD") == 0;
 }
 
-static void note_refusal(const struct rp_server *server, const struct rp_exchange *exchange)
+static void log_refusal(const struct rp_server *server, const struct rp_exchange *exchange)
 {
     /* Tracers ask an Agent for much else, which is no news. */
     if (rp_is_upload_path(exchange->path) || exchange->refusal != -ENOENT)
@@ -31,7 +31,7 @@ static void note_refusal(const struct rp_server *server, const struct rp_exchang
 
 static enum MHD_Result refuse(const struct rp_server *server, struct rp_exchange *exchange)
 {
-    note_refusal(server, exchange);
+    log_refusal(server, exchange);
     return rp_exchange_refuse(exchange, exchange->refusal);
 }
 
@@ -48,16 +48,17 @@ static enum MHD_Result check_head(const struct rp_server *server, struct rp_exch
     /* Before 1.0, libmicrohttpd would wait for the end of such a body until it timed out. */
     const char *coding = rp_exchange_header(exchange, "Transfer-Encoding");
     bool endless = coding && strcasecmp(coding, "chunked") != 0;
-    bool taken = is_reading(exchange) ||
-                 (strcmp(exchange->method, "POST") == 0 &&
-                  (rp_is_upload_path(exchange->path) || strcmp(exchange->path, SYMBOLS_PATH) == 0));
+    bool routed =
+        is_get_or_head(exchange) ||
+        (strcmp(exchange->method, "POST") == 0 &&
+         (rp_is_upload_path(exchange->path) || strcmp(exchange->path, SYMBOLS_PATH) == 0));
     exchange->refusal = rp_access_check(&server->access, exchange);
     if (exchange->refusal == 0 && too_large)
         exchange->refusal = fail_size(exchange);
     else if (exchange->refusal == 0 && endless)
         exchange->refusal =
             rp_fail(&exchange->error, -EBADMSG, "Transfer-Encoding must be chunked, or absent");
-    else if (exchange->refusal == 0 && !taken)
+    else if (exchange->refusal == 0 && !routed)
         exchange->refusal =
             rp_fail(&exchange->error, -ENOENT,
                     "uploads go by POST to %s" RP_INTAKE_UPLOAD_PATH ", or Pyroscope's to /ingest",
@@ -81,7 +82,7 @@ static enum MHD_Result receive_piece(const struct rp_server *server, struct rp_e
                               exchange->body.on_disk ? exchange->body.size : 0);
     if (exchange->received_size <= MAX_SKIPPED_SIZE)
         return MHD_YES;
-    note_refusal(server, exchange);
+    log_refusal(server, exchange);
     return rp_exchange_interrupt(exchange, exchange->refusal);
 }
 
@@ -90,7 +91,7 @@ static enum MHD_Result dispatch(struct rp_server *server, struct rp_exchange *ex
     if (exchange->refusal != 0)
         return refuse(server, exchange);
     /* pprof asks a profile's server to name bare addresses, and gives up if that is refused. */
-    if (!is_reading(exchange) && strcmp(exchange->path, SYMBOLS_PATH) == 0)
+    if (!is_get_or_head(exchange) && strcmp(exchange->path, SYMBOLS_PATH) == 0)
         return rp_exchange_answer(exchange, &(struct rp_reply){.type = RP_TEXT_TYPE});
     return server->handler(server->context, exchange);
 }
@@ -176,16 +177,11 @@ int rp_server_start(struct rp_server *server, int listener, struct rp_error *err
         MHD_OPTION_NOTIFY_CONNECTION, track_connection, server, MHD_OPTION_URI_LOG_CALLBACK,
         begin_exchange, server, MHD_OPTION_NOTIFY_COMPLETED, end_exchange, NULL, MHD_OPTION_END);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (server->daemon)
-        return 0;
-    rp_connections_destroy(&server->connections);
-    return rp_fail(error, -EIO, "cannot serve %s", server->url);
+    return server->daemon ? 0 : rp_fail(error, -EIO, "cannot serve %s", server->url);
 }
 
 void rp_server_stop(struct rp_server *server)
 {
-    if (!server->daemon)
-        return;
-    MHD_stop_daemon(server->daemon);
-    rp_connections_destroy(&server->connections);
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
 }

@@ -14,7 +14,7 @@
 /* Answers a whole request that may use the intake: any GET or HEAD, or a POST of an upload. */
 typedef enum MHD_Result rp_server_handler(void *context, struct rp_exchange *exchange);
 
-/* The caller zeroes it, and fills the members down to `spill_folder` before it starts it. */
+/* The caller fills the members down to `spill_folder`, and zeroes the rest. */
 struct rp_server {
     rp_server_handler *handler;
     void *context;

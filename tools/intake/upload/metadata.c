@@ -203,17 +203,14 @@ static json_t *describe_span(const struct rp_parsed_upload *upload)
 
 static json_t *describe_origin(const struct rp_parsed_upload *upload)
 {
-    static const char *const protocols[] = {[RP_PROTOCOL_DATADOG] = "datadog",
-                                            [RP_PROTOCOL_RUM] = "rum",
-                                            [RP_PROTOCOL_PYROSCOPE] = "pyroscope"};
     json_t *tags = list_tags(text_of(json_object_get(upload->event, "tags_profiler")));
     const json_t *sessions =
         json_object_get(json_object_get(upload->event, "internal"), "sessions");
     return json_pack("{s:s, s:s, s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o}", "protocol",
-                     protocols[upload->body->protocol], "idempotency_key", upload->idempotency_key,
-                     "service", find_tag(tags, "service"), "env", find_tag(tags, "env"), "version",
-                     find_tag(tags, "version"), "cohort", find_tag(tags, "profiling_cohort"),
-                     "application_id",
+                     rp_protocol_name(upload->body->protocol), "idempotency_key",
+                     upload->idempotency_key, "service", find_tag(tags, "service"), "env",
+                     find_tag(tags, "env"), "version", find_tag(tags, "version"), "cohort",
+                     find_tag(tags, "profiling_cohort"), "application_id",
                      rum_id(upload, "application", find_tag(tags, "rum.application_id"),
                             RP_LABEL_APPLICATION_ID),
                      "session_id",
@@ -239,14 +236,6 @@ static json_t *describe_contents(const struct rp_parsed_upload *upload)
                      rp_validated_window_json(&validation->window));
 }
 
-/* Takes over `more`. */
-static bool extend(json_t *object, json_t *more)
-{
-    bool extended = json_object_update(object, more) == 0;
-    json_decref(more);
-    return extended;
-}
-
 static int refuse_size(struct rp_error *error)
 {
     return rp_fail(error, -EFBIG,
@@ -264,7 +253,8 @@ int rp_metadata_build(const struct rp_parsed_upload *upload, json_t **metadata,
         return refuse_size(error);
     int result = list_views(upload, &views, error);
     if (json_object_set_new(object, "views", views) != 0 ||
-        !extend(object, describe_span(upload)) || !extend(object, describe_contents(upload)))
+        json_object_update_new(object, describe_span(upload)) != 0 ||
+        json_object_update_new(object, describe_contents(upload)) != 0)
         return rp_fail(error, -ENOMEM, "out of memory");
     return result;
 }

@@ -32,7 +32,7 @@ struct parser {
     char key[KEY_SIZE];
 };
 
-static bool inflates_to_little(struct rp_bytes bytes)
+static bool is_small_inflated(struct rp_bytes bytes)
 {
     enum rp_compression detected = rp_compression_detect(bytes);
     struct rp_buffer plain = {0};
@@ -53,7 +53,7 @@ static int split_body(struct parser *parser)
         return rp_fail(parser->error, -EBADMSG,
                        "name=SERVICE{KEY=VALUE,...} is needed at /ingest, and belongs only there");
     if (parser->small_only && rp_http_header(request->headers, "Content-Encoding").size > 0 &&
-        !inflates_to_little(request->body))
+        !is_small_inflated(request->body))
         return -EAGAIN;
     return rp_body_parse_request(&parser->body, request, has_name, parser->error);
 }
