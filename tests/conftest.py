@@ -5,9 +5,10 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.accuracy import modes_of  # noqa: E402 (only later imports get explained asserts)
+from support import evidence, skips  # noqa: E402 (only later imports get explained asserts)
 from support.hazards import Host  # noqa: E402
 from support.hosts import PROFILED, needs_root  # noqa: E402
+from support.modes import modes_of  # noqa: E402
 from support.sandbox import Sandbox  # noqa: E402
 
 # A shell or nohup starts a background job with these ignored, and the hosts would inherit that.
@@ -16,6 +17,11 @@ signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # Debian 13 gives its users 002, under which a folder that a test makes is refused as a spool.
 os.umask(0o022)
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(evidence)
+    config.pluginmanager.register(skips)
 
 
 @pytest.fixture
@@ -40,7 +46,7 @@ def either_sandbox(request):
 
 @pytest.fixture(params=[pytest.param("root", marks=needs_root), "user"])
 def modes(request):
-    """Runs a host with and without rumprof: see support.accuracy.Modes."""
+    """Runs a host with and without rumprof: see support.modes.Modes."""
     with modes_of(ordinary_user=request.param == "user") as every_mode:
         yield every_mode
 

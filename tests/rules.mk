@@ -1,10 +1,12 @@
-# The test goals, which CONTRIBUTING.md lists.
-.PHONY: test test-unit test-e2e test-peers test-packages test-sanitized
+# The test goals, which docs/internals/testing.md describes.
+.PHONY: test test-programs test-picked test-unit test-stress test-accuracy test-peers test-packages \
+	test-sanitized replay
 
-PYTEST = TEST_BUILD='$(abspath $(BUILD))' $(PYTHON) -m pytest $(PYTEST_FLAGS)
-# Many tests mostly wait. With PYTEST_FLAGS, one of the two rounds may well pick no test.
-SIDE_BY_SIDE = -n $(shell expr $(shell nproc) + 1)
-OR_NONE_PICKED = $(if $(PYTEST_FLAGS), || test $$? = 5)
+WITH_BUILD = TEST_BUILD='$(abspath $(BUILD))'
+PYTEST = $(WITH_BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+# Most end-to-end tests spend their time waiting.
+SIDE_BY_SIDE = -n $(shell expr 2 \* $(shell nproc) + 1)
+DETERMINISTIC := tests/structure tests/unit tests/replay tests/compat
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # tests/unit/FOLDER/test_NAME.c is a cmocka program; other C files there are shared by all of them.
@@ -18,9 +20,32 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/unit-support.a $(BUI
 
 test:
 	@tools/setup.sh build test
-	@$(MAKE) $(QUIETLY) all $(UNIT_TESTS)
-	@$(MAKE) test-unit
-	@$(MAKE) test-e2e
+	@$(MAKE) $(QUIETLY) test-programs
+ifeq ($(PYTEST_FLAGS),)
+	$(PYTEST) $(DETERMINISTIC) $(SIDE_BY_SIDE)
+	$(PYTEST) tests/e2e $(SIDE_BY_SIDE)
+else
+	@$(MAKE) test-picked
+endif
+
+test-programs: all $(UNIT_TESTS)
+
+# In one round, which fails when the flags pick no test.
+test-picked: test-programs
+	$(PYTEST) $(DETERMINISTIC) tests/e2e $(SIDE_BY_SIDE)
+
+test-stress:
+	@tools/setup.sh build test
+	@$(MAKE) $(QUIETLY) all
+	$(PYTEST) tests/stress -n 3 --dist loadfile
+
+test-accuracy:
+	@tools/setup.sh build test peers
+	@$(MAKE) $(QUIETLY) all
+	$(PYTEST) tests/accuracy
+
+replay: all
+	@$(WITH_BUILD) PYTHONPATH=tests $(PYTHON) -B -m support.replay '$(WINDOWS)' $(BUILD)/replay
 
 test-peers:
 	@tools/setup.sh build test peers bench
@@ -39,11 +64,7 @@ test-packages:
 	$(PYTEST) tests/packages
 
 test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do echo $$test; timeout 120 $$test; done
-
-test-e2e: all
-	$(PYTEST) tests/e2e -m 'not alone' $(SIDE_BY_SIDE)$(OR_NONE_PICKED)
-	$(PYTEST) tests/e2e -m alone$(OR_NONE_PICKED)
+	$(PYTEST) tests/unit -n $(shell nproc)
 
 test-sanitized:
 	@tools/setup.sh build test

@@ -2,14 +2,15 @@
 
 import dataclasses
 import json
+import math
 
 import pytest
 
 import guest
 from guest import Job
-from support import accuracy, hosts
-from support.accuracy import (CLOCK, MAIN, SPIN, THREAD, assert_chain, assert_rooted, assert_wait,
-                              chain, four_standard_errors)
+from support import hosts
+from support.chains import (CLOCK, MAIN, SPIN, THREAD, assert_chain, assert_rooted, assert_wait,
+                            chain, has_stack, reaches_root, thread)
 from support.hazards import assert_sampled
 from support.pprof import CPU, WALL
 from support.shapes import HOT_SPOTS, SHAPES
@@ -21,7 +22,7 @@ GCC = [f"gcc {WITH}", f"gcc {WITHOUT}", f"gcc {SIGNED}"]
 CLANG = [f"clang {WITH} {SIGNED}", f"clang {WITHOUT}"]
 
 TRUTH = {name: [Job("truth.c", f"{name} {seconds}", recipe, hz=101) for recipe in GCC]
-         for name, seconds in {"bursts": 4, "waits": 4, "busy": 1.5}.items()}
+         for name, seconds in {"bursts": 4, "waits": 4, "busy": 4}.items()}
 ALL_SHAPES = " ".join([*SHAPES, *HOT_SPOTS])
 STACKS = [*(Job("accuracy/stacks.c", ALL_SHAPES, recipe) for recipe in GCC),
           Job("accuracy/stacks.c", ALL_SHAPES, "gcc -O0", hosts.UNWRAPPED)]
@@ -75,10 +76,6 @@ def for_each(jobs):
     return pytest.mark.parametrize("job", jobs, ids=str)
 
 
-def thread(run, name):
-    return run.profile.with_label("thread name", name).with_label("estimated", None)
-
-
 @for_each(TRUTH["bursts"])
 def test_the_cpu_time_of_bursts_is_on_the_burst(run):
     assert run.profile.share(CPU, "layout") >= 0.9, run.profile.describe(CPU)
@@ -93,17 +90,19 @@ class TestTruth:
         assert truth["blocking_calls"] > 300 or job in TRUTH["busy"]
 
     def test_stacks_reach_the_root(self, run, job):
-        rooted = run.profile.where(accuracy.reaches_root)
+        rooted = run.profile.where(reaches_root)
         # `waits` may use too little CPU time for a single running sample.
         for kind in [WALL] if job in TRUTH["waits"] else [WALL, CPU]:
             assert rooted.total(kind) >= 0.99 * run.profile.total(kind), run.profile.describe(kind)
 
-    def test_wall_time_is_shared_as_the_program_measured(self, run):
+    def test_wall_time_is_shared_as_the_program_measured(self, run, job):
         truth = json.loads(run.stdout)
         for name, times in truth["functions"].items():
             share = times["wall_ns"] / truth["wall_ns"]
             # On so slow a CPU, the budget spaces the ticks out.
-            margin = four_standard_errors(share, truth["wall_ns"] / 2e7)
+            margin = 4 * math.sqrt(share * (1 - share) / (truth["wall_ns"] / 2e7))
+            # Zero must not pass, but for the work of `waits`, which may meet no sample.
+            assert margin < share or (name == "parse" and job in TRUTH["waits"])
             assert run.profile.share(WALL, name) == pytest.approx(share, abs=margin), name
 
     def test_cpu_time_matches_the_threads_clock(self, run):
@@ -125,7 +124,7 @@ def test_every_shape_of_stack_is_whole(run, job):
         running = thread(run, f"run {shape}")
         assert_chain(job, running, CPU, f"via_{shape}", f"{callers} < worker < {THREAD}")
     assert_rooted(job, run.profile.where(
-        lambda sample: accuracy.has_stack(sample) and "phantom" not in sample.stack))
+        lambda sample: has_stack(sample) and "phantom" not in sample.stack))
 
 
 @pytest.mark.parametrize("shape", HOT_SPOTS)

@@ -1,9 +1,8 @@
 # What each release promised, checked against today's build. See docs/reference/compatibility.md.
 .PHONY: test-compat compat-release
-test-e2e: test-compat
 
 test-compat: all
-	$(PYTEST) tests/compat $(SIDE_BY_SIDE)$(OR_NONE_PICKED)
+	$(PYTEST) tests/compat $(SIDE_BY_SIDE)
 
 compat-release: all
-	TEST_BUILD='$(abspath $(BUILD))' PYTHONPATH=tests $(PYTHON) -B -m compat.freeze $(PARTS)
+	$(WITH_BUILD) PYTHONPATH=tests $(PYTHON) -B -m compat.freeze $(PARTS)

@@ -143,6 +143,7 @@ def test_wrappers_of_another_release_stand_aside(sandbox):
     name = "sdk/host/preload_interface.h"
     later = re.sub(r"(?s)(define RP_PRELOAD_REVISION )(.*is_wrapped\);)",
                    r"\g<1>1000\2 void *later[64];", (ROOT / name).read_text())
+    assert "later[64]" in later
     (sandbox.folder / name).parent.mkdir(parents=True)
     (sandbox.folder / name).write_text(later)
     compile_with(sandbox, "gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-I.", f"-I{ROOT}",

@@ -116,7 +116,7 @@ def test_numbers_are_read_with_a_point_under_a_decimal_comma_locale(sandbox):
     early = programs.build("early_locale.c", "-shared", "-fPIC")
     variables = {"LOCPATH": sandbox.folder, "LC_ALL": "comma"}
     profile, result = sandbox.profile(
-        "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$0" exec sleep 0.6', early,
+        "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$0" exec sleep 1.5', early,
         options=["--service", "shop"], env=variables)
     assert result.stdout == "0,5\n"
     assert profile.notes == [] and profile.totals["windows"] >= 3

@@ -12,7 +12,7 @@ import pytest
 
 from support import pprof, programs
 
-DOCS = (pathlib.Path(__file__).parents[2] / "docs" / "flags.md").read_text()
+DOCS = (pathlib.Path(__file__).parents[2] / "docs/reference/flags.md").read_text()
 ENABLED = "is_profiling_enabled"
 CPU_FLAG = "profiling_record_cpu_time"
 ROLLOUT = "profiling_cpu_time_rollout"
@@ -108,7 +108,6 @@ CLEAN = plistlib.dumps({CPU_FLAG: True, ROLLOUT: 12.5, WINDOW: 10.0}).decode()
 
 def test_every_way_of_saving_gives_the_same_flags(sandbox):
     path = sandbox.write_defaults("shop", {})
-    sandbox.run("localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./comma")
     texts = [CLEAN, "\r\n\r\n" + CLEAN.replace("\n", "\r\n"), CLEAN.replace("\n", "\r"),
              CLEAN.replace("<true/>", "<!-- <false/> -->\n<true></true>"),
              CLEAN.replace("<real>10.0</real>", "<integer>010</integer>"),
@@ -119,7 +118,7 @@ def test_every_way_of_saving_gives_the_same_flags(sandbox):
                                 fmt=plistlib.FMT_BINARY))
     for form in forms:
         path.write_bytes(form)
-        listed = read_json(sandbox, "list", env={"LOCPATH": sandbox.folder, "LC_ALL": "comma"})
+        listed = read_json(sandbox, "list")
         values = [listed["flags"][key]["value"] for key in (CPU_FLAG, ROLLOUT, WINDOW)]
         assert (values, listed["problems"]) == ([True, 12.5, 10], []), form
 
@@ -217,8 +216,8 @@ def test_rollout_predicts_what_a_program_does(sandbox, option, ids):
         [answer] = read_json(sandbox, "rollout", *identity)["ids"]
         predicted = answer["cohort"] if answer["continuous"]["in"] else None
         output = sandbox.folder / f"{len(identity) and identity[1]}.pprof"
-        sandbox.rumprof("run", "--service", "shop", *identity, "-o", output,
-                        programs.build("spin.c"), 20)
+        assert sandbox.rumprof("run", "--service", "shop", *identity, "-o", output,
+                               programs.build("spin.c"), 20).returncode == 0
         profile = pprof.read(output) if output.exists() else None
         assert (profile and ("cpu" if pprof.CPU in profile.types else "control")) == predicted
         outcomes.add(predicted)

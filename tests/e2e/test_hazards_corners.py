@@ -32,12 +32,6 @@ def test_the_host_sees_what_it_would_alone(sandbox, case, mode, function):
     assert result.profile.total(CPU, function) > 0.1e9
 
 
-def test_frequent_changes_of_user_do_not_draw_the_ticks(sandbox):
-    result = run(sandbox, hosts.PRELOADED, "switch_users")
-    assert result.stdout == "0\n"
-    assert result.profile.share(WALL, "seteuid") < 0.5, result.profile.describe()
-
-
 def test_a_thread_that_lingers_after_its_end_is_counted_once(sandbox):
     profile = run(sandbox, hosts.PRELOADED, "slow_destructor").profile
     assert 0.3e9 < profile.total(CPU) < 0.4e9, profile.describe(CPU)

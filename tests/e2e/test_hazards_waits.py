@@ -3,7 +3,7 @@
 import pytest
 
 from support import hosts, pprof
-from support.hazards import assert_sampled, build, has_note
+from support.hazards import build, has_note
 
 
 def test_no_kind_of_wait_is_interrupted_shortened_or_restarted(host):
@@ -13,17 +13,10 @@ def test_no_kind_of_wait_is_interrupted_shortened_or_restarted(host):
 
 
 def test_the_profile_warns_of_the_one_wait_that_can_be_interrupted(sandbox):
-    run = hosts.run(sandbox, hosts.PRELOADED, build("waits.c"), "wait_in_io_uring")
-    if "has io_uring: 0" in run.stdout:
+    command = build("waits.c"), "wait_in_io_uring"
+    if "has io_uring: 0" in hosts.run(sandbox, hosts.BARE, *command).stdout:
         pytest.skip("this machine refuses io_uring")
-    assert has_note(run, "io_uring_enter")
-
-
-def test_no_eintr_in_a_million_short_waits(host):
-    host.bare(build("waits.c"), "short_waits", 10_000)
-    run = host.profiled(build("waits.c"), "short_waits", host.scaled(1_000_000))
-    assert run.stdout == "finished\n"
-    assert_sampled(run, "wait_often")
+    assert has_note(hosts.run(sandbox, hosts.PRELOADED, *command), "io_uring_enter")
 
 
 def test_errno_never_changes(host):

@@ -96,5 +96,6 @@ def test_the_man_page_has_all_that_the_help_has(sandbox):
     for command in commands:
         text = sandbox.rumprof(*command.split(), "--help").stdout
         usage = text.partition("\n")[0].removeprefix("Usage: ")
+        assert usage.startswith(f"rumprof {command}")
         names = re.findall(r"--[-a-z]+|\b(?:RUMPROF|DD|profiling)_\w+", text)
         assert [each for each in [usage, *names] if each not in page] == []

@@ -1,4 +1,4 @@
-"""Holds docs/reference/privacy.md to real requests. A new thing in a request must be added to that page."""
+"""Holds docs/reference/privacy.md to real requests: it must name all that they carry."""
 
 import gzip
 import re
@@ -36,7 +36,7 @@ def record_an_app(sandbox, *launcher):
 
 
 def named_on(*names):
-    return {word for name in names for span in pages.code_spans(f"docs/{name}.md")
+    return {word for name in names for span in pages.code_spans(f"docs/reference/{name}.md")
             for word in (span, re.split("[:=]", span)[0])}
 
 

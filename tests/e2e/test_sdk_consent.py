@@ -55,6 +55,7 @@ def test_the_services_work_is_not_charged_to_the_apps_functions(sandbox, intake)
     app.do("service_start", intake.url).work("wait_a", 1000)
     app.do("disable").do("service_stop", PATIENCE_MS)
     profiles = [request.profile for request in intake.accepted]
+    assert any("wait_a" in profile.functions() for profile in profiles)
     own_ns = sum(profile.totals["profiler_cpu_ns"] for profile in profiles)
     assert sum(profile.total(CPU, "wait_a") for profile in profiles) < own_ns / 10
     for profile in profiles:

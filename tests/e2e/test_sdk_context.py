@@ -12,23 +12,6 @@ from support.sdk import (ALSO_PICKED, APPLICATION, CONTINUOUS, IDLE, NEVER, NOT_
 HOUR_NS = 3600 * 10**9
 
 
-@pytest.mark.parametrize("kind, measures", [("compute", [WALL, CPU]), ("wait", [WALL])])
-def test_views_switched_every_50_ms_keep_their_own_function(sandbox, kind, measures):
-    app = App(sandbox).session(PICKED).enable(record_cpu_time=ON)
-    app.do("switch_views", f"{kind}_a", f"{kind}_b", 12).exit()
-    (upload,) = deliver(sandbox)
-    for view in "ab":
-        own = under(upload.profile, f"{kind}_{view}")
-        assert own.total(WALL) > 300e6
-        for measure in measures:
-            times = own.by_label(measure, "rum.view_id")
-            assert times[view] >= 0.98 * own.total(measure), times
-        named = own.with_label("rum.view_id", view).label_values("trace endpoint")
-        assert named == {f"View {view.upper()}"}
-    assert upload.event["view.id"] == ["a", "b"]
-    assert upload.event["view.name"] == ["View A", "View B"]
-
-
 def test_a_view_lasts_across_windows_and_is_not_stale_once_cleared(sandbox):
     app = App(sandbox).session(PICKED).do("view", "home", "Home").enable()
     app.flush().work("compute_a").do("view", None, None).flush().work("compute_b").exit()

@@ -32,7 +32,8 @@ def run_example(sandbox, intake, library, *options):
     uploads = {}
     for upload in intake.uploads:
         if upload["id"] > known:
-            assert upload["service"] == "shop" and upload["session_id"] in result.stdout
+            assert upload["service"] == "shop" and upload["session_id"]
+            assert upload["session_id"] in result.stdout
             kind = dict(tag.split(":", 1) for tag in upload["tags"])["operation"]
             profile, event = (intake.ask(f"/api/v1/uploads/{upload['id']}/{name}")[1]
                               for name in ("profile.pprof", "parts/event"))

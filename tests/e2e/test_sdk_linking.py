@@ -43,7 +43,7 @@ def test_the_libraries_export_their_headers_functions_with_versions(sandbox):
 
 
 def test_the_preload_library_exports_its_documented_wrappers(sandbox):
-    text = (ROOT / "docs/internals/architecture.md").read_text()
+    text = (ROOT / "docs/internals/sampler.md").read_text()
     table = text.partition("wraps these, and nothing else:\n\n")[2].partition("\n\n")[0]
     calls = "".join(row.split("|")[1] for row in table.splitlines())
     assert exported(sandbox, "librumprof-preload.so") == {

@@ -223,18 +223,19 @@ def test_an_idle_service_sleeps(sandbox):
         return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", task.read_text(), re.M)[1])
                    for task in pathlib.Path(f"/proc/{service.pid}/task").glob("*/status"))
 
-    time.sleep(0.5)
-    before, began = sleeps(), time.monotonic()
-    time.sleep(3)
-    assert sleeps() - before <= time.monotonic() - began
+    def wakes_at_most_once_a_second():
+        before = sleeps()
+        time.sleep(3)
+        return sleeps() - before <= 3
+
+    wait_until(wakes_at_most_once_a_second)
+    assert service.poll() is None
 
 
 def test_the_installed_unit_is_sound(sandbox):
     prefix = install(sandbox, sandbox.folder / "prefix")
     units = prefix / "lib/systemd/system"
     assert f'ExecStart="{prefix}/bin/rumprof" service' in (units / "rumprof@.service").read_text()
-    if sandbox.run("sh", "-c", "command -v systemd-analyze").returncode != 0:
-        pytest.skip("needs systemd-analyze")
     result = sandbox.run("systemd-analyze", "verify", "rumprof@shop.service",
                          env={"SYSTEMD_UNIT_PATH": f"{units}:"})
     assert result.returncode == 0 and "rumprof" not in result.stderr, result.stderr

@@ -65,7 +65,7 @@ def test_an_upload_is_abandoned_and_the_service_goes_on_later(sandbox, how):
         with blocked(sandbox, how):
             connection.settimeout(20)
             assert connection.recv(1) == b""
-            record(sandbox, "sleep", "0.15", env={"RUMPROF_WINDOW": 0.1}).wait()
+            record(sandbox, "sleep", "0.6", env={"RUMPROF_WINDOW": 0.1}).wait()
             wait_until(lambda: how != "denied" or not unsent(sandbox))
             time.sleep(0.3)
             assert len(intake.requests) == 1

@@ -108,7 +108,8 @@ def test_keys_from_descriptors_outlast_the_run_that_closes_those(sandbox):
     with FlagServer(sign(sandbox, {})) as server, Intake(503) as intake:
         result = in_bash(sandbox, f"run --spool spool --endpoint {intake.url} --api-key-file "
                          f"<(echo key) --flags-url {server.url} --flags-interval 0.1 "
-                         "--flags-key <(cat flags.pub) -- sleep 0.3")
+                         "--flags-key <(cat flags.pub) -- sleep 2")
+        assert len(server.requests) >= 2
         assert serve_once(sandbox, intake.url, env={"DD_API_KEY": "key"}).returncode == 0
     assert result.returncode == 0 and "in use" not in result.stderr
     assert {request.headers["DD-API-KEY"] for request in intake.requests} == {"key"}

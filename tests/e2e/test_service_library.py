@@ -2,6 +2,7 @@
 
 import collections
 import errno
+import itertools
 import random
 import shutil
 import time
@@ -71,9 +72,13 @@ def test_a_service_killed_again_and_again_loses_and_doubles_nothing(sandbox, hos
     with Intake() as reference:
         sandbox.run(host, "stop", 30000,
                     env=settings(sandbox, reference) | {"RUMPROF_SPOOL": sandbox.folder / "copy"})
-    chance = random.Random(1)
+    chance, recorded = random.Random(1), set(sandbox.spool.glob("windows/*"))
     with Intake() as intake:
-        for step in range(60):
+        # On a busy machine the first kills all come before any work, so the delays keep growing.
+        for step in itertools.count():
+            if step >= 60 and set(sandbox.spool.glob("windows/*")) != recorded:
+                break
+            assert step < 400, "no service got to work"
             services = [sandbox.start(host, "stop", 30000, env=settings(sandbox, intake))
                         for _ in range(2)]
             time.sleep(chance.uniform(0.005, 0.02 + step / 2000))

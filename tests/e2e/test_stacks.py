@@ -2,8 +2,9 @@
 
 import pytest
 
-from support import accuracy
-from support.accuracy import SPIN, THREAD, assert_chain, assert_rooted, assert_wait, build, chain
+from support.chains import (SPIN, THREAD, assert_chain, assert_rooted, assert_wait, chain,
+                            has_stack, thread)
+from support.modes import build
 from support.pprof import CPU
 from support.shapes import HOT_SPOTS, SHAPES
 
@@ -21,11 +22,6 @@ def build_as(source, recipe):
     return build(source, *flags, compiler=compiler)
 
 
-def thread(run, name):
-    """Without the stacks that it borrowed from its siblings."""
-    return run.profile.with_label("thread name", name).with_label("estimated", None)
-
-
 @pytest.mark.parametrize("recipe", BUILDS)
 def test_every_shape_of_stack_is_whole(modes, recipe):
     for mode, run in modes.run(build_as("stacks.c", recipe), *SHAPES, *HOT_SPOTS).items():
@@ -38,7 +34,7 @@ def test_every_shape_of_stack_is_whole(modes, recipe):
             assert_chain(mode, running, CPU, f"via_{shape}", f"{callers} < worker < {THREAD}")
             assert any(chain(s).startswith(hot) for s in running.samples), running.describe(CPU)
         # `phantom` recurses past the limit.
-        shallow = run.profile.where(lambda s: accuracy.has_stack(s) and "phantom" not in s.stack)
+        shallow = run.profile.where(lambda s: has_stack(s) and "phantom" not in s.stack)
         assert_rooted(mode, shallow, least=1)
 
 
@@ -54,15 +50,6 @@ def test_a_stack_past_the_limits_keeps_its_leaf_end(modes, pointers):
             assert_chain(mode, thread(run, f"run {shape}"), CPU, "spin", f"{SPIN} < {rest}")
             assert_wait(mode, thread(run, f"wait {shape}"), "block", rest)
         assert run.profile.totals["loss.stacks_truncated"] >= 2
-
-
-@pytest.mark.parametrize("linking", ["-fuse-ld=bfd", "-fuse-ld=bfd -no-pie -Wl,-z,ibtplt",
-                                     "-fuse-ld=lld", "-fuse-ld=lld -no-pie -Wl,-z,force-ibt"])
-def test_a_plt_stub_has_its_name_and_its_callers(modes, linking):
-    for mode, run in modes.run(build("plt.c", "-Wl,-z,lazy", *linking.split())).items():
-        stub = thread(run, "stub")
-        assert_chain(mode, stub, CPU, "getppid@plt", f"getppid@plt < call_through_stub < {THREAD}")
-        assert stub.share(CPU, "getppid@plt") > 0.9, stub.describe(CPU)
 
 
 @pytest.mark.parametrize("recipe", ["g++", f"clang++ {FRAME_POINTERS}"])

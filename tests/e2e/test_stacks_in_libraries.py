@@ -2,8 +2,9 @@
 
 import pytest
 
-from support import accuracy, hosts, programs
-from support.accuracy import MAIN, SPIN, assert_chain, assert_wait, build
+from support import hosts, programs
+from support.chains import MAIN, SPIN, assert_chain, assert_wait
+from support.modes import build
 from support.pprof import CPU
 
 CALLERS = f"plugin_work < plugin_entry < use_library < {MAIN}"
@@ -42,24 +43,6 @@ def test_a_library_without_unwind_tables_invents_no_callers(modes, flags, pointe
         assert_chains(mode, run.profile, f"(?:{true_or_cut_short})")
         if pointers == "-fno-omit-frame-pointer":
             assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < called_back < {CALLERS}")
-
-
-@pytest.mark.parametrize("stay_ms", [1, 400], ids=["every millisecond", "seldom"])
-def test_no_time_goes_to_the_library_that_had_the_address_before(modes, stay_ms):
-    first, second = (plugin(f"-DWORK=work_{x}", name=f"{x}.so") for x in "ab")
-    for mode, run in modes.run(build("libraries.c"), first, second, stay_ms).items():
-        for caller, own, other in ("use_first", "a", "b"), ("use_second", "b", "a"):
-            under = run.profile.where(lambda sample: caller in sample.stack)
-            files = {frame.mapping.file for sample in under.samples for frame in sample.frames
-                     if frame.mapping}
-            assert not [file for file in files if file.endswith(f"/{other}.so")], (
-                accuracy.explain(mode, under, CPU))
-            if stay_ms > 1:
-                assert run.profile.share(CPU, f"work_{own}") > 0.2, run.profile.describe(CPU)
-        # What could not be named in time keeps its weight.
-        in_plugins = sum(run.profile.share(CPU, name)
-                         for name in ("work_a", "work_b", "[unloaded library]"))
-        assert in_plugins > 0.5, accuracy.explain(mode, run.profile, CPU)
 
 
 def test_a_library_without_a_build_id_is_not_taken_for_its_successor(sandbox):

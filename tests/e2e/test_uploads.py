@@ -115,12 +115,14 @@ def test_exports_go_on_behind_a_stalled_upload(sandbox):
 
 @pytest.mark.parametrize("form", ["seconds", "date"])
 def test_retry_after_is_honoured(sandbox, form):
-    value = "2" if form == "seconds" else email.utils.formatdate(time.time() + 4, usegmt=True)
-    earliest = time.monotonic() + 2
-    with Intake((429, {"Retry-After": value})) as intake:
+    def refuse(_):
+        date = email.utils.formatdate(time.time() + 3.5, usegmt=True)
+        return 429, {"Retry-After": "2" if form == "seconds" else date}
+
+    with Intake(refuse) as intake:
         sandbox.start(sandbox.cli, *arguments(sandbox, intake.url, "--window", "0.2"), "sleep", 30)
         wait_until(lambda: intake.accepted)
-    assert intake.requests[1].received >= earliest
+    assert intake.requests[1].received - intake.requests[0].received >= 2
 
 
 def test_an_entry_that_always_fails_does_not_block_the_rest(sandbox):

@@ -8,8 +8,7 @@ HARNESS_PARTS = $(BUILD)/obj/tests/fuzz/%.o $(call objects,tests/fuzz/support)
 HARNESS_INPUTS = $(filter %.o,$^) $(filter %.a,$^) $(TOOL_LIBS) \
 	$(shell sed -nE 's/^STAND_IN.[^,]*, ([a-z_]+),.*/-Wl,--wrap=\1/p' tests/fuzz/$*.c)
 
-UNIT_TESTS += $(FUZZ_REPLAYS)
-test-unit: $(FUZZ_REPLAYS)
+test-unit test-programs: $(FUZZ_REPLAYS)
 $(FUZZ_REPLAYS): $(BUILD)/tests/fuzz/%: $(HARNESS_PARTS) $(BUILD)/obj/tests/fuzz/drivers/replay.o \
 		$(BUILD)/internal.a
 	@mkdir -p $(@D)

@@ -1,6 +1,7 @@
 """Go owns SIGURG, so rumprof leaves a Go program alone and says so."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -39,3 +40,14 @@ def test_a_library_written_in_go_keeps_its_signal(sandbox, preloads):
         "env", *[f"LD_PRELOAD={sandbox.preload}:{library}"] * preloads, "/usr/bin/python3", "-c",
         f"import ctypes; print(ctypes.CDLL({str(library)!r}).Work())")
     assert result.stdout == "42\n" and any("written in Go" in note for note in profile.notes)
+
+
+@pytest.mark.parametrize("imports", ['import "fmt"', 'import "C"\nimport "fmt"'], ids=["go", "cgo"])
+def test_a_go_program_runs_and_is_explained(sandbox, imports):
+    (sandbox.folder / "hello.go").write_text(
+        f'package main\n{imports}\nfunc main() {{ fmt.Println("hello") }}\n')
+    built = sandbox.run("go", "build", "hello.go", env={"GOPROXY": "off"}, timeout=180)
+    assert built.returncode == 0, built.stderr
+    result = sandbox.rumprof("run", "-o", "p.pprof", "./hello")
+    assert (result.returncode, result.stdout) == (0, "hello\n")
+    assert re.search("no profile: ./hello is a Go program.*runtime/pprof", result.stderr)

@@ -39,7 +39,7 @@ def share_within(hang, sample):
 
 
 def go_samples(demo):
-    """The samples in pprof's raw listing, with the spans that docs/reference/viewer.md gives them."""
+    """The samples in pprof's raw listing, with the spans of docs/reference/viewer.md."""
     listing, locations = go_pprof(demo, "-raw", "demo.pprof").split("\nLocations\n")
     names = {number: re.findall(r"(\S.*?) \S*:\d+(?::\d+)? s=", lines) for number, lines in
              re.findall(r"^ *(\d+): 0x\w+ (?:M=\d+ )?(.*(?:\n {10,}.*)*)", locations, re.M)}

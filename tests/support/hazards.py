@@ -7,6 +7,7 @@ from support.sandbox import Sandbox
 
 WATCHDOG = 180
 FASTEST = ("--hz", "1000")
+ONE_WINDOW_EACH = ["--window", "600"]
 
 _bare_runs = {}
 
@@ -21,6 +22,11 @@ def assert_sampled(run, function="work"):
     assert run.profile, run.stderr
     assert run.profile.total(pprof.CPU, function) > 0, (
         f"no running stack in {function}\n{run.profile.describe(pprof.CPU)}\n{run.stderr}")
+
+
+def assert_each_window_came_once(profile):
+    runtimes = [tag for tag in profile.tags if tag.startswith("runtime-id:")]
+    assert profile.totals["windows"] == len(runtimes)
 
 
 def has_note(run, words):

@@ -49,7 +49,7 @@ def output_path(sandbox):
     return sandbox.folder / "profile.pprof"
 
 
-def start(sandbox, mode, *command, options=(), launcher=(), **popen_options):
+def start(sandbox, mode, *command, options=(), launcher=(), env=None, **popen_options):
     """A Popen for `finish`. Unless bare, it is rumprof, and the host is its child.
 
     A `launcher` is a command that runs the rest, and is not profiled.
@@ -58,7 +58,8 @@ def start(sandbox, mode, *command, options=(), launcher=(), **popen_options):
     if mode != BARE:
         command = [products(sandbox, mode) / "rumprof", "run", "--cpu-time", "-o",
                    output_path(sandbox), *options, "--", *command]
-    return sandbox.start(*launcher, *command, **popen_options)
+        env = sandbox.keeping_windows(env)
+    return sandbox.start(*launcher, *command, env=env, **popen_options)
 
 
 def finish(sandbox, process, status=0, timeout=TIMEOUT):

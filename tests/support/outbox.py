@@ -1,4 +1,4 @@
-"""Puts entries in a sandbox's outbox as docs/reference/formats.md describes them, and has them sent."""
+"""Puts entries in a sandbox's outbox, by docs/reference/formats.md, and has them sent."""
 
 import gzip
 import hashlib

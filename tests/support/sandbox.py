@@ -16,11 +16,12 @@ import subprocess
 import tempfile
 import time
 
-from support import pprof
+from support import pprof, programs
 from support.programs import BUILD
 
 TIMEOUT = 60
 NOBODY = 65534
+KEPT_WINDOWS = "kept-windows"
 PRODUCTS = ["rumprof", "librumprof.so.1", "librumprof-preload.so", "signal-witness",
             "rumprof-demo-app"]
 
@@ -37,8 +38,12 @@ def wait_until(condition, timeout=20):
 class Sandbox:
     """A temporary folder, which is the current one of its commands and holds their HOME."""
 
+    # Each gets the folder. support.evidence replaces both, to keep the files of a failed test.
+    on_open, on_close = staticmethod(lambda folder: None), staticmethod(shutil.rmtree)
+
     def __init__(self, ordinary_user=False):
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="rumprof-test-")).resolve()
+        self.on_open(self.folder)
         self.home, self.tmp = self.folder / "home", self.folder / "tmp"
         self.spool = self.folder / "spool"  # for --spool; not created
         self.env = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "HOME": str(self.home),
@@ -62,7 +67,7 @@ class Sandbox:
     def __exit__(self, *_):
         for process in self._processes:
             self._kill(process)
-        shutil.rmtree(self.folder)
+        self.on_close(self.folder)
 
     @staticmethod
     def _kill(process):
@@ -90,6 +95,19 @@ class Sandbox:
         path.write_bytes(plistlib.dumps(flags, **options))
         return path
 
+    def keeping_windows(self, env=None):
+        """`env`, and what makes a rumprof that starts with it leave its windows for a replay."""
+        folder = self.folder / KEPT_WINDOWS
+        library = self.folder / "keeper" / "keep_windows.so"
+        if not folder.exists():
+            folder.mkdir()
+            folder.chmod(0o777)
+            self.copy(programs.build("keep_windows.c", "-shared", "-fPIC", name=library.name),
+                      library.parent)
+        env = env or {}
+        libraries = ":".join(map(str, filter(None, [library, env.get("LD_PRELOAD")])))
+        return env | {"LD_PRELOAD": libraries, "KEPT_WINDOWS": folder}
+
     def start(self, *command, env=None, **options):
         """In a session of its own, unless `options` say otherwise. None in `env` unsets."""
         if self._identity:
@@ -115,11 +133,11 @@ class Sandbox:
     def rumprof(self, *arguments, **options):
         return self.run(self.cli, *arguments, **options)
 
-    def profile(self, *command, options=(), cpu_time=True, status=0, **run_options):
+    def profile(self, *command, options=(), cpu_time=True, status=0, env=None, **run_options):
         """Runs the command under `rumprof run -o profile.pprof`, and checks its exit status."""
         path = self.folder / "profile.pprof"
         path.unlink(missing_ok=True)
         result = self.rumprof("run", *["--cpu-time"] * cpu_time, "-o", path, *options, "--",
-                              *command, **run_options)
+                              *command, env=self.keeping_windows(env), **run_options)
         assert result.returncode == status and path.exists(), result.stderr
         return pprof.read(path), result

@@ -22,9 +22,10 @@ def start_service(sandbox, endpoint, *options, **popen_options):
                          *["--endpoint", endpoint] * bool(endpoint), *options, **popen_options)
 
 
-def serve_once(sandbox, endpoint, *options, **run_options):
+def serve_once(sandbox, endpoint, *options, env=None, **run_options):
     return sandbox.rumprof("service", "--once", "--spool", sandbox.spool,
-                           *["--endpoint", endpoint] * bool(endpoint), *options, **run_options)
+                           *["--endpoint", endpoint] * bool(endpoint), *options,
+                           env=sandbox.keeping_windows(env), **run_options)
 
 
 def status(sandbox, *options, **run_options):

@@ -1,6 +1,6 @@
 """The chains that tests/programs/accuracy/stacks.c must give, on any CPU."""
 
-from support.accuracy import CLOCK
+from support.chains import CLOCK
 
 IN_LIBC = "(?:@libc < )+"
 # From the leaf's caller to the thread's routine.

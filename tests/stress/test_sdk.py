@@ -31,6 +31,7 @@ def test_random_calls_from_eight_threads(sandbox, sanitizer):
         counts = json.loads(result.stdout)
         assert counts["successes"] > 5000 and counts["windows"] > 10, counts
     result = sandbox.rumprof("service", "--once", "--spool", sandbox.spool)
+    assert "windows exported" in result.stderr, result.stderr
     assert not list(sandbox.spool.glob("aside/*")), result.stderr
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from support import accuracy, hosts
-from support.accuracy import MS, SLOWEST_TICK_NS, build, explain, report, reports
+from support.chains import explain
+from support.modes import MS, SLOWEST_TICK_NS, build, report, reports
 from support.pprof import CPU
 
 MAKEFILE = "all: a b c d\na b c d:\n\t@$(WORKER) work\n"
@@ -11,6 +11,7 @@ MAKEFILE = "all: a b c d\na b c d:\n\t@$(WORKER) work\n"
 
 def assert_every_process_is_right(mode, run):
     workers = [reported for reported in reports(run) if reported.name.startswith("in_")]
+    assert workers, run.stdout
     for reported in workers:
         process = run.profile.with_label("process_id", str(reported.pid))
         assert process.label_values("process_name") >= {"family"}, mode
@@ -60,19 +61,3 @@ def test_the_children_of_a_shell_and_of_make(modes, command, workers):
         assert command[0] in run.profile.label_values("process_name"), mode
         assert_every_process_is_right(mode, run)
         assert_adds_up_to_wait4(mode, run)
-
-
-def test_a_program_that_ends_before_its_first_sample(modes):
-    for mode, run in modes.run(build("family.c"), "nothing", hz=1).items():
-        assert run.profile.samples and run.profile.totals["windows"] == 1, mode
-        assert all(sample.stack[0] for sample in run.profile.samples)
-        top = modes.sandboxes[mode].rumprof("top", hosts.output_path(modes.sandboxes[mode]))
-        assert top.returncode == 0, top.stderr
-
-
-def test_windows_without_a_tick_keep_their_time(modes):
-    options = ["--window", "0.1"]
-    for mode, run in modes.run(build("degraded.c"), hz=1, options=options).items():
-        assert run.profile.totals["windows"] >= 3, mode
-        first = report(run, "first")
-        assert accuracy.thread_of(run, first).total(CPU) >= 0.99 * first.cpu - 5 * MS, mode

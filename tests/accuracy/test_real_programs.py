@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from support import accuracy, hosts, pprof
+from support import hosts, pprof, quiet
+from support.chains import assert_rooted
 from support.pprof import CPU, WALL
 from support.sandbox import wait_until
 
@@ -45,17 +46,18 @@ def share(sandbox, kind, functions):
     (["/usr/bin/python3", "-c", SCRIPT], {"^_PyEval_EvalFrameDefault$": 0.9, "^deflate$": 0.2}),
 ], ids=["sqlite3", "python3"])
 def test_a_busy_program(sandbox, command, least_shares):
-    profile, _ = sandbox.profile(*command)
-    accuracy.assert_rooted(hosts.PRELOADED, profile)
+    profile, _ = quiet.run(sandbox.profile, *command)
+    assert_rooted(hosts.PRELOADED, profile)
     for kind in WALL, CPU:
         for functions, least in {ROOTS: 0.99, **least_shares}.items():
             assert share(sandbox, kind, functions) >= least, profile.describe(kind)
 
 
-def test_redis_under_load(sandbox):
+def profile_redis(sandbox):
     socket = sandbox.folder / "redis.sock"
     server = sandbox.start(sandbox.cli, "run", "--cpu-time", "-o", "profile.pprof", "--",
-                           "redis-server", "--port", "0", "--unixsocket", socket, "--save", "")
+                           "redis-server", "--port", "0", "--unixsocket", socket, "--save", "",
+                           env=sandbox.keeping_windows())
     wait_until(socket.exists)
     # Deep pipelines give it long bursts. On a busy machine, ticks can miss half of brief ones.
     load = sandbox.run("redis-benchmark", "-s", socket, "-t", "set,get,lpush", "-P", 1000,
@@ -65,9 +67,12 @@ def test_redis_under_load(sandbox):
     output, errors = server.communicate(timeout=60)
     assert server.returncode == 0, errors
     assert output.count("Received SIGTERM") == 1
+    return pprof.read(sandbox.folder / "profile.pprof")
 
-    profile = pprof.read(sandbox.folder / "profile.pprof")
-    accuracy.assert_rooted(hosts.PRELOADED, profile)
+
+def test_redis_under_load(sandbox):
+    profile = quiet.run(profile_redis, sandbox)
+    assert_rooted(hosts.PRELOADED, profile)
     for kind in WALL, CPU:
         assert share(sandbox, kind, ROOTS) >= 0.99, profile.describe(kind)
         assert share(sandbox, kind, "^processCommand$") > 0, profile.describe(kind)
@@ -75,14 +80,3 @@ def test_redis_under_load(sandbox):
     # The background threads wait all the time, and compute nothing.
     assert share(sandbox, WALL, "^bioProcessBackgroundJobs$") >= 0.4, profile.describe(WALL)
     assert profile.share(CPU, "bioProcessBackgroundJobs") < 0.02
-
-
-@pytest.mark.parametrize("imports", ['import "fmt"', 'import "C"\nimport "fmt"'], ids=["go", "cgo"])
-def test_a_go_program_runs_and_is_explained(sandbox, imports):
-    (sandbox.folder / "hello.go").write_text(
-        f'package main\n{imports}\nfunc main() {{ fmt.Println("hello") }}\n')
-    built = sandbox.run("go", "build", "hello.go", env={"GOPROXY": "off"}, timeout=180)
-    assert built.returncode == 0, built.stderr
-    result = sandbox.rumprof("run", "-o", "p.pprof", "./hello")
-    assert (result.returncode, result.stdout) == (0, "hello\n")
-    assert re.search("no profile: ./hello is a Go program.*runtime/pprof", result.stderr)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support import programs
-from support.accuracy import MAIN, assert_chain
+from support.chains import MAIN, assert_chain
 from support.pprof import CPU
 
 NAMED = f"leaf < inlined < outer < {MAIN}"

@@ -2,13 +2,13 @@
 
 import pytest
 
-from support import accuracy, hosts
-from support.accuracy import (MS, SPIN, assert_chain, assert_wait, build, explain, report, reports,
-                              thread_of)
+from support import hosts
+from support.chains import MAIN, SPIN, THREAD, assert_chain, assert_wait, explain
+from support.modes import MS, build, modes_of, report, reports, thread_of
 from support.pprof import CPU, WALL
 
 HOUR_NS = 3600_000 * MS
-ROOT = f"(?:{accuracy.MAIN}|{accuracy.THREAD})"
+ROOT = f"(?:{MAIN}|{THREAD})"
 
 
 def assert_says(run, words):
@@ -55,7 +55,7 @@ def test_a_process_without_proc(modes):
 
 @hosts.needs_root
 def test_a_process_that_drops_root():
-    with accuracy.modes_of(ordinary_user=False) as modes:
+    with modes_of(ordinary_user=False, alone=True) as modes:
         runs = modes.run(build("degraded.c"), "drop-root")
     for mode, run in runs.items():
         for reported in reports(run):

@@ -1,0 +1,62 @@
+"""Each thread's time agrees with its own clocks, and lies on the functions that spent it."""
+
+import pytest
+
+from support import hosts
+from support.chains import SPIN, THREAD, assert_chain, assert_wait, explain, matching
+from support.modes import MS, assert_matches_clock, build, report, reports, thread_of
+from support.pprof import CPU, WALL
+
+
+def assert_is_spinning(mode, profile):
+    assert profile.share(CPU, "spin") > 0.9, explain(mode, profile, CPU)
+
+
+@pytest.mark.parametrize("scenario, threads", [("ratio", 3), ("crowd", 16)])
+def test_each_threads_time_matches_its_clocks(modes, scenario, threads):
+    for mode, run in modes.run(build("threads.c"), scenario).items():
+        assert len(reports(run)) == threads
+        for reported in reports(run):
+            thread = thread_of(run, reported)
+            assert_matches_clock(mode, thread, reported)
+            assert_is_spinning(mode, thread)
+            assert 0.99 * reported.wall <= thread.total(WALL) <= run.profile.duration_ns, mode
+
+
+def test_workers_that_block_every_signal(modes):
+    for mode, run in modes.run(build("threads.c"), "masked").items():
+        for reported in reports(run):
+            thread = thread_of(run, reported)
+            assert_matches_clock(mode, thread, reported)
+            if mode == hosts.PRELOADED:
+                assert_is_spinning(mode, thread)
+            else:
+                assert thread.share(CPU, "[running: not sampled]") > 0.5, explain(mode, thread, CPU)
+                assert any("block SIGURG" in note for note in run.profile.notes)
+
+
+def test_threads_that_are_older_than_the_sampler(modes):
+    for mode, run in modes.run(build("threads.c"), "early").items():
+        assert "before_sampler" not in run.profile.functions()
+        runner = thread_of(run, report(run, "early_runner"))
+        assert_matches_clock(mode, runner, report(run, "early_runner"))
+        assert_is_spinning(mode, runner)
+        assert_chain(mode, runner, CPU, "spin", f"{SPIN} < early_runner < {THREAD}")
+        assert_wait(mode, runner, "sleep_until", f"nap < early_runner < {THREAD}")
+        waiter = thread_of(run, report(run, "early_waiter"))
+        parked = matching(waiter, f"(?:@libc < )+early_waiter < {THREAD}")
+        assert 300 * MS * 0.9 < parked.total(WALL), explain(mode, waiter, WALL)
+        assert waiter.total(WALL) <= run.profile.duration_ns
+
+
+def test_a_thread_has_its_last_name_as_valid_text(modes):
+    for mode, run in modes.run(build("threads.c"), "names").items():
+        names = []
+        for reported in reports(run):
+            thread = thread_of(run, reported)
+            names += thread.label_values("thread name")
+            assert_matches_clock(mode, thread, reported)
+            assert_is_spinning(mode, thread)
+            assert thread.total(WALL, "nap") > 0, explain(mode, thread, WALL)
+        assert sorted(name.rstrip("\ufffd") for name in names) == [
+            "a) R 1 (b", "half ", "new name", "two\nlines"], mode
