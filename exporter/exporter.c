@@ -16,7 +16,7 @@
 #define MAX_THREAD_LABELS 32
 
 struct rp_exporter {
-    struct rp_module_cache modules;
+    struct rp_symbolizer_cache symbolizers;
     char *debug_root;
 };
 
@@ -34,9 +34,10 @@ struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options
     const char *obstacle = chosen.debuginfod ? rp_debuginfod_obstacle() : NULL;
     if (obstacle)
         rp_log(&chosen.logger, RP_LOG_WARNING, "no debuginfod server is asked: %s", obstacle);
-    exporter->modules.search = (struct rp_debug_search){exporter->debug_root, chosen.debuginfod};
-    exporter->modules.logger = chosen.logger;
-    exporter->modules.max_memory = chosen.cache_size ? chosen.cache_size : DEFAULT_CACHE_SIZE;
+    exporter->symbolizers.search =
+        (struct rp_debug_search){exporter->debug_root, chosen.debuginfod};
+    exporter->symbolizers.logger = chosen.logger;
+    exporter->symbolizers.max_memory = chosen.cache_size ? chosen.cache_size : DEFAULT_CACHE_SIZE;
     return exporter;
 }
 
@@ -44,7 +45,7 @@ void rp_exporter_destroy(struct rp_exporter *exporter)
 {
     if (!exporter)
         return;
-    rp_module_cache_free(&exporter->modules);
+    rp_symbolizer_cache_free(&exporter->symbolizers);
     free(exporter->debug_root);
     free(exporter);
 }
@@ -175,7 +176,7 @@ static size_t export_window(struct rp_exporter *exporter, const struct rp_window
                                "Too many threads waited through too many views, so the "
                                "longest waits carry no view.");
     rp_describe_rum(profile, rum, window, &slices);
-    size_t unopened = rp_add_stacks(profile, window, &slices, &exporter->modules);
+    size_t unopened = rp_add_stacks(profile, window, &slices, &exporter->symbolizers);
     add_samples(profile, window, &slices);
     free(slices.items);
     return unopened;

@@ -6,13 +6,13 @@
 #include <string.h>
 
 #include "exporter/comments.h"
-#include "exporter/names/perf_map.h"
+#include "exporter/symbolizer/perf_map.h"
 
 #define GENERATED_CODE "[generated code]"
 #define HAS_SOURCE (RP_HAS_FILENAMES | RP_HAS_LINE_NUMBERS | RP_HAS_INLINE_FRAMES)
 
 struct module_use {
-    struct rp_module *module;
+    struct rp_symbolizer *symbolizer;
     uint32_t mapping;
     uint64_t shift;
 };
@@ -20,7 +20,7 @@ struct module_use {
 struct namer {
     struct rp_profile *profile;
     const struct rp_window *window;
-    struct rp_module_cache *cache;
+    struct rp_symbolizer_cache *cache;
     struct module_use *modules; /* by id */
     struct rp_perf_map perf_map;
     struct rp_intern_table places; /* id N has the location in locations.items[N - 1] */
@@ -61,27 +61,28 @@ static void add_mapping(struct namer *namer, uint64_t id)
 static struct module_use *use_module(struct namer *namer, uint64_t id)
 {
     struct module_use *use = &namer->modules[id];
-    if (use->module)
+    if (use->symbolizer)
         return use;
     const struct rp_module_record *record = &namer->window->modules.items[id - 1];
     add_mapping(namer, id);
-    use->module = rp_module_cache_get(namer->cache, record, namer->window->begin.process_id);
-    if (!use->module || !use->mapping) {
+    use->symbolizer =
+        rp_symbolizer_cache_get(namer->cache, record, namer->window->begin.process_id);
+    if (!use->symbolizer || !use->mapping) {
         namer->profile->failed = true;
         return NULL;
     }
-    if (rp_module_state(use->module) == RP_MODULE_MISSING) {
+    if (rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_MISSING) {
         namer->unopened++;
         rp_profile_add_comment(namer->profile,
                                RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
                                                "have addresses in place of names.",
                                record->path);
-    } else if (rp_module_state(use->module) == RP_MODULE_BAD_DWARF) {
+    } else if (rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_BAD_DEBUG_INFO) {
         rp_profile_add_comment(namer->profile,
                                RP_COMMENT_NOTE
                                "The debug information of %s is unreadable, incomplete or over %zu "
                                "MiB, so its frames have no lines.",
-                               record->path, RP_SOURCE_MAX_SIZE / RP_MIB);
+                               record->path, RP_DEBUG_INFO_MAX_SIZE / RP_MIB);
     }
     return use;
 }
@@ -103,14 +104,16 @@ static uint32_t add_module_location(struct namer *namer, const struct rp_frame_r
         return 0;
     uint64_t address = frame->address - record->bias;
     uint64_t start = frame->function_offset ? address - (frame->function_offset - 1) : address;
-    start = rp_module_function_start(use->module, address, start);
-    struct rp_line lines[RP_SOURCE_MAX_DEPTH];
-    uint32_t count = rp_module_describe(use->module, address, start, profile, lines);
+    const struct rp_binary *binary = rp_symbolizer_binary(use->symbolizer);
+    const struct rp_range *function = rp_ranges_find(&binary->functions, address);
+    start = function ? function->start : start;
+    struct rp_line lines[RP_MAX_INLINE_DEPTH];
+    uint32_t count = rp_symbolizer_describe(use->symbolizer, address, start, profile, lines);
     /*
      * pprof names every frame of an open mapping afresh. That is how a debug file found later gets
      * used; where we had the DWARF, it would only replace good names with worse ones.
      */
-    if (!rp_module_has_source(use->module))
+    if (!binary->debug_info)
         profile->mappings.items[use->mapping - 1].has &= count > 0 ? RP_HAS_FUNCTIONS : 0;
     if (count == 0)
         lines[count++] = stripped_line(profile, record->path, start);
@@ -163,7 +166,7 @@ static void name_frames(struct namer *namer, const rp_slices *slices, uint32_t *
 }
 
 size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window, rp_slices *slices,
-                     struct rp_module_cache *cache)
+                     struct rp_symbolizer_cache *cache)
 {
     struct namer namer = {.profile = profile, .window = window, .cache = cache};
     namer.modules = calloc(window->modules.count + 1, sizeof *namer.modules);
@@ -180,7 +183,7 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
     } else {
         profile->failed = true;
     }
-    rp_module_cache_trim(cache);
+    rp_symbolizer_cache_trim(cache);
     rp_perf_map_free(&namer.perf_map);
     rp_intern_table_free(&namer.places);
     free(namer.locations.items);

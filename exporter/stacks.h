@@ -3,14 +3,14 @@
 #define RP_EXPORTER_STACKS_H
 
 #include "exporter/accounting.h"
-#include "exporter/names/cache.h"
+#include "exporter/symbolizer/cache.h"
 
 /*
  * Adds the stacks that the slices use, and changes each slice's `stack` to an id in the profile.
  * Returns how many modules could not be opened. Sets profile->failed when memory runs out.
  */
 size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window, rp_slices *slices,
-                     struct rp_module_cache *cache);
+                     struct rp_symbolizer_cache *cache);
 
 /* The stack whose only frame is the marker. */
 uint32_t rp_add_marker_stack(struct rp_profile *profile, enum rp_marker marker);

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "exporter/names/macho.h"
-#include "exporter/names/perf_map.h"
+#include "exporter/symbolizer/binary.h"
+#include "exporter/symbolizer/perf_map.h"
 #include "tests/fuzz/support/macho.h"
 
 #define MAX_LINE 4095
@@ -78,9 +78,12 @@ static void read_perf_map(struct rp_bytes input)
 /* Returns how many functions have names. */
 static size_t read_macho(void)
 {
-    struct rp_symbols symbols = {0};
-    rp_ranges functions = {0};
-    bool is_read = rp_macho_read(input_path, EXAMPLE_MACHO_UUID, &symbols, &functions);
+    struct rp_binary binary = {0};
+    struct rp_module_record module = {.path = input_path, .build_id = EXAMPLE_MACHO_UUID};
+    bool is_read =
+        rp_macho_read(&binary, &module, 0, &(struct rp_debug_search){.root = "/dev/null"});
+    struct rp_symbols symbols = binary.symbols;
+    rp_ranges functions = binary.functions;
     REQUIRE(!symbols.names.failed && (is_read || functions.count + symbols.sized.count == 0));
     size_t named = 0;
     for (size_t i = 0; i < functions.count; i++) {
@@ -90,8 +93,7 @@ static size_t read_macho(void)
         const char *name = rp_symbols_find(&symbols, last, start);
         named += name && strlen(name) < symbols.names.size;
     }
-    rp_symbols_free(&symbols);
-    free(functions.items);
+    rp_binary_free(&binary);
     return named;
 }
 

@@ -106,10 +106,11 @@ def test_without_the_file_that_ran_frames_keep_their_addresses(built, export, tm
 
 @pytest.mark.parametrize("linker", ["zig", "lld"])
 def test_no_damage_makes_the_reader_stray(built, tmp_path, linker):
-    parts = [f"exporter/names/{name}.c" for name in ["macho", "symbols", "ranges", "elf_file"]]
+    parts = [f"exporter/symbolizer/{name}.c"
+             for name in ["macho_reader", "binary", "symbols", "ranges"]]
     program = programs.build(
         "macho/damage.c", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
-        *(ROOT / part for part in [*parts, "base/array.c", "base/buffer.c"]), "-ldw", "-lelf")
+        *(ROOT / part for part in [*parts, "base/array.c", "base/buffer.c"]))
     original = built[linker, "x86_64"]
     fat = join([original], tmp_path / "fat")
     read, refused = map(int, macho.run(program, fat, macho.uuid(original)).split())

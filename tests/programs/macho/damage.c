@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "exporter/names/macho.h"
+#include "exporter/symbolizer/binary.h"
 
 #define ZEROS_TO_DAMAGE 64 /* a longer run is padding */
 
@@ -16,14 +16,14 @@ static int outcomes[2];
 
 static void read_once(const char *path, const char *uuid)
 {
-    struct rp_symbols symbols = {0};
-    rp_ranges functions = {0};
-    bool is_read = rp_macho_read(path, uuid, &symbols, &functions);
-    if (!is_read && functions.count + symbols.sized.count > 0)
+    struct rp_binary binary = {0};
+    struct rp_module_record module = {.path = path, .build_id = uuid};
+    bool is_read =
+        rp_macho_read(&binary, &module, 0, &(struct rp_debug_search){.root = "/dev/null"});
+    if (!is_read && binary.functions.count + binary.symbols.sized.count > 0)
         abort();
     outcomes[is_read]++;
-    rp_symbols_free(&symbols);
-    free(functions.items);
+    rp_binary_free(&binary);
 }
 
 int main(int count, char **words)

@@ -12,7 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "exporter/names/elf_file.h"
+#include "exporter/symbolizer/elf_file.h"
 #include "sdk/settings/paths.h"
 #include "tools/cli/commands.h"
 

@@ -1,4 +1,4 @@
-#include "exporter/names/ranges.h"
+#include "exporter/symbolizer/ranges.h"
 
 #include <stdlib.h>
 

@@ -1,11 +1,9 @@
 /* A module's function symbols, copied out of its files. A zeroed list is empty. */
-#ifndef RP_EXPORTER_NAMES_SYMBOLS_H
-#define RP_EXPORTER_NAMES_SYMBOLS_H
-
-#include <gelf.h>
+#ifndef RP_EXPORTER_SYMBOLIZER_SYMBOLS_H
+#define RP_EXPORTER_SYMBOLIZER_SYMBOLS_H
 
 #include "base/buffer.h"
-#include "exporter/names/ranges.h"
+#include "exporter/symbolizer/ranges.h"
 
 struct rp_symbols {
     rp_ranges sized;
@@ -13,15 +11,16 @@ struct rp_symbols {
     struct rp_buffer names; /* `failed` when memory ran out anywhere */
 };
 
-/* Adds .symtab and .dynsym. `elf` may be NULL. */
-void rp_symbols_add_tables(struct rp_symbols *symbols, Elf *elf);
+/*
+ * Of several names for one function, a `local` one is chosen late, and a `hidden` one, such as an
+ * old version, last. Sort both lists of ranges after the last symbol.
+ */
+void rp_symbols_add(struct rp_symbols *symbols, const char *name, uint64_t start, uint64_t size,
+                    bool local, bool hidden);
 
-/* Adds one function. Sort `sized` after the last. */
-void rp_symbols_add_function(struct rp_symbols *symbols, const char *name, uint64_t start,
-                             uint64_t end, bool is_exported);
-
-/* Adds NAME@plt for each stub, once the tables are in. `elf` may be NULL. */
-void rp_symbols_add_stubs(struct rp_symbols *symbols, Elf *elf);
+/* Adds NAME@plt, unless `name` is NULL. */
+void rp_symbols_add_stub(struct rp_symbols *symbols, const char *name, uint64_t address,
+                         size_t size);
 
 /*
  * The symbol that holds `address`, or that has no size and stands at `function_start`. NULL

@@ -2,16 +2,17 @@
  * libdw's own lookups walk a whole unit for each address, and need .debug_aranges, which clang
  * leaves out. So this indexes the units at the start, and each unit's functions on first use.
  */
-#include "exporter/names/source.h"
+#include "exporter/symbolizer/dwarf_info.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/intern_table.h"
-#include "exporter/names/ranges.h"
+#include "exporter/symbolizer/debug_file.h"
 
 #define MAX_NESTING 64
 #define MAX_ORIGINS 8
@@ -25,13 +26,15 @@ struct unit {
     rp_ranges scopes;    /* the same, over ranges of DIE offsets */
 };
 
-struct rp_source {
+struct source {
+    struct rp_debug_info info;
     struct rp_elf_file file, shared_file;
     Dwarf *dwarf, *shared;
     RP_ARRAY(struct unit) units;
     struct rp_intern_table
         unit_ids;          /* by the address of a unit's DIE; id N is units.items[N - 1] */
     rp_ranges unit_ranges; /* the values are those ids */
+    Dwarf_Die found[RP_MAX_INLINE_DEPTH]; /* the function of each frame that was last found */
     size_t memory;
     bool failed;
 };
@@ -55,11 +58,6 @@ static Dwarf *begin_dwarf(Elf *elf)
     return dwarf;
 }
 
-bool rp_source_is_in(Elf *elf)
-{
-    return rp_elf_section(elf, ".debug_info") || rp_elf_section(elf, ".zdebug_info");
-}
-
 static size_t inflated_size(Elf *elf)
 {
     size_t size = 0, names;
@@ -74,12 +72,13 @@ static size_t inflated_size(Elf *elf)
         if (!name || !strstr(name, "debug_") || strstr(name, "gdb_scripts"))
             continue;
         bool compressed = (header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression);
-        size += RP_MIN(compressed ? compression.ch_size : header.sh_size, RP_SOURCE_MAX_SIZE + 1);
+        size +=
+            RP_MIN(compressed ? compression.ch_size : header.sh_size, RP_DEBUG_INFO_MAX_SIZE + 1);
     }
     return size;
 }
 
-static void add_ranges(struct rp_source *source, rp_ranges *ranges, Dwarf_Die *die, uint64_t value)
+static void add_ranges(struct source *source, rp_ranges *ranges, Dwarf_Die *die, uint64_t value)
 {
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
@@ -88,7 +87,7 @@ static void add_ranges(struct rp_source *source, rp_ranges *ranges, Dwarf_Die *d
 }
 
 /* Returns the unit's id, or 0. */
-static uint32_t add_unit(struct rp_source *source, Dwarf_Die *die)
+static uint32_t add_unit(struct source *source, Dwarf_Die *die)
 {
     uint32_t id = 0;
     if (rp_array_reserve(&source->units, 1))
@@ -99,7 +98,7 @@ static uint32_t add_unit(struct rp_source *source, Dwarf_Die *die)
     return id;
 }
 
-static void index_units(struct rp_source *source)
+static void index_units(struct source *source)
 {
     if (setjmp(without_memory) != 0) {
         source->failed = true;
@@ -114,15 +113,20 @@ static void index_units(struct rp_source *source)
 }
 
 /* Left to itself, libdw would open the shared file later, mapping it or waiting on a FIFO. */
-static bool open_shared(struct rp_source *source, const char *path,
+static bool open_shared(struct source *source, const char *path,
                         const struct rp_debug_search *search)
 {
     if (!rp_elf_section(source->file.elf, ".gnu_debugaltlink"))
         return true;
-    if (!rp_debug_file_open_shared(&source->shared_file, search, source->dwarf, path))
+    const char *link = NULL;
+    const void *bytes = NULL;
+    char build_id[RP_BUILD_ID_SIZE];
+    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(source->dwarf, &link, &bytes);
+    rp_format_build_id(bytes, id_size, build_id);
+    if (!rp_debug_file_open_shared(&source->shared_file, search, build_id, link, path))
         return false;
     size_t size = inflated_size(source->shared_file.elf);
-    if (size <= RP_SOURCE_MAX_SIZE)
+    if (size <= RP_DEBUG_INFO_MAX_SIZE)
         source->shared = begin_dwarf(source->shared_file.elf);
     source->memory += size;
     if (source->shared)
@@ -130,33 +134,9 @@ static bool open_shared(struct rp_source *source, const char *path,
     return source->shared != NULL;
 }
 
-struct rp_source *rp_source_open(struct rp_elf_file *file, const char *path,
-                                 const struct rp_debug_search *search)
+static void close_source(struct rp_debug_info *info)
 {
-    struct rp_source *source = calloc(1, sizeof *source);
-    if (!source) {
-        rp_elf_file_close(file);
-        return NULL;
-    }
-    source->file = *file;
-    *file = (struct rp_elf_file){0};
-    source->memory = inflated_size(source->file.elf);
-    if (source->memory <= RP_SOURCE_MAX_SIZE)
-        source->dwarf = begin_dwarf(source->file.elf);
-    if (!source->dwarf || !open_shared(source, path, search)) {
-        rp_source_close(source);
-        return NULL;
-    }
-    rp_elf_file_detach(&source->file);
-    rp_elf_file_detach(&source->shared_file);
-    index_units(source);
-    return source;
-}
-
-void rp_source_close(struct rp_source *source)
-{
-    if (!source)
-        return;
+    struct source *source = (struct source *)info;
     for (size_t i = 0; i < source->units.count; i++) {
         free(source->units.items[i].functions.items);
         free(source->units.items[i].scopes.items);
@@ -177,8 +157,7 @@ static bool is_named_scope(int tag)
            tag == DW_TAG_union_type;
 }
 
-static void index_functions(struct rp_source *source, struct unit *unit, Dwarf_Die *parent,
-                            int depth)
+static void index_functions(struct source *source, struct unit *unit, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die die;
     for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
@@ -191,7 +170,7 @@ static void index_functions(struct rp_source *source, struct unit *unit, Dwarf_D
     }
 }
 
-static struct unit *find_unit(struct rp_source *source, uint64_t address)
+static struct unit *find_unit(struct source *source, uint64_t address)
 {
     const struct rp_range *range = rp_ranges_find(&source->unit_ranges, address);
     if (!range || source->failed)
@@ -257,13 +236,13 @@ static struct rp_source_frame describe_function(Dwarf_Die *function, const char 
 {
     int start_line = 0;
     dwarf_decl_line(function, &start_line);
-    return (struct rp_source_frame){.function = *function,
+    return (struct rp_source_frame){.has_function = true,
                                     .folder = folder,
                                     .start_line = (uint32_t)start_line,
                                     .linkage_name = find_linkage_name(function)};
 }
 
-static int find_frames(struct rp_source *source, uint64_t address, struct rp_source_frame *frames)
+static int look_up(struct source *source, uint64_t address, struct rp_source_frame *frames)
 {
     struct unit *unit = find_unit(source, address);
     if (!unit || source->failed)
@@ -273,13 +252,13 @@ static int find_frames(struct rp_source *source, uint64_t address, struct rp_sou
     const struct rp_range *function = rp_ranges_find(&unit->functions, address);
     struct rp_source_frame *last = frames;
     *last = (struct rp_source_frame){.folder = folder};
-    Dwarf_Die outermost, call;
-    if (function && dwarf_offdie(source->dwarf, function->value, &outermost)) {
-        *last = describe_function(&outermost, folder);
-        while (last + 1 < frames + RP_SOURCE_MAX_DEPTH &&
-               find_inlined(&last->function, address, &call, 0)) {
-            set_call_site(last, &call, unit);
-            *++last = describe_function(&call, folder);
+    Dwarf_Die *die = source->found;
+    *die = (Dwarf_Die){0};
+    if (function && dwarf_offdie(source->dwarf, function->value, die)) {
+        *last = describe_function(die, folder);
+        while (last + 1 < frames + RP_MAX_INLINE_DEPTH && find_inlined(die, address, die + 1, 0)) {
+            set_call_site(last, ++die, unit);
+            *++last = describe_function(die, folder);
         }
     }
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
@@ -291,16 +270,17 @@ static int find_frames(struct rp_source *source, uint64_t address, struct rp_sou
     return (int)(last - frames) + 1;
 }
 
-int rp_source_find(struct rp_source *source, uint64_t address,
-                   struct rp_source_frame frames[RP_SOURCE_MAX_DEPTH])
+static int find_frames(struct rp_debug_info *info, uint64_t address,
+                       struct rp_source_frame frames[RP_MAX_INLINE_DEPTH])
 {
+    struct source *source = (struct source *)info;
     if (setjmp(without_memory) == 0)
-        return find_frames(source, address, frames);
+        return look_up(source, address, frames);
     source->failed = true;
     return -ENOMEM;
 }
 
-static void index_scopes(struct rp_source *source, rp_ranges *scopes, Dwarf_Die *parent,
+static void index_scopes(struct source *source, rp_ranges *scopes, Dwarf_Die *parent,
                          uint64_t parent_end, int depth)
 {
     Dwarf_Die next;
@@ -322,7 +302,7 @@ static void index_scopes(struct rp_source *source, rp_ranges *scopes, Dwarf_Die 
     }
 }
 
-static bool find_scope(struct rp_source *source, Dwarf_Die *die, Dwarf_Die *scope)
+static bool find_scope(struct source *source, Dwarf_Die *die, Dwarf_Die *scope)
 {
     Dwarf_Die top;
     uint32_t id = dwarf_diecu(die, &top, NULL, NULL) ? add_unit(source, &top) : 0;
@@ -339,7 +319,7 @@ static bool find_scope(struct rp_source *source, Dwarf_Die *die, Dwarf_Die *scop
     return range && dwarf_offdie(dwarf_cu_getdwarf(die->cu), range->value, scope);
 }
 
-static void append_scoped_name(struct rp_source *source, Dwarf_Die die, struct rp_buffer *out,
+static void append_scoped_name(struct source *source, Dwarf_Die die, struct rp_buffer *out,
                                int depth)
 {
     Dwarf_Attribute attribute;
@@ -358,7 +338,7 @@ static void append_scoped_name(struct rp_source *source, Dwarf_Die die, struct r
     rp_buffer_append(out, name, strlen(name));
 }
 
-static void append_name(struct rp_source *source, Dwarf_Die *function, struct rp_buffer *out)
+static void append_name(struct source *source, Dwarf_Die *function, struct rp_buffer *out)
 {
     Dwarf_Die top;
     int language = dwarf_diecu(function, &top, NULL, NULL) ? dwarf_srclang(&top) : -1;
@@ -370,16 +350,42 @@ static void append_name(struct rp_source *source, Dwarf_Die *function, struct rp
         append_scoped_name(source, *function, out, 0);
 }
 
-void rp_source_append_name(struct rp_source *source, Dwarf_Die *function, struct rp_buffer *out)
+static void append_frame_name(struct rp_debug_info *info, int frame, struct rp_buffer *out)
 {
+    struct source *source = (struct source *)info;
     if (setjmp(without_memory) != 0)
         source->failed = true;
     if (!source->failed)
-        append_name(source, function, out);
+        append_name(source, &source->found[frame], out);
     out->failed |= source->failed;
 }
 
-size_t rp_source_memory(const struct rp_source *source)
+static size_t memory_of(const struct rp_debug_info *info)
 {
-    return source ? source->memory + source->units.capacity * LIBDW_UNIT_SIZE : 0;
+    const struct source *source = (const struct source *)info;
+    return source->memory + source->units.capacity * LIBDW_UNIT_SIZE;
+}
+
+struct rp_debug_info *rp_dwarf_open(struct rp_elf_file *file, const char *path,
+                                    const struct rp_debug_search *search)
+{
+    struct source *source = calloc(1, sizeof *source);
+    if (!source) {
+        rp_elf_file_close(file);
+        return NULL;
+    }
+    source->info = (struct rp_debug_info){find_frames, append_frame_name, memory_of, close_source};
+    source->file = *file;
+    *file = (struct rp_elf_file){0};
+    source->memory = inflated_size(source->file.elf);
+    if (source->memory <= RP_DEBUG_INFO_MAX_SIZE)
+        source->dwarf = begin_dwarf(source->file.elf);
+    if (!source->dwarf || !open_shared(source, path, search)) {
+        close_source(&source->info);
+        return NULL;
+    }
+    rp_elf_file_detach(&source->file);
+    rp_elf_file_detach(&source->shared_file);
+    index_units(source);
+    return &source->info;
 }

@@ -18,10 +18,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "exporter/names/cache.h"
-#include "exporter/names/demangle.h"
-#include "exporter/names/perf_map.h"
-#include "exporter/names/symbols.h"
+#include "exporter/symbolizer/cache.h"
+#include "exporter/symbolizer/demangle.h"
+#include "exporter/symbolizer/elf_file.h"
+#include "exporter/symbolizer/perf_map.h"
 
 #define NO_PROCESS 0
 
@@ -29,7 +29,7 @@
 struct fixture {
     char folder[32], path[64], build_id[RP_BUILD_ID_SIZE];
     struct rp_module_record record;
-    struct rp_module_cache cache;
+    struct rp_symbolizer_cache cache;
     struct rp_profile profile;
 };
 
@@ -50,7 +50,8 @@ static int set_up(void **state)
     rp_format_build_id(id, size, fixture.build_id);
     rp_elf_file_close(&file);
     fixture.record = (struct rp_module_record){.path = fixture.path, .build_id = fixture.build_id};
-    fixture.cache = (struct rp_module_cache){{fixture.folder, false}, .max_memory = 64 * RP_MIB};
+    fixture.cache =
+        (struct rp_symbolizer_cache){{fixture.folder, false}, .max_memory = 64 * RP_MIB};
     *state = &fixture;
     return 0;
 }
@@ -64,7 +65,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    rp_module_cache_free(&fixture->cache);
+    rp_symbolizer_cache_free(&fixture->cache);
     rp_profile_free(&fixture->profile);
     return nftw(fixture->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
@@ -75,10 +76,11 @@ static const char *name_set_up(struct fixture *fixture, uint64_t process_id)
     Dl_info where;
     assert_true(dladdr((void *)set_up, &where));
     uint64_t address = (uintptr_t)set_up - (uintptr_t)where.dli_fbase;
-    struct rp_line lines[RP_SOURCE_MAX_DEPTH];
-    struct rp_module *module = rp_module_cache_get(&fixture->cache, &fixture->record, process_id);
-    uint32_t count = rp_module_describe(module, address, address, &fixture->profile, lines);
-    rp_module_cache_trim(&fixture->cache);
+    struct rp_line lines[RP_MAX_INLINE_DEPTH];
+    struct rp_symbolizer *module =
+        rp_symbolizer_cache_get(&fixture->cache, &fixture->record, process_id);
+    uint32_t count = rp_symbolizer_describe(module, address, address, &fixture->profile, lines);
+    rp_symbolizer_cache_trim(&fixture->cache);
     if (count == 0)
         return "no name";
     return rp_profile_string(
@@ -168,30 +170,30 @@ static void names_a_stub_after_its_target(void **state)
     struct fixture *fixture = *state;
     struct rp_elf_file file = {0};
     assert_true(rp_elf_file_adopt(&file, open(fixture->path, O_RDONLY), ""));
-    struct rp_symbols symbols = {0};
-    rp_symbols_add_stubs(&symbols, file.elf);
+    struct rp_binary binary = {0};
+    assert_true(rp_elf_read(&binary, &fixture->record, NO_PROCESS, &fixture->cache.search));
     Elf_Scn *stubs = rp_elf_section(file.elf, ".plt.sec");
     GElf_Shdr header = {0};
     assert_non_null(gelf_getshdr(stubs ? stubs : rp_elf_section(file.elf, ".plt"), &header));
     size_t bytes = 0;
     for (uint64_t at = header.sh_addr; at < header.sh_addr + header.sh_size; at++) {
-        const char *name = rp_symbols_find(&symbols, at, at);
+        const char *name = rp_symbols_find(&binary.symbols, at, at);
         bytes += name && strcmp(name, "mkdtemp@plt") == 0;
     }
     assert_int_equal(bytes, 16);
-    rp_symbols_free(&symbols);
+    rp_binary_free(&binary);
     rp_elf_file_close(&file);
 }
 
 static void keeps_modules_within_the_bound(void **state)
 {
     struct fixture *fixture = *state;
-    assert_non_null(rp_module_cache_get(&fixture->cache, &fixture->record, NO_PROCESS));
+    assert_non_null(rp_symbolizer_cache_get(&fixture->cache, &fixture->record, NO_PROCESS));
     assert_int_equal(truncate(fixture->path, 0), 0);
     assert_string_equal(name_set_up(fixture, NO_PROCESS), "set_up");
     assert_string_equal(name_set_up(fixture, NO_PROCESS), "set_up");
     fixture->cache.max_memory = 1;
-    rp_module_cache_trim(&fixture->cache);
+    rp_symbolizer_cache_trim(&fixture->cache);
     assert_string_equal(name_set_up(fixture, NO_PROCESS), "no name");
 }
 

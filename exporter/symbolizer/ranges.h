@@ -1,6 +1,6 @@
 /* Ranges of addresses, which may nest, and what each stands for. A zeroed list is empty. */
-#ifndef RP_EXPORTER_NAMES_RANGES_H
-#define RP_EXPORTER_NAMES_RANGES_H
+#ifndef RP_EXPORTER_SYMBOLIZER_RANGES_H
+#define RP_EXPORTER_SYMBOLIZER_RANGES_H
 
 #include <stdint.h>
 

@@ -1,55 +1,11 @@
-#include "exporter/names/symbols.h"
-
-#include <stdlib.h>
+/* Reads an ELF module and its debug file: the symbol tables, the PLT's stubs, and the DWARF. */
 #include <string.h>
 
 #include "base/a64.h"
-#include "exporter/names/elf_file.h"
+#include "exporter/symbolizer/debug_file.h"
+#include "exporter/symbolizer/dwarf_info.h"
 
 #define VERSION_HIDDEN 0x8000
-
-/* A range's value is the name's offset, under a rank that picks among aliases. */
-#define RANK_SHIFT 40
-
-static const char *name_of(const struct rp_symbols *symbols, const struct rp_range *range)
-{
-    return symbols->names.data + (range->value & ((UINT64_C(1) << RANK_SHIFT) - 1));
-}
-
-/* Prefers what a programmer calls: poll to __poll, free to cfree, an export to a local alias. */
-static uint64_t rank(const char *name, size_t length, bool shunned, bool local)
-{
-    uint64_t underscores = RP_MIN(strspn(name, "_"), 7);
-    return (uint64_t)shunned << 20 | (uint64_t)local << 19 | underscores << 16 |
-           RP_MIN(length, 0xffff);
-}
-
-static void add_symbol(struct rp_symbols *symbols, const GElf_Sym *symbol, const char *name,
-                       bool shunned)
-{
-    size_t length = strcspn(name, "@");
-    shunned |= name[length] == '@' && name[length + 1] != '@';
-    shunned |= strncmp(name, "__GI_", strlen("__GI_")) == 0; /* glibc's internal aliases */
-    bool local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
-    struct rp_range range = {
-        .start = symbol->st_value,
-        .end = symbol->st_value + RP_MAX(symbol->st_size, 1),
-        .value = rank(name, length, shunned, local) << RANK_SHIFT | symbols->names.size,
-    };
-    rp_buffer_append(&symbols->names, name, length);
-    rp_buffer_append(&symbols->names, "", 1);
-    rp_ranges *ranges = symbol->st_size ? &symbols->sized : &symbols->unsized;
-    symbols->names.failed = symbols->names.failed || !rp_array_push(ranges, range);
-}
-
-void rp_symbols_add_function(struct rp_symbols *symbols, const char *name, uint64_t start,
-                             uint64_t end, bool is_exported)
-{
-    GElf_Sym symbol = {.st_value = start, .st_size = end - start};
-    symbol.st_info = GELF_ST_INFO(is_exported ? STB_GLOBAL : STB_LOCAL, STT_FUNC);
-    if (*name && *name != '@')
-        add_symbol(symbols, &symbol, name, false);
-}
 
 static bool is_code(Elf *elf, const GElf_Sym *symbol)
 {
@@ -64,7 +20,7 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol)
            (section.sh_flags & SHF_EXECINSTR);
 }
 
-void rp_symbols_add_tables(struct rp_symbols *symbols, Elf *elf)
+static void add_tables(struct rp_symbols *symbols, Elf *elf)
 {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
@@ -79,8 +35,9 @@ void rp_symbols_add_tables(struct rp_symbols *symbols, Elf *elf)
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
             GElf_Versym version = 0;
             gelf_getversym(versions, i, &version);
-            if (name && *name && *name != '@' && is_code(elf, &symbol))
-                add_symbol(symbols, &symbol, name, version & VERSION_HIDDEN);
+            if (name && is_code(elf, &symbol))
+                rp_symbols_add(symbols, name, symbol.st_value, symbol.st_size,
+                               GELF_ST_BIND(symbol.st_info) == STB_LOCAL, version & VERSION_HIDDEN);
         }
     }
     rp_ranges_sort(&symbols->sized);
@@ -108,13 +65,12 @@ static void name_slots(struct rp_symbols *slots, const struct rp_symbols *symbol
                  gelf_getshdr(table, &table_header) &&
                  gelf_getsym(table_data, (int)GELF_R_SYM(entry.r_info), &target))
             name = elf_strptr(elf, table_header.sh_link, target.st_name);
-        if (name && *name)
-            add_symbol(slots, &(GElf_Sym){.st_value = entry.r_offset, .st_size = 1}, name, false);
+        if (name)
+            rp_symbols_add(slots, name, entry.r_offset, 1, false, false);
     }
 }
 
-/* An x86-64 stub is `jmp *slot(%rip)`, perhaps after endbr64 and a prefix. Returns the slot, or 0.
- */
+/* Returns the slot of a stub, `jmp *slot(%rip)` perhaps after endbr64 and a prefix, or 0. */
 static uint64_t stub_slot(const char *code, size_t size, uint64_t address)
 {
     size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
@@ -126,15 +82,6 @@ static uint64_t stub_slot(const char *code, size_t size, uint64_t address)
     return address + at + 6 + (uint64_t)(int64_t)distance;
 }
 
-static void add_stub(struct rp_symbols *symbols, const char *name, uint64_t address, size_t size)
-{
-    if (!name)
-        return;
-    struct rp_range range = {address, address + size, symbols->names.size, 0};
-    rp_buffer_printf(&symbols->names, "%s@plt%c", name, '\0');
-    symbols->names.failed = symbols->names.failed || !rp_array_push(&symbols->sized, range);
-}
-
 static void add_x86_64_stubs(struct rp_symbols *symbols, const struct rp_symbols *slots,
                              const GElf_Shdr *header, const Elf_Data *code)
 {
@@ -142,7 +89,7 @@ static void add_x86_64_stubs(struct rp_symbols *symbols, const struct rp_symbols
     for (size_t at = 0; at + size <= code->d_size; at += size) {
         uint64_t address = header->sh_addr + at;
         uint64_t slot = stub_slot((const char *)code->d_buf + at, size, address);
-        add_stub(symbols, rp_symbols_find(slots, slot, slot), address, size);
+        rp_symbols_add_stub(symbols, rp_symbols_find(slots, slot, slot), address, size);
     }
 }
 
@@ -157,8 +104,8 @@ static void add_arm64_stubs(struct rp_symbols *symbols, const struct rp_symbols 
         for (count = 1; slot && !rp_a64_is_indirect_jump(stub[count - 1]);)
             count++;
         if (slot)
-            add_stub(symbols, rp_symbols_find(slots, slot, slot), header->sh_addr + at,
-                     count * RP_A64_SIZE);
+            rp_symbols_add_stub(symbols, rp_symbols_find(slots, slot, slot), header->sh_addr + at,
+                                count * RP_A64_SIZE);
     }
 }
 
@@ -175,7 +122,8 @@ static void add_stub_section(struct rp_symbols *symbols, const struct rp_symbols
         add_x86_64_stubs(symbols, slots, &header, code);
 }
 
-void rp_symbols_add_stubs(struct rp_symbols *symbols, Elf *elf)
+/* Call it once the tables are in: the target of an indirect function is named from them. */
+static void add_stubs(struct rp_symbols *symbols, Elf *elf)
 {
     static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     GElf_Ehdr header;
@@ -193,29 +141,33 @@ void rp_symbols_add_stubs(struct rp_symbols *symbols, Elf *elf)
     rp_symbols_free(&slots);
 }
 
-const char *rp_symbols_find(const struct rp_symbols *symbols, uint64_t address,
-                            uint64_t function_start)
+static bool has_dwarf(Elf *elf)
 {
-    const struct rp_range *range = rp_ranges_find(&symbols->sized, address);
-    if (!range)
-        range = rp_ranges_find(&symbols->unsized, function_start);
-    if (range)
-        return name_of(symbols, range);
-    /* The unwind rules of glibc's signal trampoline begin one byte early. */
-    range = rp_ranges_find(&symbols->unsized, function_start + 1);
-    return range && !strcmp(name_of(symbols, range), "__restore_rt") ? "__restore_rt" : NULL;
+    return rp_elf_section(elf, ".debug_info") || rp_elf_section(elf, ".zdebug_info");
 }
 
-size_t rp_symbols_memory(const struct rp_symbols *symbols)
+bool rp_elf_read(struct rp_binary *binary, const struct rp_module_record *module,
+                 uint64_t process_id, const struct rp_debug_search *search)
 {
-    return (symbols->sized.capacity + symbols->unsized.capacity) * sizeof(struct rp_range) +
-           symbols->names.capacity;
-}
+    struct rp_elf_file code = {0}, debug = {0};
+    char debug_path[PATH_MAX];
+    rp_elf_file_open_module(&code, module, process_id);
+    bool is_apart =
+        !has_dwarf(code.elf) && rp_debug_file_open(&debug, search, module, code.elf, debug_path);
+    if (!is_apart && !code.elf)
+        return false;
+    if (!is_apart)
+        rp_elf_file_open_embedded(&debug, code.elf);
+    add_tables(&binary->symbols, code.elf);
+    add_tables(&binary->symbols, debug.elf);
+    add_stubs(&binary->symbols, code.elf);
 
-void rp_symbols_free(struct rp_symbols *symbols)
-{
-    free(symbols->sized.items);
-    free(symbols->unsized.items);
-    rp_buffer_free(&symbols->names);
-    *symbols = (struct rp_symbols){0};
+    struct rp_elf_file *dwarf = is_apart ? &debug : &code;
+    if (has_dwarf(dwarf->elf)) {
+        binary->debug_info = rp_dwarf_open(dwarf, is_apart ? debug_path : module->path, search);
+        binary->state = binary->debug_info ? RP_BINARY_OPEN : RP_BINARY_BAD_DEBUG_INFO;
+    }
+    rp_elf_file_close(&debug);
+    rp_elf_file_close(&code);
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "exporter/names/demangle.h"
+#include "exporter/symbolizer/demangle.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -1,12 +1,11 @@
-#include "exporter/names/macho.h"
-
+/* Reads the symbols and functions of a 64-bit Mach-O file, thin or fat, which is never trusted. */
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "exporter/names/elf_file.h"
+#include "exporter/symbolizer/binary.h"
 
 #define MAX_TABLE_SIZE (512 * RP_MIB)
 #define MAX_SLICES 64
@@ -181,8 +180,8 @@ static void add_names(const struct image *image, const char *table, const char *
             !function || function->start != address || symbols->names.failed)
             continue;
         const char *name = strings + u32(symbol);
-        rp_symbols_add_function(symbols, name + (*name == '_'), address, function->end,
-                                symbol[4] & EXTERNAL);
+        rp_symbols_add(symbols, name + (*name == '_'), address, function->end - address,
+                       !(symbol[4] & EXTERNAL), false);
     }
     rp_ranges_sort(&symbols->sized);
 }
@@ -222,8 +221,8 @@ static size_t list_slices(int fd, struct extent file, struct extent slices[MAX_S
     return count;
 }
 
-bool rp_macho_read(const char *path, const char *build_id, struct rp_symbols *symbols,
-                   rp_ranges *functions)
+/* False when the file has no sound image with that UUID. */
+static bool read_file(struct rp_binary *binary, const char *path, const char *build_id)
 {
     struct stat status;
     int fd = strlen(build_id) == 2 * UUID_SIZE ? rp_open_regular_file(path, &status) : -1;
@@ -235,10 +234,21 @@ bool rp_macho_read(const char *path, const char *build_id, struct rp_symbols *sy
     for (size_t i = 0; i < count && !is_read; i++) {
         struct image image = {.fd = fd, .whole = slices[i]};
         is_read = read_commands(&image) && strcmp(image.uuid, build_id) == 0 &&
-                  read_tables(&image, symbols, functions);
-        symbols->names.failed |= image.is_out_of_memory;
+                  read_tables(&image, &binary->symbols, &binary->functions);
+        binary->symbols.names.failed |= image.is_out_of_memory;
         free(image.code.items);
     }
     close(fd);
     return is_read;
+}
+
+/* An unstripped copy comes first. */
+bool rp_macho_read(struct rp_binary *binary, const struct rp_module_record *module,
+                   uint64_t process_id, const struct rp_debug_search *search)
+{
+    (void)process_id;
+    char copy[PATH_MAX];
+    return (rp_debug_file_path(copy, search, module->build_id) &&
+            read_file(binary, copy, module->build_id)) ||
+           read_file(binary, module->path, module->build_id);
 }

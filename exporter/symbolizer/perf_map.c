@@ -1,4 +1,4 @@
-#include "exporter/names/perf_map.h"
+#include "exporter/symbolizer/perf_map.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "exporter/names/elf_file.h"
+#include "exporter/symbolizer/binary.h"
 
 #define MAX_LINE 4096
 #define BLANKS " \t"

@@ -1,6 +1,6 @@
 /* The lines "START SIZE NAME" with which a JIT compiler names its code, in /tmp/perf-PID.map. */
-#ifndef RP_EXPORTER_NAMES_PERF_MAP_H
-#define RP_EXPORTER_NAMES_PERF_MAP_H
+#ifndef RP_EXPORTER_SYMBOLIZER_PERF_MAP_H
+#define RP_EXPORTER_SYMBOLIZER_PERF_MAP_H
 
 #include <stdint.h>
 

@@ -1,46 +1,17 @@
-#include "exporter/names/elf_file.h"
+#include "exporter/symbolizer/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-
-bool rp_failure_may_pass(int cause)
-{
-    return cause == ENOMEM || cause == EIO || cause == EMFILE || cause == ENFILE;
-}
-
-int rp_open_regular_file(const char *path, struct stat *status)
-{
-    int earlier = errno;
-    if (stat(path, status) < 0 || !S_ISREG(status->st_mode)) {
-        if (rp_failure_may_pass(earlier))
-            errno = earlier;
-        return -1;
-    }
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0 && (fstat(fd, status) < 0 || !S_ISREG(status->st_mode))) {
-        close(fd);
-        return -1;
-    }
-    return fd;
-}
-
-void rp_format_build_id(const void *bytes, ssize_t size, char hex[RP_BUILD_ID_SIZE])
-{
-    hex[0] = '\0';
-    for (ssize_t i = 0; size <= RP_BUILD_ID_SIZE / 2 && i < size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
-}
+#include "base/file.h"
 
 static bool has_build_id(Elf *elf, const char *build_id)
 {
@@ -122,6 +93,20 @@ bool rp_elf_file_open_module(struct rp_elf_file *file, const struct rp_module_re
     return open_if_same(file, path, module);
 }
 
+bool rp_elf_file_open_embedded(struct rp_elf_file *file, Elf *code)
+{
+    Elf_Data *data = elf_rawdata(rp_elf_section(code, ".gnu_debugdata"), NULL);
+    int fd = data ? memfd_create("minidebuginfo", MFD_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    Elf *elf = rp_file_write_all(fd, data->d_buf, data->d_size) == 0 ? dwelf_elf_begin(fd) : NULL;
+    if (elf)
+        *file = (struct rp_elf_file){.elf = elf, .fd = fd};
+    else
+        close(fd);
+    return elf != NULL;
+}
+
 void rp_elf_file_detach(struct rp_elf_file *file)
 {
     if (!file->elf || file->fd < 0)
@@ -153,4 +138,9 @@ Elf_Scn *rp_elf_section(Elf *elf, const char *name)
             return section;
     }
     return NULL;
+}
+
+const char *rp_elf_debug_link(Elf *elf, GElf_Word *checksum)
+{
+    return elf ? dwelf_elf_gnu_debuglink(elf, checksum) : NULL;
 }

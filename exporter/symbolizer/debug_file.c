@@ -1,16 +1,12 @@
-#include "exporter/names/debug_file.h"
+#include "exporter/symbolizer/debug_file.h"
 
 #include <dlfcn.h>
-#include <elfutils/libdwelf.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
-
-#include "base/file.h"
 
 struct candidate {
     const char *build_id;
@@ -45,13 +41,6 @@ static bool try_path(struct rp_elf_file *file, const struct candidate *wanted, c
     if (!useful || (!*wanted->build_id && !has_checksum(file->fd, wanted->checksum)))
         rp_elf_file_close(file);
     return file->elf != NULL;
-}
-
-bool rp_debug_file_path(char path[PATH_MAX], const struct rp_debug_search *search,
-                        const char *build_id)
-{
-    return strlen(build_id) > 2 && snprintf(path, PATH_MAX, "%s/.build-id/%.2s/%s.debug",
-                                            search->root, build_id, build_id + 2) < PATH_MAX;
 }
 
 static bool try_build_id(struct rp_elf_file *file, const struct rp_debug_search *search,
@@ -111,7 +100,7 @@ static bool try_debuginfod(struct rp_elf_file *file, const struct rp_debug_searc
 static bool try_debug_link(struct rp_elf_file *file, const struct rp_debug_search *search,
                            struct candidate *wanted, Elf *code, const char *module_path)
 {
-    const char *link = code ? dwelf_elf_gnu_debuglink(code, &wanted->checksum) : NULL;
+    const char *link = rp_elf_debug_link(code, &wanted->checksum);
     if (!link)
         return false;
     char resolved[PATH_MAX];
@@ -133,30 +122,12 @@ bool rp_debug_file_open(struct rp_elf_file *file, const struct rp_debug_search *
 }
 
 bool rp_debug_file_open_shared(struct rp_elf_file *file, const struct rp_debug_search *search,
-                               Dwarf *dwarf, const char *path)
+                               const char *build_id, const char *link, const char *path)
 {
-    const char *link = NULL;
-    const void *bytes = NULL;
-    char build_id[RP_BUILD_ID_SIZE], found[PATH_MAX];
-    ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &bytes);
-    rp_format_build_id(bytes, size, build_id);
+    char found[PATH_MAX];
     struct candidate wanted = {.build_id = build_id, .path = found};
     return *build_id &&
            (try_build_id(file, search, &wanted) ||
             try_path(file, &wanted, "%.*s%s", *link == '/' ? 0 : folder_length(path), path, link) ||
             try_debuginfod(file, search, &wanted));
-}
-
-bool rp_debug_file_open_embedded(struct rp_elf_file *file, Elf *code)
-{
-    Elf_Data *data = elf_rawdata(rp_elf_section(code, ".gnu_debugdata"), NULL);
-    int fd = data ? memfd_create("minidebuginfo", MFD_CLOEXEC) : -1;
-    if (fd < 0)
-        return false;
-    Elf *elf = rp_file_write_all(fd, data->d_buf, data->d_size) == 0 ? dwelf_elf_begin(fd) : NULL;
-    if (elf)
-        *file = (struct rp_elf_file){.elf = elf, .fd = fd};
-    else
-        close(fd);
-    return elf != NULL;
 }

@@ -1,0 +1,94 @@
+#include "exporter/symbolizer/cache.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_ENTRIES 512
+
+static struct rp_cached_symbolizer *find_or_add(struct rp_symbolizer_cache *cache,
+                                                const struct rp_module_record *record)
+{
+    /* The path counts: of two files with one build id, only one may be stripped. */
+    struct rp_buffer identity = {0};
+    rp_buffer_printf(&identity, "%s %" PRIu64 " %" PRIu64 " %s", record->build_id,
+                     record->file_size, record->file_modified_epoch_ns, record->path);
+    for (size_t i = 0; i < cache->entries.count && !identity.failed; i++) {
+        if (strcmp(cache->entries.items[i].identity, identity.data) == 0) {
+            rp_buffer_free(&identity);
+            return &cache->entries.items[i];
+        }
+    }
+    if (identity.failed ||
+        !rp_array_push(&cache->entries, (struct rp_cached_symbolizer){.identity = identity.data})) {
+        rp_buffer_free(&identity);
+        return NULL;
+    }
+    return &cache->entries.items[cache->entries.count - 1];
+}
+
+struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
+                                              const struct rp_module_record *record,
+                                              uint64_t process_id)
+{
+    struct rp_cached_symbolizer *entry = find_or_add(cache, record);
+    if (!entry)
+        return NULL;
+    bool is_new = !entry->symbolizer;
+    /* A missing file may be back, or within reach through another process. */
+    if (is_new || (rp_symbolizer_binary(entry->symbolizer)->state == RP_BINARY_MISSING &&
+                   entry->last_used < cache->window)) {
+        rp_symbolizer_close(entry->symbolizer);
+        entry->symbolizer = rp_symbolizer_open(record, process_id, &cache->search);
+    }
+    if (is_new && entry->symbolizer &&
+        rp_symbolizer_binary(entry->symbolizer)->state == RP_BINARY_MISSING)
+        rp_log(&cache->logger, RP_LOG_WARNING,
+               "%s is gone, unreadable or not the file that ran: its frames keep their addresses",
+               record->path);
+    entry->last_used = cache->window;
+    return entry->symbolizer;
+}
+
+static void remove_entry(struct rp_symbolizer_cache *cache, size_t index)
+{
+    free(cache->entries.items[index].identity);
+    rp_symbolizer_close(cache->entries.items[index].symbolizer);
+    cache->entries.items[index] = cache->entries.items[--cache->entries.count];
+}
+
+static bool goes_before(const struct rp_cached_symbolizer *a, const struct rp_cached_symbolizer *b)
+{
+    if (a->last_used != b->last_used)
+        return a->last_used < b->last_used;
+    return rp_symbolizer_memory(a->symbolizer) > rp_symbolizer_memory(b->symbolizer);
+}
+
+void rp_symbolizer_cache_trim(struct rp_symbolizer_cache *cache)
+{
+    size_t memory = 0;
+    for (size_t i = cache->entries.count; i-- > 0;) {
+        const struct rp_symbolizer *symbolizer = cache->entries.items[i].symbolizer;
+        if (!symbolizer || rp_symbolizer_failed(symbolizer) ||
+            rp_symbolizer_memory(symbolizer) > cache->max_memory)
+            remove_entry(cache, i);
+        else
+            memory += rp_symbolizer_memory(symbolizer);
+    }
+    while (memory > cache->max_memory || cache->entries.count > MAX_ENTRIES) {
+        size_t first = 0;
+        for (size_t i = 1; i < cache->entries.count; i++)
+            if (goes_before(&cache->entries.items[i], &cache->entries.items[first]))
+                first = i;
+        memory -= rp_symbolizer_memory(cache->entries.items[first].symbolizer);
+        remove_entry(cache, first);
+    }
+    cache->window++;
+}
+
+void rp_symbolizer_cache_free(struct rp_symbolizer_cache *cache)
+{
+    while (cache->entries.count > 0)
+        remove_entry(cache, cache->entries.count - 1);
+    free(cache->entries.items);
+}

@@ -1,0 +1,33 @@
+/* Keeps modules open from one window to the next. */
+#ifndef RP_EXPORTER_SYMBOLIZER_CACHE_H
+#define RP_EXPORTER_SYMBOLIZER_CACHE_H
+
+#include "base/log.h"
+#include "exporter/symbolizer/symbolizer.h"
+
+struct rp_cached_symbolizer {
+    char *identity;
+    struct rp_symbolizer *symbolizer;
+    uint64_t last_used; /* a count of windows */
+};
+
+/* Set the first three, and zero the rest. */
+struct rp_symbolizer_cache {
+    struct rp_debug_search search;
+    struct rp_logger logger;
+    size_t max_memory;
+    uint64_t window;
+    RP_ARRAY(struct rp_cached_symbolizer) entries;
+};
+
+/* Valid until the cache is trimmed. NULL when memory ran out. */
+struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
+                                              const struct rp_module_record *record,
+                                              uint64_t process_id);
+
+/* Ends a window: closes the symbolizers unused for longest, until the rest are within the bound. */
+void rp_symbolizer_cache_trim(struct rp_symbolizer_cache *cache);
+
+void rp_symbolizer_cache_free(struct rp_symbolizer_cache *cache);
+
+#endif
