@@ -34,38 +34,39 @@ struct observations {
 struct pool {
     struct observations seen;
     double demand_ns; /* the time of every thread that lends or borrows */
-    double position;  /* of the next loan, from 0 to 1 */
+    double position;  /* of the next stack to lend, from 0 to 1 */
     double borrowers_ns;
     size_t next;
     double weight_before_next;
 };
 
-/* What ticks found in one thread, or in a family of short-lived ones. */
+/* What ticks found in one thread, or in a group of short-lived ones. */
 struct ticks {
     double life_ns, cpu_ns, running_ns, blocked_ns;
 };
 
-struct family {
+/* Sibling threads: those with one start routine and, unless short-lived, the same longest wait. */
+struct group {
     struct pool pools[KIND_COUNT];
     struct ticks ticks;
 };
 
 struct account {
     const struct rp_window_thread *thread;
-    uint32_t id, home;
-    struct family *family; /* NULL when its start routine is unknown */
+    uint32_t id, longest_wait; /* the second is a stack */
+    struct group *group;       /* NULL when its start routine is unknown */
     struct observations seen[KIND_COUNT], unobserved;
     const struct rp_state_record *state;
     struct ticks ticks;
     int64_t unobserved_ns, wall_ns[KIND_COUNT];
 };
 
-struct ledger {
+struct accounting {
     const struct rp_window *window;
     int64_t brief_ns;
     struct account *accounts;
-    struct family *families;
-    size_t family_count;
+    struct group *groups;
+    size_t group_count;
     rp_slices *slices;
     bool failed;
 };
@@ -76,15 +77,16 @@ static int64_t part_of(int64_t total, double share)
     return share >= 1 ? total : RP_MIN(total, (int64_t)((double)total * share));
 }
 
-static void observe(struct ledger *ledger, struct observations *seen, struct observation one)
+static void observe(struct accounting *accounting, struct observations *seen,
+                    struct observation one)
 {
     if (rp_array_push(&seen->list, one))
         seen->weight_ns += (double)one.weight_ns;
     else
-        ledger->failed = true;
+        accounting->failed = true;
 }
 
-static void close_state(struct ledger *ledger, struct account *account, int64_t end_ns)
+static void close_state(struct accounting *accounting, struct account *account, int64_t end_ns)
 {
     const struct rp_state_record *state = account->state;
     int64_t span_ns = state ? end_ns - (int64_t)state->time_ns : 0;
@@ -94,35 +96,36 @@ static void close_state(struct ledger *ledger, struct account *account, int64_t 
         account->ticks.running_ns += (double)span_ns;
     } else if (state->state == RP_THREAD_BLOCKED) {
         account->ticks.blocked_ns += (double)span_ns;
-        observe(ledger, &account->seen[BLOCKED],
+        observe(accounting, &account->seen[BLOCKED],
                 (struct observation){(uint32_t)state->stack, end_ns, span_ns,
                                      (uint32_t)state->labels, true});
     } else if (state->state == RP_THREAD_WOKEN) {
         account->ticks.blocked_ns += (double)span_ns;
     } else if (state->state != RP_THREAD_GONE) {
         account->unobserved_ns = RP_MIN(account->unobserved_ns + span_ns, end_ns);
-        observe(ledger, &account->unobserved, (struct observation){0, end_ns, span_ns, 0, true});
+        observe(accounting, &account->unobserved,
+                (struct observation){0, end_ns, span_ns, 0, true});
     }
 }
 
-static void gather_observations(struct ledger *ledger)
+static void gather_observations(struct accounting *accounting)
 {
-    const struct rp_window *window = ledger->window;
+    const struct rp_window *window = accounting->window;
     for (size_t i = 0; i < window->running.count; i++) {
         const struct rp_running_record *sample = &window->running.items[i];
-        observe(ledger, &ledger->accounts[sample->thread - 1].seen[RUNNING],
+        observe(accounting, &accounting->accounts[sample->thread - 1].seen[RUNNING],
                 (struct observation){(uint32_t)sample->stack, (int64_t)sample->time_ns,
                                      (int64_t)sample->weight_ns, (uint32_t)sample->labels, false});
     }
     for (size_t i = 0; i < window->states.count; i++) {
         const struct rp_state_record *state = &window->states.items[i];
-        struct account *account = &ledger->accounts[state->thread - 1];
-        close_state(ledger, account, (int64_t)state->time_ns);
+        struct account *account = &accounting->accounts[state->thread - 1];
+        close_state(accounting, account, (int64_t)state->time_ns);
         account->state = state;
     }
     for (size_t i = 0; i < window->threads.count; i++) {
-        struct account *account = &ledger->accounts[i];
-        close_state(ledger, account, window->duration_ns);
+        struct account *account = &accounting->accounts[i];
+        close_state(accounting, account, window->duration_ns);
         const struct rp_window_thread *thread = account->thread;
         int64_t life_ns = thread->end_ns - thread->start_ns;
         int64_t cpu_ns = RP_MIN(thread->cpu_ns, life_ns);
@@ -132,23 +135,23 @@ static void gather_observations(struct ledger *ledger)
     }
 }
 
-static int by_family(const void *a, const void *b)
+static int by_group(const void *a, const void *b)
 {
     const struct account *left = *(struct account *const *)a, *right = *(struct account *const *)b;
     if (left->thread->start_routine != right->thread->start_routine)
         return left->thread->start_routine < right->thread->start_routine ? -1 : 1;
-    return (left->home > right->home) - (left->home < right->home);
+    return (left->longest_wait > right->longest_wait) - (left->longest_wait < right->longest_wait);
 }
 
 /*
  * A runtime starts all of its threads in one routine. Those that live long are alike only if they
  * also wait in the same place.
  */
-static uint32_t home_of(const struct ledger *ledger, const struct account *account)
+static uint32_t longest_wait_of(const struct accounting *accounting, const struct account *account)
 {
     const struct observations *waits = &account->seen[BLOCKED];
     struct observation longest = {0};
-    if (account->ticks.life_ns <= (double)ledger->brief_ns)
+    if (account->ticks.life_ns <= (double)accounting->brief_ns)
         return 0;
     for (size_t i = 0; i < waits->list.count; i++)
         if (waits->list.items[i].weight_ns > longest.weight_ns)
@@ -156,32 +159,32 @@ static uint32_t home_of(const struct ledger *ledger, const struct account *accou
     return longest.stack;
 }
 
-static void find_families(struct ledger *ledger)
+static void find_groups(struct accounting *accounting)
 {
-    size_t count = ledger->window->threads.count;
+    size_t count = accounting->window->threads.count;
     struct account **sorted = calloc(count + 1, sizeof(struct account *));
     if (!sorted) {
-        ledger->failed = true;
+        accounting->failed = true;
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        sorted[i] = &ledger->accounts[i];
-        sorted[i]->home = home_of(ledger, sorted[i]);
+        sorted[i] = &accounting->accounts[i];
+        sorted[i]->longest_wait = longest_wait_of(accounting, sorted[i]);
     }
-    qsort(sorted, count, sizeof(struct account *), by_family);
+    qsort(sorted, count, sizeof(struct account *), by_group);
     for (size_t i = 0; i < count; i++) {
         if (sorted[i]->thread->start_routine == 0)
             continue;
-        if (i == 0 || by_family(&sorted[i - 1], &sorted[i]) != 0)
-            ledger->family_count++;
-        sorted[i]->family = &ledger->families[ledger->family_count - 1];
+        if (i == 0 || by_group(&sorted[i - 1], &sorted[i]) != 0)
+            accounting->group_count++;
+        sorted[i]->group = &accounting->groups[accounting->group_count - 1];
     }
     free(sorted);
 }
 
-static bool shares_ticks(const struct ledger *ledger, const struct account *account)
+static bool shares_ticks(const struct accounting *accounting, const struct account *account)
 {
-    return account->family && account->ticks.life_ns <= (double)ledger->brief_ns;
+    return account->group && account->ticks.life_ns <= (double)accounting->brief_ns;
 }
 
 /* The share of the time off the CPU that was spent waiting for one. */
@@ -199,33 +202,33 @@ static double runnable_share(const struct ticks *ticks)
 }
 
 /* Such a thread can only have queued for a CPU on its way out of a wait. */
-static bool hardly_ran(const struct ledger *ledger, const struct account *account)
+static bool hardly_ran(const struct accounting *accounting, const struct account *account)
 {
     return account->seen[RUNNING].list.count == 0 && account->seen[BLOCKED].list.count > 0 &&
-           account->thread->cpu_ns <= ledger->brief_ns;
+           account->thread->cpu_ns <= accounting->brief_ns;
 }
 
-static void split_wall_time(struct ledger *ledger)
+static void split_wall_time(struct accounting *accounting)
 {
-    size_t count = ledger->window->threads.count;
-    for (struct account *account = ledger->accounts; account < ledger->accounts + count;
+    size_t count = accounting->window->threads.count;
+    for (struct account *account = accounting->accounts; account < accounting->accounts + count;
          account++) {
-        if (!shares_ticks(ledger, account))
+        if (!shares_ticks(accounting, account))
             continue;
-        struct ticks *sum = &account->family->ticks;
+        struct ticks *sum = &account->group->ticks;
         sum->life_ns += account->ticks.life_ns;
         sum->cpu_ns += account->ticks.cpu_ns;
         sum->running_ns += account->ticks.running_ns;
         sum->blocked_ns += account->ticks.blocked_ns;
     }
-    for (struct account *account = ledger->accounts; account < ledger->accounts + count;
+    for (struct account *account = accounting->accounts; account < accounting->accounts + count;
          account++) {
         const struct rp_window_thread *thread = account->thread;
         int64_t life_ns = thread->end_ns - thread->start_ns - account->unobserved_ns;
         int64_t off_cpu_ns = life_ns - RP_MIN(thread->cpu_ns, life_ns);
-        double share = shares_ticks(ledger, account) ? runnable_share(&account->family->ticks)
-                       : hardly_ran(ledger, account) ? 0
-                                                     : runnable_share(&account->ticks);
+        double share = shares_ticks(accounting, account) ? runnable_share(&account->group->ticks)
+                       : hardly_ran(accounting, account) ? 0
+                                                         : runnable_share(&account->ticks);
         account->wall_ns[BLOCKED] = off_cpu_ns - part_of(off_cpu_ns, share);
         account->wall_ns[RUNNING] = life_ns - account->wall_ns[BLOCKED];
     }
@@ -238,17 +241,17 @@ static int64_t measured_ns(const struct account *account, enum kind kind)
 }
 
 /* Only brief threads lend: one start routine often serves both small jobs and a main loop. */
-static struct pool *pool_of(const struct ledger *ledger, const struct account *account,
+static struct pool *pool_of(const struct accounting *accounting, const struct account *account,
                             enum kind kind)
 {
-    bool is_brief = kind == RUNNING ? account->thread->cpu_ns <= ledger->brief_ns
-                                    : shares_ticks(ledger, account);
-    return account->family && is_brief ? &account->family->pools[kind] : NULL;
+    bool is_brief = kind == RUNNING ? account->thread->cpu_ns <= accounting->brief_ns
+                                    : shares_ticks(accounting, account);
+    return account->group && is_brief ? &account->group->pools[kind] : NULL;
 }
 
-static void fill_pool(struct ledger *ledger, const struct account *account, enum kind kind)
+static void fill_pool(struct accounting *accounting, const struct account *account, enum kind kind)
 {
-    struct pool *pool = pool_of(ledger, account, kind);
+    struct pool *pool = pool_of(accounting, account, kind);
     if (!pool)
         return;
     const struct observations *seen = &account->seen[kind];
@@ -256,7 +259,7 @@ static void fill_pool(struct ledger *ledger, const struct account *account, enum
     if (seen->list.count == 0)
         pool->borrowers_ns += (double)measured_ns(account, kind);
     for (size_t i = 0; i < seen->list.count; i++)
-        observe(ledger, &pool->seen, seen->list.items[i]);
+        observe(accounting, &pool->seen, seen->list.items[i]);
 }
 
 /* Borrowers walk through the pool in step with their time, so each stack gets its due. */
@@ -274,24 +277,24 @@ static uint32_t borrow_stack(struct pool *pool, int64_t time_ns)
     return pool->seen.list.items[pool->next].stack;
 }
 
-static double explained_share(const struct ledger *ledger, double weight_ns, double time_ns)
+static double explained_share(const struct accounting *accounting, double weight_ns, double time_ns)
 {
-    double limit_ns = MAX_STRETCH * weight_ns + (double)ledger->brief_ns;
+    double limit_ns = MAX_STRETCH * weight_ns + (double)accounting->brief_ns;
     return time_ns > limit_ns ? limit_ns / time_ns : 1;
 }
 
-static void add_slice(struct ledger *ledger, struct rp_slice slice)
+static void add_slice(struct accounting *accounting, struct rp_slice slice)
 {
-    if ((slice.wall_ns > 0 || slice.cpu_ns > 0) && !rp_array_push(ledger->slices, slice))
-        ledger->failed = true;
+    if ((slice.wall_ns > 0 || slice.cpu_ns > 0) && !rp_array_push(accounting->slices, slice))
+        accounting->failed = true;
 }
 
 /* Spreads `share` of `rest` over the observations by weight, and takes it out of `rest`. */
-static void spread(struct ledger *ledger, const struct observations *seen, double share,
+static void spread(struct accounting *accounting, const struct observations *seen, double share,
                    bool estimated, struct rp_slice *rest)
 {
     int64_t wall_ns = part_of(rest->wall_ns, share), cpu_ns = part_of(rest->cpu_ns, share);
-    int64_t wall_given = 0, cpu_given = 0;
+    int64_t wall_spread_ns = 0, cpu_spread_ns = 0;
     double weight_ns = 0;
     for (size_t i = 0; i < seen->list.count; i++) {
         const struct observation *one = &seen->list.items[i];
@@ -302,21 +305,22 @@ static void spread(struct ledger *ledger, const struct observations *seen, doubl
             .marker = rest->marker,
             .estimated = estimated,
             .end_ns = RP_MIN(one->end_ns, rest->end_ns),
-            .wall_ns = part_of(wall_ns, weight_ns / seen->weight_ns) - wall_given,
-            .cpu_ns = part_of(cpu_ns, weight_ns / seen->weight_ns) - cpu_given,
+            .wall_ns = part_of(wall_ns, weight_ns / seen->weight_ns) - wall_spread_ns,
+            .cpu_ns = part_of(cpu_ns, weight_ns / seen->weight_ns) - cpu_spread_ns,
             .labels = one->labels,
         };
         if (one->is_wait)
             slice.span_ns = RP_MAX(one->weight_ns - (one->end_ns - slice.end_ns), 0);
-        wall_given += slice.wall_ns;
-        cpu_given += slice.cpu_ns;
-        add_slice(ledger, slice);
+        wall_spread_ns += slice.wall_ns;
+        cpu_spread_ns += slice.cpu_ns;
+        add_slice(accounting, slice);
     }
-    rest->wall_ns -= wall_given;
-    rest->cpu_ns -= cpu_given;
+    rest->wall_ns -= wall_spread_ns;
+    rest->cpu_ns -= cpu_spread_ns;
 }
 
-static void settle_kind(struct ledger *ledger, const struct account *account, enum kind kind)
+static void add_slices_of_kind(struct accounting *accounting, const struct account *account,
+                               enum kind kind)
 {
     struct rp_slice rest = {
         .thread = account->id,
@@ -327,21 +331,22 @@ static void settle_kind(struct ledger *ledger, const struct account *account, en
     };
     int64_t time_ns = measured_ns(account, kind);
     const struct observations *seen = &account->seen[kind];
-    struct pool *pool = pool_of(ledger, account, kind);
+    struct pool *pool = pool_of(accounting, account, kind);
     if (seen->list.count > 0) {
         double weight_ns = kind == RUNNING ? seen->weight_ns
                                            : account->ticks.blocked_ns + account->ticks.running_ns;
-        spread(ledger, seen, explained_share(ledger, weight_ns, (double)time_ns), false, &rest);
+        spread(accounting, seen, explained_share(accounting, weight_ns, (double)time_ns), false,
+               &rest);
     } else if (pool && pool->seen.list.count > 0) {
-        struct observation loan = {borrow_stack(pool, time_ns), rest.end_ns, .weight_ns = 1};
-        spread(ledger, &(struct observations){{&loan, 1, 1}, 1},
-               explained_share(ledger, pool->seen.weight_ns, pool->demand_ns), true, &rest);
+        struct observation borrowed = {borrow_stack(pool, time_ns), rest.end_ns, .weight_ns = 1};
+        spread(accounting, &(struct observations){{&borrowed, 1, 1}, 1},
+               explained_share(accounting, pool->seen.weight_ns, pool->demand_ns), true, &rest);
     }
-    add_slice(ledger, rest);
+    add_slice(accounting, rest);
 }
 
 /* Each span stays where the sampler was away, so that it falls into the right view and hang. */
-static void settle_unobserved(struct ledger *ledger, const struct account *account)
+static void add_unobserved_slices(struct accounting *accounting, const struct account *account)
 {
     struct rp_slice rest = {
         .thread = account->id,
@@ -349,7 +354,7 @@ static void settle_unobserved(struct ledger *ledger, const struct account *accou
         .end_ns = account->thread->end_ns,
         .wall_ns = account->unobserved_ns,
     };
-    spread(ledger, &account->unobserved, 1, false, &rest);
+    spread(accounting, &account->unobserved, 1, false, &rest);
 }
 
 int rp_slice_compare(const void *a, const void *b)
@@ -374,32 +379,32 @@ int64_t rp_profiler_cpu_ns(const struct rp_window *window)
     return cpu_ns;
 }
 
-static void settle(struct ledger *ledger)
+static void add_all_slices(struct accounting *accounting)
 {
-    const struct rp_window *window = ledger->window;
+    const struct rp_window *window = accounting->window;
     int64_t unclaimed_ns = window->process_cpu_ns - window->profiler_cpu_ns;
     for (size_t i = 0; i < window->threads.count; i++) {
-        size_t first = ledger->slices->count;
+        size_t first = accounting->slices->count;
         if (!rp_is_service_thread(window->threads.items[i].name)) {
-            settle_kind(ledger, &ledger->accounts[i], RUNNING);
-            settle_kind(ledger, &ledger->accounts[i], BLOCKED);
-            settle_unobserved(ledger, &ledger->accounts[i]);
+            add_slices_of_kind(accounting, &accounting->accounts[i], RUNNING);
+            add_slices_of_kind(accounting, &accounting->accounts[i], BLOCKED);
+            add_unobserved_slices(accounting, &accounting->accounts[i]);
         }
-        if (ledger->slices->count > first)
-            qsort(ledger->slices->items + first, ledger->slices->count - first,
+        if (accounting->slices->count > first)
+            qsort(accounting->slices->items + first, accounting->slices->count - first,
                   sizeof(struct rp_slice), rp_slice_compare);
         unclaimed_ns = RP_MAX(0, unclaimed_ns - window->threads.items[i].cpu_ns);
     }
-    add_slice(ledger, (struct rp_slice){.marker = RP_MARKER_UNOBSERVED,
-                                        .end_ns = window->duration_ns,
-                                        .cpu_ns = RP_MAX(0, unclaimed_ns)});
+    add_slice(accounting, (struct rp_slice){.marker = RP_MARKER_UNOBSERVED,
+                                            .end_ns = window->duration_ns,
+                                            .cpu_ns = RP_MAX(0, unclaimed_ns)});
 }
 
-static void free_observations(struct account *account, struct family *family)
+static void free_observations(struct account *account, struct group *group)
 {
     for (enum kind kind = RUNNING; kind < KIND_COUNT; kind++) {
         free(account->seen[kind].list.items);
-        free(family->pools[kind].seen.list.items);
+        free(group->pools[kind].seen.list.items);
     }
     free(account->unobserved.list.items);
 }
@@ -408,29 +413,29 @@ int rp_account(const struct rp_window *window, rp_slices *slices)
 {
     size_t count = window->threads.count;
     struct account *accounts = calloc(count + 1, sizeof(*accounts));
-    struct family *families = calloc(count + 1, sizeof(*families));
-    struct ledger ledger = {
+    struct group *groups = calloc(count + 1, sizeof(*groups));
+    struct accounting accounting = {
         .window = window,
         .brief_ns = BRIEF_PERIODS * (int64_t)window->begin.period_ns,
         .accounts = accounts,
-        .families = families,
+        .groups = groups,
         .slices = slices,
-        .failed = !accounts || !families,
+        .failed = !accounts || !groups,
     };
-    if (!ledger.failed) {
+    if (!accounting.failed) {
         for (size_t i = 0; i < count; i++)
             accounts[i] =
                 (struct account){.thread = &window->threads.items[i], .id = (uint32_t)i + 1};
-        gather_observations(&ledger);
-        find_families(&ledger);
-        split_wall_time(&ledger);
+        gather_observations(&accounting);
+        find_groups(&accounting);
+        split_wall_time(&accounting);
         for (size_t i = 0; i < count * KIND_COUNT; i++)
-            fill_pool(&ledger, &accounts[i / KIND_COUNT], i % KIND_COUNT);
-        settle(&ledger);
+            fill_pool(&accounting, &accounts[i / KIND_COUNT], i % KIND_COUNT);
+        add_all_slices(&accounting);
         for (size_t i = 0; i < count; i++)
-            free_observations(&accounts[i], &families[i]);
+            free_observations(&accounts[i], &groups[i]);
     }
     free(accounts);
-    free(families);
-    return ledger.failed ? -ENOMEM : 0;
+    free(groups);
+    return accounting.failed ? -ENOMEM : 0;
 }

@@ -1,4 +1,8 @@
-/* Turns a window's observations into times. Totals are conserved; only their spread is sampled. */
+/*
+ * Time accounting turns a window's samples and thread states into slices of wall and CPU time. A
+ * thread's totals are measured, and only their spread over stacks is sampled. The exporter calls
+ * this first, on the thread that exports a window.
+ */
 #ifndef RP_EXPORTER_ACCOUNTING_H
 #define RP_EXPORTER_ACCOUNTING_H
 

@@ -1,4 +1,8 @@
-/* What a profile says of itself. pprof's reports show only the comments that lack a leading #. */
+/*
+ * The comments in which a profile describes itself: its process, tags, notes and totals. The
+ * exporter writes them, and the service and the tools read them, each on its own thread. pprof's
+ * reports show only the comments that lack a leading #.
+ */
 #ifndef RP_EXPORTER_COMMENTS_H
 #define RP_EXPORTER_COMMENTS_H
 

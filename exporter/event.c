@@ -3,11 +3,9 @@
 #include "base/encoding/json.h"
 #include "exporter/comments.h"
 
-/* Passes the text through a profile's strings, which repairs it. */
-static bool set_text(json_t *event, const char *key, const char *text, struct rp_profile *scratch)
+static bool set_text(json_t *event, const char *key, const char *text)
 {
-    const char *valid = rp_profile_string(scratch, rp_profile_add_string(scratch, text));
-    return !*valid || json_object_set_new(event, key, json_string(valid)) == 0;
+    return !*text || json_object_set_new(event, key, rp_json_of_text(text)) == 0;
 }
 
 void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, size_t count,
@@ -21,9 +19,8 @@ void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, siz
     json_t *event =
         json_pack("{s:I, s:I, s:[]}", "start_ns", (json_int_t)profile->start_epoch_ns, "end_ns",
                   (json_int_t)rp_value_add(profile->start_epoch_ns, profile->duration_ns), "tags");
-    bool whole = event &&
-                 set_text(event, "application_id", windows->session.application_id, &first) &&
-                 set_text(event, "session_id", windows->session.session_id, &first) &&
+    bool whole = event && set_text(event, "application_id", windows->session.application_id) &&
+                 set_text(event, "session_id", windows->session.session_id) &&
                  json_object_update(event, rum) == 0;
     size_t cursor = 0;
     for (const char *tag; whole && (tag = rp_next_comment(&first, RP_COMMENT_TAG, &cursor));)

@@ -1,4 +1,7 @@
-/* The event that goes with a profile, as exporter.h describes it. */
+/*
+ * This writes the JSON event that goes with a profile, in the form that exporter.h gives. The
+ * exporter and the fixtures call it once the profile is complete, on the same thread.
+ */
 #ifndef RP_EXPORTER_EVENT_H
 #define RP_EXPORTER_EVENT_H
 

@@ -1,5 +1,8 @@
-/* Windows to named, labelled profiles and their events. docs/reference/profiles.md describes the
- * result. */
+/*
+ * The exporter turns windows from the spool into pprof profiles with names and labels, and the
+ * event that goes with each. The service calls it on its own thread, never the sampler's. The tools
+ * use rp_export_merge on exported profiles, from any thread.
+ */
 #ifndef RP_EXPORTER_EXPORTER_H
 #define RP_EXPORTER_EXPORTER_H
 

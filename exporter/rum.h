@@ -1,4 +1,7 @@
-/* A window's views and RUM events, for the profile's comments and for its event. */
+/*
+ * This lists a window's RUM views and events in the profile's comments and in its event. The
+ * exporter and the fixtures call it, on the thread that builds the profile.
+ */
 #ifndef RP_EXPORTER_RUM_H
 #define RP_EXPORTER_RUM_H
 

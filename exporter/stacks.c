@@ -17,13 +17,13 @@ struct module_use {
     uint64_t shift;
 };
 
-struct namer {
+struct builder {
     struct rp_profile *profile;
     const struct rp_window *window;
     struct rp_symbolizer_cache *cache;
     struct module_use *modules; /* by id */
     struct rp_perf_map perf_map;
-    struct rp_intern_table places; /* id N has the location in locations.items[N - 1] */
+    struct rp_intern_table frame_keys; /* id N has the location in locations.items[N - 1] */
     RP_ARRAY(uint32_t) locations;
     size_t unopened;
 };
@@ -47,38 +47,38 @@ uint32_t rp_add_marker_stack(struct rp_profile *profile, enum rp_marker marker)
     return rp_profile_add_stack(profile, 0, add_unmapped_location(profile, name, 0));
 }
 
-static void add_mapping(struct namer *namer, uint64_t id)
+static void add_mapping(struct builder *builder, uint64_t id)
 {
-    const struct rp_module_record *record = &namer->window->modules.items[id - 1];
+    const struct rp_module_record *record = &builder->window->modules.items[id - 1];
     struct rp_mapping mapping = {record->start, record->limit, record->file_offset,
                                  .has = RP_HAS_FUNCTIONS | HAS_SOURCE};
-    mapping.filename = rp_profile_add_string(namer->profile, record->path);
-    mapping.build_id = rp_profile_add_string(namer->profile, record->build_id);
-    namer->modules[id].mapping =
-        rp_profile_add_mapping(namer->profile, mapping, &namer->modules[id].shift);
+    mapping.filename = rp_profile_add_string(builder->profile, record->path);
+    mapping.build_id = rp_profile_add_string(builder->profile, record->build_id);
+    builder->modules[id].mapping =
+        rp_profile_add_mapping(builder->profile, mapping, &builder->modules[id].shift);
 }
 
-static struct module_use *use_module(struct namer *namer, uint64_t id)
+static struct module_use *use_module(struct builder *builder, uint64_t id)
 {
-    struct module_use *use = &namer->modules[id];
+    struct module_use *use = &builder->modules[id];
     if (use->symbolizer)
         return use;
-    const struct rp_module_record *record = &namer->window->modules.items[id - 1];
-    add_mapping(namer, id);
+    const struct rp_module_record *record = &builder->window->modules.items[id - 1];
+    add_mapping(builder, id);
     use->symbolizer =
-        rp_symbolizer_cache_get(namer->cache, record, namer->window->begin.process_id);
+        rp_symbolizer_cache_get(builder->cache, record, builder->window->begin.process_id);
     if (!use->symbolizer || !use->mapping) {
-        namer->profile->failed = true;
+        builder->profile->failed = true;
         return NULL;
     }
     if (rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_MISSING) {
-        namer->unopened++;
-        rp_profile_add_comment(namer->profile,
+        builder->unopened++;
+        rp_profile_add_comment(builder->profile,
                                RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
                                                "have addresses in place of names.",
                                record->path);
     } else if (rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_BAD_DEBUG_INFO) {
-        rp_profile_add_comment(namer->profile,
+        rp_profile_add_comment(builder->profile,
                                RP_COMMENT_NOTE
                                "The debug information of %s is unreadable, incomplete or over %zu "
                                "MiB, so its frames have no lines.",
@@ -95,11 +95,11 @@ static struct rp_line stripped_line(struct rp_profile *profile, const char *path
     return plain_line(profile, name);
 }
 
-static uint32_t add_module_location(struct namer *namer, const struct rp_frame_record *frame)
+static uint32_t add_module_location(struct builder *builder, const struct rp_frame_record *frame)
 {
-    struct rp_profile *profile = namer->profile;
-    const struct rp_module_record *record = &namer->window->modules.items[frame->module - 1];
-    const struct module_use *use = use_module(namer, frame->module);
+    struct rp_profile *profile = builder->profile;
+    const struct rp_module_record *record = &builder->window->modules.items[frame->module - 1];
+    const struct module_use *use = use_module(builder, frame->module);
     if (!use)
         return 0;
     uint64_t address = frame->address - record->bias;
@@ -121,60 +121,60 @@ static uint32_t add_module_location(struct namer *namer, const struct rp_frame_r
         profile, (struct rp_location){frame->address + use->shift, use->mapping, count, lines});
 }
 
-static uint32_t add_location(struct namer *namer, const struct rp_frame_record *frame)
+static uint32_t add_location(struct builder *builder, const struct rp_frame_record *frame)
 {
     if (frame->marker)
-        return add_unmapped_location(namer->profile, rp_marker_name(frame->marker), 0);
+        return add_unmapped_location(builder->profile, rp_marker_name(frame->marker), 0);
     if (frame->module)
-        return add_module_location(namer, frame);
-    const char *name = rp_perf_map_find(&namer->perf_map, frame->address);
-    return add_unmapped_location(namer->profile, name ? name : GENERATED_CODE, frame->address);
+        return add_module_location(builder, frame);
+    const char *name = rp_perf_map_find(&builder->perf_map, frame->address);
+    return add_unmapped_location(builder->profile, name ? name : GENERATED_CODE, frame->address);
 }
 
-static uint32_t find_or_add_location(struct namer *namer, const struct rp_frame_record *frame)
+static uint32_t find_or_add_location(struct builder *builder, const struct rp_frame_record *frame)
 {
     uint64_t key[] = {frame->module, frame->address, frame->function_offset, frame->marker};
-    uint32_t id = rp_intern_table_add(&namer->places, key, sizeof key);
-    if (!id || (id > namer->locations.count &&
-                !rp_array_push(&namer->locations, add_location(namer, frame)))) {
-        namer->profile->failed = true;
+    uint32_t id = rp_intern_table_add(&builder->frame_keys, key, sizeof key);
+    if (!id || (id > builder->locations.count &&
+                !rp_array_push(&builder->locations, add_location(builder, frame)))) {
+        builder->profile->failed = true;
         return 0;
     }
-    return namer->locations.items[id - 1];
+    return builder->locations.items[id - 1];
 }
 
 /* Sets stacks[N] for each frame N that a slice uses. A caller always comes before its callees. */
-static void name_frames(struct namer *namer, const rp_slices *slices, uint32_t *stacks)
+static void name_frames(struct builder *builder, const rp_slices *slices, uint32_t *stacks)
 {
-    const struct rp_frame_record *frames = namer->window->frames.items;
-    size_t count = namer->window->frames.count;
+    const struct rp_frame_record *frames = builder->window->frames.items;
+    size_t count = builder->window->frames.count;
     for (size_t i = 0; i < slices->count; i++)
         stacks[slices->items[i].stack] = true;
     for (size_t id = count; id > 0; id--) {
         const struct rp_frame_record *frame = &frames[id - 1];
         stacks[frame->caller] |= stacks[id];
         if (stacks[id] && !frame->module && !frame->marker)
-            rp_perf_map_want(&namer->perf_map, frame->address);
+            rp_perf_map_want(&builder->perf_map, frame->address);
     }
     stacks[0] = 0;
-    rp_perf_map_read(&namer->perf_map, namer->window->begin.process_id);
-    namer->profile->failed |= namer->perf_map.failed;
-    for (size_t id = 1; id <= count && !namer->profile->failed; id++)
+    rp_perf_map_read(&builder->perf_map, builder->window->begin.process_id);
+    builder->profile->failed |= builder->perf_map.failed;
+    for (size_t id = 1; id <= count && !builder->profile->failed; id++)
         if (stacks[id])
-            stacks[id] = rp_profile_add_stack(namer->profile, stacks[frames[id - 1].caller],
-                                              find_or_add_location(namer, &frames[id - 1]));
+            stacks[id] = rp_profile_add_stack(builder->profile, stacks[frames[id - 1].caller],
+                                              find_or_add_location(builder, &frames[id - 1]));
 }
 
 size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window, rp_slices *slices,
                      struct rp_symbolizer_cache *cache)
 {
-    struct namer namer = {.profile = profile, .window = window, .cache = cache};
-    namer.modules = calloc(window->modules.count + 1, sizeof *namer.modules);
+    struct builder builder = {.profile = profile, .window = window, .cache = cache};
+    builder.modules = calloc(window->modules.count + 1, sizeof *builder.modules);
     uint32_t *stacks = calloc(window->frames.count + 1, sizeof *stacks);
-    if (namer.modules && stacks) {
+    if (builder.modules && stacks) {
         if (window->modules.count > 0)
-            add_mapping(&namer, 1); /* pprof takes the first mapping for the executable */
-        name_frames(&namer, slices, stacks);
+            add_mapping(&builder, 1); /* pprof takes the first mapping for the executable */
+        name_frames(&builder, slices, stacks);
         for (size_t i = 0; i < slices->count; i++) {
             struct rp_slice *slice = &slices->items[i];
             slice->stack =
@@ -184,10 +184,10 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
         profile->failed = true;
     }
     rp_symbolizer_cache_trim(cache);
-    rp_perf_map_free(&namer.perf_map);
-    rp_intern_table_free(&namer.places);
-    free(namer.locations.items);
-    free(namer.modules);
+    rp_perf_map_free(&builder.perf_map);
+    rp_intern_table_free(&builder.frame_keys);
+    free(builder.locations.items);
+    free(builder.modules);
     free(stacks);
-    return namer.unopened;
+    return builder.unopened;
 }

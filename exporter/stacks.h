@@ -1,4 +1,8 @@
-/* A window's frames as a profile's stacks, with their names. */
+/*
+ * This turns a window's frames into a profile's stacks, and names them through the symbolizers and
+ * the process's perf map. The exporter calls it after accounting, on the thread that exports a
+ * window.
+ */
 #ifndef RP_EXPORTER_STACKS_H
 #define RP_EXPORTER_STACKS_H
 

@@ -1,4 +1,7 @@
-/* Which view was current during each slice. */
+/*
+ * This finds the RUM view that was current during each slice of time. The exporter calls it after
+ * accounting, on the thread that exports a window.
+ */
 #ifndef RP_EXPORTER_VIEWS_H
 #define RP_EXPORTER_VIEWS_H
 

@@ -1,4 +1,7 @@
-/* Protobuf's wire format, field by field, for work that must not unpack a whole message. */
+/*
+ * Protobuf's wire format, field by field, for work that must not unpack a whole pprof message. The
+ * profile's reader, the validator, `rumprof send` and the fixtures use it, on any thread.
+ */
 #ifndef RP_PROTO_FIELDS_H
 #define RP_PROTO_FIELDS_H
 

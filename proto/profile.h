@@ -1,5 +1,6 @@
 /*
- * A pprof profile in memory. A zeroed one is empty.
+ * A pprof profile in memory, which the exporter builds, the transport converts and the tools read.
+ * Any thread may use one, but only one thread at a time while it changes. A zeroed one is empty.
  *
  * Strings, functions, mappings, locations, stacks and label sets are stored once and named by ids
  * that count from 1; 0 is "none", and the empty string. When memory runs out a call returns 0 and

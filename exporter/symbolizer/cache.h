@@ -1,4 +1,7 @@
-/* Keeps modules open from one window to the next. */
+/*
+ * The cache keeps symbolizers from one window to the next, within a bound on memory. Each exporter
+ * has one, which exporter/stacks.c uses on the thread that exports a window.
+ */
 #ifndef RP_EXPORTER_SYMBOLIZER_CACHE_H
 #define RP_EXPORTER_SYMBOLIZER_CACHE_H
 

@@ -1,4 +1,7 @@
-/* Finds the symbols and DWARF that were split from a module. */
+/*
+ * This finds the ELF file with the symbols and DWARF that were stripped from a module. The ELF and
+ * DWARF readers call it on the exporting thread, which a debuginfod server can hold up.
+ */
 #ifndef RP_EXPORTER_SYMBOLIZER_DEBUG_FILE_H
 #define RP_EXPORTER_SYMBOLIZER_DEBUG_FILE_H
 

@@ -1,6 +1,7 @@
 /*
- * ELF files that may be replaced or cut short at any moment. They are read, never mapped, since
- * a mapped file that shrinks raises SIGBUS.
+ * An open ELF file, which may be replaced or cut short at any moment. It is read, never mapped,
+ * since a mapped file that shrinks raises SIGBUS. The ELF and DWARF readers use it on the exporting
+ * thread, and `rumprof run` looks up sections with it on its main thread.
  */
 #ifndef RP_EXPORTER_SYMBOLIZER_ELF_FILE_H
 #define RP_EXPORTER_SYMBOLIZER_ELF_FILE_H

@@ -1,4 +1,8 @@
-/* The lines "START SIZE NAME" with which a JIT compiler names its code, in /tmp/perf-PID.map. */
+/*
+ * A JIT compiler names its code with lines "START SIZE NAME" in /tmp/perf-PID.map. That file
+ * belongs to a process and keeps growing, so it is not cached like a binary: exporter/stacks.c
+ * reads it anew for each window, on the exporting thread.
+ */
 #ifndef RP_EXPORTER_SYMBOLIZER_PERF_MAP_H
 #define RP_EXPORTER_SYMBOLIZER_PERF_MAP_H
 

@@ -1,4 +1,7 @@
-/* Ranges of addresses, which may nest, and what each stands for. A zeroed list is empty. */
+/*
+ * A list of address ranges, which may nest, with a value for each. The readers of binaries fill and
+ * sort it, and lookups search it, on the exporting thread. A zeroed list is empty.
+ */
 #ifndef RP_EXPORTER_SYMBOLIZER_RANGES_H
 #define RP_EXPORTER_SYMBOLIZER_RANGES_H
 

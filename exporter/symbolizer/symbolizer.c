@@ -12,7 +12,7 @@ struct name {
 
 struct rp_symbolizer {
     struct rp_binary binary;
-    struct rp_profile answers;        /* for its strings, functions and locations */
+    struct rp_profile resolved;       /* holds the functions and locations found so far */
     struct rp_intern_table addresses; /* id N has the location in locations.items[N - 1] */
     RP_ARRAY(uint32_t) locations;
     struct rp_intern_table
@@ -32,7 +32,7 @@ static struct rp_symbolizer *open_once(const struct rp_module_record *record, ui
         is_read = readers[i](&symbolizer->binary, record, process_id, search);
     if (!is_read)
         symbolizer->binary.state = RP_BINARY_MISSING;
-    symbolizer->answers.failed = symbolizer->binary.symbols.names.failed;
+    symbolizer->resolved.failed = symbolizer->binary.symbols.names.failed;
     return symbolizer;
 }
 
@@ -57,7 +57,7 @@ void rp_symbolizer_close(struct rp_symbolizer *symbolizer)
     if (!symbolizer)
         return;
     rp_binary_free(&symbolizer->binary);
-    rp_profile_free(&symbolizer->answers);
+    rp_profile_free(&symbolizer->resolved);
     rp_intern_table_free(&symbolizer->addresses);
     rp_intern_table_free(&symbolizer->symbol_keys);
     free(symbolizer->locations.items);
@@ -72,13 +72,13 @@ const struct rp_binary *rp_symbolizer_binary(const struct rp_symbolizer *symboli
 
 bool rp_symbolizer_failed(const struct rp_symbolizer *symbolizer)
 {
-    return symbolizer->answers.failed;
+    return symbolizer->resolved.failed;
 }
 
 static uint32_t take_text(struct rp_symbolizer *symbolizer, struct rp_buffer *text)
 {
-    symbolizer->answers.failed |= text->failed;
-    uint32_t id = rp_profile_add_bytes(&symbolizer->answers, text->data, text->size);
+    symbolizer->resolved.failed |= text->failed;
+    uint32_t id = rp_profile_add_bytes(&symbolizer->resolved, text->data, text->size);
     rp_buffer_free(text);
     return id;
 }
@@ -89,13 +89,13 @@ static struct name name_symbol(struct rp_symbolizer *symbolizer, const char *sym
     uint32_t id = 0;
     if (rp_array_reserve(&symbolizer->symbol_names, 1))
         id = rp_intern_table_add(&symbolizer->symbol_keys, (const void *)&symbol, sizeof symbol);
-    symbolizer->answers.failed |= !id;
+    symbolizer->resolved.failed |= !id;
     if (id > symbolizer->symbol_names.count) {
         struct rp_buffer text = {0};
         rp_demangle(&text, symbol);
         struct name *name = &symbolizer->symbol_names.items[symbolizer->symbol_names.count++];
         name->name = take_text(symbolizer, &text);
-        name->system_name = rp_profile_add_string(&symbolizer->answers, symbol);
+        name->system_name = rp_profile_add_string(&symbolizer->resolved, symbol);
     }
     return id ? symbolizer->symbol_names.items[id - 1] : (struct name){0};
 }
@@ -105,7 +105,7 @@ static uint32_t add_file(struct rp_symbolizer *symbolizer, const struct rp_sourc
     if (!frame->file)
         return 0;
     if (frame->file[0] == '/' || !frame->folder || frame->folder[0] != '/')
-        return rp_profile_add_string(&symbolizer->answers, frame->file);
+        return rp_profile_add_string(&symbolizer->resolved, frame->file);
     struct rp_buffer path = {0};
     rp_buffer_printf(&path, "%s/%s", frame->folder, frame->file);
     return take_text(symbolizer, &path);
@@ -126,10 +126,10 @@ static struct rp_line add_line(struct rp_symbolizer *symbolizer,
     }
     struct rp_function function = {name.name, name.system_name, add_file(symbolizer, frame),
                                    frame->start_line};
-    return (struct rp_line){rp_profile_add_function(&symbolizer->answers, function), frame->line};
+    return (struct rp_line){rp_profile_add_function(&symbolizer->resolved, function), frame->line};
 }
 
-/* Returns a location in the answers, or 0. A symbol names the outermost function best. */
+/* Returns a location in `resolved`, or 0. A symbol names the outermost function best. */
 static uint32_t look_up(struct rp_symbolizer *symbolizer, uint64_t address, uint64_t function_start)
 {
     struct rp_source_frame frames[RP_MAX_INLINE_DEPTH];
@@ -137,7 +137,7 @@ static uint32_t look_up(struct rp_symbolizer *symbolizer, uint64_t address, uint
     struct rp_debug_info *info = symbolizer->binary.debug_info;
     errno = 0;
     int count = info ? info->find_frames(info, address, frames) : 0;
-    symbolizer->answers.failed |= count < 0 || errno == ENOMEM;
+    symbolizer->resolved.failed |= count < 0 || errno == ENOMEM;
     if (count <= 0) {
         frames[0] = (struct rp_source_frame){0};
         count = 1;
@@ -148,13 +148,13 @@ static uint32_t look_up(struct rp_symbolizer *symbolizer, uint64_t address, uint
     struct rp_location location = {.lines = lines};
     while (count-- > 0)
         lines[location.line_count++] = add_line(symbolizer, frames, count, count ? NULL : symbol);
-    return rp_profile_add_location(&symbolizer->answers, location);
+    return rp_profile_add_location(&symbolizer->resolved, location);
 }
 
 static uint32_t copy_string(struct rp_profile *profile, const struct rp_symbolizer *symbolizer,
                             uint32_t id)
 {
-    return rp_profile_add_string(profile, rp_profile_string(&symbolizer->answers, id));
+    return rp_profile_add_string(profile, rp_profile_string(&symbolizer->resolved, id));
 }
 
 uint32_t rp_symbolizer_describe(struct rp_symbolizer *symbolizer, uint64_t address,
@@ -168,31 +168,31 @@ uint32_t rp_symbolizer_describe(struct rp_symbolizer *symbolizer, uint64_t addre
     if (id > symbolizer->locations.count)
         symbolizer->locations.items[symbolizer->locations.count++] =
             look_up(symbolizer, address, function_start);
-    if (!id || symbolizer->answers.failed) {
-        symbolizer->answers.failed = profile->failed = true;
+    if (!id || symbolizer->resolved.failed) {
+        symbolizer->resolved.failed = profile->failed = true;
         return 0;
     }
     if (!symbolizer->locations.items[id - 1])
         return 0;
-    struct rp_location answer =
-        rp_profile_location(&symbolizer->answers, symbolizer->locations.items[id - 1]);
-    for (size_t i = 0; i < answer.line_count; i++) {
+    struct rp_location found =
+        rp_profile_location(&symbolizer->resolved, symbolizer->locations.items[id - 1]);
+    for (size_t i = 0; i < found.line_count; i++) {
         struct rp_function function =
-            rp_profile_function(&symbolizer->answers, answer.lines[i].function);
+            rp_profile_function(&symbolizer->resolved, found.lines[i].function);
         function.name = copy_string(profile, symbolizer, function.name);
         function.system_name = copy_string(profile, symbolizer, function.system_name);
         function.filename = copy_string(profile, symbolizer, function.filename);
         lines[i] =
-            (struct rp_line){rp_profile_add_function(profile, function), answer.lines[i].line};
+            (struct rp_line){rp_profile_add_function(profile, function), found.lines[i].line};
     }
-    return answer.line_count;
+    return found.line_count;
 }
 
 size_t rp_symbolizer_memory(const struct rp_symbolizer *symbolizer)
 {
     const struct rp_intern_table *tables[] = {
-        &symbolizer->answers.strings, &symbolizer->answers.functions,
-        &symbolizer->answers.locations, &symbolizer->addresses, &symbolizer->symbol_keys};
+        &symbolizer->resolved.strings, &symbolizer->resolved.functions,
+        &symbolizer->resolved.locations, &symbolizer->addresses, &symbolizer->symbol_keys};
     const struct rp_debug_info *info = symbolizer->binary.debug_info;
     size_t size =
         sizeof *symbolizer + rp_symbols_memory(&symbolizer->binary.symbols) +

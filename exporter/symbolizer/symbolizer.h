@@ -1,4 +1,8 @@
-/* Names the addresses in one file, and remembers its answers. */
+/*
+ * A symbolizer gives the functions, files and lines at the addresses of one module, whatever its
+ * kind of file (see binary.h), and remembers what it found. exporter/stacks.c gets one from the
+ * cache and calls it, on the thread that exports a window.
+ */
 #ifndef RP_EXPORTER_SYMBOLIZER_SYMBOLIZER_H
 #define RP_EXPORTER_SYMBOLIZER_SYMBOLIZER_H
 

@@ -1,4 +1,7 @@
-/* A module's function symbols, copied out of its files. A zeroed list is empty. */
+/*
+ * A module's function symbols, copied out of its files. The readers of binaries add them, and the
+ * symbolizer looks them up, on the exporting thread. A zeroed list is empty.
+ */
 #ifndef RP_EXPORTER_SYMBOLIZER_SYMBOLS_H
 #define RP_EXPORTER_SYMBOLIZER_SYMBOLS_H
 

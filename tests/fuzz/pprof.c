@@ -13,6 +13,7 @@
 #include "tests/fuzz/support/profiles.h"
 #include "tools/inputs/input.h"
 #include "tools/report/folded.h"
+#include "tools/report/summary.h"
 #include "tools/report/tally.h"
 #include "tools/send/fresh.h"
 #include "tools/viewer/profile_json.h"

@@ -1,4 +1,7 @@
-/* A command's arguments and its help, both from the table of options. */
+/*
+ * This parses a command's arguments and prints its help, both from the table of options. main.c
+ * calls it on the main thread, before the command runs.
+ */
 #ifndef RP_TOOLS_CLI_ARGUMENTS_H
 #define RP_TOOLS_CLI_ARGUMENTS_H
 

@@ -1,4 +1,7 @@
-/* What a command of the CLI is. arguments.c parses its options and prints its help. */
+/*
+ * The commands of the CLI, their exit statuses, and how they speak to the user. main.c finds a
+ * command and runs it on the main thread. Any thread may use rp_cli_say and the loggers.
+ */
 #ifndef RP_TOOLS_CLI_COMMANDS_H
 #define RP_TOOLS_CLI_COMMANDS_H
 

@@ -1,3 +1,4 @@
+/* This prints the table that `rumprof demo` ends with. The command calls it on the main thread. */
 #ifndef RP_TOOLS_CLI_DEMO_REPORT_H
 #define RP_TOOLS_CLI_DEMO_REPORT_H
 

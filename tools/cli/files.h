@@ -1,4 +1,7 @@
-/* Files that the CLI finds or makes for itself. */
+/*
+ * This finds rumprof's own libraries and helpers, makes its temporary folders, and follows paths.
+ * The commands call it on the main thread.
+ */
 #ifndef RP_TOOLS_CLI_FILES_H
 #define RP_TOOLS_CLI_FILES_H
 

@@ -13,7 +13,7 @@
 #include "sdk/settings/paths.h"
 #include "tools/cli/files.h"
 
-#define MAX_NAMESAKES 10000
+#define MAX_NAME_ATTEMPTS 10000
 #define EXTENSION ".pprof"
 
 /* The descriptor that a path such as /dev/fd/3 stands for, or -1. */
@@ -112,7 +112,7 @@ int rp_output_open_new(struct rp_output *output, const char *folder, const char 
 /* Runs that start in the same second must not share a name. */
 static int reserve_name(struct rp_output *output, struct rp_error *error)
 {
-    for (int number = 1; number < MAX_NAMESAKES; number++) {
+    for (int number = 1; number < MAX_NAME_ATTEMPTS; number++) {
         snprintf(output->name, PATH_MAX, "%.4000s%s%.0d" EXTENSION, output->path,
                  number > 1 ? "-" : "", number > 1 ? number : 0);
         int fd = open(output->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

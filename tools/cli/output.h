@@ -1,4 +1,7 @@
-/* The file that a result goes to: checked before the work begins, and written after it. */
+/*
+ * The file or stream that a command's result goes to. `rumprof run`, `view` and `demo` open it
+ * before their work, so that a bad path fails early, and write it afterwards, on the main thread.
+ */
 #ifndef RP_TOOLS_CLI_OUTPUT_H
 #define RP_TOOLS_CLI_OUTPUT_H
 

@@ -1,4 +1,7 @@
-/* The viewer's page as a file, and the user's browser. */
+/*
+ * This saves the viewer's page and opens it in the user's browser. `rumprof view` and `rumprof
+ * demo` call it on the main thread.
+ */
 #ifndef RP_TOOLS_CLI_PAGE_FILE_H
 #define RP_TOOLS_CLI_PAGE_FILE_H
 

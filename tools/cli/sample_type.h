@@ -1,4 +1,7 @@
-/* The sample type that --by names. */
+/*
+ * This picks the sample type that --by names. `rumprof top` and `rumprof view --folded` call it on
+ * the main thread.
+ */
 #ifndef RP_TOOLS_CLI_SAMPLE_TYPE_H
 #define RP_TOOLS_CLI_SAMPLE_TYPE_H
 

@@ -15,8 +15,8 @@ static void replace_aliases(struct rp_profile *profile)
     }
 }
 
-/* `holders` counts the files that have each of the merged types. */
-static int add_file(struct rp_profile *merged, const char *path, size_t *holders,
+/* `file_counts` counts the files that have each of the merged types. */
+static int add_file(struct rp_profile *merged, const char *path, size_t *file_counts,
                     struct rp_error *error)
 {
     struct rp_profile profile = {0};
@@ -30,8 +30,9 @@ static int add_file(struct rp_profile *merged, const char *path, size_t *holders
             rp_error_set(error, "cannot add %s to the others: %s", path, cause.message);
     }
     for (size_t i = 0; i < merged->types.count; i++)
-        holders[i] += rp_profile_find_type(
-                          &profile, rp_profile_string(merged, merged->types.items[i].type)) >= 0;
+        file_counts[i] +=
+            rp_profile_find_type(&profile,
+                                 rp_profile_string(merged, merged->types.items[i].type)) >= 0;
     rp_profile_free(&profile);
     return result;
 }
@@ -40,15 +41,16 @@ int rp_inputs_merge(char *const *operands, size_t count, struct rp_profile *merg
                     const struct rp_logger *logger, struct rp_error *error)
 {
     rp_names paths = {0};
-    size_t holders[RP_PROFILE_MAX_TYPES] = {0};
+    size_t file_counts[RP_PROFILE_MAX_TYPES] = {0};
     int result = rp_inputs_list(operands, count, &paths, logger, error);
     for (size_t i = 0; result == 0 && i < paths.count; i++)
         result = paths.count == 1 ? rp_input_read_profile(merged, paths.items[i], error)
-                                  : add_file(merged, paths.items[i], holders, error);
+                                  : add_file(merged, paths.items[i], file_counts, error);
     for (size_t i = 0; result == 0 && paths.count > 1 && i < merged->types.count; i++)
-        if (holders[i] < paths.count)
+        if (file_counts[i] < paths.count)
             rp_log(logger, RP_LOG_WARNING, "%s is in only %zu of the %zu profiles",
-                   rp_profile_string(merged, merged->types.items[i].type), holders[i], paths.count);
+                   rp_profile_string(merged, merged->types.items[i].type), file_counts[i],
+                   paths.count);
     rp_names_free(&paths);
     return result;
 }

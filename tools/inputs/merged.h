@@ -1,4 +1,7 @@
-/* All that a command's operands hold, as one profile. */
+/*
+ * This reads all the profiles that a command's operands name, and adds them up into one. `rumprof
+ * top` and `rumprof view --folded` call it on the main thread.
+ */
 #ifndef RP_TOOLS_INPUTS_MERGED_H
 #define RP_TOOLS_INPUTS_MERGED_H
 
@@ -7,7 +10,7 @@
 
 /*
  * Fills an empty profile; free it whatever the result. Several files lose their timestamps, and
- * their types wall and cpu become wall-time and cpu-time. The logger hears of a type that only some
+ * an alias of a type, such as cpu, becomes its name. The logger hears of a type that only some
  * of them have. One bad file fails it all, since the sums would be wrong.
  */
 int rp_inputs_merge(char *const *operands, size_t count, struct rp_profile *merged,

@@ -1,4 +1,4 @@
-/* Values and names, as they stand in a table. */
+/* This formats values and names for a table in a terminal. The reports call it; any thread may. */
 #ifndef RP_TOOLS_REPORT_CELLS_H
 #define RP_TOOLS_REPORT_CELLS_H
 

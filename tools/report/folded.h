@@ -1,4 +1,7 @@
-/* Folded stacks, as flamegraph.pl, inferno and speedscope read them. */
+/*
+ * This prints a profile as folded stacks, which flamegraph.pl, inferno and speedscope read.
+ * `rumprof top` and `rumprof view` call it for --folded, on the main thread.
+ */
 #ifndef RP_TOOLS_REPORT_FOLDED_H
 #define RP_TOOLS_REPORT_FOLDED_H
 

@@ -1,4 +1,7 @@
-/* The names of a location's frames, in any tool's profile. */
+/*
+ * This gives a name to each frame of a location, in any tool's profile. The reports, the viewer and
+ * the fixtures call it, on any thread.
+ */
 #ifndef RP_TOOLS_REPORT_FRAMES_H
 #define RP_TOOLS_REPORT_FRAMES_H
 

@@ -1,4 +1,7 @@
-/* Profiles as text for a terminal. Both return 0 or -ENOMEM. */
+/*
+ * This prints a profile as tables for a terminal. `rumprof run` and `rumprof top` call it on the
+ * main thread. Both functions return 0 or -ENOMEM.
+ */
 #ifndef RP_TOOLS_REPORT_SUMMARY_H
 #define RP_TOOLS_REPORT_SUMMARY_H
 

@@ -1,4 +1,7 @@
-/* Any profile, added up by function and by thread. */
+/*
+ * A tally adds up any tool's profile by function, by caller and by thread. The reports print it, on
+ * the main thread. The viewer shares rp_tally_is_own, which any thread may call.
+ */
 #ifndef RP_TOOLS_REPORT_TALLY_H
 #define RP_TOOLS_REPORT_TALLY_H
 

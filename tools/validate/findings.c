@@ -10,6 +10,11 @@
 
 #define MAX_MESSAGE_SIZE 1024
 
+#define RULE_INFO(name, id, severity, advice) {id, RP_SEVERITY_##severity, advice},
+const struct rp_rule_info rp_rules[RP_RULE_COUNT] = {RP_RULES(RULE_INFO)};
+
+const char *const rp_severity_names[RP_SEVERITY_COUNT] = {"error", "warning", "info"};
+
 RP_PRINTF(4, 0)
 static void add(struct rp_findings *findings, enum rp_rule rule, json_t *figures,
                 const char *format, va_list arguments)

@@ -1,3 +1,8 @@
+/*
+ * A list of the rules that an input broke, each with its message and figures. The validator's
+ * checks add to it, and the CLI, the viewer and the intake show it. One thread at a time may use a
+ * list.
+ */
 #ifndef RP_TOOLS_VALIDATE_FINDINGS_H
 #define RP_TOOLS_VALIDATE_FINDINGS_H
 

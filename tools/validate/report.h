@@ -1,4 +1,7 @@
-/* The result of `rumprof validate`, for people and for programs. */
+/*
+ * This prints the result of `rumprof validate` as text or as JSON. The command calls it on the main
+ * thread, once it has checked every file.
+ */
 #ifndef RP_TOOLS_VALIDATE_REPORT_H
 #define RP_TOOLS_VALIDATE_REPORT_H
 

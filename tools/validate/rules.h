@@ -1,4 +1,8 @@
-/* Every rule. Scripts depend on the ids, so one is never renamed or given another meaning. */
+/*
+ * The table of the validator's rules, which any thread may read. The checks name a rule, and
+ * findings.c adds its severity and advice. Scripts depend on the ids, so one is never renamed or
+ * given another meaning.
+ */
 #ifndef RP_TOOLS_VALIDATE_RULES_H
 #define RP_TOOLS_VALIDATE_RULES_H
 

@@ -1,3 +1,7 @@
+/*
+ * An upload's place in the series of windows from its process. rp_validate fills it in on its
+ * caller's thread. The intake stores it as JSON, and can then check a series without the profiles.
+ */
 #ifndef RP_TOOLS_VALIDATE_SERIES_WINDOW_H
 #define RP_TOOLS_VALIDATE_SERIES_WINDOW_H
 

@@ -1,4 +1,7 @@
-/* A profile under validation, and the groups of rules that judge it. */
+/*
+ * The profile under validation, and the groups of rules that judge it, each in a file of its own.
+ * rp_validate runs them one after another on its caller's thread.
+ */
 #ifndef RP_TOOLS_VALIDATE_SUBJECT_H
 #define RP_TOOLS_VALIDATE_SUBJECT_H
 

@@ -1,5 +1,4 @@
-/* What is physically possible for one thread. docs/reference/validation.md explains the thresholds.
- */
+/* What is physically possible for one thread. docs/reference/validation.md gives the limits. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,3 +1,7 @@
+/*
+ * The files of one upload, as callers hand them to the validator, and how to look up a member of
+ * its event. The intake also reads events this way, on its connections' threads.
+ */
 #ifndef RP_TOOLS_VALIDATE_UPLOAD_H
 #define RP_TOOLS_VALIDATE_UPLOAD_H
 

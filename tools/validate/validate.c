@@ -109,7 +109,7 @@ static struct rp_time_column find_column(const struct rp_subject *subject,
     return column;
 }
 
-static void survey(struct rp_subject *subject)
+static void measure_subject(struct rp_subject *subject)
 {
     const struct rp_profile *profile = subject->profile;
     size_t cursor = 0;
@@ -149,7 +149,7 @@ int rp_validate(const struct rp_validation_input *input, struct rp_validation *v
     validation->wall_ns = validation->cpu_ns = -1;
     validation->is_readable = parse(input, profile, subject.findings);
     if (validation->is_readable) {
-        survey(&subject);
+        measure_subject(&subject);
         validation->samples = (int64_t)profile->samples.count;
         validation->wall_ns = subject.wall.index < 0 ? -1 : subject.wall.total_ns;
         validation->cpu_ns = subject.cpu.index < 0 ? -1 : subject.cpu.total_ns;

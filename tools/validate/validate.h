@@ -1,5 +1,8 @@
-/* Checks an upload, and a series of them, by the rules in docs/reference/validation.md.
- * Thread-safe. */
+/*
+ * The validator checks an upload, or a series of them, by the rules in
+ * docs/reference/validation.md. `rumprof validate`, the viewer and the intake call it. It keeps no
+ * state, so the intake's threads may run it at the same time.
+ */
 #ifndef RP_TOOLS_VALIDATE_VALIDATE_H
 #define RP_TOOLS_VALIDATE_VALIDATE_H
 

@@ -1,4 +1,7 @@
-/* Which stacks end in a call whose only job is to wait. */
+/*
+ * This finds the stacks that end in a call whose only job is to wait. The validator's rule on CPU
+ * time in blocking calls uses it, on the thread that validates.
+ */
 #ifndef RP_TOOLS_VALIDATE_WAITS_H
 #define RP_TOOLS_VALIDATE_WAITS_H
 

@@ -1,6 +1,7 @@
 /*
- * The viewer's page: one HTML file that loads nothing from the network. Its Content-Security-Policy
- * is in the page itself, so a server needs to add only `frame-ancestors`.
+ * The viewer's page is one HTML file that loads nothing from the network. `rumprof view` and
+ * `rumprof demo` write it on the main thread, and the intake on a connection's thread. Its
+ * Content-Security-Policy is in the page itself, so a server needs to add only `frame-ancestors`.
  */
 #ifndef RP_TOOLS_VIEWER_PAGE_H
 #define RP_TOOLS_VIEWER_PAGE_H

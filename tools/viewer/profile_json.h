@@ -1,4 +1,7 @@
-/* A profile in the form that the page reads: see PageProfile in web/types.d.ts. */
+/*
+ * This writes a profile as the JSON that the page reads: see PageProfile in web/types.d.ts. data.c
+ * calls it for each upload, on the thread that makes the page.
+ */
 #ifndef RP_TOOLS_VIEWER_PROFILE_JSON_H
 #define RP_TOOLS_VIEWER_PROFILE_JSON_H
 

@@ -58,7 +58,7 @@ static int merge(struct rp_collector *collector, const struct rp_profile *part,
     return rp_export_merge(&collector->profile, part, &options, error);
 }
 
-static void take_stock(struct rp_collector *collector, const struct rp_profile *part)
+static void note_gaps(struct rp_collector *collector, const struct rp_profile *part)
 {
     int64_t windows = rp_export_totals(part).windows;
     if (rp_sample_type_index(part, RP_SAMPLE_CPU) < 0)
@@ -94,7 +94,7 @@ void rp_collector_add(void *context, const struct rp_service_profile *profile)
         return;
     struct rp_error error;
     struct rp_logger logger = rp_collector_logger(collector);
-    take_stock(collector, profile->profile);
+    note_gaps(collector, profile->profile);
     if (merge(collector, profile->profile, &error) != 0)
         rp_log(&logger, RP_LOG_ERROR, "a window is missing from the profile: %s", error.message);
 }

@@ -1,4 +1,8 @@
-/* Gathers one run's profiles, and the messages that it has shown, from the service's threads. */
+/*
+ * The collector merges the profiles of one `rumprof run`, and says each warning once. The service
+ * adds profiles on its own thread, and logs from any. The main thread reads the result once the
+ * service has finished.
+ */
 #ifndef RP_TOOLS_CLI_RUN_COLLECTOR_H
 #define RP_TOOLS_CLI_RUN_COLLECTOR_H
 

@@ -1,4 +1,7 @@
-/* The command's environment: ours, plus the preload library and the settings. */
+/*
+ * This builds the environment of the profiled command: ours, plus the preload library and the
+ * settings. `rumprof run` calls it on the main thread, before it starts the command.
+ */
 #ifndef RP_TOOLS_CLI_RUN_ENVIRONMENT_H
 #define RP_TOOLS_CLI_RUN_ENVIRONMENT_H
 

@@ -1,6 +1,7 @@
 /*
- * The command as a child process, with rumprof standing in for it: the command inherits what we
- * inherited, gets each signal once, and we stop and die as it does.
+ * The profiled command as a child process, with rumprof standing in for it: the command inherits
+ * what we inherited, gets each signal once, and we stop and die as it does. `rumprof run` calls all
+ * of this on the main thread.
  */
 #ifndef RP_TOOLS_CLI_RUN_JOB_H
 #define RP_TOOLS_CLI_RUN_JOB_H

@@ -1,4 +1,7 @@
-/* What kind of program a command is, and so whether preloading can sample it. */
+/*
+ * This finds what kind of program a command is, and so whether preloading can sample it. `rumprof
+ * run` asks on the main thread, before it starts the command.
+ */
 #ifndef RP_TOOLS_CLI_RUN_PROGRAM_H
 #define RP_TOOLS_CLI_RUN_PROGRAM_H
 

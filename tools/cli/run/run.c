@@ -16,9 +16,9 @@
 #include "tools/cli/files.h"
 
 /* How long an intake may delay our exit. The rest of the promised 3 s is for the summary. */
-#define UPLOAD_PATIENCE_NS (2500 * RP_MS)
+#define UPLOAD_TIMEOUT_NS (2500 * RP_MS)
 /* How long a server of flags may delay the command, when the spool holds none yet. */
-#define FLAGS_PATIENCE_NS RP_SECOND
+#define FLAGS_TIMEOUT_NS RP_SECOND
 #define INTERRUPTION_CHECK_NS (20 * RP_MS)
 
 /* Inside another run, the spool in the environment is that run's, and may die with it. */
@@ -164,13 +164,13 @@ static int start_service(struct rp_run *run, struct rp_error *error)
     rp_spool_join(stored, options.spool, RP_REMOTE_PLIST);
     int result = rp_service_start(&options, &run->service, error);
     if (result == 0 && access(stored, F_OK) != 0)
-        rp_service_await_flags(run->service, rp_monotonic_ns() + FLAGS_PATIENCE_NS);
+        rp_service_await_flags(run->service, rp_monotonic_ns() + FLAGS_TIMEOUT_NS);
     return result;
 }
 
 static void *flush_service(void *service)
 {
-    rp_service_flush(service, rp_monotonic_ns() + UPLOAD_PATIENCE_NS);
+    rp_service_flush(service, rp_monotonic_ns() + UPLOAD_TIMEOUT_NS);
     return NULL;
 }
 
@@ -196,7 +196,7 @@ static void upload_the_rest(struct rp_run *run)
 
 static void finish_service(struct rp_run *run)
 {
-    int64_t deadline_ns = rp_monotonic_ns() + UPLOAD_PATIENCE_NS;
+    int64_t deadline_ns = rp_monotonic_ns() + UPLOAD_TIMEOUT_NS;
     if (run->destination.configured) {
         upload_the_rest(run);
         deadline_ns = rp_monotonic_ns();
@@ -242,7 +242,7 @@ static void conclude(struct rp_run *run)
 }
 
 /* Returns 0 when the command ran, else our own exit status. */
-static int carry_out(struct rp_run *run)
+static int profile_command(struct rp_run *run)
 {
     if (read_settings(run) != 0)
         return RP_EXIT_REFUSED;
@@ -298,7 +298,7 @@ static int run_command(const struct rp_invocation *invocation)
     struct rp_run run = {.command = invocation->operands, .options = invocation->options};
     rp_collector_init(&run.collector);
     run.logger = rp_collector_logger(&run.collector);
-    int status = carry_out(&run);
+    int status = profile_command(&run);
     release(&run);
     return status != 0 ? status : rp_job_mirror_status(run.job.wait_status);
 }

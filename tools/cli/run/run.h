@@ -1,4 +1,7 @@
-/* One `rumprof run`. run.c carries it out, and summary.c tells the user how it went. */
+/*
+ * The state of one `rumprof run`. run.c carries the run out, and summary.c then tells the user how
+ * it went, both on the main thread.
+ */
 #ifndef RP_TOOLS_CLI_RUN_RUN_H
 #define RP_TOOLS_CLI_RUN_RUN_H
 

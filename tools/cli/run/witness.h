@@ -1,4 +1,8 @@
-/* Our end of tools/witness, which tells a signal to the whole job from one to rumprof alone. */
+/*
+ * Our end of tools/witness, a helper process in our process group, which tells a signal to the
+ * whole group from one to rumprof alone. job.c asks it on the main thread before it forwards a
+ * signal.
+ */
 #ifndef RP_TOOLS_CLI_RUN_WITNESS_H
 #define RP_TOOLS_CLI_RUN_WITNESS_H
 

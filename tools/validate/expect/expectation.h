@@ -1,4 +1,7 @@
-/* An expected_profile.json of Datadog's prof-correctness, and the checks that it asks for. */
+/*
+ * An expected_profile.json of Datadog's prof-correctness, and the checks that it asks for. `rumprof
+ * validate --expect` reads one and checks each file with it, on the main thread.
+ */
 #ifndef RP_TOOLS_VALIDATE_EXPECT_EXPECTATION_H
 #define RP_TOOLS_VALIDATE_EXPECT_EXPECTATION_H
 

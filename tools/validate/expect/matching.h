@@ -1,3 +1,7 @@
+/*
+ * This finds the samples whose stack and labels match one expected stack. The checks of an
+ * expectation call it, on the main thread.
+ */
 #ifndef RP_TOOLS_VALIDATE_EXPECT_MATCHING_H
 #define RP_TOOLS_VALIDATE_EXPECT_MATCHING_H
 

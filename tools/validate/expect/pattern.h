@@ -1,4 +1,7 @@
-/* Regular expressions as Go reads them, on UTF-8 text. For one thread at a time. */
+/*
+ * Regular expressions as Go reads them, on UTF-8 text. An expectation uses them for its stacks,
+ * labels and file names. One thread at a time may use a pattern.
+ */
 #ifndef RP_TOOLS_VALIDATE_EXPECT_PATTERN_H
 #define RP_TOOLS_VALIDATE_EXPECT_PATTERN_H
 
