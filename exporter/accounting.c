@@ -1,7 +1,7 @@
 /*
  * A thread's life and CPU time are measured. Ticks say how much of its time off the CPU it spent
  * waiting for one, timer samples say where it ran, and blocked spans where it waited.
- * docs/internals/architecture.md gives the reason for each rule.
+ * docs/internals/accounting.md gives the reason for each rule.
  */
 #include "exporter/accounting.h"
 

@@ -75,9 +75,10 @@ static void add_values(int64_t *sums, struct columns columns, int64_t wall_ns, i
 static void describe_window(struct rp_profile *profile, const struct rp_window *window)
 {
     for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++)
-        if ((window->begin.records_cpu_time || !rp_sample_types[id].needs_cpu_time) &&
-            rp_sample_type_add(profile, id) < 0)
-            return;
+        if (window->begin.records_cpu_time || !rp_sample_types[id].needs_cpu_time)
+            rp_sample_type_add(profile, id);
+    if (profile->types.count == 0)
+        return;
     profile->period_type = profile->types.items[0];
     profile->default_type = profile->period_type.type;
     profile->period = (int64_t)window->begin.period_ns;

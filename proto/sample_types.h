@@ -11,7 +11,7 @@
 /*
  * X(ID, name, unit, word, alias, title, needs_cpu_time, value), in the order of a profile's values.
  * The first row is the default type. `value` is an expression in the `wall_ns` and `cpu_ns` that
- * the exporter has accounted to one stack.
+ * the exporter has accounted to one stack. Either may be the larger, and it must not be negative.
  */
 #define RP_SAMPLE_TYPES(X)                                                                         \
     X(WALL, "wall-time", RP_UNIT_NANOSECONDS, "wall", "wall", "wall time", false, wall_ns)         \

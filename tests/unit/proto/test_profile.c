@@ -170,9 +170,26 @@ static void inflates_several_members_within_a_limit(void **state)
     rp_buffer_free(&out);
 }
 
+static void finds_a_sample_type_by_name_before_alias(void **state)
+{
+    (void)state;
+    struct rp_profile profile = {0};
+    rp_profile_add_type(&profile, "cpu", RP_UNIT_NANOSECONDS);
+    rp_profile_add_type(&profile, "wall", "count");
+    assert_ptr_equal(rp_sample_type_at(&profile, 0), &rp_sample_types[RP_SAMPLE_CPU]);
+    assert_int_equal(rp_sample_type_index(&profile, RP_SAMPLE_WALL), 1);
+    assert_null(rp_sample_type_at(&profile, 1));
+
+    assert_int_equal(rp_sample_type_add(&profile, RP_SAMPLE_CPU), 2);
+    assert_int_equal(rp_sample_type_index(&profile, RP_SAMPLE_CPU), 2);
+    assert_null(rp_sample_type_at(&profile, 0));
+    rp_profile_free(&profile);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_a_sample_type_by_name_before_alias),
         cmocka_unit_test(reads_back_what_it_wrote),
         cmocka_unit_test(merges_types_spans_totals_and_load_addresses),
         cmocka_unit_test(does_not_grow_without_timestamps),
