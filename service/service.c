@@ -187,7 +187,7 @@ static int start_work(struct rp_service *service, const struct rp_destination *d
     if (!publisher->exporter)
         return rp_fail(error, -ENOMEM, "out of memory");
     int result = 0;
-    struct rp_uploader_hooks hooks = {service->options.handover, wake, service};
+    struct rp_uploader_hooks hooks = {service->options.upload_callback, wake, service};
     if (destination && destination->configured && !service->options.temporary)
         result = rp_uploader_start(service->spool, destination, hooks, logger, &publisher->uploader,
                                    error);

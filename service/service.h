@@ -14,7 +14,7 @@
 #include "proto/profile.h"
 #include "service/remote/source.h"
 #include "spool/upload_permission.h"
-#include "transport/handover.h"
+#include "transport/upload_callback.h"
 
 /* What one window, or the merged windows of short-lived processes, exported to. */
 struct rp_service_profile {
@@ -25,10 +25,10 @@ struct rp_service_profile {
 
 struct rp_service_options {
     const char *spool;
-    uint64_t spool_size;                      /* in bytes; 0 for the spool's own limit */
-    const struct rp_destination *destination; /* NULL or not configured: nothing is sent */
-    struct rp_handover handover;              /* when set, it gets what the destination would */
-    const struct rp_remote_source *remote;    /* NULL or not configured: no flags are fetched */
+    uint64_t spool_size;                       /* in bytes; 0 for the spool's own limit */
+    const struct rp_destination *destination;  /* NULL or not configured: nothing is sent */
+    struct rp_upload_callback upload_callback; /* when set, it gets what the destination would */
+    const struct rp_remote_source *remote;     /* NULL or not configured: no flags are fetched */
     bool hurries_backlog; /* what it finds at its start waits for no later window */
     /* The spool dies with this process: windows go to on_profile alone, and nothing is synced. */
     bool temporary;

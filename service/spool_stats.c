@@ -9,7 +9,7 @@
 #include "service/remote/state.h"
 #include "spool/counters.h"
 #include "spool/files.h"
-#include "transport/state.h"
+#include "transport/upload_state.h"
 
 #define RETRY_NS (10 * RP_SECOND)
 /* Between two turns at the ledger, so that others get theirs. */

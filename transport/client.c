@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "transport/descriptors.h"
+#include "transport/curl_cloexec.h"
 
 #define CONNECT_TIMEOUT_NS (10 * RP_SECOND)
 #define GUARD_INTERVAL_NS (250 * RP_MS)

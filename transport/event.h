@@ -2,19 +2,28 @@
 #ifndef RP_TRANSPORT_EVENT_H
 #define RP_TRANSPORT_EVENT_H
 
-#include "spool/format/entry.h"
-#include "transport/destination.h"
+#include <jansson.h>
+
+#include "base/encoding/rfc3339.h"
+#include "transport/protocol.h"
 
 #define RP_RUM_EVENTS_FILE "rum-mobile-events.json"
 
-struct rp_wire_event {
-    char *text; /* event.json, or for Pyroscope the series' name; free it */
-    int64_t start_epoch_ns, end_epoch_ns;
-    const char *pprof_file;
-    char *rum_events; /* that attachment, or NULL for none; free it */
+/* The event as an entry stores it, which is the same for every protocol. */
+struct rp_entry_event {
+    json_int_t start_ns, end_ns;
+    json_t *root, *tags;
+    const char *application_id, *session_id; /* each may be NULL */
 };
 
-#define RP_TIME_TEXT_SIZE 48
+struct rp_wire_event {
+    char *text; /* event.json, or what the protocol has in its place, such as a series' name */
+    int64_t start_epoch_ns, end_epoch_ns;
+    const char *pprof_file; /* in a multipart body */
+    char *rum_events;       /* that attachment, or NULL for none */
+};
+
+#define RP_TIME_TEXT_SIZE RP_RFC3339_SIZE
 
 /* In UTC, with as many digits as the protocol has. */
 void rp_event_format_time(char text[RP_TIME_TEXT_SIZE], int64_t epoch_ns,
@@ -23,5 +32,6 @@ void rp_event_format_time(char text[RP_TIME_TEXT_SIZE], int64_t epoch_ns,
 /* -EBADMSG when `event` is not what an entry must hold. */
 int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct rp_wire_event *wire,
                        struct rp_error *error);
+void rp_wire_event_free(struct rp_wire_event *wire);
 
 #endif

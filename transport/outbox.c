@@ -9,7 +9,6 @@
 
 #include "base/file.h"
 #include "spool/upload_permission.h"
-#include "transport/pyroscope.h"
 #include "transport/sha256.h"
 
 /* A temporary file of this age is not being written: a crash left it, and its window remains. */
@@ -129,15 +128,16 @@ static struct rp_outbox_result abandon(const struct delivery *delivery)
         .action = RP_ACTION_AWAIT_NETWORK, .abandoned = true, .blocked = delivery->blocked};
 }
 
-static int hand_over(struct rp_outbox *outbox, struct delivery *delivery, struct rp_error *error)
+static int send_to_callback(struct rp_outbox *outbox, struct delivery *delivery,
+                            struct rp_error *error)
 {
     struct rp_outcome outcome;
     if (atomic_load(&outbox->halted) || !may_send(delivery)) {
         delivery->next = abandon(delivery);
         return 0;
     }
-    int result = rp_handover_offer(&outbox->handover, outbox->destination->protocol,
-                                   &delivery->entry, &outcome, error);
+    int result = rp_upload_callback_invoke(&outbox->upload_callback, outbox->destination->protocol,
+                                           &delivery->entry, &outcome, error);
     if (result == 0)
         delivery->next = act_on(outbox, delivery->path, &outcome, 0, &delivery->accepted);
     return result;
@@ -147,7 +147,7 @@ static int hand_over(struct rp_outbox *outbox, struct delivery *delivery, struct
 static int send_part(struct rp_outbox *outbox, struct delivery *delivery, struct rp_error *error)
 {
     if (!outbox->client)
-        return hand_over(outbox, delivery, error);
+        return send_to_callback(outbox, delivery, error);
     rp_client_set_guard(outbox->client, may_send, delivery);
     const struct rp_upload_state *state = &outbox->state;
     struct rp_attempt attempt = rp_attempt_make((unsigned)state->failures, (int)state->last_status);
@@ -182,11 +182,12 @@ static void note_progress(struct delivery *delivery)
         memcpy(delivery->path, renamed, sizeof renamed);
 }
 
-static int send_to_pyroscope(struct rp_outbox *outbox, struct delivery *delivery,
-                             struct rp_error *error)
+static int send_in_parts(struct rp_outbox *outbox, struct delivery *delivery,
+                         struct rp_error *error)
 {
-    rp_pyroscope_parts parts = {0};
-    int result = rp_pyroscope_convert(delivery->entry.pprof, &parts, error);
+    rp_pprof_parts parts = {0};
+    int result =
+        rp_protocol_ops(outbox->destination->protocol)->split(delivery->entry.pprof, &parts, error);
     const char *mark = strstr(strrchr(delivery->path, '/'), PROGRESS_MARK);
     size_t sent = mark ? strtoul(mark + strlen(PROGRESS_MARK), NULL, 10) : 0;
     for (delivery->part = sent < parts.count ? sent : 0; result == 0;) {
@@ -197,7 +198,7 @@ static int send_to_pyroscope(struct rp_outbox *outbox, struct delivery *delivery
             break;
         note_progress(delivery);
     }
-    rp_pyroscope_parts_free(&parts);
+    rp_pprof_parts_free(&parts);
     return result;
 }
 
@@ -221,8 +222,8 @@ static int send_claimed(struct rp_outbox *outbox, struct delivery *delivery, str
         rp_entry_read(delivery->path, rp_sha256, &outbox->contents, &delivery->entry, error);
     if (result == 0) {
         struct rp_error cause;
-        result = outbox->destination->protocol == RP_PROTOCOL_PYROSCOPE
-                     ? send_to_pyroscope(outbox, delivery, &cause)
+        result = rp_protocol_ops(outbox->destination->protocol)->split
+                     ? send_in_parts(outbox, delivery, &cause)
                      : send_part(outbox, delivery, &cause);
         if (result != 0)
             rp_error_set(error, "cannot send %s: %s", delivery->path, cause.message);

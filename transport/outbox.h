@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "transport/client.h"
 #include "transport/closer.h"
-#include "transport/handover.h"
-#include "transport/queue.h"
-#include "transport/state.h"
+#include "transport/name_queue.h"
+#include "transport/upload_callback.h"
+#include "transport/upload_state.h"
 
 #define RP_OUTBOX_CYCLE_ENTRIES 20
 
@@ -21,11 +21,11 @@ struct rp_outbox_counts {
 struct rp_outbox {
     const char *spool;
     struct rp_destination *destination;
-    struct rp_client *client; /* NULL with a handover */
-    struct rp_handover handover;
+    struct rp_client *client; /* NULL with an upload callback */
+    struct rp_upload_callback upload_callback;
     struct rp_logger logger;
 
-    atomic_bool halted; /* from any thread: no request or offer begins after it */
+    atomic_bool halted; /* from any thread: no request or callback begins after it */
     struct rp_outbox_counts counts;
     struct rp_upload_state state; /* its counts are those not stored yet */
     bool state_changed;

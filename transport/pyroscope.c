@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/profile.h"
+#include "proto/sample_types.h"
 
 /* A series may have 30 labels, of which the server adds some. */
 #define MAX_TAGS 16
@@ -27,7 +27,8 @@ struct label_names {
 };
 
 /* A name that every version of Pyroscope takes. NULL when the label is to be left out. */
-static const char *admit(struct label_names *names, size_t limit, const char *key, size_t length)
+static const char *add_label_name(struct label_names *names, size_t limit, const char *key,
+                                  size_t length)
 {
     if (names->count == limit)
         return NULL;
@@ -71,7 +72,7 @@ void rp_pyroscope_write_name(const json_t *tags, struct rp_buffer *name)
             continue;
         if (strncmp(tag, "service:", strlen("service:")) == 0)
             service = colon + 1;
-        const char *key = admit(&names, MAX_TAGS, tag, (size_t)(colon - tag));
+        const char *key = add_label_name(&names, MAX_TAGS, tag, (size_t)(colon - tag));
         if (!key)
             continue;
         rp_buffer_printf(&labels, "%s%s=", labels.size ? "," : "", key);
@@ -97,7 +98,7 @@ static uint32_t convert_labels(struct rp_profile *profile, uint32_t id)
     for (size_t i = 0; i < count; i++) {
         const char *key = rp_profile_string(profile, labels[i].key);
         const char *name =
-            labels[i].text ? admit(&names, MAX_SAMPLE_LABELS, key, strlen(key)) : NULL;
+            labels[i].text ? add_label_name(&names, MAX_SAMPLE_LABELS, key, strlen(key)) : NULL;
         if (!name)
             continue;
         char value[MAX_VALUE_LENGTH + 1] = "";
@@ -111,11 +112,9 @@ static uint32_t convert_labels(struct rp_profile *profile, uint32_t id)
 /* Pyroscope refuses a type with a hyphen. */
 static void convert_type(struct rp_profile *profile, uint32_t *type)
 {
-    const char *name = rp_profile_string(profile, *type);
-    if (strcmp(name, RP_TYPE_WALL) == 0)
-        *type = rp_profile_add_string(profile, "wall");
-    else if (strcmp(name, RP_TYPE_CPU) == 0)
-        *type = rp_profile_add_string(profile, "cpu");
+    const struct rp_sample_type *known = rp_sample_type_named(rp_profile_string(profile, *type));
+    if (known)
+        *type = rp_profile_add_string(profile, known->alias);
 }
 
 static void convert_names(struct rp_profile *profile)
@@ -176,7 +175,7 @@ static int write_part(const struct rp_profile *merged, size_t first, size_t coun
     return result;
 }
 
-static int split(const struct rp_profile *merged, rp_pyroscope_parts *parts, struct rp_error *error)
+static int split(const struct rp_profile *merged, rp_pprof_parts *parts, struct rp_error *error)
 {
     size_t first = 0, step = RP_PYROSCOPE_MAX_SAMPLES;
     while (first < merged->samples.count || parts->count == 0) {
@@ -200,7 +199,7 @@ static int split(const struct rp_profile *merged, rp_pyroscope_parts *parts, str
     return 0;
 }
 
-int rp_pyroscope_convert(struct rp_bytes pprof, rp_pyroscope_parts *parts, struct rp_error *error)
+int rp_pyroscope_convert(struct rp_bytes pprof, rp_pprof_parts *parts, struct rp_error *error)
 {
     struct rp_profile read = {0}, merged = {0};
     int result = rp_profile_parse(&read, pprof.data, pprof.size, error);
@@ -215,12 +214,4 @@ int rp_pyroscope_convert(struct rp_bytes pprof, rp_pyroscope_parts *parts, struc
         result = split(&merged, parts, error);
     rp_profile_free(&merged);
     return result == 0 || result == -ENOMEM ? result : -EBADMSG;
-}
-
-void rp_pyroscope_parts_free(rp_pyroscope_parts *parts)
-{
-    while (parts->count > 0)
-        rp_buffer_free(&parts->items[--parts->count]);
-    free(parts->items);
-    *parts = (rp_pyroscope_parts){0};
 }

@@ -4,21 +4,21 @@
 
 #include <jansson.h>
 
-#include "base/array.h"
-#include "spool/format/entry.h"
+#include "transport/protocol.h"
 
 #define RP_PYROSCOPE_MAX_SAMPLES 16000
 /* Once inflated. It takes 4 MiB, but its rate limit lets no more than 2 MB through at once. */
 #define RP_PYROSCOPE_MAX_SIZE 2000000
 
-typedef RP_ARRAY(struct rp_buffer) rp_pyroscope_parts;
-
 /*
  * Fills zeroed `parts` with gzip profiles that add up to `pprof`, the same ones every time. Free
  * them whatever the result. -EBADMSG: it can never be sent.
  */
-int rp_pyroscope_convert(struct rp_bytes pprof, rp_pyroscope_parts *parts, struct rp_error *error);
-void rp_pyroscope_parts_free(rp_pyroscope_parts *parts);
+int rp_pyroscope_convert(struct rp_bytes pprof, rp_pprof_parts *parts, struct rp_error *error);
+
+/* Only tests/unit/exporter/test_rum.c uses these names. */
+#define rp_pyroscope_parts rp_pprof_parts
+#define rp_pyroscope_parts_free rp_pprof_parts_free
 
 /* Appends SERVICE{KEY=VALUE,...} for an array of "key:value" strings. */
 void rp_pyroscope_write_name(const json_t *tags, struct rp_buffer *name);

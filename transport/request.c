@@ -1,15 +1,11 @@
 #include "transport/request.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/version.h"
-
-#define JSON_TYPE "application/json"
 
 static void make_upper_case_uuid(char uuid[RP_UUID_SIZE])
 {
@@ -43,66 +39,34 @@ void rp_request_add_part(struct rp_buffer *body, const char *boundary, const cha
 void rp_request_write_body(struct rp_buffer *body, enum rp_protocol protocol, const char *boundary,
                            const struct rp_wire_event *event, struct rp_bytes pprof)
 {
-    struct rp_bytes rum_events = {event->rum_events,
-                                  event->rum_events ? strlen(event->rum_events) : 0};
-    if (protocol == RP_PROTOCOL_PYROSCOPE) {
-        rp_buffer_append(body, pprof.data, pprof.size);
-        return;
-    }
-    rp_request_add_part(body, boundary, "event", "event.json", JSON_TYPE,
-                        (struct rp_bytes){event->text, strlen(event->text)});
-    if (protocol == RP_PROTOCOL_RUM) {
-        rp_request_add_part(body, boundary, event->pprof_file, event->pprof_file,
-                            "application/octet-stream", pprof);
-        rp_request_add_part(body, boundary, RP_RUM_EVENTS_FILE, RP_RUM_EVENTS_FILE, JSON_TYPE,
-                            rum_events);
-        rp_buffer_printf(body, "--%s--", boundary);
-        return;
-    }
-    if (event->rum_events)
-        rp_request_add_part(body, boundary, RP_RUM_EVENTS_FILE, RP_RUM_EVENTS_FILE, NULL,
-                            rum_events);
-    rp_request_add_part(body, boundary, event->pprof_file, event->pprof_file, NULL, pprof);
-    rp_buffer_printf(body, "--%s--\r\n", boundary);
-}
-
-static void write_pyroscope_query(struct rp_buffer *url, const struct rp_wire_event *event)
-{
-    char *name = curl_easy_escape(NULL, event->text, 0);
-    url->failed |= !name;
-    /* The number of digits tells the unit. */
-    rp_buffer_printf(
-        url, "name=%s&from=%019" PRId64 "&until=%019" PRId64 "&format=pprof&spyName=rumprof",
-        name ? name : "", event->start_epoch_ns, event->end_epoch_ns);
-    curl_free(name);
+    rp_protocol_ops(protocol)->write_body(body, boundary, event, pprof);
 }
 
 static void write_url(struct rp_buffer *url, const struct rp_destination *destination,
                       const struct rp_wire_event *event, const struct rp_attempt *attempt)
 {
+    const struct rp_protocol_ops *ops = rp_protocol_ops(destination->protocol);
     size_t before_fragment = strcspn(destination->url, "#");
     const char *joint = memchr(destination->url, '?', before_fragment) ? "&" : "?";
     rp_buffer_append(url, destination->url, before_fragment);
-    if (destination->protocol == RP_PROTOCOL_PYROSCOPE) {
-        rp_buffer_append(url, joint, 1);
-        write_pyroscope_query(url, event);
-    } else if (destination->protocol == RP_PROTOCOL_RUM && attempt->retry_count > 0) {
-        rp_buffer_printf(url, "%sddtags=retry_count:%u", joint, attempt->retry_count);
-        /* Despite its name, this one holds the status. */
-        if (attempt->previous_status != 0)
-            rp_buffer_printf(url, ",retry_after:%d", attempt->previous_status);
-    }
+    struct rp_buffer query = {0};
+    if (ops->write_query)
+        ops->write_query(&query, event, attempt);
+    if (query.size > 0)
+        rp_buffer_printf(url, "%s%s", joint, query.data);
+    url->failed |= query.failed;
+    rp_buffer_free(&query);
 }
 
-static bool add_header(struct curl_slist **headers, const char *start, const char *rest,
-                       size_t length)
+static void append_header(struct rp_request *request, const char *start, const char *rest,
+                          size_t length)
 {
     char line[64 + RP_SECRET_SIZE];
     snprintf(line, sizeof line, "%s%.*s", start, (int)length, rest);
-    struct curl_slist *longer = curl_slist_append(*headers, line);
+    struct curl_slist *longer = curl_slist_append(request->headers, line);
     if (longer)
-        *headers = longer;
-    return longer != NULL;
+        request->headers = longer;
+    request->headers_failed |= !longer;
 }
 
 /* A header of the user's replaces ours of that name. */
@@ -114,71 +78,69 @@ static bool is_replaced(const char *start, const char *extra_lines)
     return false;
 }
 
-/* Each line is a start and a value, and is left out when that is empty. */
-static bool add_own_headers(struct curl_slist **headers, const struct rp_destination *destination,
-                            const char *const lines[][2], size_t count)
+void rp_request_add_header(struct rp_request *request, const struct rp_destination *destination,
+                           const char *start, const char *value)
 {
-    const char *extra = destination->secrets[RP_SECRET_HEADERS].text;
-    bool complete = true;
-    for (size_t i = 0; complete && i < count; i++)
-        if (lines[i][1][0] && !is_replaced(lines[i][0], extra))
-            complete = add_header(headers, lines[i][0], lines[i][1], strlen(lines[i][1]));
-    return complete;
+    if (value[0] && !is_replaced(start, destination->secrets[RP_SECRET_HEADERS].text))
+        append_header(request, start, value, strlen(value));
 }
 
-static bool add_user_headers(struct curl_slist **headers, const struct rp_destination *destination)
+static void add_credentials(struct rp_request *request, const struct rp_destination *destination)
 {
-    const char *extra = destination->secrets[RP_SECRET_HEADERS].text;
-    bool complete = true;
-    for (; complete && *extra; extra += strcspn(extra, "\n") + 1)
-        complete = add_header(headers, "", extra, strcspn(extra, "\n"));
-    return complete;
+    const struct rp_secret *secrets = destination->secrets;
+    rp_request_add_header(request, destination, "Authorization: Basic ",
+                          secrets[RP_SECRET_BASIC_AUTH].text);
+    rp_request_add_header(request, destination, "DD-API-KEY: ", secrets[RP_SECRET_KEY].text);
 }
 
-static bool write_headers(struct curl_slist **headers, const struct rp_destination *destination,
-                          const struct rp_entry *entry, const struct rp_attempt *attempt)
+static void add_headers(struct rp_request *request, const struct rp_destination *destination,
+                        const struct rp_entry *entry, const struct rp_attempt *attempt)
 {
+    const struct rp_protocol_ops *ops = rp_protocol_ops(destination->protocol);
+    if (ops->multipart)
+        rp_request_add_header(request, destination,
+                              "Content-Type: multipart/form-data; boundary=", attempt->boundary);
+    else
+        rp_request_add_header(request, destination, "Content-Type: ", ops->content_type);
+    rp_request_add_header(request, destination, "User-Agent: rumprof/", RP_VERSION);
+    add_credentials(request, destination);
+    if (ops->add_headers)
+        ops->add_headers(request, destination, attempt);
     char key[RP_KEY_TEXT_SIZE + 24];
     rp_entry_key_text(entry, key);
     if (attempt->part > 0)
         snprintf(key + RP_KEY_TEXT_SIZE - 1, sizeof key - RP_KEY_TEXT_SIZE, "-%zu", attempt->part);
-    bool pyroscope = destination->protocol == RP_PROTOCOL_PYROSCOPE;
-    const char *const lines[][2] = {
-        {"Content-Type: multipart/form-data; boundary=", pyroscope ? "" : attempt->boundary},
-        {"Content-Type: ", pyroscope ? "application/octet-stream" : ""},
-        {"User-Agent: rumprof/", RP_VERSION},
-        {"Authorization: Basic ", destination->secrets[RP_SECRET_BASIC_AUTH].text},
-        {"DD-API-KEY: ", destination->secrets[RP_SECRET_KEY].text},
-        {"DD-EVP-ORIGIN: ", pyroscope ? "" : "rumprof"},
-        {"DD-EVP-ORIGIN-VERSION: ", pyroscope ? "" : RP_VERSION},
-        {"DD-REQUEST-ID: ", destination->protocol == RP_PROTOCOL_RUM ? attempt->request_id : ""},
-        {"DD-IDEMPOTENCY-KEY: ", key},
-        {"Datadog-Container-ID: ", destination->container.id},
-        {"Datadog-Entity-ID: ", destination->container.entity_id},
-        {"Datadog-External-Env: ", destination->container.external_env},
-        /* Without this, curl waits up to a second for permission to send a large body. */
-        {"Expect", ":"},
-    };
-    return add_own_headers(headers, destination, lines, RP_COUNT(lines)) &&
-           add_user_headers(headers, destination);
+    rp_request_add_header(request, destination, "DD-IDEMPOTENCY-KEY: ", key);
+    const struct rp_container *container = &destination->container;
+    rp_request_add_header(request, destination, "Datadog-Container-ID: ", container->id);
+    rp_request_add_header(request, destination, "Datadog-Entity-ID: ", container->entity_id);
+    rp_request_add_header(request, destination, "Datadog-External-Env: ", container->external_env);
+}
+
+/* Adds the URL and the last headers, and tells whether any step lacked memory. */
+static int finish(struct rp_request *request, const struct rp_destination *destination,
+                  const struct rp_wire_event *event, const struct rp_attempt *attempt,
+                  struct rp_error *error)
+{
+    write_url(&request->url, destination, event, attempt);
+    /* Without this, curl waits up to a second for permission to send a large body. */
+    rp_request_add_header(request, destination, "Expect", ":");
+    const char *extra = destination->secrets[RP_SECRET_HEADERS].text;
+    for (; *extra; extra += strcspn(extra, "\n") + 1)
+        append_header(request, "", extra, strcspn(extra, "\n"));
+    if (request->headers_failed || request->url.failed || request->body.failed)
+        return rp_fail(error, -ENOMEM, "out of memory");
+    return 0;
 }
 
 int rp_request_address(const struct rp_destination *destination, const char *const lines[][2],
                        size_t line_count, const struct rp_attempt *attempt,
                        struct rp_request *request, struct rp_error *error)
 {
-    const char *const common[][2] = {
-        {"Authorization: Basic ", destination->secrets[RP_SECRET_BASIC_AUTH].text},
-        {"DD-API-KEY: ", destination->secrets[RP_SECRET_KEY].text},
-        {"Expect", ":"},
-    };
-    write_url(&request->url, destination, &(struct rp_wire_event){.text = ""}, attempt);
-    if (!add_own_headers(&request->headers, destination, lines, line_count) ||
-        !add_own_headers(&request->headers, destination, common, RP_COUNT(common)) ||
-        !add_user_headers(&request->headers, destination) || request->url.failed ||
-        request->body.failed)
-        return rp_fail(error, -ENOMEM, "out of memory");
-    return 0;
+    for (size_t i = 0; i < line_count; i++)
+        rp_request_add_header(request, destination, lines[i][0], lines[i][1]);
+    add_credentials(request, destination);
+    return finish(request, destination, &(struct rp_wire_event){.text = ""}, attempt, error);
 }
 
 int rp_request_build(const struct rp_destination *destination, const struct rp_entry *entry,
@@ -192,13 +154,10 @@ int rp_request_build(const struct rp_destination *destination, const struct rp_e
     request->start_epoch_ns = event.start_epoch_ns;
     rp_request_write_body(&request->body, destination->protocol, attempt->boundary, &event,
                           entry->pprof);
-    write_url(&request->url, destination, &event, attempt);
-    free(event.text);
-    free(event.rum_events);
-    if (!write_headers(&request->headers, destination, entry, attempt) || request->url.failed ||
-        request->body.failed)
-        return rp_fail(error, -ENOMEM, "out of memory");
-    return 0;
+    add_headers(request, destination, entry, attempt);
+    result = finish(request, destination, &event, attempt, error);
+    rp_wire_event_free(&event);
+    return result;
 }
 
 void rp_request_free(struct rp_request *request)

@@ -14,12 +14,13 @@ struct rp_attempt {
     char boundary[RP_UUID_SIZE], request_id[RP_UUID_SIZE];
     unsigned retry_count;
     int previous_status; /* 0 after a failure without an answer */
-    size_t part;         /* of a profile that was split for Pyroscope */
+    size_t part;         /* of a profile that the protocol has split */
 };
 
 struct rp_request {
     struct rp_buffer url, body;
     struct curl_slist *headers;
+    bool headers_failed;    /* one of them was lost for lack of memory */
     int64_t start_epoch_ns; /* of the profile */
 };
 
@@ -28,7 +29,7 @@ struct rp_attempt rp_attempt_make(unsigned retry_count, int previous_status);
 
 /*
  * Fills a zeroed request; free it whatever the result. -EBADMSG: the entry can never be sent.
- * For Pyroscope, the entry's profile must be one of the parts that pyroscope.h makes.
+ * If the protocol splits profiles, the entry's must be one of the parts.
  */
 int rp_request_build(const struct rp_destination *destination, const struct rp_entry *entry,
                      const struct rp_attempt *attempt, struct rp_request *request,
@@ -41,6 +42,10 @@ int rp_request_build(const struct rp_destination *destination, const struct rp_e
 int rp_request_address(const struct rp_destination *destination, const char *const lines[][2],
                        size_t line_count, const struct rp_attempt *attempt,
                        struct rp_request *request, struct rp_error *error);
+
+/* `start` is as in "Name: ". Adds nothing for an empty value, or if the user has that header. */
+void rp_request_add_header(struct rp_request *request, const struct rp_destination *destination,
+                           const char *start, const char *value);
 
 /* Names must be constants and the boundary random, so that no user's text reaches the framing. */
 void rp_request_add_part(struct rp_buffer *body, const char *boundary, const char *name,

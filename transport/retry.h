@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
-#include "transport/destination.h"
+#include "transport/protocol.h"
 
 #define RP_RETRY_FIRST_DELAY_NS RP_SECOND
 #define RP_RETRY_MAX_DELAY_NS (300 * RP_SECOND)
@@ -33,6 +33,16 @@ struct rp_verdict {
     enum rp_action action;
     const char *advice; /* for the user, or NULL */
 };
+
+/* A list of rules ends with a zeroed one. The first match counts, and no match means a retry. */
+struct rp_retry_rule {
+    int first, last; /* a range of HTTP statuses, or of curl's codes */
+    enum rp_action action;
+    const char *advice;
+    int64_t older_than_ns; /* 0 for a profile of any age */
+};
+
+#define RP_URL_ADVICE "the endpoint must be the whole URL, with its path"
 
 /* `age_ns` is the profile's. */
 struct rp_verdict rp_retry_judge(const struct rp_outcome *outcome, enum rp_protocol protocol,

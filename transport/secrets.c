@@ -207,7 +207,7 @@ static const char *file_named_by(const char *variable)
     return has_text(path) ? path : NULL;
 }
 
-bool rp_secret_is_given(struct rp_secret_source source)
+bool rp_secret_is_set(struct rp_secret_source source)
 {
     return has_text(source.text) || has_text(source.file) ||
            has_text(secure_getenv(source.variable)) || file_named_by(source.variable);

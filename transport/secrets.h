@@ -31,7 +31,7 @@ struct rp_secret_source {
 bool rp_can_be_read_again(const char *path);
 
 /* Without reading any file. */
-bool rp_secret_is_given(struct rp_secret_source source);
+bool rp_secret_is_set(struct rp_secret_source source);
 
 /* Finding none is a success that leaves the text empty. */
 int rp_secret_read(struct rp_secret *secret, enum rp_secret_kind kind,

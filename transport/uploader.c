@@ -181,11 +181,12 @@ int rp_uploader_start(const char *spool, const struct rp_destination *destinatio
     made->outbox.spool = made->spool;
     made->outbox.destination = &made->destination;
     made->outbox.logger = logger;
-    made->outbox.handover = hooks.handover;
+    made->outbox.upload_callback = hooks.upload_callback;
     made->hooks = hooks;
     restore_state(made);
-    int result =
-        hooks.handover.offer ? 0 : rp_client_create(destination, &made->outbox.client, error);
+    int result = hooks.upload_callback.function
+                     ? 0
+                     : rp_client_create(destination, &made->outbox.client, error);
     if (result == 0) {
         result = rp_worker_start(&made->worker, RP_UPLOAD_THREAD_NAME, run, made);
         if (result != 0)

@@ -8,7 +8,7 @@ struct rp_uploader;
 
 /* Both are called on the uploader's thread, and may be NULL. */
 struct rp_uploader_hooks {
-    struct rp_handover handover;
+    struct rp_upload_callback upload_callback;
     /* Consent or conditions stopped it. It rests until a drain or rp_uploader_resume. */
     void (*on_blocked)(void *context);
     void *context;
@@ -33,7 +33,7 @@ void rp_uploader_drain(struct rp_uploader *uploader, int64_t deadline_ns);
 
 /*
  * Abandons the upload in progress, and returns once the thread has left libcurl for good. It does
- * not wait for a handover, nor for the log beyond RP_HALT_PATIENCE_NS.
+ * not wait for an upload callback, nor for the log beyond RP_HALT_PATIENCE_NS.
  */
 void rp_uploader_halt(struct rp_uploader *uploader);
 

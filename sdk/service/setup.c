@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "sdk/service/remote_options.h"
 #include "sdk/settings/settings.h"
 
 #define MAX_SECONDS 1e6
@@ -140,7 +141,7 @@ static int find_destination(const struct rp_options *options,
     wanted.api_key = given->api_key;
     wanted.client_token = given->client_token;
     wanted.site = given->site;
-    return given->upload ? rp_destination_for_handover(&wanted, destination, error)
+    return given->upload ? rp_destination_for_callback(&wanted, destination, error)
                          : rp_destination_resolve(&wanted, destination, error);
 }
 
@@ -155,7 +156,7 @@ int rp_service_start_in_app(struct rumprof_service_options *given, struct rp_ser
     struct rp_service_options options = {
         .destination = &destination,
         .remote = &remote,
-        .handover = {given->upload ? forward_upload : NULL, given},
+        .upload_callback = {given->upload ? forward_upload : NULL, given},
         .hurries_backlog = true,
         .logger = rp_service_app_logger(given),
     };

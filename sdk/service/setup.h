@@ -3,7 +3,9 @@
 #define RP_SDK_SERVICE_SETUP_H
 
 #include "rumprof_service.h"
+#include "sdk/settings/options.h"
 #include "service/service.h"
+#include "transport/destination_options.h"
 
 /* `given` must outlive the service, though its strings need not. Logs why it failed. */
 int rp_service_start_in_app(struct rumprof_service_options *given, struct rp_service **service,

@@ -86,7 +86,7 @@ def test_options_reach_the_upload(sandbox, app):
 
 
 @pytest.mark.parametrize("steps, cause", [("+take_later +endpoint", "not both"),
-                                          ("+take_later +pyroscope", "rum or datadog"),
+                                          ("+take_later +pyroscope", "datadog or rum"),
                                           ("+negative_timeout", "upload_timeout_seconds"),
                                           ("+tiny_spool", "spool_size")])
 def test_a_bad_option_is_named(sandbox, app, steps, cause):

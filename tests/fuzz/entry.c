@@ -25,7 +25,7 @@
 #include "transport/request.h"
 #include "transport/retry.h"
 #include "transport/sha256.h"
-#include "transport/state.h"
+#include "transport/upload_state.h"
 
 static void require_json(const char *text)
 {
@@ -41,7 +41,7 @@ static void require_sendable(const struct rp_wire_event *wire, enum rp_protocol 
     struct rp_buffer sent = {0};
     if (protocol == RP_PROTOCOL_PYROSCOPE) {
         REQUIRE(rp_ingest_list_tags(wire->text, &sent, NULL) == 0);
-    } else {
+    } else if (rp_protocol_ops(protocol)->multipart) {
         /* Random, as in a request: the fuzzer would learn a fixed one. */
         char type[80] = "multipart/form-data; boundary=";
         rp_uuid_generate(type + strlen(type));
@@ -60,7 +60,7 @@ static void require_sendable(const struct rp_wire_event *wire, enum rp_protocol 
 
 static void convert_for_pyroscope(struct rp_bytes pprof)
 {
-    rp_pyroscope_parts parts = {0};
+    rp_pprof_parts parts = {0};
     struct rp_error error = {0};
     int result = rp_pyroscope_convert(pprof, &parts, &error);
     if (result != 0)
@@ -71,7 +71,7 @@ static void convert_for_pyroscope(struct rp_bytes pprof)
         REQUIRE(part.samples.count <= RP_PYROSCOPE_MAX_SAMPLES);
         rp_profile_free(&part);
     }
-    rp_pyroscope_parts_free(&parts);
+    rp_pprof_parts_free(&parts);
 }
 
 static void read_entry(struct rp_bytes contents)
@@ -87,8 +87,7 @@ static void read_entry(struct rp_bytes contents)
         convert_for_pyroscope(entry.pprof);
     else
         require_refusal(decoded, &error);
-    for (enum rp_protocol protocol = 0; decoded == 0 && protocol <= RP_PROTOCOL_PYROSCOPE;
-         protocol++) {
+    for (enum rp_protocol protocol = 0; decoded == 0 && protocol < RP_PROTOCOL_COUNT; protocol++) {
         struct rp_wire_event wire;
         int result = rp_event_translate(entry.event, protocol, &wire, &error);
         if (result != 0) {
@@ -96,8 +95,7 @@ static void read_entry(struct rp_bytes contents)
             continue;
         }
         require_sendable(&wire, protocol, entry.pprof);
-        free(wire.text);
-        free(wire.rum_events);
+        rp_wire_event_free(&wire);
     }
     free((void *)file.data);
 }

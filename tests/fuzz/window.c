@@ -70,8 +70,7 @@ static void require_exported(struct rp_window *window, const rp_slices *slices)
     require_round_trip(profile);
     struct rp_wire_event wire = {0};
     REQUIRE(rp_event_translate(bytes_of(&export.event), RP_PROTOCOL_RUM, &wire, NULL) == 0);
-    free(wire.text);
-    free(wire.rum_events);
+    rp_wire_event_free(&wire);
     rp_export_free(&export);
 
     struct rp_window batch[] = {*window, *window};

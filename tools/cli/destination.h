@@ -2,8 +2,8 @@
 #ifndef RP_TOOLS_CLI_DESTINATION_H
 #define RP_TOOLS_CLI_DESTINATION_H
 
-#include "sdk/settings/options.h"
-#include "transport/destination.h"
+#include "sdk/service/remote_options.h"
+#include "transport/destination_options.h"
 
 #define RP_DESTINATION_OPTIONS                                                                     \
     (RP_OPTION_BIT(ENDPOINT) | RP_OPTION_BIT(PROTOCOL) | RP_OPTION_BIT(CA_FILE) |                  \

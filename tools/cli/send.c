@@ -147,8 +147,8 @@ static int run_job(struct job *job, const struct rp_invocation *invocation)
     job->batch.defaults = (struct rp_source_defaults){&job->tags, rp_epoch_ns()};
     job->sender = (struct rp_sender){
         .destination = &job->destination,
-        .keeps_saved_protocol = !options->values[RP_OPTION_PROTOCOL] &&
-                                job->destination.protocol == RP_PROTOCOL_DATADOG,
+        .keeps_saved_protocol =
+            !options->values[RP_OPTION_PROTOCOL] && job->destination.has_default_protocol,
         .logger = &rp_cli_logger,
     };
     if (rp_send_batch_open(&job->batch, invocation->operands, (size_t)invocation->operand_count,

@@ -4,7 +4,7 @@
 
 #include "tools/inputs/compression.h"
 #include "tools/inputs/http.h"
-#include "transport/destination.h"
+#include "transport/protocol.h"
 
 #define RP_BODY_MAX_PARTS 32
 #define RP_BODY_NAME_SIZE 256

@@ -146,8 +146,7 @@ void rp_input_free(struct rp_input *input)
     rp_buffer_free(&input->file);
     rp_buffer_free(&input->inflated_file);
     rp_buffer_free(&input->inflated_pprof);
-    free(input->translated.text);
-    free(input->translated.rum_events);
+    rp_wire_event_free(&input->translated);
     memset(input, 0, sizeof *input);
 }
 

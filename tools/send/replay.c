@@ -13,14 +13,14 @@ static bool changes_protocol(const struct rp_replay *replay)
     return replay->protocol != replay->input->body.protocol;
 }
 
-static const char *profile_name(const struct rp_replay *replay)
+static const struct rp_multipart_form *form_of(const struct rp_replay *replay)
 {
-    return replay->protocol == RP_PROTOCOL_RUM ? "wall.pprof" : "profile.pprof";
+    return rp_protocol_ops(replay->protocol)->multipart;
 }
 
 static bool adds_rum_events(const struct rp_replay *replay)
 {
-    return replay->protocol == RP_PROTOCOL_RUM && !replay->input->body.rum_events;
+    return form_of(replay)->needs_rum_events && !replay->input->body.rum_events;
 }
 
 static void rename_attachments(const struct rp_replay *replay, struct rp_buffer *text)
@@ -32,7 +32,8 @@ static void rename_attachments(const struct rp_replay *replay, struct rp_buffer 
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (name && (strcmp(name, profile->name) == 0 || strcmp(name, profile->file) == 0))
-            text->failed |= json_string_set(json_array_get(names, i), profile_name(replay)) != 0;
+            text->failed |=
+                json_string_set(json_array_get(names, i), form_of(replay)->pprof_file) != 0;
     }
     if (json_is_array(names) && adds_rum_events(replay))
         text->failed |= json_array_append_new(names, json_string(RP_RUM_EVENTS_FILE)) != 0;
@@ -71,8 +72,8 @@ static int write_body(const struct rp_replay *replay, const char *boundary, stru
         result = write_contents(replay, part, &contents, error);
         struct rp_bytes bytes = {contents.data, contents.size};
         if (part == body->profile && changes_protocol(replay)) {
-            rp_request_add_part(out, boundary, profile_name(replay), profile_name(replay),
-                                "application/octet-stream", bytes);
+            rp_request_add_part(out, boundary, form_of(replay)->pprof_file,
+                                form_of(replay)->pprof_file, "application/octet-stream", bytes);
         } else {
             rp_buffer_printf(out, "--%s\r\n", boundary);
             rp_buffer_append(out, part->headers.data, part->headers.size);
@@ -86,7 +87,7 @@ static int write_body(const struct rp_replay *replay, const char *boundary, stru
     if (adds_rum_events(replay))
         rp_request_add_part(out, boundary, RP_RUM_EVENTS_FILE, RP_RUM_EVENTS_FILE,
                             "application/json", (struct rp_bytes){"[]", 2});
-    rp_buffer_printf(out, "--%s--%s", boundary, replay->protocol == RP_PROTOCOL_RUM ? "" : "\r\n");
+    rp_buffer_printf(out, "--%s--%s", boundary, form_of(replay)->ending);
     return result;
 }
 
@@ -118,7 +119,7 @@ static int address(const struct rp_replay *replay, const struct rp_destination *
         {"User-Agent: ", copy_header(replay, "User-Agent", agent)},
         {"DD-EVP-ORIGIN: ", copy_header(replay, "DD-EVP-ORIGIN", origin)},
         {"DD-EVP-ORIGIN-VERSION: ", copy_header(replay, "DD-EVP-ORIGIN-VERSION", version)},
-        {"DD-REQUEST-ID: ", replay->protocol == RP_PROTOCOL_RUM ? attempt->request_id : ""},
+        {"DD-REQUEST-ID: ", form_of(replay)->has_request_id ? attempt->request_id : ""},
         {"DD-IDEMPOTENCY-KEY: ", key},
     };
     struct rp_destination as_saved = *destination;

@@ -8,7 +8,7 @@
 
 struct rp_replay {
     const struct rp_input *input;
-    enum rp_protocol protocol; /* datadog or rum; names the profile's part if it differs */
+    enum rp_protocol protocol; /* a multipart one; names the profile's part if it differs */
     const struct rp_freshness *freshness; /* or NULL */
 };
 

@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 #include "tools/send/replay.h"
-#include "transport/pyroscope.h"
 #include "transport/sha256.h"
 
 /* What a request is built from: a replay, or else an entry. */
@@ -52,18 +51,18 @@ static int send_cargo(const struct rp_sender *sender, const struct cargo *cargo,
     }
 }
 
-static int send_to_pyroscope(const struct rp_sender *sender, struct cargo *cargo,
-                             struct rp_delivery *delivery, struct rp_error *error)
+static int send_in_parts(const struct rp_sender *sender, struct cargo *cargo,
+                         struct rp_delivery *delivery, struct rp_error *error)
 {
-    rp_pyroscope_parts parts = {0};
-    int result = rp_pyroscope_convert(cargo->entry.pprof, &parts, error);
+    rp_pprof_parts parts = {0};
+    int result = rp_protocol_ops(delivery->protocol)->split(cargo->entry.pprof, &parts, error);
     for (; result == 0 && cargo->part < parts.count && delivery->verdict.action == RP_ACTION_DELETE;
          cargo->part++) {
         const struct rp_buffer *part = &parts.items[cargo->part];
         cargo->entry.pprof = (struct rp_bytes){part->data, part->size};
         result = send_cargo(sender, cargo, delivery, error);
     }
-    rp_pyroscope_parts_free(&parts);
+    rp_pprof_parts_free(&parts);
     return result;
 }
 
@@ -102,8 +101,8 @@ static int send_as_entry(const struct rp_sender *sender, const struct rp_source 
         entry->pprof = (struct rp_bytes){pprof.data, pprof.size};
         rp_fresh_key(freshness, (struct rp_bytes){(char *)entry->key, RP_DIGEST_SIZE}, entry->key);
     }
-    if (result == 0 && delivery->protocol == RP_PROTOCOL_PYROSCOPE)
-        result = send_to_pyroscope(sender, &cargo, delivery, error);
+    if (result == 0 && rp_protocol_ops(delivery->protocol)->split)
+        result = send_in_parts(sender, &cargo, delivery, error);
     else if (result == 0)
         result = send_cargo(sender, &cargo, delivery, error);
     rp_buffer_free(&gzip);
@@ -118,7 +117,7 @@ int rp_sender_send(const struct rp_sender *sender, const struct rp_source *sourc
 {
     const struct rp_input *input = &source->input;
     *delivery = (struct rp_delivery){.protocol = sender->destination->protocol};
-    bool replays = input->body.event && delivery->protocol != RP_PROTOCOL_PYROSCOPE;
+    bool replays = input->body.event && rp_protocol_ops(delivery->protocol)->multipart;
     if (replays && sender->keeps_saved_protocol)
         delivery->protocol = input->body.protocol;
     /* Our own profile says enough to be sent exactly as the service would send it. */

@@ -12,7 +12,7 @@
 #include "tests/unit/properties/signing.h"
 #include "tests/unit/spool/temporary_spool.h"
 #include "tools/cli/flags/rewrite.h"
-#include "transport/state.h"
+#include "transport/upload_state.h"
 
 static int result;
 

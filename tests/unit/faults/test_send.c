@@ -13,6 +13,7 @@
 #include "tests/unit/spool/temporary_spool.h"
 #include "tools/inputs/body.h"
 #include "tools/inputs/http.h"
+#include "transport/destination_options.h"
 #include "transport/outbox.h"
 #include "transport/sha256.h"
 

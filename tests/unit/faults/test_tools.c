@@ -66,8 +66,7 @@ static void save_request(void)
                              "Content-Type: multipart/form-data; boundary=BOUNDARY\r\n\r\n");
     rp_request_write_body(&input, RP_PROTOCOL_RUM, "BOUNDARY", &event, example_entry()->pprof);
     spool_write("saved.http", input.data, input.size);
-    free(event.text);
-    free(event.rum_events);
+    rp_wire_event_free(&event);
 }
 
 static void replay_afresh(void)

@@ -130,8 +130,7 @@ static char *send_tags(const rp_tags *tags, enum rp_protocol protocol)
     event = json_loads(wire.text, 0, NULL);
     char *list = strdup(json_string_value(json_object_get(event, "tags_profiler")));
     json_decref(event);
-    free(wire.text);
-    free(wire.rum_events);
+    rp_wire_event_free(&wire);
     free(text);
     return list;
 }

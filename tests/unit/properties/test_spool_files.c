@@ -13,7 +13,7 @@
 #include "tests/unit/properties/dice.h"
 #include "tests/unit/spool/temporary_spool.h"
 #include "transport/sha256.h"
-#include "transport/state.h"
+#include "transport/upload_state.h"
 
 #define MAX_RECORDS 40
 #define DURATION_NS (UINT64_C(1) << 40)

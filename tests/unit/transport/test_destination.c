@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "tests/unit/spool/temporary_spool.h"
-#include "transport/destination.h"
+#include "transport/destination_options.h"
 
 #define KEY "0123456789abcdef"
 #define AGENT "/profiling/v1/input"

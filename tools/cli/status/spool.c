@@ -14,7 +14,7 @@
 #include "spool/service_lock.h"
 #include "spool/upload_permission.h"
 #include "tools/cli/status/status.h"
-#include "transport/state.h"
+#include "transport/upload_state.h"
 
 /* Of the windows that wait, the newest are read for their losses and notes. */
 #define MAX_BYTES_READ (32 * RP_MIB)

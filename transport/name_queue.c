@@ -1,4 +1,4 @@
-#include "transport/queue.h"
+#include "transport/name_queue.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "transport/state.h"
+#include "transport/upload_state.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "tests/unit/spool/temporary_spool.h"
-#include "transport/queue.h"
+#include "transport/name_queue.h"
 
 #define COUNT 3000U
 

@@ -1,4 +1,4 @@
-#include "transport/rum.h"
+#include "transport/datadog/rum_members.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "service/remote/source.h"
+#include "sdk/service/remote_options.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/seconds.h"
 #include "sdk/settings/paths.h"
+#include "transport/destination_options.h"
 
 #define DEFAULT_INTERVAL_NS (60 * RP_SECOND)
 #define LEAST_INTERVAL_NS (100 * RP_MS)

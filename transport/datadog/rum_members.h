@@ -1,6 +1,6 @@
 /* What ties a profile to RUM, in the words of Datadog's intakes. `source` is an entry's event. */
-#ifndef RP_TRANSPORT_RUM_H
-#define RP_TRANSPORT_RUM_H
+#ifndef RP_TRANSPORT_DATADOG_RUM_MEMBERS_H
+#define RP_TRANSPORT_DATADOG_RUM_MEMBERS_H
 
 #include <jansson.h>
 #include <stdbool.h>

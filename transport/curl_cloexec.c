@@ -1,4 +1,4 @@
-#include "transport/descriptors.h"
+#include "transport/curl_cloexec.h"
 
 #include <fcntl.h>
 #include <stdbool.h>

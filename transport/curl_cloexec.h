@@ -1,6 +1,6 @@
 /* Keeps libcurl's descriptors from the programs that a host starts. It would let them through. */
-#ifndef RP_TRANSPORT_DESCRIPTORS_H
-#define RP_TRANSPORT_DESCRIPTORS_H
+#ifndef RP_TRANSPORT_CURL_CLOEXEC_H
+#define RP_TRANSPORT_CURL_CLOEXEC_H
 
 #include <curl/curl.h>
 

@@ -1,6 +1,6 @@
 /* Goes round a folder's names in order, in memory that does not grow with their number. */
-#ifndef RP_TRANSPORT_QUEUE_H
-#define RP_TRANSPORT_QUEUE_H
+#ifndef RP_TRANSPORT_NAME_QUEUE_H
+#define RP_TRANSPORT_NAME_QUEUE_H
 
 #include "spool/files.h"
 

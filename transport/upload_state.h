@@ -1,6 +1,6 @@
 /* What the uploaders of a spool have learned, for their successors and for `rumprof status`. */
-#ifndef RP_TRANSPORT_STATE_H
-#define RP_TRANSPORT_STATE_H
+#ifndef RP_TRANSPORT_UPLOAD_STATE_H
+#define RP_TRANSPORT_UPLOAD_STATE_H
 
 #include <limits.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "transport/given.h"
+#include "transport/trimmed.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -7,22 +7,22 @@
 
 #define BLANKS " \t\r\n"
 
-struct rp_given rp_given_trimmed(const char *text)
+struct rp_trimmed rp_trim(const char *text)
 {
     text = text ? text + strspn(text, BLANKS) : "";
     size_t length = strnlen(text, INT_MAX);
     while (length > 0 && strchr(BLANKS, text[length - 1]))
         length--;
-    return (struct rp_given){text, (int)length};
+    return (struct rp_trimmed){text, (int)length};
 }
 
-struct rp_given rp_given_or_variable(const char *given, const char *variable)
+struct rp_trimmed rp_trim_or_getenv(const char *text, const char *variable)
 {
-    struct rp_given value = rp_given_trimmed(given);
-    return value.length > 0 ? value : rp_given_trimmed(secure_getenv(variable));
+    struct rp_trimmed value = rp_trim(text);
+    return value.length > 0 ? value : rp_trim(secure_getenv(variable));
 }
 
-bool rp_given_is(struct rp_given value, const char *text)
+bool rp_trimmed_is(struct rp_trimmed value, const char *text)
 {
     return strlen(text) == (size_t)value.length &&
            strncasecmp(value.text, text, (size_t)value.length) == 0;

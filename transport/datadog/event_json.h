@@ -1,0 +1,25 @@
+#ifndef RP_TRANSPORT_DATADOG_EVENT_JSON_H
+#define RP_TRANSPORT_DATADOG_EVENT_JSON_H
+
+#include "transport/event.h"
+
+/* A tag that leads the list. The entry's own value wins; without either value it is left out. */
+struct rp_leading_tag {
+    const char *key, *fallback;
+};
+
+struct rp_event_json_style {
+    const struct rp_leading_tag *leading_tags;
+    size_t leading_count;
+    bool tags_application; /* the RUM application's id is a tag too */
+    int fraction_digits;   /* of the start and the end */
+};
+
+/*
+ * Makes the object, with the members of `more`, which it takes over. The attachments are those that
+ * `wire` has so far. NULL without memory.
+ */
+json_t *rp_event_json_create(const struct rp_entry_event *event, const struct rp_wire_event *wire,
+                             const struct rp_event_json_style *style, json_t *more);
+
+#endif

@@ -1,0 +1,14 @@
+#ifndef RP_TRANSPORT_DATADOG_SITE_H
+#define RP_TRANSPORT_DATADOG_SITE_H
+
+#include "transport/destination.h"
+
+#define RP_SITE_PATH "/api/v2/profile"
+
+enum rp_site_intake { RP_SITE_PROFILING, RP_SITE_RUM };
+
+/* Sets the URL of that intake. The name is a site's domain or short name, or empty for us1. */
+int rp_site_set_url(struct rp_destination *destination, struct rp_trimmed name,
+                    enum rp_site_intake intake, struct rp_error *error);
+
+#endif
