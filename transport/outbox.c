@@ -257,9 +257,7 @@ static struct rp_outbox_result visit(struct rp_outbox *outbox, const char *folde
                                   &outbox->state.counts.damaged);
     else if (result != 0 && result != -ENOENT && result != -EWOULDBLOCK)
         delivery.next = fail_locally(outbox, &error);
-    if (result == 0 && delivery.accepted)
-        rp_closer_add(&outbox->closer, claim);
-    else if (claim >= 0)
+    if (claim >= 0)
         rp_spool_release(claim);
     return delivery.next;
 }
@@ -274,7 +272,6 @@ static void remember_failed(struct rp_outbox *outbox, const char *name, enum rp_
 
 void rp_outbox_rest(struct rp_outbox *outbox)
 {
-    rp_closer_finish(&outbox->closer);
     rp_buffer_free(&outbox->contents);
     rp_name_queue_restart(&outbox->queue, outbox->state.resume_after);
 }

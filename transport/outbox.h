@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "transport/client.h"
-#include "transport/closer.h"
 #include "transport/name_queue.h"
 #include "transport/upload_callback.h"
 #include "transport/upload_state.h"
@@ -30,9 +29,7 @@ struct rp_outbox {
     struct rp_upload_state state; /* its counts are those not stored yet */
     bool state_changed;
     struct rp_name_queue queue;
-    struct rp_closer closer; /* empty unless the last cycle was full */
-    /* Reused within a pass: freeing each entry makes malloc trim its heap, and fault it in again.
-     */
+    /* Reused in a pass, or malloc would trim its heap after each entry and fault it in again. */
     struct rp_buffer contents;
     char last_failed[NAME_MAX + 1];
     char undeleted[NAME_MAX + 1]; /* the intake has it, and it must not be sent again */
@@ -51,7 +48,7 @@ struct rp_outbox_result {
 /* One cycle. After a full one, the next goes on where it stopped. */
 struct rp_outbox_result rp_outbox_send(struct rp_outbox *outbox);
 
-/* Ends the threads and frees the memory that a full cycle has left for the next. */
+/* Frees the memory that a full cycle has left for the next. */
 void rp_outbox_rest(struct rp_outbox *outbox);
 
 uint64_t rp_outbox_count_waiting(const char *spool);

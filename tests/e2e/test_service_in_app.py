@@ -19,7 +19,7 @@ def app():
     libraries = subprocess.check_output(["pkg-config", "--libs", *PACKAGES.split()], text=True)
     return programs.build("uploading_app.c", programs.BUILD / "librumprof.a",
                           programs.BUILD / "librumprof-service.a", *libraries.split(),
-                          "-lmbedcrypto", "-lnettle", "-liberty", "-lm")
+                          "-lmbedcrypto", "-liberty", "-lm")
 
 
 def start(sandbox, app, steps, intake=None, **env):

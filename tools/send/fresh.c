@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/encoding/json.h"
+#include "base/encoding/rfc3339.h"
 #include "base/uuid.h"
 #include "transport/sha256.h"
 
@@ -15,8 +15,7 @@
 #define UUID_VERSION_AT 14
 #define UUID_VARIANT_AT 19
 #define UUID_LAST_GROUP_AT 24
-#define DATE_FORMAT "%Y-%m-%dT%H:%M:%S"
-#define DATE_LENGTH 19
+#define DATE_LENGTH (sizeof "2026-05-07T09:54:57" - 1)
 
 void rp_fresh_key(const struct rp_freshness *freshness, struct rp_bytes old,
                   uint8_t key[RP_DIGEST_SIZE])
@@ -60,14 +59,13 @@ static bool is_among(const char *key, const char *const *keys)
 /* The fraction and the zone stay as they are written. */
 static void refresh_date(const struct rp_freshness *freshness, char *text)
 {
-    struct tm parts = {0};
-    if (strptime(text, DATE_FORMAT, &parts) != text + DATE_LENGTH)
+    char date[RP_RFC3339_SIZE];
+    int64_t epoch_ns;
+    snprintf(date, sizeof date, "%.*sZ", (int)DATE_LENGTH, text);
+    if (strlen(text) < DATE_LENGTH || !rp_rfc3339_parse(date, &epoch_ns))
         return;
-    char date[2 * DATE_LENGTH];
-    time_t seconds = timegm(&parts) + freshness->shift_s;
-    if (gmtime_r(&seconds, &parts) &&
-        strftime(date, sizeof date, DATE_FORMAT, &parts) == DATE_LENGTH)
-        memcpy(text, date, DATE_LENGTH);
+    rp_rfc3339_format(date, rp_fresh_time(freshness, epoch_ns, RP_SECOND), 0);
+    memcpy(text, date, DATE_LENGTH);
 }
 
 static void refresh_tags(const struct rp_freshness *freshness, char *list)

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/clock.h"
+#include "base/encoding/rfc3339.h"
 #include "base/text.h"
 #include "flags/flags.h"
 #include "spool/counters.h"
@@ -74,10 +76,10 @@ static struct words time_in_words(const json_t *object, const char *key)
 {
     const char *text = text_of(object, key);
     struct words words = {"never"};
-    struct tm parts = {0};
-    if (!strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts))
+    int64_t epoch_ns;
+    if (!rp_rfc3339_parse(text, &epoch_ns))
         return words;
-    long long ago = time(NULL) - timegm(&parts);
+    long long ago = time(NULL) - epoch_ns / RP_SECOND;
     snprintf(words.text, sizeof words.text, "%.24s (%s%.32s%s)", text, ago < 0 ? "in " : "",
              span_in_words(ago < 0 ? -ago : ago).text, ago < 0 ? "" : " ago");
     return words;
