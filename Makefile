@@ -74,7 +74,7 @@ include tools/describe/rules.mk
 include tools/viewer/viewer.mk
 
 # ThreadSanitizer's runtime cannot be entered from a signal that it did not deliver itself.
-IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks loader_counts)
+IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks glibc)
 $(IN_HANDLER:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=thread
 
 # Never unloaded: a signal or an exiting thread may still enter it after dlclose.

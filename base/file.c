@@ -59,7 +59,7 @@ int rp_file_write_all(int fd, const void *bytes, size_t size)
     return 0;
 }
 
-static int sync_folder_of(const char *path, struct rp_error *error)
+int rp_file_sync_parent(const char *path, struct rp_error *error)
 {
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
@@ -90,7 +90,7 @@ int rp_file_replace(const char *path, const void *bytes, size_t size, mode_t mod
         unlink(temporary);
     }
     close(fd);
-    return result != 0 ? result : sync_folder_of(path, error);
+    return result != 0 ? result : rp_file_sync_parent(path, error);
 }
 
 int rp_file_make_folders(const char *path, mode_t mode, struct rp_error *error)

@@ -22,6 +22,9 @@ int rp_file_write_all(int fd, const void *bytes, size_t size);
 int rp_file_replace(const char *path, const void *bytes, size_t size, mode_t mode,
                     struct rp_error *error);
 
+/* Makes the name of this file durable, by syncing its folder. */
+int rp_file_sync_parent(const char *path, struct rp_error *error);
+
 /* Creates the folder and its missing parents. */
 int rp_file_make_folders(const char *path, mode_t mode, struct rp_error *error);
 

@@ -9,6 +9,13 @@
 #include "flags/flags.h"
 #include "flags/plist_tree.h"
 
+/* `name` is for messages. */
+int rp_plist_parse(struct rp_plist *plist, const void *bytes, size_t size, const char *name,
+                   struct rp_error *error);
+
+/* -ENOENT when there is no file. It never waits for a pipe, nor reads a file past the limit. */
+int rp_plist_load(struct rp_plist *plist, const char *path, struct rp_error *error);
+
 /*
  * Sets the flags that the file names, and never writes to it. A wrong value or a misspelt key is
  * logged as a warning, marked in `is_bad` and skipped, so that it cannot undo a kill switch beside

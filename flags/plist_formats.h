@@ -8,9 +8,6 @@
 #include "flags/flags.h"
 #include "flags/plist_tree.h"
 
-/* Zeroed memory that lasts as long as the plist, or NULL. */
-void *rp_plist_allocate(struct rp_plist *plist, size_t size);
-
 enum rp_xml_encoding { RP_XML_BYTES, RP_XML_UTF16_LITTLE, RP_XML_UTF16_BIG };
 enum rp_xml_encoding rp_xml_find_encoding(const uint8_t *bytes, size_t size);
 

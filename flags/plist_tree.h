@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/macros.h"
 
 #define RP_PLIST_MAX_SIZE RP_MIB
 #define RP_PLIST_MAX_DEPTH 16
@@ -42,12 +42,8 @@ struct rp_plist {
     struct rp_plist_block *blocks;
 };
 
-/* `name` is for messages. */
-int rp_plist_parse(struct rp_plist *plist, const void *bytes, size_t size, const char *name,
-                   struct rp_error *error);
-
-/* -ENOENT when there is no file. It never waits for a pipe, nor reads a file past the limit. */
-int rp_plist_load(struct rp_plist *plist, const char *path, struct rp_error *error);
+/* Zeroed memory that lasts as long as the plist, or NULL. */
+void *rp_plist_allocate(struct rp_plist *plist, size_t size);
 
 void rp_plist_free(struct rp_plist *plist);
 

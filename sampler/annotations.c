@@ -70,19 +70,19 @@ static void take_event(struct rp_annotations *annotations, struct rp_window_outp
 }
 
 void rp_annotations_take(struct rp_annotations *annotations, struct rp_window_output *output,
-                         const struct rp_notice *notice, int64_t now_ns)
+                         const struct rp_sampler_command *command, int64_t now_ns)
 {
     bool has_window = output->file.fd >= 0;
-    if (notice->kind == RP_NOTICE_VIEW) {
-        annotations->view = notice->view;
+    if (command->kind == RP_SAMPLER_COMMAND_VIEW) {
+        annotations->view = command->view;
         if (has_window)
-            write_view(&notice->view, output, notice->time_ns, now_ns);
-    } else if (notice->kind == RP_NOTICE_OFFSET) {
-        annotations->server_offset_ns = notice->server_offset_ns;
+            write_view(&command->view, output, command->time_ns, now_ns);
+    } else if (command->kind == RP_SAMPLER_COMMAND_OFFSET) {
+        annotations->server_offset_ns = command->server_offset_ns;
         if (has_window)
-            rp_window_write(&output->writer, offset, (uint64_t)notice->server_offset_ns);
+            rp_window_write(&output->writer, offset, (uint64_t)command->server_offset_ns);
     } else {
-        take_event(annotations, output, &notice->event);
+        take_event(annotations, output, &command->event);
     }
 }
 

@@ -2,7 +2,7 @@
 #ifndef RP_SAMPLER_ANNOTATIONS_H
 #define RP_SAMPLER_ANNOTATIONS_H
 
-#include "sampler/journal.h"
+#include "sampler/command_queue.h"
 #include "sampler/window_output.h"
 
 #define RP_MAX_WAITING_EVENTS 1024
@@ -16,9 +16,9 @@ struct rp_annotations {
     struct rp_rum_event waiting[RP_MAX_WAITING_EVENTS];
 };
 
-/* Takes any notice but a plan. now_ns is that of the next look at the threads. */
+/* Takes any command but a plan. now_ns is that of the next look at the threads. */
 void rp_annotations_take(struct rp_annotations *annotations, struct rp_window_output *output,
-                         const struct rp_notice *notice, int64_t now_ns);
+                         const struct rp_sampler_command *command, int64_t now_ns);
 
 void rp_annotations_begin_window(struct rp_annotations *annotations,
                                  struct rp_window_output *output);

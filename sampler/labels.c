@@ -18,59 +18,59 @@ struct label {
 };
 
 /* Never freed, so the sampler can always read one. A later thread of the same bucket reuses it. */
-struct sheet {
+struct label_table {
     _Atomic uint64_t thread; /* 0 while it is free */
-    struct sheet *next;
+    struct label_table *next;
     struct label labels[RP_MAX_LABELS];
 };
 
-static struct sheet *_Atomic buckets[BUCKETS];
-static pthread_key_t key_of_sheet;
+static struct label_table *_Atomic buckets[BUCKETS];
+static pthread_key_t key_of_table;
 static _Atomic bool has_key;
 
 static void give_back(void *used)
 {
-    struct sheet *sheet = used;
+    struct label_table *table = used;
     for (int i = 0; i < RP_MAX_LABELS; i++)
-        sheet->labels[i].value_size = 0;
-    sheet->thread = 0;
+        table->labels[i].value_size = 0;
+    table->thread = 0;
 }
 
 static void renew_in_child(void);
 
 static void create_key(void)
 {
-    has_key = pthread_key_create(&key_of_sheet, give_back) == 0 &&
+    has_key = pthread_key_create(&key_of_table, give_back) == 0 &&
               pthread_atfork(NULL, NULL, renew_in_child) == 0;
 }
 
-static struct sheet *own_sheet(void)
+static struct label_table *own_table(void)
 {
-    return has_key ? pthread_getspecific(key_of_sheet) : NULL;
+    return has_key ? pthread_getspecific(key_of_table) : NULL;
 }
 
-static struct sheet *take_sheet(void)
+static struct label_table *take_table(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
     if (!has_key)
         return NULL;
     uint64_t thread = rp_os_thread_id(), none = 0;
-    struct sheet *_Atomic *bucket = &buckets[thread % BUCKETS];
-    struct sheet *sheet = *bucket;
-    for (; sheet && !atomic_compare_exchange_strong(&sheet->thread, &none, thread); none = 0)
-        sheet = sheet->next;
-    if (!sheet && (sheet = rp_os_map_inherited(sizeof *sheet))) {
-        sheet->thread = thread;
-        sheet->next = *bucket;
-        while (!atomic_compare_exchange_weak(bucket, &sheet->next, sheet)) {
+    struct label_table *_Atomic *bucket = &buckets[thread % BUCKETS];
+    struct label_table *table = *bucket;
+    for (; table && !atomic_compare_exchange_strong(&table->thread, &none, thread); none = 0)
+        table = table->next;
+    if (!table && (table = rp_os_map_inherited(sizeof *table))) {
+        table->thread = thread;
+        table->next = *bucket;
+        while (!atomic_compare_exchange_weak(bucket, &table->next, table)) {
         }
     }
-    if (sheet && pthread_setspecific(key_of_sheet, sheet) != 0) {
-        give_back(sheet);
+    if (table && pthread_setspecific(key_of_table, table) != 0) {
+        give_back(table);
         return NULL;
     }
-    return sheet;
+    return table;
 }
 
 static void set_size(struct label *label, size_t size)
@@ -80,21 +80,21 @@ static void set_size(struct label *label, size_t size)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static struct label *find(struct sheet *sheet, const char *key, size_t size)
+static struct label *find(struct label_table *table, const char *key, size_t size)
 {
-    for (struct label *label = sheet->labels; label < sheet->labels + RP_MAX_LABELS; label++)
+    for (struct label *label = table->labels; label < table->labels + RP_MAX_LABELS; label++)
         if (label->key_size == size && memcmp(label->key, key, size) == 0)
             return label;
     return NULL;
 }
 
 /* One that never had a key, or else any that is cleared. */
-static struct label *find_spare(struct sheet *sheet)
+static struct label *find_spare(struct label_table *table)
 {
-    struct label *spare = find(sheet, "", 0);
+    struct label *spare = find(table, "", 0);
     for (int i = 0; !spare && i < RP_MAX_LABELS; i++)
-        if (sheet->labels[i].value_size == 0)
-            spare = &sheet->labels[i];
+        if (table->labels[i].value_size == 0)
+            spare = &table->labels[i];
     return spare;
 }
 
@@ -103,19 +103,19 @@ int rp_labels_set(const char *key, const char *value, bool (*is_allowed)(const c
     size_t key_size = strnlen(key, RP_MAX_LABEL_KEY + 1), size = strnlen(value, RP_MAX_LABEL_VALUE);
     if (key_size == 0 || key_size > RP_MAX_LABEL_KEY)
         return -EINVAL;
-    struct sheet *sheet = own_sheet();
-    struct label *label = sheet ? find(sheet, key, key_size) : NULL;
+    struct label_table *table = own_table();
+    struct label *label = table ? find(table, key, key_size) : NULL;
     if (!label) {
         if (!is_allowed(key))
             return -EINVAL;
         if (size == 0)
             return 0;
         int saved_errno = errno;
-        sheet = sheet ? sheet : take_sheet();
+        table = table ? table : take_table();
         errno = saved_errno;
-        if (!sheet)
+        if (!table)
             return -ENOMEM;
-        if (!(label = find(sheet, key, key_size)) && !(label = find_spare(sheet)))
+        if (!(label = find(table, key, key_size)) && !(label = find_spare(table)))
             return -ERANGE;
         memcpy(label->key, key, key_size);
         label->key_size = (uint8_t)key_size;
@@ -135,11 +135,11 @@ static size_t put(char *snapshot, size_t used, const char *text, size_t size)
     return used + size + 1;
 }
 
-static size_t take_snapshot(const struct sheet *sheet, char *snapshot)
+static size_t take_snapshot(const struct label_table *table, char *snapshot)
 {
     size_t used = 0;
-    for (int i = 0; sheet && i < RP_MAX_LABELS; i++) {
-        const struct label *label = &sheet->labels[i];
+    for (int i = 0; table && i < RP_MAX_LABELS; i++) {
+        const struct label *label = &table->labels[i];
         size_t size = label->value_size;
         if (size > 0)
             used =
@@ -150,29 +150,29 @@ static size_t take_snapshot(const struct sheet *sheet, char *snapshot)
 
 size_t rp_labels_snapshot_own(char *snapshot)
 {
-    return take_snapshot(own_sheet(), snapshot);
+    return take_snapshot(own_table(), snapshot);
 }
 
 size_t rp_labels_snapshot_of(uint64_t thread, char *snapshot)
 {
-    const struct sheet *sheet = has_key ? buckets[thread % BUCKETS] : NULL;
-    while (sheet && sheet->thread != thread)
-        sheet = sheet->next;
-    return take_snapshot(sheet, snapshot);
+    const struct label_table *table = has_key ? buckets[thread % BUCKETS] : NULL;
+    while (table && table->thread != thread)
+        table = table->next;
+    return take_snapshot(table, snapshot);
 }
 
 /* The forking thread has a new id, and the others are gone. */
 static void renew_in_child(void)
 {
-    const struct sheet *old = own_sheet();
-    struct sheet copy;
+    const struct label_table *old = own_table();
+    struct label_table copy;
     if (old)
         memcpy(&copy, old, sizeof copy);
     for (int i = 0; i < BUCKETS; i++)
-        for (struct sheet *sheet = buckets[i]; sheet; sheet = sheet->next)
-            give_back(sheet);
-    pthread_setspecific(key_of_sheet, NULL);
-    struct sheet *sheet = old ? take_sheet() : NULL;
-    if (sheet)
-        memcpy(sheet->labels, copy.labels, sizeof copy.labels);
+        for (struct label_table *table = buckets[i]; table; table = table->next)
+            give_back(table);
+    pthread_setspecific(key_of_table, NULL);
+    struct label_table *table = old ? take_table() : NULL;
+    if (table)
+        memcpy(table->labels, copy.labels, sizeof copy.labels);
 }

@@ -102,7 +102,7 @@ void rp_loop_free(struct rp_loop *loop, const char *reason)
     stop_observer(loop);
     if (reason)
         leave_reason(&loop->recorder.output, loop->totals.time_ns, reason);
-    rp_custody_resume_uploads(&loop->history->custody);
+    rp_consent_sync_resume_uploads(&loop->history->consent_sync);
     loop->history->windows.gap_reason = "the profiler was disabled";
     rp_sys_unmap(loop, sizeof *loop);
 }
@@ -147,9 +147,9 @@ static void begin_sampling(struct rp_loop *loop)
 void rp_loop_open(struct rp_loop *loop)
 {
     if (!loop->was_opened) {
-        rp_custody_announce(&loop->history->custody, &loop->plan, NULL);
-        rp_custody_settle(&loop->history->custody, &loop->plan, NULL,
-                          loop->history->windows.runtime_id);
+        rp_consent_sync_announce(&loop->history->consent_sync, &loop->plan, NULL);
+        rp_consent_sync_settle(&loop->history->consent_sync, &loop->plan, NULL,
+                               loop->history->windows.runtime_id);
     }
     loop->was_opened = true;
     if (loop->plan.purpose != RP_PURPOSE_NONE)
@@ -170,7 +170,7 @@ static int64_t next_work_ns(const struct rp_loop *loop)
 
 int64_t rp_loop_next_wake_ns(const struct rp_loop *loop, int64_t idle_until_ns)
 {
-    return RP_MIN(loop->observer ? next_work_ns(loop) : idle_until_ns, loop->plan.review_ns);
+    return RP_MIN(loop->observer ? next_work_ns(loop) : idle_until_ns, loop->plan.expiry_ns);
 }
 
 static void settle(struct rp_loop *loop, enum rp_thoroughness how)
@@ -205,7 +205,8 @@ static void roll(struct rp_loop *loop)
         return;
     }
     rp_window_output_checkpoint(output, loop->totals, RP_SEAL_ROLLED);
-    rp_custody_release(&loop->history->custody, &loop->plan, loop->history->windows.runtime_id);
+    rp_consent_sync_release(&loop->history->consent_sync, &loop->plan,
+                            loop->history->windows.runtime_id);
     begin_window(loop);
 }
 
@@ -233,18 +234,18 @@ static void follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t pos
     struct rp_window_output *output = &loop->recorder.output;
     struct rp_plan before = loop->plan;
     bool samples = plan->purpose != RP_PURPOSE_NONE;
-    bool ends_window = loop->observer && (!samples || plan->handover != RP_HANDOVER_KEEP);
+    bool ends_window = loop->observer && (!samples || plan->window_action != RP_WINDOW_KEEP);
     if (ends_window) {
         /* What the host has run since it asked belongs to what comes next. */
         loop->recorder.cutoff_ns = posted_ns;
         settle(loop, RP_READ_ALL);
         loop->recorder.cutoff_ns = 0;
     }
-    rp_custody_announce(&loop->history->custody, plan, &before);
+    rp_consent_sync_announce(&loop->history->consent_sync, plan, &before);
     if (ends_window && !samples)
         rp_window_output_say_stop(output, plan->idle_reason);
     if (ends_window)
-        end_window(loop, RP_SEAL_ROLLED, plan->handover == RP_HANDOVER_DISCARD);
+        end_window(loop, RP_SEAL_ROLLED, plan->window_action == RP_WINDOW_DISCARD);
     /* Otherwise the folder stays open, since after chroot it could not be found again. */
     if (output->file.fd < 0 &&
         (plan->config != before.config || rp_plan_is_held(plan) != rp_plan_is_held(&before)))
@@ -252,8 +253,9 @@ static void follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t pos
     if (plan->session_number != before.session_number || plan->consent == RP_CONSENT_DENIED)
         rp_annotations_end_session(&loop->annotations);
     loop->plan = *plan;
-    rp_custody_settle(&loop->history->custody, plan, &before, loop->history->windows.runtime_id);
-    if (loop->history->custody.has_failed)
+    rp_consent_sync_settle(&loop->history->consent_sync, plan, &before,
+                           loop->history->windows.runtime_id);
+    if (loop->history->consent_sync.has_failed)
         loop->history->windows.latest_note = consent_unstored_note;
 
     if (!samples) {
@@ -275,15 +277,15 @@ static void follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t pos
 
 static void catch_up(struct rp_loop *loop, int64_t now_ns)
 {
-    const struct rp_notice *notices;
+    const struct rp_sampler_command *commands;
     uint64_t dropped;
-    size_t count = rp_journal_take(&notices, &dropped);
+    size_t count = rp_command_queue_take(&commands, &dropped);
     rp_recorder_lose(&loop->recorder, RP_LOSS_RUM_EVENT, dropped);
     for (size_t i = 0; i < count; i++) {
-        if (notices[i].kind == RP_NOTICE_PLAN)
-            follow(loop, &notices[i].plan, notices[i].time_ns);
+        if (commands[i].kind == RP_SAMPLER_COMMAND_PLAN)
+            follow(loop, &commands[i].plan, commands[i].time_ns);
         else
-            rp_annotations_take(&loop->annotations, &loop->recorder.output, &notices[i], now_ns);
+            rp_annotations_take(&loop->annotations, &loop->recorder.output, &commands[i], now_ns);
     }
 }
 
@@ -340,6 +342,7 @@ void rp_loop_close(struct rp_loop *loop, const char *note)
         end_window(loop, note ? RP_SEAL_ROLLED : RP_SEAL_LAST, loop->plan.is_provisional);
         rp_observer_detach(loop->observer);
     }
-    rp_custody_release(&loop->history->custody, &loop->plan, loop->history->windows.runtime_id);
+    rp_consent_sync_release(&loop->history->consent_sync, &loop->plan,
+                            loop->history->windows.runtime_id);
     rp_window_output_close_folder(&loop->recorder.output);
 }

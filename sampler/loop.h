@@ -2,13 +2,13 @@
 #ifndef RP_SAMPLER_LOOP_H
 #define RP_SAMPLER_LOOP_H
 
-#include "sampler/custody.h"
+#include "sampler/consent_sync.h"
 #include "sampler/window_output.h"
 
 /* What a process keeps from one run of the sampler to the next. Zeroed at first. */
 struct rp_history {
     struct rp_window_history windows;
-    struct rp_custody custody;
+    struct rp_consent_sync consent_sync;
 };
 
 struct rp_loop;
@@ -28,7 +28,7 @@ void rp_loop_open(struct rp_loop *loop);
 int64_t rp_loop_next_wake_ns(const struct rp_loop *loop, int64_t idle_until_ns);
 const struct rp_plan *rp_loop_plan(const struct rp_loop *loop);
 
-/* Carries out what the journal holds. */
+/* Carries out what the command queue holds. */
 void rp_loop_catch_up(struct rp_loop *loop);
 
 /* Does whatever is due. False once the host has no thread left. */

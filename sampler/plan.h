@@ -25,13 +25,13 @@ struct rp_sampler_config {
 enum rp_purpose { RP_PURPOSE_NONE, RP_PURPOSE_CONTINUOUS, RP_PURPOSE_LAUNCH, RP_PURPOSE_OPERATION };
 
 /* What becomes of the open window, from the gentlest to the harshest. */
-enum rp_handover { RP_HANDOVER_KEEP, RP_HANDOVER_SEAL, RP_HANDOVER_DISCARD };
+enum rp_window_action { RP_WINDOW_KEEP, RP_WINDOW_SEAL, RP_WINDOW_DISCARD };
 
 struct rp_plan {
     const struct rp_sampler_config *config;
     enum rp_purpose purpose; /* none: no timer, no signal and no window */
     const char *idle_reason; /* a constant, when there is no purpose */
-    enum rp_handover handover;
+    enum rp_window_action window_action;
     enum rp_consent consent;
     bool repeats_consent; /* from the spool or a parent, so it is not stored */
     bool purges;          /* consent has just been denied */
@@ -42,7 +42,7 @@ struct rp_plan {
     uint64_t flags_version; /* of the remote document in force, or 0 */
     uint32_t notes_number;  /* changes with the config's notes */
     int64_t period_ns, window_ns;
-    int64_t review_ns; /* when the plan runs out, on the monotonic clock; else INT64_MAX */
+    int64_t expiry_ns; /* when the plan runs out, on the monotonic clock; else INT64_MAX */
     char application_id[RP_UUID_SIZE], session_id[RP_UUID_SIZE]; /* each may be empty */
     uint32_t session_number; /* changes when one session gives way to another, or to none */
 };

@@ -29,14 +29,14 @@ enum request { NO_REQUEST, CATCH_UP, SECURE_FILES, FLUSH, PAUSE, STOP };
 struct control {
     _Atomic uint32_t lock; /* held by the one host thread that may make a request */
     _Atomic uint32_t request;
-    _Atomic uint32_t bell;  /* changes whenever the sampler is to wake */
+    _Atomic uint32_t wakes; /* changes whenever the sampler is to wake */
     _Atomic uint32_t owner; /* a vfork child shares this memory, but not the process id */
     _Atomic int64_t secure_until_ns;
     _Atomic bool must_stop; /* a stop that could not even be asked for in time */
     bool opens_late;
     const char *pause_note;
-    rp_sampler_review *review;
-    int64_t review_ns;
+    rp_sampler_poll *poll;
+    int64_t poll_ns;
     struct rp_loop *_Atomic loop;
     struct rp_history history;
 };
@@ -70,33 +70,33 @@ static bool lock(int64_t deadline_ns)
     return true;
 }
 
-static void ring(void)
+static void wake_sampler(void)
 {
-    control->bell++;
-    rp_os_wake(&control->bell);
+    control->wakes++;
+    rp_os_wake(&control->wakes);
 }
 
-/* Returns early if the bell has rung since it was last `heard`. */
-static void sleep_until_due(uint32_t heard)
+/* Returns early if the sampler has been woken since `seen` was read. */
+static void sleep_until_due(uint32_t seen)
 {
-    int64_t wake_ns = rp_loop_next_wake_ns(control->loop, control->review_ns);
-    for (int64_t left_ns; control->bell == heard && (left_ns = wake_ns - rp_monotonic_ns()) > 0;)
-        rp_os_wait(&control->bell, heard, left_ns);
+    int64_t wake_ns = rp_loop_next_wake_ns(control->loop, control->poll_ns);
+    for (int64_t left_ns; control->wakes == seen && (left_ns = wake_ns - rp_monotonic_ns()) > 0;)
+        rp_os_wait(&control->wakes, seen, left_ns);
 }
 
 /* Returns the request that ended it, if one did. */
 static enum request serve(struct rp_loop *loop)
 {
     for (;;) {
-        uint32_t heard = control->bell;
+        uint32_t seen = control->wakes;
         enum request request = (enum request)control->request;
         int64_t now_ns = rp_monotonic_ns();
-        if (now_ns >= RP_MIN(control->review_ns, rp_loop_plan(loop)->review_ns))
-            control->review_ns = control->review(now_ns);
+        if (now_ns >= RP_MIN(control->poll_ns, rp_loop_plan(loop)->expiry_ns))
+            control->poll_ns = control->poll(now_ns);
         if (request == NO_REQUEST) {
             if (control->must_stop || !rp_loop_step(loop, now_ns))
                 return NO_REQUEST;
-            sleep_until_due(heard);
+            sleep_until_due(seen);
             continue;
         }
         rp_loop_catch_up(loop);
@@ -113,7 +113,7 @@ static enum request serve(struct rp_loop *loop)
 static void discard_loop(const char *reason)
 {
     control->owner = 0;
-    rp_journal_close();
+    rp_command_queue_close();
     rp_loop_free(control->loop, reason);
     control->loop = NULL;
 }
@@ -156,10 +156,10 @@ static int start_thread(void)
 static int start(const struct rp_plan *plan, bool is_child)
 {
     const char *refusal = rp_observer_refusal();
-    if (!refusal && rp_journal_open())
+    if (!refusal && rp_command_queue_open())
         control->loop = rp_loop_new(plan, &control->history);
     if (!control->loop) {
-        rp_journal_close();
+        rp_command_queue_close();
         rp_loop_decline(plan, &control->history, refusal);
         return refusal ? -ENOTSUP : -ENOMEM;
     }
@@ -180,7 +180,7 @@ bool rp_sampler_expect_wrappers(void)
     return rp_observer_expect_wrappers();
 }
 
-int rp_sampler_start(const struct rp_plan *plan, rp_sampler_review *review, bool is_child)
+int rp_sampler_start(const struct rp_plan *plan, rp_sampler_poll *poll, bool is_child)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno, result = -EAGAIN;
@@ -188,8 +188,8 @@ int rp_sampler_start(const struct rp_plan *plan, rp_sampler_review *review, bool
     if (control && lock(rp_monotonic_ns() + PATIENCE_NS)) {
         result = -EALREADY;
         if (!control->loop) {
-            control->review = review;
-            control->review_ns = 0;
+            control->poll = poll;
+            control->poll_ns = 0;
             result = start(plan, is_child);
         }
         release(&control->lock);
@@ -202,7 +202,7 @@ void rp_sampler_forget_parent(void)
 {
     if (control)
         *control = (struct control){0};
-    rp_journal_forget_parent();
+    rp_command_queue_forget_parent();
     rp_observer_forget_parent();
 }
 
@@ -211,13 +211,14 @@ bool rp_sampler_is_running(void)
     return control && control->owner == rp_sys_process_id();
 }
 
-bool rp_sampler_post(const struct rp_notice *notice)
+bool rp_sampler_post(const struct rp_sampler_command *command)
 {
-    /* Zero in a child that was made without fork's handlers, where the journal is not mapped. */
-    if (!control || control->owner == 0 || !rp_journal_post(notice))
+    /* Zero in a child that was made without fork's handlers, where the command queue is not mapped.
+     */
+    if (!control || control->owner == 0 || !rp_command_queue_post(command))
         return false;
-    if (notice->kind == RP_NOTICE_PLAN)
-        ring();
+    if (command->kind == RP_SAMPLER_COMMAND_PLAN)
+        wake_sampler();
     return true;
 }
 
@@ -234,7 +235,7 @@ static bool ask(enum request request, const char *pause_note, int64_t timeout_ns
     if (is_done) {
         control->pause_note = pause_note;
         control->request = request;
-        ring();
+        wake_sampler();
         is_done =
             await_zero(&control->request, deadline_ns) || (request == PAUSE && !settle_pause());
     }
@@ -268,7 +269,7 @@ bool rp_sampler_stop(void)
     if (ask_and_release(STOP, PATIENCE_NS) || !rp_sampler_is_running())
         return !control || !control->loop;
     control->must_stop = true;
-    ring();
+    wake_sampler();
     return false;
 }
 

@@ -2,7 +2,7 @@
 #ifndef RP_SAMPLER_SAMPLER_H
 #define RP_SAMPLER_SAMPLER_H
 
-#include "sampler/journal.h"
+#include "sampler/command_queue.h"
 
 /*
  * Says that the preload library reports threads and keeps our signal open, and takes that signal.
@@ -14,20 +14,20 @@ bool rp_sampler_expect_wrappers(void);
  * Called on the sampler's thread once a plan has run out, and at the time that it last returned.
  * While sampling, that waits for the next tick or checkpoint, and so adds no wake-up.
  */
-typedef int64_t rp_sampler_review(int64_t now_ns);
+typedef int64_t rp_sampler_poll(int64_t now_ns);
 
 /*
  * Starts the sampler's thread. Returns 0, -EALREADY or another negative errno value. Where it
  * cannot sample, it leaves a window that says why. A forked child has no sampler until it starts
  * one.
  */
-int rp_sampler_start(const struct rp_plan *plan, rp_sampler_review *review, bool is_child);
+int rp_sampler_start(const struct rp_plan *plan, rp_sampler_poll *poll, bool is_child);
 
 /* The first thing that a forked child does, whether or not it will start a sampler. */
 void rp_sampler_forget_parent(void);
 
 /* Never waits on the disk. False when the sampler is not running, or has no room for an event. */
-bool rp_sampler_post(const struct rp_notice *notice);
+bool rp_sampler_post(const struct rp_sampler_command *command);
 
 /* Returns once all that was posted has been carried out. False when that took too long. */
 bool rp_sampler_catch_up(void);

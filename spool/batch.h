@@ -9,9 +9,6 @@
 
 #include "spool/files.h"
 
-#define RP_BATCH_SUFFIX ".batch"
-#define RP_BATCH_DONE_SUFFIX ".done"
-
 /* Creates an empty batch in the windows folder. Returns its claim, or a negative errno value. */
 int rp_batch_create(const char *windows_folder, char path[PATH_MAX], struct rp_error *error);
 

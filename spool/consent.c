@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/format.h"
+#include "base/macros.h"
 #include "base/sys.h"
 #include "base/uuid.h"
-#include "spool/spool.h"
 
 #define PAUSE_FILE "paused"
 #define HOLD_SUFFIX ".lock"

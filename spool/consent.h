@@ -7,9 +7,7 @@
 
 #include <stdbool.h>
 
-#define RP_PENDING_FOLDER "pending" /* windows that may not be sent, or not yet */
-#define RP_CONSENT_FILE "consent"
-#define RP_LAUNCH_PLIST "app.plist"
+#include "spool/format/layout.h"
 
 enum rp_consent {
     RP_CONSENT_PENDING,

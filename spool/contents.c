@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "base/sys.h"
-#include "spool/batch.h"
-#include "spool/consent.h"
+#include "spool/files.h"
 #include "spool/format/entry.h"
 #include "spool/quota.h"
 
@@ -30,7 +29,7 @@ static void add(struct rp_contents_group *group, int folder, const char *name)
     if (rp_sys_stat_link(folder, name, &status) != 0)
         return;
     int64_t time_ns = status.changed_epoch_ns;
-    rp_quota_name_time(name, &time_ns);
+    rp_name_time(name, &time_ns);
     if (group->count++ == 0 || time_ns < group->oldest_epoch_ns)
         group->oldest_epoch_ns = time_ns;
     group->bytes += rp_quota_charge(status.size);

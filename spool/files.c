@@ -54,12 +54,6 @@ void rp_names_free(rp_names *names)
     *names = (rp_names){0};
 }
 
-bool rp_name_ends_with(const char *name, const char *suffix)
-{
-    size_t length = strlen(name), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(name + length - suffix_length, suffix) == 0;
-}
-
 int rp_spool_check_regular(const char *path, struct rp_error *error)
 {
     struct stat status;

@@ -14,7 +14,6 @@ typedef RP_ARRAY(char *) rp_names;
 /* Fills a zeroed `names` in byte order, leaving out hidden ones. Free it whatever the result. */
 int rp_spool_list(const char *folder, rp_names *names, struct rp_error *error);
 void rp_names_free(rp_names *names);
-bool rp_name_ends_with(const char *name, const char *suffix);
 
 /* Fails as lstat does, or with -EBADMSG for anything but a regular file. */
 int rp_spool_check_regular(const char *path, struct rp_error *error);

@@ -33,9 +33,6 @@ uint64_t rp_quota_charge(uint64_t size);
 
 uint64_t rp_quota_size_limit(const struct rp_ledger_page *page);
 
-/* The 19 digits that start the name of a window, a batch or an entry. False if there are none. */
-bool rp_quota_name_time(const char *name, int64_t *epoch_ns);
-
 /* `spool` is open. Returns 0, 1 when work remains, or fails as rp_ledger_open and _save do. */
 int rp_quota_enforce(struct rp_quota *quota, int spool, int steps);
 

@@ -49,12 +49,12 @@ int rp_run_lock_take(const char *spool, const char *run_id, struct rp_error *err
     return result;
 }
 
-void rp_run_lock_release(const char *spool, const char *run_id, int reservation)
+void rp_run_lock_release(const char *spool, const char *run_id, int fd)
 {
     char path[PATH_MAX];
     if (path_of(path, spool, run_id))
         unlink(path);
-    rp_spool_release(reservation);
+    rp_spool_release(fd);
 }
 
 bool rp_run_lock_is_held(const char *spool, const char *run_id)
@@ -63,7 +63,7 @@ bool rp_run_lock_is_held(const char *spool, const char *run_id)
     int fd = path_of(path, spool, run_id) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
-    bool reserved = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    bool is_held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     rp_spool_release(fd);
-    return reserved;
+    return is_held;
 }

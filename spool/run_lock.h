@@ -13,7 +13,7 @@
 
 /* Returns the descriptor that holds the lock, or a negative errno value. */
 int rp_run_lock_take(const char *spool, const char *run_id, struct rp_error *error);
-void rp_run_lock_release(const char *spool, const char *run_id, int reservation);
+void rp_run_lock_release(const char *spool, const char *run_id, int fd);
 
 bool rp_run_lock_is_held(const char *spool, const char *run_id);
 

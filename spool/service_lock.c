@@ -14,13 +14,13 @@ int rp_service_lock_take(const char *spool)
     return -1;
 }
 
-void rp_service_lock_release(int presence)
+void rp_service_lock_release(int fd)
 {
-    if (presence < 0)
+    if (fd < 0)
         return;
     /* Closing is not enough when a forked child has a copy of the descriptor. */
-    fcntl(presence, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-    close(presence);
+    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    close(fd);
 }
 
 bool rp_service_lock_is_held(const char *spool)

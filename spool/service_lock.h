@@ -6,7 +6,7 @@
 
 /* Returns the descriptor that holds the lock, or -1 on a file system without such locks. */
 int rp_service_lock_take(const char *spool);
-void rp_service_lock_release(int presence);
+void rp_service_lock_release(int fd);
 
 /* Asks without taking any lock. */
 bool rp_service_lock_is_held(const char *spool);

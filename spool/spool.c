@@ -9,8 +9,7 @@
 
 #include "base/file.h"
 #include "base/sys.h"
-#include "spool/consent.h"
-#include "spool/quota.h"
+#include "spool/format/ledger.h"
 
 #define PRIVATE_MODE 0700
 /* Leaves room for a folder, a batch and a file within it. */
@@ -77,7 +76,7 @@ static void sort_name(void *context, const char *name)
 {
     struct names *names = context;
     int64_t time_ns;
-    *(rp_quota_name_time(name, &time_ns) ? &names->has_ours : &names->has_others) = true;
+    *(rp_name_time(name, &time_ns) ? &names->has_ours : &names->has_others) = true;
 }
 
 /* A name that a spool would overwrite, or a folder whose files it would move and delete. */

@@ -5,13 +5,7 @@
 #include <limits.h>
 
 #include "base/error.h"
-#include "spool/window_file.h"
-
-#define RP_OUTBOX_FOLDER "outbox" /* entries that wait to be uploaded */
-#define RP_ASIDE_FOLDER "aside"   /* damaged, foreign and refused files */
-#define RP_RUNS_FOLDER "runs"     /* a locked file for each `rumprof run` in progress */
-/* The signed flags. No sweep or purge removes it: it holds a kill switch and the replay guard. */
-#define RP_REMOTE_PLIST "remote.plist"
+#include "spool/format/layout.h"
 
 /*
  * Creates what is missing of the spool and its folders, with mode 0700. Refuses a spool that this

@@ -13,7 +13,7 @@ enum rp_upload_permission rp_upload_permission_check(const char *spool)
     return rp_pause_is_held(spool) ? RP_UPLOAD_PAUSED : RP_UPLOAD_ALLOWED;
 }
 
-const char *rp_upload_permission_explain(enum rp_upload_permission gate)
+const char *rp_upload_permission_explain(enum rp_upload_permission permission)
 {
     static const char *const reasons[] = {
         [RP_UPLOAD_ALLOWED] = "",
@@ -23,13 +23,13 @@ const char *rp_upload_permission_explain(enum rp_upload_permission gate)
             ("the app is in the background or short of power, so all is kept until "
              "that passes"),
     };
-    return reasons[gate];
+    return reasons[permission];
 }
 
-void rp_upload_permission_tidy(const char *spool, enum rp_upload_permission gate)
+void rp_upload_permission_tidy(const char *spool, enum rp_upload_permission permission)
 {
     rp_pending_sweep(spool);
-    if (gate != RP_UPLOAD_DENIED)
+    if (permission != RP_UPLOAD_DENIED)
         return;
     /* No needless purge: it could take the first files of an app that is just being enabled. */
     struct rp_contents held;

@@ -12,10 +12,10 @@ enum rp_upload_permission {
 /* Costs a few system calls. Consent comes before conditions. */
 enum rp_upload_permission rp_upload_permission_check(const char *spool);
 
-/* Why nothing is sent, as a clause for the user. Empty when the gate is open. */
-const char *rp_upload_permission_explain(enum rp_upload_permission gate);
+/* Why nothing is sent, as a clause for the user. Empty when uploads are allowed. */
+const char *rp_upload_permission_explain(enum rp_upload_permission permission);
 
 /* Deletes dead processes' pending windows, and under denied consent all that is unsent. */
-void rp_upload_permission_tidy(const char *spool, enum rp_upload_permission gate);
+void rp_upload_permission_tidy(const char *spool, enum rp_upload_permission permission);
 
 #endif

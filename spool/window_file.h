@@ -9,11 +9,8 @@
 #ifndef RP_SPOOL_WINDOW_FILE_H
 #define RP_SPOOL_WINDOW_FILE_H
 
+#include "spool/format/layout.h"
 #include "spool/format/window_records.h"
-
-#define RP_WINDOWS_FOLDER "windows"
-#define RP_WINDOW_OPEN_SUFFIX ".open"
-#define RP_WINDOW_SEALED_SUFFIX ".window"
 
 struct rp_window_file {
     int fd;

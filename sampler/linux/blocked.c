@@ -3,10 +3,10 @@
 #include <sys/syscall.h>
 
 #include "base/sys.h"
-#include "sampler/linux/loader_counts.h"
+#include "sampler/linux/libc.h"
+#include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/timer.h"
-#include "sampler/linux/watch.h"
 
 #define ATTEMPTS 2
 #define RECENT_LOOKS 32
@@ -54,7 +54,8 @@ static void unwind(struct rp_observer *observer, const struct rp_registers *regi
 {
     struct rp_stack_view stack = {.live = &observer->memory, .chunk = observer->chunk};
     rp_modules_begin_round(observer->unwinder.modules, observer->now_ns);
-    rp_modules_set_moment(observer->unwinder.modules, observer->now_ns, rp_loader_generation());
+    rp_modules_set_moment(observer->unwinder.modules, observer->now_ns,
+                          rp_libc_loader_generation());
     rp_unwind(&observer->unwinder, registers, &stack, &observer->trace);
 }
 

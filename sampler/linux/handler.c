@@ -5,7 +5,6 @@
  */
 #include "sampler/linux/handler.h"
 
-#include <pthread.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
@@ -15,7 +14,7 @@
 #include "sampler/linux/events.h"
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/interruption.h"
-#include "sampler/linux/loader_counts.h"
+#include "sampler/linux/libc.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 #include "sampler/unwind/stack_view.h"
@@ -39,9 +38,8 @@ static struct range stack_range(uint64_t sp, uint64_t bounds)
 {
     if (rp_bounds_hold(bounds, sp))
         return range_up_to(sp, rp_bounds_high(bounds), rp_thread_hooks_trust_bounds());
-    /* glibc keeps a thread's descriptor just above its stack. */
-    uint64_t self = (uint64_t)pthread_self();
-    return range_up_to(sp, self > sp ? self : UINT64_MAX, false);
+    uint64_t top = rp_libc_stack_top();
+    return range_up_to(sp, top > sp ? top : UINT64_MAX, false);
 }
 
 /* On an alternate stack, finds the stack pointer that the host's own handler interrupted. */
@@ -95,7 +93,7 @@ static void take_sample(const siginfo_t *info, const ucontext_t *context)
     sample->timer = info->si_timerid;
     sample->overruns = info->si_overrun;
     sample->time_ns = rp_monotonic_ns();
-    sample->loader_generation = rp_loader_generation();
+    sample->loader_generation = rp_libc_loader_generation();
     sample->alternate_stack_size = alternate->ss_size;
     sample->is_cut = sample->was_refused = false;
     rp_context_registers(context, &sample->registers);
@@ -111,12 +109,7 @@ static void take_sample(const siginfo_t *info, const ucontext_t *context)
     rp_queue_commit(&sample->event, sizeof *sample + used + sample->labels_size);
 }
 
-void rp_handler_prepare(void)
-{
-    calls_leave_marks = rp_context_calls_leave_marks();
-}
-
-void rp_handle_signal(int signal, siginfo_t *info, void *context)
+static void handle_signal(int signal, siginfo_t *info, void *context)
 {
     if (info && rp_signal_is_sample(info)) {
         take_sample(info, context);
@@ -125,4 +118,11 @@ void rp_handle_signal(int signal, siginfo_t *info, void *context)
     } else {
         rp_host_signal_deliver(signal, info, context);
     }
+}
+
+/* The one function here that is called from outside the handler. */
+bool rp_handler_install(bool is_wrapped)
+{
+    calls_leave_marks = rp_context_calls_leave_marks();
+    return rp_host_signal_install(handle_signal, is_wrapped);
 }

@@ -9,7 +9,7 @@
 #include "base/linux/syscall.h"
 #include "base/macros.h"
 #include "base/sys.h"
-#include "sampler/linux/handler.h"
+#include "sampler/linux/libc.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 #include "sampler/os.h"
@@ -17,20 +17,17 @@
 #define SAVED_ACTIONS 8
 #define HANDLER_ROOM (16 * RP_KIB) /* for the host's handler, beside its signal frame and ours */
 
-/* glibc's second name for sigaction, which neither our wrapper nor a sanitizer takes over. */
-int real_sigaction(int signal, const struct sigaction *action,
-                   struct sigaction *old) __asm__("__sigaction");
-
 /* Each change takes a fresh slot, so a handler on another thread never reads half of one. */
 static struct sigaction host_actions[SAVED_ACTIONS];
 static _Atomic unsigned next_slot, current_slot;
+static void (*our_handler)(int, siginfo_t *, void *);
 static bool has_stand_in;
 /* A vfork child shares our memory, and must not change its parent's action. Zero after fork. */
 static _Atomic uint32_t *owner;
 
 static bool is_ours(const struct sigaction *action)
 {
-    return action->sa_sigaction == rp_handle_signal;
+    return action->sa_sigaction == our_handler;
 }
 
 static bool is_handler(const struct sigaction *action)
@@ -52,9 +49,9 @@ static bool needs_alternate_stack(const struct sigaction *action)
 }
 
 /*
- * Every signal, glibc's own too: a jump or a cancellation must not abandon a half-written sample.
- * But a signal that is blocked is queued even if it is ignored, and cuts another thread's wait
- * short.
+ * Every signal, the C library's own too: a jump or a cancellation must not abandon a half-written
+ * sample. But a signal that is blocked is queued even if it is ignored, and cuts another thread's
+ * wait short.
  */
 static uint64_t handler_mask(void)
 {
@@ -62,7 +59,7 @@ static uint64_t handler_mask(void)
     uint64_t mask = ~(RP_SIGNAL_BIT(SIGKILL) | RP_SIGNAL_BIT(SIGSTOP));
     for (size_t i = 0; i < RP_COUNT(often_ignored); i++) {
         struct sigaction action;
-        if (real_sigaction(often_ignored[i], NULL, &action) == 0 && !is_handler(&action))
+        if (rp_libc_sigaction(often_ignored[i], NULL, &action) == 0 && !is_handler(&action))
             mask &= ~RP_SIGNAL_BIT(often_ignored[i]);
     }
     return mask;
@@ -74,14 +71,14 @@ static bool take_over(void)
     const struct sigaction *host = &host_actions[current_slot];
     bool restarts = !is_handler(host) || (host->sa_flags & SA_RESTART);
     /* No SA_ONSTACK: a host's alternate stack may be smaller than a signal frame. */
-    struct sigaction ours = {.sa_sigaction = rp_handle_signal,
+    struct sigaction ours = {.sa_sigaction = our_handler,
                              .sa_flags = SA_SIGINFO | (restarts ? SA_RESTART : 0)};
-    ours.sa_mask.__val[0] = handler_mask();
+    *(uint64_t *)&ours.sa_mask = handler_mask();
     struct sigaction old;
-    if (real_sigaction(RP_SIGNAL, &ours, &old) != 0 || is_ours(&old))
+    if (rp_libc_sigaction(RP_SIGNAL, &ours, &old) != 0 || is_ours(&old))
         return true;
     if (needs_alternate_stack(&old)) {
-        real_sigaction(RP_SIGNAL, &old, NULL);
+        rp_libc_sigaction(RP_SIGNAL, &old, NULL);
         return false;
     }
     remember(&old);
@@ -94,25 +91,25 @@ void rp_host_signal_forget_parent(void)
         *owner = rp_sys_process_id();
 }
 
-bool rp_host_signal_install(bool is_wrapped)
+bool rp_host_signal_install(void (*handler)(int, siginfo_t *, void *), bool is_wrapped)
 {
     has_stand_in = is_wrapped;
     if (!owner) {
-        rp_handler_prepare();
+        our_handler = handler;
         owner = rp_os_map_per_process(sizeof *owner);
     }
     rp_host_signal_forget_parent();
     struct sigaction now;
-    return real_sigaction(RP_SIGNAL, NULL, &now) == 0 && !needs_alternate_stack(&now) &&
+    return rp_libc_sigaction(RP_SIGNAL, NULL, &now) == 0 && !needs_alternate_stack(&now) &&
            take_over();
 }
 
 enum rp_signal_owner rp_host_signal_check(void)
 {
     struct sigaction now;
-    if (real_sigaction(RP_SIGNAL, NULL, &now) != 0)
+    if (rp_libc_sigaction(RP_SIGNAL, NULL, &now) != 0)
         return RP_SIGNAL_OURS;
-    if (is_ours(&now) && (now.sa_mask.__val[0] == handler_mask() || take_over()))
+    if (is_ours(&now) && (rp_signal_bits(&now.sa_mask) == handler_mask() || take_over()))
         return RP_SIGNAL_OURS;
     return is_handler(&now) ? RP_SIGNAL_HOSTS : RP_SIGNAL_NOBODYS;
 }
@@ -125,13 +122,13 @@ bool rp_host_signal_retake(void)
 bool rp_host_signal_exchange(const struct sigaction *action, struct sigaction *old)
 {
     struct sigaction now, before = host_actions[current_slot];
-    if (!owner || *owner != rp_sys_process_id() || real_sigaction(RP_SIGNAL, NULL, &now) != 0 ||
+    if (!owner || *owner != rp_sys_process_id() || rp_libc_sigaction(RP_SIGNAL, NULL, &now) != 0 ||
         !is_ours(&now))
         return false;
     if (action && needs_alternate_stack(action)) {
         rp_thread_hooks_set_period(0);
         rp_thread_hooks_mute();
-        real_sigaction(RP_SIGNAL, action, NULL);
+        rp_libc_sigaction(RP_SIGNAL, action, NULL);
     } else if (action) {
         remember(action);
         take_over();
@@ -191,7 +188,7 @@ static void hold(const siginfo_t *info, ucontext_t *context)
 
 void rp_host_signal_deliver(int signal, siginfo_t *info, void *context)
 {
-    uint64_t mask = context ? ((ucontext_t *)context)->uc_sigmask.__val[0] : 0;
+    uint64_t mask = context ? rp_signal_bits(&((ucontext_t *)context)->uc_sigmask) : 0;
     /* If it is blocked for real and arrived all the same, a call such as ppoll let it in. */
     if (info && has_stand_in && (mask & RP_SIGNAL_BIT(RP_STAND_IN_SIGNAL)) &&
         !(mask & RP_SIGNAL_BIT(RP_SIGNAL))) {
@@ -203,7 +200,7 @@ void rp_host_signal_deliver(int signal, siginfo_t *info, void *context)
         return;
     if (host.sa_flags & SA_RESETHAND)
         remember(&(struct sigaction){.sa_handler = SIG_DFL});
-    mask |= host.sa_mask.__val[0];
+    mask |= rp_signal_bits(&host.sa_mask);
     if (!(host.sa_flags & SA_NODEFER))
         mask |= RP_SIGNAL_BIT(has_stand_in ? RP_STAND_IN_SIGNAL : RP_SIGNAL);
     if (context)

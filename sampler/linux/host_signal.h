@@ -6,20 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/*
- * Under the preload library, a thread that the host believes to block RP_SIGNAL blocks this one
- * instead, which the kernel never sends. So the belief is saved, restored and inherited with the
- * real mask: by handlers, siglongjmp, setcontext, new threads, fork and exec.
- */
-#define RP_STAND_IN_SIGNAL SIGSTKFLT
+#include "sampler/linux/signals.h"
 
-/* As rt_sigaction takes it. */
-struct rp_kernel_action {
-    uint64_t handler, flags, restorer, mask;
-};
-
-/* Installs our handler, and remembers the host's. False when the host's cannot share. */
-bool rp_host_signal_install(bool is_wrapped);
+/* Installs `handler`, and remembers the host's. False when the host's cannot share. */
+bool rp_host_signal_install(void (*handler)(int, siginfo_t *, void *), bool is_wrapped);
 
 /* In a forked child, which has inherited the handler. */
 void rp_host_signal_forget_parent(void);

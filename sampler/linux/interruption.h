@@ -17,8 +17,7 @@
 
 #include "base/linux/syscall.h"
 #include "linux_context.h"
-#include "sampler/linux/host_signal.h"
-#include "sampler/linux/timer.h"
+#include "sampler/linux/signals.h"
 
 enum rp_waiting { RP_NEVER_WAITS, RP_WAITS, RP_WAITS_IF_ITS_FILE_DOES };
 
@@ -80,7 +79,7 @@ static inline bool rp_is_at_call_instruction(const ucontext_t *context)
 /* Whether the first waiting signal that the host will now handle asks for calls to fail. */
 static inline bool rp_host_signal_interrupts(const ucontext_t *context)
 {
-    uint64_t pending = 0, blocked = context->uc_sigmask.__val[0];
+    uint64_t pending = 0, blocked = rp_signal_bits(&context->uc_sigmask);
     rp_syscall(SYS_rt_sigpending, &pending, sizeof pending);
     pending &= ~blocked & ~RP_SIGNAL_BIT(RP_SIGNAL);
     for (int signal = 1; pending != 0; signal++, pending >>= 1) {

@@ -7,9 +7,8 @@
 
 #include "base/clock.h"
 #include "linux_context.h"
-#include "sampler/linux/host_signal.h"
+#include "sampler/linux/observer_state.h"
 #include "sampler/linux/timer.h"
-#include "sampler/linux/watch.h"
 
 #define IO_URING_HAS_EXTENDED_ARGUMENT 8
 /* A thread that has run this long without a sleep has left its wait. */

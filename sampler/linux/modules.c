@@ -7,8 +7,8 @@
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/elf_image.h"
+#include "sampler/linux/libc.h"
 #include "sampler/linux/link_map.h"
-#include "sampler/linux/loader_counts.h"
 #include "sampler/linux/procfs.h"
 
 #define MAX_MODULES 2048
@@ -131,7 +131,7 @@ void rp_modules_begin_round(struct rp_modules *modules, int64_t now_ns)
 /* Without a build id the mark is the end of the library's path, which freed memory may keep. */
 static bool is_still_listed(struct rp_modules *modules, struct entry *entry)
 {
-    uint64_t generation = rp_loader_generation();
+    uint64_t generation = rp_libc_loader_generation();
     if (entry->build_id[0] || entry->listed_generation == generation)
         return true;
     if (modules->listed_generation != generation)
@@ -254,7 +254,7 @@ void rp_modules_set_moment(struct rp_modules *modules, int64_t time_ns, uint64_t
 static bool was_there(const struct rp_modules *modules, const struct entry *entry)
 {
     return entry->is_permanent || entry->checks_passed >= CHECKS_TO_TRUST ||
-           rp_loader_generation() == modules->moment_generation;
+           rp_libc_loader_generation() == modules->moment_generation;
 }
 
 struct rp_module *rp_modules_find(struct rp_modules *modules, uint64_t address, bool *is_doubtful)

@@ -2,7 +2,6 @@
 #include "sampler/observer.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
@@ -12,11 +11,13 @@
 #include "base/sys.h"
 #include "sampler/linux/descriptors.h"
 #include "sampler/linux/elf_image.h"
+#include "sampler/linux/handler.h"
 #include "sampler/linux/host_signal.h"
+#include "sampler/linux/libc.h"
+#include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
-#include "sampler/linux/watch.h"
 
 #define MAX_KEPT_FILE 128
 #define SPARE_FILES 6          /* for the next window, and for a look into /proc */
@@ -51,7 +52,7 @@ bool rp_observer_expect_wrappers(void)
 {
     is_wrapped = !rp_observer_refusal();
     if (is_wrapped) {
-        rp_host_signal_install(true);
+        rp_handler_install(true);
         rp_thread_hooks_prepare(true);
     }
     return is_wrapped;
@@ -81,13 +82,13 @@ struct rp_observer *rp_observer_new(struct rp_recorder *recorder, bool is_on_hos
     observer->roots = (struct rp_module_roots){
         .executable_headers = getauxval(AT_PHDR),
         .executable_header_count = getauxval(AT_PHNUM),
-        .loader_state = (uint64_t)&_r_debug,
-        .loader_base = _r_debug.r_ldbase,
+        .loader_state = rp_libc_loader_state(),
+        .loader_base = rp_libc_loader_base(),
         .vdso_base = getauxval(AT_SYSINFO_EHDR),
         .executable_path = (const char *)getauxval(AT_EXECFN),
         .process_folder = &observer->own_folder,
     };
-    bool has_signal = rp_host_signal_install(is_wrapped);
+    bool has_signal = rp_handler_install(is_wrapped);
     *start = (struct rp_totals){.time_ns = rp_monotonic_ns()};
     rp_thread_hooks_prepare(is_wrapped);
     rp_thread_hooks_set_period(has_signal ? observer->period_ns : 0);
@@ -97,8 +98,8 @@ struct rp_observer *rp_observer_new(struct rp_recorder *recorder, bool is_on_hos
         start->own_cpu_ns = observer->own_cpu_ns = rp_thread_cpu_ns(0);
     start->process_cpu_ns = rp_process_cpu_ns();
     if (is_on_host_thread)
-        rp_census_read_first_clocks(&observer->census);
-    observer->census.counted_ns = start->time_ns;
+        rp_thread_scan_read_first_clocks(&observer->scan);
+    observer->scan.counted_ns = start->time_ns;
     return observer;
 }
 
@@ -163,7 +164,7 @@ void rp_observer_begin(struct rp_observer *observer)
     observer->now_ns = rp_monotonic_ns();
     rp_running_check_signal(observer);
     rp_running_drain(observer);
-    rp_census_take(observer);
+    rp_thread_scan_all(observer);
 }
 
 void rp_observer_secure_files(struct rp_observer *observer)
@@ -183,7 +184,7 @@ static void visit_busy(struct rp_observer *observer, bool observes, bool is_wind
     for (size_t slot = observer->table.busy_count; slot-- > 0;) {
         struct rp_task *task = rp_task_table_busy(&observer->table, slot);
         if (task->phase != RP_TASK_ACTIVE) {
-            rp_task_bury(observer, task, is_window_end);
+            rp_task_reap(observer, task, is_window_end);
         } else if (!rp_task_read_clock(observer, task)) {
             continue;
         } else if (task->thread.cpu_ns == task->blocked_cpu_ns) {
@@ -207,7 +208,7 @@ void rp_observer_tick(struct rp_observer *observer, int64_t now_ns, double stret
     observer->has_sample = observer->has_run = false;
     rp_running_drain(observer);
     visit_busy(observer, true, false);
-    rp_census_tick(observer);
+    rp_thread_scan_tick(observer);
     /* Without the wrappers, a host can take the signal at any time. A sample shows it has not. */
     if (observer->has_run && !observer->has_sample && !observer->is_wrapped)
         rp_running_check_signal(observer);
@@ -245,7 +246,7 @@ static struct rp_totals read_totals(struct rp_observer *observer, bool is_window
     struct rp_totals totals;
     totals.own_cpu_ns = observer->own_cpu_ns = observer->earlier_own_cpu_ns + rp_thread_cpu_ns(0);
     totals.process_cpu_ns =
-        is_window_end ? rp_process_cpu_ns() : rp_census_process_cpu_ns(observer);
+        is_window_end ? rp_process_cpu_ns() : rp_thread_scan_process_cpu_ns(observer);
     totals.time_ns = rp_monotonic_ns();
     return totals;
 }
@@ -283,7 +284,7 @@ struct rp_totals rp_observer_settle(struct rp_observer *observer, enum rp_thorou
         observer->now_ns = rp_monotonic_ns();
         rp_running_drain(observer);
         if (is_window_end) {
-            rp_census_take(observer);
+            rp_thread_scan_all(observer);
             rp_queue_trim();
         }
         visit_busy(observer, false, false);

@@ -1,17 +1,13 @@
 #include "sampler/os.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <gnu/lib-names.h>
 #include <limits.h>
-#include <link.h>
 #include <linux/capability.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,12 +19,10 @@
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/descriptors.h"
-#include "sampler/linux/host_signal.h"
-#include "sampler/linux/loader_counts.h"
+#include "sampler/linux/libc.h"
 #include "sampler/linux/own_thread.h"
 #include "sampler/linux/procfs.h"
-#include "sampler/linux/thread_hooks.h"
-#include "sampler/linux/timer.h"
+#include "sampler/linux/signals.h"
 
 #define STACK_SIZE (256 * RP_KIB)
 #define THREAD_END_PATIENCE_NS RP_SECOND
@@ -37,12 +31,6 @@
 static bool (*thread_body)(void);
 static _Atomic int thread_id;
 static long seccomp_mode;
-static size_t stack_size;
-/*
- * glibc's count of threads. The one that takes it to zero calls exit, and needs the host's
- * descriptors to flush its output. So the sampler's thread is taken out of the count.
- */
-static _Atomic unsigned *glibc_thread_count;
 
 void *rp_os_map_inherited(size_t size)
 {
@@ -60,25 +48,6 @@ void *rp_os_map_per_process(size_t size)
 uint64_t rp_os_thread_id(void)
 {
     return (uint64_t)rp_syscall(SYS_gettid);
-}
-
-/* A signal or an exiting thread may enter this code after dlclose, also as part of a plugin. */
-static void keep_library_loaded(void)
-{
-    Dl_info info;
-    struct link_map *library = NULL;
-    /* The shared library is linked so that it stays, and the executable has no name here. */
-    if (dladdr1(&stack_size, &info, (void **)&library, RTLD_DL_LINKMAP) && library->l_name[0] &&
-        !strstr(library->l_name, "librumprof.so"))
-        dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-}
-
-static void use_own_clock(void)
-{
-    void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-    void *read = libc ? dlsym(libc, "clock_gettime") : NULL;
-    if (read)
-        rp_monotonic_use(read);
 }
 
 bool rp_os_is_last_thread(void)
@@ -102,27 +71,9 @@ void rp_os_wake(_Atomic uint32_t *word)
     rp_syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-static int add_thread_storage(struct dl_phdr_info *module, size_t size, void *total)
-{
-    (void)size;
-    for (size_t i = 0; i < module->dlpi_phnum; i++)
-        if (module->dlpi_phdr[i].p_type == PT_TLS)
-            *(size_t *)total += module->dlpi_phdr[i].p_memsz + module->dlpi_phdr[i].p_align;
-    return 0;
-}
-
 void rp_os_prepare_library(void)
 {
-    keep_library_loaded();
-    use_own_clock();
-    rp_loader_counts_find();
-    rp_thread_hooks_measure_storage();
-    /* glibc carves the host's thread-local storage out of every stack. */
-    stack_size = STACK_SIZE;
-    dl_iterate_phdr(add_thread_storage, &stack_size);
-    glibc_thread_count = dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE");
-    if (!glibc_thread_count)
-        dlerror();
+    rp_libc_prepare();
 }
 
 /* The last thread's status becomes the process's, also when seccomp has killed all the others. */
@@ -171,11 +122,8 @@ void *rp_own_thread_main(void *unused)
     ask_for_prompt_wake_ups();
     if (!thread_body())
         end_as_main_thread_did();
-    /* At a count of zero the host's last thread is in exit, and glibc would run it here again. */
-    if (glibc_thread_count && *glibc_thread_count == 0)
+    if (!rp_libc_recount_thread())
         rp_syscall(SYS_exit, 0);
-    if (glibc_thread_count)
-        ++*glibc_thread_count;
     return unused;
 }
 
@@ -185,19 +133,19 @@ int rp_os_start_thread(bool (*body)(void))
     thread_id = 0;
     seccomp_mode = rp_syscall(SYS_prctl, PR_GET_SECCOMP);
 
-    /* All but the two signals that glibc uses between its threads. */
+    /* All but the signals that the C library uses between its threads. */
     sigset_t all, before;
     sigfillset(&all);
     rp_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, NSIG / 8);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE + rp_libc_stack_overhead());
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t thread;
     int result = pthread_create(&thread, &attributes, rp_own_thread_main, NULL);
     pthread_attr_destroy(&attributes);
-    if (result == 0 && glibc_thread_count)
-        --*glibc_thread_count;
+    if (result == 0)
+        rp_libc_uncount_thread();
     rp_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, NSIG / 8);
     return -result;
 }

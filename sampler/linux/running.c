@@ -5,9 +5,9 @@
 #include "base/random.h"
 #include "base/worker.h"
 #include "sampler/linux/host_signal.h"
+#include "sampler/linux/observer_state.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
-#include "sampler/linux/watch.h"
 
 #define REDRAW_PERIODS 100
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
@@ -240,7 +240,7 @@ static struct rp_task *task_for_birth(struct rp_observer *observer,
                                       const struct rp_life_event *birth)
 {
     struct rp_task *task = rp_task_table_find(&observer->table, RP_BY_ID, birth->task);
-    /* The census may have met it before it could speak. */
+    /* The thread scan may have met it before it could speak. */
     if (task && !task->is_announced && task->phase != RP_TASK_EXITED &&
         (task->phase != RP_TASK_MISSING || task->missed_ns > birth->time_ns)) {
         rp_running_drop_timer(observer, task);
@@ -299,7 +299,7 @@ static void take_exit(struct rp_observer *observer, const struct rp_life_event *
 static void take_event(void *context, const struct rp_event *event)
 {
     struct rp_observer *observer = context;
-    observer->census.heard_of_life |= event->kind != RP_EVENT_SAMPLE;
+    observer->scan.saw_birth_or_exit |= event->kind != RP_EVENT_SAMPLE;
     if (event->kind == RP_EVENT_SAMPLE)
         take_sample(observer, (const struct rp_sample_event *)event);
     else if (event->kind == RP_EVENT_BIRTH)

@@ -1,9 +1,9 @@
 /* A followed thread's life, from adoption through parking to its end. */
 #include "base/clock.h"
 #include "base/sys.h"
+#include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/timer.h"
-#include "sampler/linux/watch.h"
 
 #define MIN_PATIENCE 8
 #define MAX_PATIENCE 512
@@ -77,7 +77,7 @@ void rp_task_stayed_quiet(struct rp_observer *observer, struct rp_task *task)
 void rp_task_miss(struct rp_observer *observer, struct rp_task *task)
 {
     if (task->phase == RP_TASK_PARKED)
-        task->seen_ns = RP_MAX(task->seen_ns, observer->census.counted_ns);
+        task->seen_ns = RP_MAX(task->seen_ns, observer->scan.counted_ns);
     task->missed_ns = observer->now_ns;
     rp_task_table_set_phase(&observer->table, task, RP_TASK_MISSING);
 }
@@ -92,7 +92,7 @@ void rp_task_end(struct rp_observer *observer, struct rp_task *task, int64_t exi
     rp_task_table_set_phase(&observer->table, task, RP_TASK_EXITED);
 }
 
-void rp_task_bury(struct rp_observer *observer, struct rp_task *task, bool at_once)
+void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_once)
 {
     if (task->phase == RP_TASK_MISSING) {
         if (!at_once && task->missed_ns == observer->now_ns)
@@ -100,7 +100,7 @@ void rp_task_bury(struct rp_observer *observer, struct rp_task *task, bool at_on
         /* It sent no word, so all that is known is between which two looks it ended. */
         rp_task_end(observer, task, task->seen_ns + (task->missed_ns - task->seen_ns) / 2);
     }
-    /* While the kernel lists it, the census would take it for a new thread. */
+    /* While the kernel lists it, the thread scan would take it for a new thread. */
     if (task->is_replaced || rp_thread_cpu_ns(task->keys[RP_BY_ID]) < task->thread.cpu_ns)
         rp_task_table_remove(&observer->table, task);
 }

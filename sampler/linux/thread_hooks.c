@@ -1,7 +1,4 @@
 #include "sampler/linux/thread_hooks.h"
-#include "linux_context.h"
-
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
@@ -13,13 +10,12 @@
 #include "base/macros.h"
 #include "base/random.h"
 #include "sampler/linux/events.h"
-#include "sampler/linux/host_signal.h"
+#include "sampler/linux/libc.h"
 #include "sampler/linux/timer.h"
 
 /* The kernel keeps other mappings at least 128 MiB away from the main stack. */
 #define MAIN_STACK_REACH (64 * RP_MIB)
 #define START_FRAMES_SIZE (2 * RP_KIB) /* libc's frames, and a sanitizer's, above ours */
-#define DESCRIPTOR_MARGIN (8 * RP_KIB) /* what lies above pthread_self() in a stack's block */
 
 /* The value under this key: these flags, and above them the thread's timer plus 1. */
 enum { IS_FOLLOWED = 1, IS_EXITING = 2, TIMER_SHIFT = 2 };
@@ -27,7 +23,6 @@ static pthread_key_t key;
 static bool has_key, has_stand_in;
 static _Atomic int64_t timer_period_ns;
 static uint64_t main_bounds;
-static size_t descriptor_margin = DESCRIPTOR_MARGIN;
 static _Atomic bool has_guarded_stack;
 /* By thread id, which is in the upper half. A collision only costs the earlier thread its entry. */
 static _Atomic uint64_t lent_timers[512];
@@ -114,25 +109,6 @@ uint64_t rp_main_stack_bounds(void)
     return main_bounds;
 }
 
-/* What glibc sets aside in every stack's block. Too much for any stack, if it will not say. */
-static size_t thread_storage_size(void)
-{
-    size_t size = SIZE_MAX / 2, alignment = 0;
-    void (*ask)(size_t *, size_t *) =
-        dlvsym(RTLD_DEFAULT, "_dl_get_tls_static_info", "GLIBC_PRIVATE");
-    if (ask)
-        ask(&size, &alignment);
-    else
-        dlerror();
-    return size + 2 * alignment;
-}
-
-void rp_thread_hooks_measure_storage(void)
-{
-    if (RP_THREAD_STORAGE_IS_ABOVE_DESCRIPTOR)
-        descriptor_margin = DESCRIPTOR_MARGIN + thread_storage_size();
-}
-
 void rp_thread_hooks_prepare(bool is_wrapped)
 {
     if (main_bounds != 0)
@@ -168,12 +144,11 @@ void rp_thread_hooks_set_period(int64_t period_ns)
 
 void rp_thread_hooks_begin(uint64_t start_routine, size_t stack_size)
 {
-    /* glibc lays out a thread's block as guard, stack, then thread-local storage and descriptor. */
-    uint64_t self = (uint64_t)pthread_self(), here = (uint64_t)__builtin_frame_address(0);
-    uint64_t low = self - stack_size + descriptor_margin;
-    bool is_as_expected = stack_size > descriptor_margin && low < here && here < self;
+    uint64_t low = rp_libc_stack_bottom(stack_size), top = rp_libc_stack_top();
+    uint64_t here = (uint64_t)__builtin_frame_address(0);
+    bool is_as_expected = low < here && here < top;
     report_birth(start_routine,
-                 is_as_expected ? rp_bounds_pack(low, RP_MIN(self, here + START_FRAMES_SIZE))
+                 is_as_expected ? rp_bounds_pack(low, RP_MIN(top, here + START_FRAMES_SIZE))
                                 : RP_BOUNDS_UNKNOWN,
                  false);
 }
@@ -187,7 +162,7 @@ void rp_thread_hooks_guard(uint64_t address)
 {
     uint64_t here = (uint64_t)__builtin_frame_address(0);
     uint64_t high =
-        rp_bounds_hold(main_bounds, here) ? rp_bounds_high(main_bounds) : (uint64_t)pthread_self();
+        rp_bounds_hold(main_bounds, here) ? rp_bounds_high(main_bounds) : rp_libc_stack_top();
     if (here < address && address < high)
         has_guarded_stack = true;
 }

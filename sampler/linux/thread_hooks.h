@@ -6,9 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* As the library is loaded, since it takes the loader's lock. */
-void rp_thread_hooks_measure_storage(void);
-
 /* Comes before the rest, and may be repeated. */
 void rp_thread_hooks_prepare(bool is_wrapped);
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/linux/syscall.h"
 #include "base/macros.h"
+#include "sampler/linux/libc.h"
 
 /* The kernel's encoding of a thread's clocks. */
 enum { TICK_CLOCK = 4, USER_CLOCK = 5, PRECISE_CLOCK = 6 };
@@ -50,8 +51,8 @@ int rp_timer_create(int task, uint64_t bounds)
         .sigev_value.sival_ptr = (void *)bounds,
         .sigev_signo = RP_SIGNAL,
         .sigev_notify = SIGEV_THREAD_ID,
-        ._sigev_un._tid = task,
     };
+    rp_libc_set_signalled_thread(&event, task);
     int timer = -1;
     /* The precise clock would favour the end of each burst of work. */
     long result = rp_syscall(SYS_timer_create, clock_of(task, TICK_CLOCK), &event, &timer);

@@ -6,10 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Ignored by default, so it cannot kill a host after exec. */
-#define RP_SIGNAL SIGURG
-/* In the kernel's form of a signal set. */
-#define RP_SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#include "sampler/linux/signals.h"
 
 /* A thread's precise CPU time, or the caller's for 0. Negative once the thread is gone. */
 int64_t rp_thread_cpu_ns(int task);

@@ -1,7 +1,7 @@
 /* From readings of a thread's counter to its CPU time, which never goes back. */
 #include "base/clock.h"
 #include "base/macros.h"
-#include "sampler/mach/watch.h"
+#include "sampler/mach/observer_state.h"
 
 /* A counter that stays low for this long has started afresh; before that, it was misread. */
 #define RESTART_NS (100 * RP_MS)

@@ -22,7 +22,7 @@ static bool is_same(const struct rp_dyld_state *a, const struct rp_dyld_state *b
     return a->change_time == b->change_time && a->images == b->images && a->count == b->count;
 }
 
-enum rp_dyld_news rp_dyld_refresh(struct rp_dyld_list *list, struct rp_memory *memory)
+enum rp_dyld_change rp_dyld_refresh(struct rp_dyld_list *list, struct rp_memory *memory)
 {
     struct rp_dyld_state before, after;
     if (!read_state(list, memory, &before))

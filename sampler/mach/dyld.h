@@ -33,10 +33,10 @@ struct rp_dyld_list {
     struct rp_dyld_image images[RP_DYLD_MAX_IMAGES + 1]; /* dyld itself is last */
 };
 
-enum rp_dyld_news { RP_DYLD_SAME, RP_DYLD_CHANGED, RP_DYLD_BUSY };
+enum rp_dyld_change { RP_DYLD_SAME, RP_DYLD_CHANGED, RP_DYLD_BUSY };
 
 /* After RP_DYLD_BUSY the copy may be stale or empty. */
-enum rp_dyld_news rp_dyld_refresh(struct rp_dyld_list *list, struct rp_memory *memory);
+enum rp_dyld_change rp_dyld_refresh(struct rp_dyld_list *list, struct rp_memory *memory);
 
 /* The image that starts closest below `address`, or at it; or NULL. */
 struct rp_dyld_image *rp_dyld_nearest(struct rp_dyld_list *list, uint64_t address);

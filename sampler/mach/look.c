@@ -1,7 +1,7 @@
 /* One look at a thread: whether to suspend it, and what its stack then stands for. */
 #include "base/clock.h"
 #include "base/macros.h"
-#include "sampler/mach/watch.h"
+#include "sampler/mach/observer_state.h"
 
 #define ATTEMPTS 2
 #define MAX_NAME_AGE_NS (2 * RP_SECOND)

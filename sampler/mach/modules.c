@@ -140,14 +140,14 @@ static bool is_still_loaded(struct rp_modules *modules, const struct rp_mach_ima
 
 void rp_modules_begin_round(struct rp_modules *modules, int64_t now_ns)
 {
-    enum rp_dyld_news news = rp_dyld_refresh(&modules->list, modules->memory);
-    if (news == RP_DYLD_SAME)
+    enum rp_dyld_change change = rp_dyld_refresh(&modules->list, modules->memory);
+    if (change == RP_DYLD_SAME)
         return;
     find_executable(modules);
     for (size_t i = 0; i < modules->count; i++) {
         const struct rp_mach_image *known = &modules->entries[i].image;
         if (modules->spans[i].gone_ns == 0 && !known->is_permanent &&
-            !is_still_loaded(modules, known, news == RP_DYLD_CHANGED))
+            !is_still_loaded(modules, known, change == RP_DYLD_CHANGED))
             modules->spans[i].gone_ns = now_ns;
     }
 }

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/sys.h"
-#include "sampler/mach/watch.h"
+#include "sampler/mach/observer_state.h"
 
 #define MAX_HOLD_UP_NS (2 * RP_MS)
 #define MAX_READINGS 3
@@ -61,8 +61,8 @@ struct rp_observer *rp_observer_new(struct rp_recorder *recorder, bool is_on_hos
         return NULL;
     observer->recorder = recorder;
     observer->own_port = is_on_host_thread ? MACH_PORT_NULL : rp_mach_own_thread();
-    int64_t start_ns = observer->now_ns = observer->census_ns = rp_monotonic_ns();
-    rp_mach_census(observer, NULL);
+    int64_t start_ns = observer->now_ns = observer->scan_ns = rp_monotonic_ns();
+    rp_mach_scan_threads(observer, NULL);
     *start = read_totals(observer);
     start->time_ns = start_ns;
     return observer;
@@ -114,7 +114,7 @@ void rp_observer_tick(struct rp_observer *observer, int64_t now_ns, double stret
     observer->now_ns = RP_MAX(observer->now_ns, now_ns);
     observer->weight_ns = (int64_t)((double)observer->recorder->output.plan->period_ns * stretch);
     observer->has_fresh_modules = false;
-    rp_mach_census(observer, rp_mach_look);
+    rp_mach_scan_threads(observer, rp_mach_look);
 }
 
 /* A thread that has not run, as in an app that the system froze, is still where it was. */
@@ -155,7 +155,7 @@ static struct rp_totals read_counters(struct rp_observer *observer, bool is_wind
     for (int attempt = 1;; attempt++) {
         int64_t own_ns = read_own_cpu_ns(observer);
         observer->now_ns = rp_monotonic_ns();
-        rp_mach_census(observer, is_window_end ? close_account : NULL);
+        rp_mach_scan_threads(observer, is_window_end ? close_account : NULL);
         struct rp_totals totals = read_totals(observer);
         int64_t held_up_ns = totals.time_ns - observer->now_ns - (totals.own_cpu_ns - own_ns);
         if (!is_window_end || held_up_ns <= MAX_HOLD_UP_NS || attempt == MAX_READINGS)

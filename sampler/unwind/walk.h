@@ -2,14 +2,16 @@
 #ifndef RP_SAMPLER_UNWIND_WALK_H
 #define RP_SAMPLER_UNWIND_WALK_H
 
+#include "sampler/trace.h"
+#include "sampler/unwind/sites.h"
 #include "sampler/unwind/step.h"
-#include "sampler/unwind/unwinder.h"
 
 #define RP_WORD sizeof(uint64_t)
 #define RP_MAX_GUESSES 16
 
 struct rp_walk {
-    struct rp_unwinder *unwinder;
+    struct rp_modules *modules;
+    struct rp_sites *sites;
     struct rp_stepper stepper;
     struct rp_trace *trace;
     int guesses, searched_callees;

@@ -11,13 +11,13 @@
 #define MAX_OPERATION_NS (60 * RP_SECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct rp_context shared = {.situation.session_rate = 100};
+static struct rp_context shared = {.inputs.session_rate = 100};
 static bool is_attached;
 /* As of the last unlock, for a forked child. Holding the lock across fork could deadlock a host. */
 static struct {
-    struct rp_situation situation;
+    struct rp_policy_inputs inputs;
     struct rp_view view;
-} stable[2] = {{.situation.session_rate = 100}};
+} stable[2] = {{.inputs.session_rate = 100}};
 static _Atomic unsigned stable_index;
 
 struct rp_context *rp_context_lock(void)
@@ -33,12 +33,12 @@ static struct rp_plan decide(struct rp_context *context, const struct rp_plan *b
         until_ns = RP_MAX(until_ns, context->operations[context->operation_count - 1].begin_ns +
                                         MAX_OPERATION_NS);
     for (size_t i = 0; i < context->operation_count; i++)
-        context->operations[i].is_private |= context->situation.consent == RP_CONSENT_DENIED;
-    context->situation.operations_until_ns = until_ns;
-    struct rp_plan plan = rp_policy_decide(&context->situation, before, rp_monotonic_ns());
+        context->operations[i].is_private |= context->inputs.consent == RP_CONSENT_DENIED;
+    context->inputs.operations_until_ns = until_ns;
+    struct rp_plan plan = rp_policy_decide(&context->inputs, before, rp_monotonic_ns());
     /* A launch profile that something has ended does not come back. */
     if (plan.purpose != RP_PURPOSE_LAUNCH)
-        context->situation.launch_until_ns = 0;
+        context->inputs.launch_until_ns = 0;
     return plan;
 }
 
@@ -46,18 +46,19 @@ void rp_context_replan(struct rp_context *context)
 {
     if (!is_attached)
         return;
-    struct rp_notice notice = {.kind = RP_NOTICE_PLAN, .plan = decide(context, &context->plan)};
-    if (!rp_policy_differs(&notice.plan, &context->plan))
+    struct rp_sampler_command command = {.kind = RP_SAMPLER_COMMAND_PLAN,
+                                         .plan = decide(context, &context->plan)};
+    if (!rp_policy_differs(&command.plan, &context->plan))
         return;
-    context->plan = notice.plan;
-    rp_sampler_post(&notice);
+    context->plan = command.plan;
+    rp_sampler_post(&command);
 }
 
 void rp_context_unlock(void)
 {
     rp_context_replan(&shared);
     unsigned next = !stable_index;
-    stable[next].situation = shared.situation;
+    stable[next].inputs = shared.inputs;
     stable[next].view = shared.view;
     stable_index = next;
     pthread_mutex_unlock(&lock);
@@ -73,10 +74,11 @@ void rp_context_attach(struct rp_context *context)
 {
     is_attached = true;
     if (context->view.id[0])
-        rp_sampler_post(&(struct rp_notice){.kind = RP_NOTICE_VIEW, .view = context->view});
+        rp_sampler_post(
+            &(struct rp_sampler_command){.kind = RP_SAMPLER_COMMAND_VIEW, .view = context->view});
     if (context->server_offset_ns != 0)
-        rp_sampler_post(&(struct rp_notice){.kind = RP_NOTICE_OFFSET,
-                                            .server_offset_ns = context->server_offset_ns});
+        rp_sampler_post(&(struct rp_sampler_command){
+            .kind = RP_SAMPLER_COMMAND_OFFSET, .server_offset_ns = context->server_offset_ns});
 }
 
 void rp_context_forget_operations(struct rp_context *context)
@@ -88,11 +90,11 @@ void rp_context_forget_operations(struct rp_context *context)
 void rp_context_detach(struct rp_context *context)
 {
     is_attached = false;
-    context->situation.config = NULL;
-    context->situation.watch = NULL;
-    context->situation.install_id = NULL;
-    context->situation.is_enabled = context->situation.is_unattended = false;
-    context->situation.launch_until_ns = 0;
+    context->inputs.config = NULL;
+    context->inputs.watch = NULL;
+    context->inputs.install_id = NULL;
+    context->inputs.is_enabled = context->inputs.is_unattended = false;
+    context->inputs.launch_until_ns = 0;
     context->plan = (struct rp_plan){0};
     rp_context_forget_operations(context);
 }
@@ -101,7 +103,7 @@ void rp_context_forget_parent(void)
 {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     is_attached = false;
-    shared.situation = stable[stable_index].situation;
+    shared.inputs = stable[stable_index].inputs;
     shared.view = stable[stable_index].view;
 }
 

@@ -6,7 +6,7 @@
 #define RP_SDK_HOST_CONTEXT_H
 
 #include "rumprof.h"
-#include "sampler/journal.h"
+#include "sampler/command_queue.h"
 #include "sdk/host/policy.h"
 
 struct rp_operation {
@@ -16,8 +16,8 @@ struct rp_operation {
 };
 
 struct rp_context {
-    struct rp_situation situation; /* its config is NULL while there is no sampler */
-    struct rp_plan plan;           /* the last that the sampler was given */
+    struct rp_policy_inputs inputs; /* its config is NULL while there is no sampler */
+    struct rp_plan plan;            /* the last that the sampler was given */
     struct rp_view view;
     int64_t server_offset_ns;
     int64_t launch_epoch_ns;

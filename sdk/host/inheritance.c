@@ -51,7 +51,7 @@ static void pass_on(enum rp_option option, const char *value)
     kept.environment = copy;
 }
 
-void rp_bequeath_settings(const struct rp_setup *setup)
+void rp_pass_settings_to_children(const struct rp_setup *setup)
 {
     pass_on(RP_OPTION_SERVICE, setup->settings.service);
     if (setup->options.values[RP_OPTION_SPOOL])

@@ -11,6 +11,6 @@ bool rp_is_preloaded(void);
 bool rp_inherit_run(struct rp_setup *setup);
 
 /* A child has another name, and may start in another folder. Call it once. */
-void rp_bequeath_settings(const struct rp_setup *setup);
+void rp_pass_settings_to_children(const struct rp_setup *setup);
 
 #endif

@@ -8,29 +8,29 @@
 
 static const char not_picked[] = "the sample rate did not pick this session or install";
 
-static double flag(const struct rp_situation *situation, enum rp_flag which)
+static double flag(const struct rp_policy_inputs *inputs, enum rp_flag which)
 {
-    return rp_flag_decide(situation->layers, which).value;
+    return rp_flag_decide(inputs->layers, which).value;
 }
 
-static bool is_rum_app(const struct rp_situation *situation)
+static bool is_rum_app(const struct rp_policy_inputs *inputs)
 {
-    return situation->application_id[0] && !situation->is_unattended;
+    return inputs->application_id[0] && !inputs->is_unattended;
 }
 
-static float continuous_rate(const struct rp_situation *situation)
+static float continuous_rate(const struct rp_policy_inputs *inputs)
 {
-    struct rp_flag_decision rate = rp_flag_decide(situation->layers, RP_FLAG_CONTINUOUS_RATE);
-    return rate.layer == RP_LAYER_BUILT_IN && is_rum_app(situation) ? RP_RUM_CONTINUOUS_RATE
-                                                                    : (float)rate.value;
+    struct rp_flag_decision rate = rp_flag_decide(inputs->layers, RP_FLAG_CONTINUOUS_RATE);
+    return rate.layer == RP_LAYER_BUILT_IN && is_rum_app(inputs) ? RP_RUM_CONTINUOUS_RATE
+                                                                 : (float)rate.value;
 }
 
-static bool is_picked(const struct rp_situation *situation, float rate)
+static bool is_picked(const struct rp_policy_inputs *inputs, float rate)
 {
-    if (situation->session_id[0])
-        return rp_sampling_picks(rp_sampling_seed_of_uuid(situation->session_id),
-                                 rp_sampling_combine(situation->session_rate, rate));
-    return !is_rum_app(situation) && rp_sampling_picks(situation->install_seed, rate);
+    if (inputs->session_id[0])
+        return rp_sampling_picks(rp_sampling_seed_of_uuid(inputs->session_id),
+                                 rp_sampling_combine(inputs->session_rate, rate));
+    return !is_rum_app(inputs) && rp_sampling_picks(inputs->install_seed, rate);
 }
 
 static const char *why_switched_off(enum rp_layer layer)
@@ -47,37 +47,37 @@ static const char *why_switched_off(enum rp_layer layer)
     }
 }
 
-static const char *obstacle(const struct rp_situation *situation)
+static const char *obstacle(const struct rp_policy_inputs *inputs)
 {
-    if (situation->consent == RP_CONSENT_DENIED)
+    if (inputs->consent == RP_CONSENT_DENIED)
         return "consent is denied";
-    struct rp_flag_decision enabled = rp_flag_decide(situation->layers, RP_FLAG_ENABLED);
+    struct rp_flag_decision enabled = rp_flag_decide(inputs->layers, RP_FLAG_ENABLED);
     if (enabled.value == 0)
         return why_switched_off(enabled.layer);
-    return situation->blockers ? "the app is in the background, or short of power" : NULL;
+    return inputs->blockers ? "the app is in the background, or short of power" : NULL;
 }
 
-static void choose_purpose(const struct rp_situation *situation, struct rp_plan *plan,
+static void choose_purpose(const struct rp_policy_inputs *inputs, struct rp_plan *plan,
                            int64_t now_ns)
 {
-    bool awaits_session = is_rum_app(situation) && !situation->session_id[0];
-    int64_t patience_ns = situation->enabled_ns + plan->window_ns;
-    if (now_ns < situation->launch_until_ns) {
+    bool awaits_session = is_rum_app(inputs) && !inputs->session_id[0];
+    int64_t patience_ns = inputs->enabled_ns + plan->window_ns;
+    if (now_ns < inputs->launch_until_ns) {
         plan->purpose = RP_PURPOSE_LAUNCH;
-        plan->review_ns = situation->launch_until_ns;
-    } else if (!situation->is_enabled) {
+        plan->expiry_ns = inputs->launch_until_ns;
+    } else if (!inputs->is_enabled) {
         plan->idle_reason = "rumprof_enable has not been called";
-    } else if (is_picked(situation, continuous_rate(situation))) {
+    } else if (is_picked(inputs, continuous_rate(inputs))) {
         plan->purpose = RP_PURPOSE_CONTINUOUS;
-    } else if (now_ns < situation->operations_until_ns &&
-               is_picked(situation, (float)flag(situation, RP_FLAG_OPERATION_RATE))) {
+    } else if (now_ns < inputs->operations_until_ns &&
+               is_picked(inputs, (float)flag(inputs, RP_FLAG_OPERATION_RATE))) {
         plan->purpose = RP_PURPOSE_OPERATION;
-        plan->review_ns = situation->operations_until_ns;
-    } else if (awaits_session && !situation->has_had_session && now_ns < patience_ns &&
-               continuous_rate(situation) > 0) {
+        plan->expiry_ns = inputs->operations_until_ns;
+    } else if (awaits_session && !inputs->has_had_session && now_ns < patience_ns &&
+               continuous_rate(inputs) > 0) {
         plan->purpose = RP_PURPOSE_CONTINUOUS;
         plan->is_provisional = true;
-        plan->review_ns = patience_ns;
+        plan->expiry_ns = patience_ns;
     } else {
         plan->idle_reason = awaits_session ? "there is no session" : not_picked;
     }
@@ -116,17 +116,18 @@ static void continue_launch(struct rp_plan *plan, const struct rp_plan *before, 
     plan->flags_version = before->flags_version;
 }
 
-static enum rp_handover choose_handover(const struct rp_plan *plan, const struct rp_plan *before)
+static enum rp_window_action choose_window_action(const struct rp_plan *plan,
+                                                  const struct rp_plan *before)
 {
     if (before->purpose == RP_PURPOSE_NONE)
-        return RP_HANDOVER_KEEP;
+        return RP_WINDOW_KEEP;
     bool is_same_session = plan->session_number == before->session_number;
     bool is_first_session = has_first_session(plan, before);
     bool is_launch = before->purpose == RP_PURPOSE_LAUNCH;
     if (plan->consent == RP_CONSENT_DENIED)
-        return RP_HANDOVER_DISCARD;
+        return RP_WINDOW_DISCARD;
     if (strcmp(plan->config->spool, before->config->spool) != 0)
-        return plan->consent == RP_CONSENT_GRANTED ? RP_HANDOVER_SEAL : RP_HANDOVER_DISCARD;
+        return plan->consent == RP_CONSENT_GRANTED ? RP_WINDOW_SEAL : RP_WINDOW_DISCARD;
     /* These two are worth having only whole, so they move with the consent instead of ending. */
     bool may_move = is_launch || before->is_provisional;
     /* Until it has its session, a window may still change its cohort as a whole. */
@@ -134,41 +135,41 @@ static enum rp_handover choose_handover(const struct rp_plan *plan, const struct
     if (is_same_session && samples_alike(plan, before) &&
         (may_change_tags || is_tagged_alike(plan, before)) &&
         (may_move || (plan->consent == before->consent && !plan->is_provisional)))
-        return RP_HANDOVER_KEEP;
+        return RP_WINDOW_KEEP;
     bool is_unwanted = is_first_session && !is_launch && plan->idle_reason == not_picked;
-    return before->is_provisional || is_unwanted ? RP_HANDOVER_DISCARD : RP_HANDOVER_SEAL;
+    return before->is_provisional || is_unwanted ? RP_WINDOW_DISCARD : RP_WINDOW_SEAL;
 }
 
-struct rp_plan rp_policy_decide(const struct rp_situation *situation, const struct rp_plan *before,
+struct rp_plan rp_policy_decide(const struct rp_policy_inputs *inputs, const struct rp_plan *before,
                                 int64_t now_ns)
 {
     struct rp_rollout rollout =
-        rp_rollout_decide(situation->layers, situation->session_id, situation->install_id);
+        rp_rollout_decide(inputs->layers, inputs->session_id, inputs->install_id);
     struct rp_plan plan = {
-        .config = situation->config,
-        .idle_reason = obstacle(situation),
-        .consent = situation->consent,
-        .repeats_consent = situation->follows_stored_consent,
-        .purges = situation->consent == RP_CONSENT_DENIED && !situation->follows_stored_consent &&
+        .config = inputs->config,
+        .idle_reason = obstacle(inputs),
+        .consent = inputs->consent,
+        .repeats_consent = inputs->follows_stored_consent,
+        .purges = inputs->consent == RP_CONSENT_DENIED && !inputs->follows_stored_consent &&
                   (before->consent != RP_CONSENT_DENIED || before->repeats_consent ||
-                   before->config != situation->config),
-        .pauses_uploads = situation->blockers != 0,
+                   before->config != inputs->config),
+        .pauses_uploads = inputs->blockers != 0,
         .records_cpu_time = rollout.records_cpu_time,
         .cohort = rp_cohort_name(rollout.cohort),
-        .flags_version = situation->layers[RP_LAYER_REMOTE].version,
-        .notes_number = situation->notes_number,
-        .period_ns = RP_SECOND / (int64_t)flag(situation, RP_FLAG_SAMPLING_HZ),
-        .window_ns = (int64_t)(flag(situation, RP_FLAG_WINDOW_SECONDS) * 1e9 + 0.5),
-        .review_ns = INT64_MAX,
-        .session_number = situation->session_number,
+        .flags_version = inputs->layers[RP_LAYER_REMOTE].version,
+        .notes_number = inputs->notes_number,
+        .period_ns = RP_SECOND / (int64_t)flag(inputs, RP_FLAG_SAMPLING_HZ),
+        .window_ns = (int64_t)(flag(inputs, RP_FLAG_WINDOW_SECONDS) * 1e9 + 0.5),
+        .expiry_ns = INT64_MAX,
+        .session_number = inputs->session_number,
     };
-    memcpy(plan.application_id, situation->application_id, RP_UUID_SIZE);
-    memcpy(plan.session_id, situation->session_id, RP_UUID_SIZE);
+    memcpy(plan.application_id, inputs->application_id, RP_UUID_SIZE);
+    memcpy(plan.session_id, inputs->session_id, RP_UUID_SIZE);
     if (!plan.idle_reason)
-        choose_purpose(situation, &plan, now_ns);
+        choose_purpose(inputs, &plan, now_ns);
     if (plan.purpose == RP_PURPOSE_LAUNCH && before->purpose == RP_PURPOSE_LAUNCH)
         continue_launch(&plan, before, rollout.cpu_time.killed);
-    plan.handover = choose_handover(&plan, before);
+    plan.window_action = choose_window_action(&plan, before);
     return plan;
 }
 
@@ -179,7 +180,7 @@ bool rp_policy_differs(const struct rp_plan *plan, const struct rp_plan *before)
            plan->idle_reason != before->idle_reason || plan->consent != before->consent ||
            plan->repeats_consent != before->repeats_consent ||
            plan->pauses_uploads != before->pauses_uploads ||
-           plan->is_provisional != before->is_provisional || plan->review_ns != before->review_ns ||
+           plan->is_provisional != before->is_provisional || plan->expiry_ns != before->expiry_ns ||
            plan->session_number != before->session_number ||
            strcmp(plan->session_id, before->session_id) != 0 ||
            strcmp(plan->application_id, before->application_id) != 0;

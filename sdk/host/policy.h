@@ -8,7 +8,7 @@
 struct rp_flag_watch;
 
 /* Times are on the monotonic clock. */
-struct rp_situation {
+struct rp_policy_inputs {
     const struct rp_sampler_config *config;
     struct rp_flag_watch *watch; /* it and install_id last as long as the config */
     const char *install_id;
@@ -30,7 +30,7 @@ struct rp_situation {
 };
 
 /* `before` is the plan in force, or a zeroed one. */
-struct rp_plan rp_policy_decide(const struct rp_situation *situation, const struct rp_plan *before,
+struct rp_plan rp_policy_decide(const struct rp_policy_inputs *inputs, const struct rp_plan *before,
                                 int64_t now_ns);
 
 /* Whether the sampler needs to hear of `plan`. */

@@ -14,11 +14,11 @@
 #include "sampler/os.h"
 #include "sampler/sampler.h"
 #include "sdk/host/context.h"
+#include "sdk/host/flag_poll.h"
 #include "sdk/host/inheritance.h"
 #include "sdk/host/loader.h"
-#include "sdk/host/review.h"
 #include "sdk/host/setup.h"
-#include "sdk/host/sole_copy.h"
+#include "sdk/host/single_instance.h"
 
 #define MAX_LAUNCH_NS (60 * RP_SECOND)
 
@@ -34,7 +34,7 @@ static int start_sampler(bool is_child)
     struct rp_plan plan = rp_context_first_plan(rp_context_lock());
     rp_context_unlock();
     plan.repeats_consent |= plan.purpose == RP_PURPOSE_LAUNCH;
-    int result = rp_sampler_start(&plan, rp_review, is_child);
+    int result = rp_sampler_start(&plan, rp_flag_poll, is_child);
     struct rp_context *context = rp_context_lock();
     if (result == 0)
         rp_context_attach(context);
@@ -51,13 +51,13 @@ static void after_fork_in_child(void)
     rp_sampler_forget_parent();
     rp_context_forget_parent();
     struct rp_context *context = rp_context_lock();
-    bool goes_on = context->situation.is_enabled;
-    context->situation.launch_until_ns = 0;
-    context->situation.follows_stored_consent = context->situation.consent != RP_CONSENT_UNASKED;
+    bool goes_on = context->inputs.is_enabled;
+    context->inputs.launch_until_ns = 0;
+    context->inputs.follows_stored_consent = context->inputs.consent != RP_CONSENT_UNASKED;
     context->launch_has_finished = true;
     rp_context_forget_operations(context);
     if (goes_on)
-        rp_flag_watch_forget_parent(context->situation.watch);
+        rp_flag_watch_forget_parent(context->inputs.watch);
     else
         rp_context_detach(context);
     rp_context_unlock();
@@ -72,29 +72,29 @@ static void follow_forks(void)
 }
 
 /* With the context's lock. What the host has set by its own calls stays. */
-static void adopt(struct rp_situation *situation, struct rp_setup *setup)
+static void adopt(struct rp_policy_inputs *inputs, struct rp_setup *setup)
 {
     const struct rp_settings *settings = &setup->settings;
     for (enum rp_layer layer = 0; layer < RP_LAYER_COUNT; layer++)
         if (layer != RP_LAYER_HOST)
-            situation->layers[layer] = settings->layers[layer];
-    situation->config = &setup->config;
-    situation->watch = &setup->watch;
-    situation->install_id = setup->install_id;
-    situation->install_seed = rp_sampling_seed_of_text(setup->install_id);
-    if (situation->has_had_session)
+            inputs->layers[layer] = settings->layers[layer];
+    inputs->config = &setup->config;
+    inputs->watch = &setup->watch;
+    inputs->install_id = setup->install_id;
+    inputs->install_seed = rp_sampling_seed_of_text(setup->install_id);
+    if (inputs->has_had_session)
         return;
     if (settings->application_id[0])
-        memcpy(situation->application_id, settings->application_id, RP_UUID_SIZE);
-    memcpy(situation->session_id, settings->session_id, RP_UUID_SIZE);
-    situation->has_had_session = settings->session_id[0] != '\0';
+        memcpy(inputs->application_id, settings->application_id, RP_UUID_SIZE);
+    memcpy(inputs->session_id, settings->session_id, RP_UUID_SIZE);
+    inputs->has_had_session = settings->session_id[0] != '\0';
 }
 
 static void try_launch(void)
 {
     const struct rumprof_options *options = rp_loader_launch_options();
     bool is_opted_in = rp_setup_new(options, false, &flag_memory, &launch_setup) == 0 &&
-                       !rp_sole_copy_is_taken() && rp_setup_take_opt_in(launch_setup);
+                       !rp_single_instance_is_taken() && rp_setup_take_opt_in(launch_setup);
     if (launch_setup)
         rp_flag_watch_remember(&launch_setup->watch, launch_setup->settings.layers, &flag_memory);
     if (!is_opted_in)
@@ -103,12 +103,12 @@ static void try_launch(void)
     enum rp_consent consent = rp_consent_load(launch_setup->settings.spool);
     float rate = (float)rp_flag_decide(layers, RP_FLAG_LAUNCH_RATE).value;
     if (consent > RP_CONSENT_GRANTED || rp_flag_decide(layers, RP_FLAG_ENABLED).value == 0 ||
-        !rp_sampling_picks(rp_random_seed(), rate) || !rp_sole_copy_claim())
+        !rp_sampling_picks(rp_random_seed(), rate) || !rp_single_instance_claim())
         return;
-    struct rp_situation *situation = &rp_context_lock()->situation;
-    adopt(situation, launch_setup);
-    situation->consent = consent;
-    situation->launch_until_ns = rp_monotonic_ns() + MAX_LAUNCH_NS;
+    struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
+    adopt(inputs, launch_setup);
+    inputs->consent = consent;
+    inputs->launch_until_ns = rp_monotonic_ns() + MAX_LAUNCH_NS;
     rp_context_unlock();
     start_sampler(false);
 }
@@ -126,13 +126,13 @@ static int enable_with(struct rp_setup *setup, enum rp_consent consent, bool is_
 {
     bool differs = launch_looks_elsewhere(setup->config.spool);
     struct rp_context *context = rp_context_lock();
-    bool is_launching = context->situation.config != NULL;
-    adopt(&context->situation, setup);
-    context->situation.consent = consent;
-    context->situation.follows_stored_consent = false;
-    context->situation.is_enabled = true;
-    context->situation.is_unattended = is_unattended;
-    context->situation.enabled_ns = rp_monotonic_ns();
+    bool is_launching = context->inputs.config != NULL;
+    adopt(&context->inputs, setup);
+    context->inputs.consent = consent;
+    context->inputs.follows_stored_consent = false;
+    context->inputs.is_enabled = true;
+    context->inputs.is_unattended = is_unattended;
+    context->inputs.enabled_ns = rp_monotonic_ns();
     context->launch_spool_differs = differs;
     rp_context_unlock();
     int result = is_launching ? 0 : start_sampler(false);
@@ -175,7 +175,7 @@ __attribute__((constructor(101))) static void start_launch(void)
 
 static bool is_enabled(void)
 {
-    bool result = rp_context_lock()->situation.is_enabled;
+    bool result = rp_context_lock()->inputs.is_enabled;
     rp_context_unlock();
     return result;
 }
@@ -189,11 +189,11 @@ bool rp_profiler_start_from_outside(bool is_wrapped)
     bool starts = is_asked && rp_inherit_run(setup) && rp_setup_prepare_spool(setup) == 0;
     /* An app that links the wrappers may enable the profiler at any time. */
     bool may_start_later = !is_asked && !rp_is_preloaded();
-    bool is_needed = (starts || may_start_later) && rp_sole_copy_claim();
+    bool is_needed = (starts || may_start_later) && rp_single_instance_claim();
     bool wraps = is_needed && is_wrapped && rp_sampler_expect_wrappers();
     if (is_needed && starts) {
         rp_setup_read_remote(setup);
-        rp_bequeath_settings(setup);
+        rp_pass_settings_to_children(setup);
         enable_with(setup, RP_CONSENT_UNASKED, true);
     } else if (is_needed && is_wrapped) {
         try_launch();
@@ -206,9 +206,9 @@ bool rp_profiler_start_from_outside(bool is_wrapped)
 /* So that a plist that is faulty at the next enable lifts no kill switch. */
 static void remember_flags(void)
 {
-    const struct rp_situation *situation = &rp_context_lock()->situation;
-    if (situation->watch)
-        rp_flag_watch_remember(situation->watch, situation->layers, &flag_memory);
+    const struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
+    if (inputs->watch)
+        rp_flag_watch_remember(inputs->watch, inputs->layers, &flag_memory);
     rp_context_unlock();
 }
 
@@ -219,7 +219,7 @@ static int enable(enum rumprof_consent consent, const struct rumprof_options *op
     remember_flags();
     struct rp_setup *setup;
     int result = rp_setup_new(options, false, &flag_memory, &setup);
-    if (result == 0 && !rp_sole_copy_claim())
+    if (result == 0 && !rp_single_instance_claim())
         result = -EBUSY;
     if (result == 0)
         result = rp_setup_prepare_spool(setup);
@@ -251,12 +251,12 @@ static void log_problems(void)
         struct rp_watched_file *file = &enabled_setup->watch.files[i];
         struct rp_file_problems problems;
         rp_context_lock();
-        bool is_news = file->is_unlogged;
-        if (is_news)
+        bool is_unlogged = file->is_unlogged;
+        if (is_unlogged)
             problems = file->problems;
         file->is_unlogged = false;
         rp_context_unlock();
-        if (is_news)
+        if (is_unlogged)
             rp_file_problems_log(&problems, &enabled_setup->app_logger);
     }
 }
@@ -266,7 +266,7 @@ static int disable(void)
     log_problems();
     remember_flags();
     struct rp_context *context = rp_context_lock();
-    bool was_running = context->situation.config != NULL;
+    bool was_running = context->inputs.config != NULL;
     rp_context_detach(context);
     rp_context_unlock();
     /* A sampler that is stuck on the disk still reads it. */
@@ -313,10 +313,10 @@ RP_EXPORT int rumprof_enable(enum rumprof_consent consent, const struct rumprof_
     struct call call = begin_call();
     int result = enable(consent, options);
     /* A profiler that started without the app heeds its refusal, whatever else went wrong. */
-    struct rp_situation *situation = &rp_context_lock()->situation;
-    if (result != 0 && consent != RUMPROF_CONSENT_GRANTED && situation->config &&
-        (!situation->is_enabled || situation->is_unattended))
-        situation->consent = (enum rp_consent)consent;
+    struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
+    if (result != 0 && consent != RUMPROF_CONSENT_GRANTED && inputs->config &&
+        (!inputs->is_enabled || inputs->is_unattended))
+        inputs->consent = (enum rp_consent)consent;
     rp_context_unlock();
     return end_call(call, result);
 }

@@ -29,11 +29,11 @@ RP_EXPORT int rumprof_set_consent(enum rumprof_consent consent)
 {
     if ((unsigned)consent > RUMPROF_CONSENT_DENIED)
         return -EINVAL;
-    struct rp_situation *situation = &rp_context_lock()->situation;
-    if (!situation->config)
+    struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
+    if (!inputs->config)
         return unlock_with(-ESRCH);
-    situation->consent = (enum rp_consent)consent;
-    situation->follows_stored_consent = false;
+    inputs->consent = (enum rp_consent)consent;
+    inputs->follows_stored_consent = false;
     return unlock_with(0);
 }
 
@@ -46,38 +46,39 @@ RP_EXPORT int rumprof_set_session(const char *application_id, const char *sessio
                          session_sample_rate <= 100)))
         return -EINVAL;
     struct rp_context *context = rp_context_lock();
-    struct rp_situation *situation = &context->situation;
+    struct rp_policy_inputs *inputs = &context->inputs;
     if (!application[0])
-        memcpy(application, situation->application_id, RP_UUID_SIZE);
+        memcpy(application, inputs->application_id, RP_UUID_SIZE);
     if (session[0] && !application[0])
         return unlock_with(-EINVAL);
     bool ends_view = false;
-    if (situation->has_had_session && (strcmp(session, situation->session_id) != 0 ||
-                                       strcmp(application, situation->application_id) != 0)) {
-        situation->session_number++;
+    if (inputs->has_had_session && (strcmp(session, inputs->session_id) != 0 ||
+                                    strcmp(application, inputs->application_id) != 0)) {
+        inputs->session_number++;
         rp_context_forget_operations(context);
-        ends_view = situation->session_id[0] && context->view.id[0];
+        ends_view = inputs->session_id[0] && context->view.id[0];
     }
-    memcpy(situation->application_id, application, RP_UUID_SIZE);
-    memcpy(situation->session_id, session, RP_UUID_SIZE);
-    situation->session_rate = session[0] ? session_sample_rate : 100;
-    situation->has_had_session |= session[0] != '\0';
+    memcpy(inputs->application_id, application, RP_UUID_SIZE);
+    memcpy(inputs->session_id, session, RP_UUID_SIZE);
+    inputs->session_rate = session[0] ? session_sample_rate : 100;
+    inputs->has_had_session |= session[0] != '\0';
     if (ends_view) {
         context->view = (struct rp_view){"", ""};
-        rp_sampler_post(&(struct rp_notice){.kind = RP_NOTICE_VIEW, .view = context->view});
+        rp_sampler_post(
+            &(struct rp_sampler_command){.kind = RP_SAMPLER_COMMAND_VIEW, .view = context->view});
     }
     return unlock_with(0);
 }
 
 RP_EXPORT int rumprof_set_view(const char *id, const char *name)
 {
-    struct rp_notice notice = {.kind = RP_NOTICE_VIEW, .view = {"", ""}};
-    if (id && !rp_copy_id(notice.view.id, id))
+    struct rp_sampler_command command = {.kind = RP_SAMPLER_COMMAND_VIEW, .view = {"", ""}};
+    if (id && !rp_copy_id(command.view.id, id))
         return -EINVAL;
-    rp_copy_text(notice.view.name, id ? name : NULL);
+    rp_copy_text(command.view.name, id ? name : NULL);
     struct rp_context *context = rp_context_lock();
-    context->view = notice.view;
-    rp_sampler_post(&notice);
+    context->view = command.view;
+    rp_sampler_post(&command);
     return unlock_with(0);
 }
 
@@ -111,7 +112,7 @@ RP_EXPORT int rumprof_set_flag(const char *key, const char *value)
     errno = saved_errno;
     if (result != 0)
         return result;
-    struct rp_flag_layer *layer = &rp_context_lock()->situation.layers[RP_LAYER_HOST];
+    struct rp_flag_layer *layer = &rp_context_lock()->inputs.layers[RP_LAYER_HOST];
     layer->is_set[flag] = parsed.is_set[flag];
     layer->values[flag] = parsed.values[flag];
     return unlock_with(0);
@@ -121,7 +122,7 @@ RP_EXPORT int rumprof_set_conditions(unsigned blockers)
 {
     if (blockers & ~(unsigned)ALL_BLOCKERS)
         return -EINVAL;
-    rp_context_lock()->situation.blockers = blockers;
+    rp_context_lock()->inputs.blockers = blockers;
     return unlock_with(0);
 }
 
@@ -130,16 +131,19 @@ RP_EXPORT int rumprof_set_server_time_offset(int64_t nanoseconds)
     if (nanoseconds < -MAX_TIME_NS || nanoseconds > MAX_TIME_NS)
         return -EINVAL;
     rp_context_lock()->server_offset_ns = nanoseconds;
-    rp_sampler_post(&(struct rp_notice){.kind = RP_NOTICE_OFFSET, .server_offset_ns = nanoseconds});
+    rp_sampler_post(&(struct rp_sampler_command){.kind = RP_SAMPLER_COMMAND_OFFSET,
+                                                 .server_offset_ns = nanoseconds});
     return unlock_with(0);
 }
 
 static int post_event(const struct rp_context *context, const struct rp_rum_event *event)
 {
-    if (context->situation.consent == RP_CONSENT_DENIED)
+    if (context->inputs.consent == RP_CONSENT_DENIED)
         return 0;
-    return rp_sampler_post(&(struct rp_notice){.kind = RP_NOTICE_EVENT, .event = *event}) ? 0
-                                                                                          : -ERANGE;
+    return rp_sampler_post(
+               &(struct rp_sampler_command){.kind = RP_SAMPLER_COMMAND_EVENT, .event = *event})
+               ? 0
+               : -ERANGE;
 }
 
 RP_EXPORT int rumprof_launch_finished(const char *vital_id)
@@ -151,7 +155,7 @@ RP_EXPORT int rumprof_launch_finished(const char *vital_id)
     if (context->launch_has_finished)
         return unlock_with(-EALREADY);
     context->launch_has_finished = true;
-    context->situation.launch_until_ns = 0;
+    context->inputs.launch_until_ns = 0;
     vital.start_epoch_ns = context->launch_epoch_ns;
     vital.duration_ns = RP_MAX(0, rp_epoch_ns() - vital.start_epoch_ns);
     if (context->plan.purpose != RP_PURPOSE_NONE)
@@ -181,7 +185,7 @@ RP_EXPORT int rumprof_operation_begin(const char *id, const char *name)
         return -EINVAL;
     rp_copy_text(operation.event.name, name);
     struct rp_context *context = rp_context_lock();
-    if (!context->situation.config)
+    if (!context->inputs.config)
         return unlock_with(-ESRCH);
     if (find_operation(context, id))
         return unlock_with(-EEXIST);
@@ -217,7 +221,7 @@ static int report(enum rp_event_type type, const char *id, int64_t start_ns, int
         duration_ns > MAX_TIME_NS)
         return -EINVAL;
     const struct rp_context *context = rp_context_lock();
-    return unlock_with(context->situation.config ? post_event(context, &event) : -ESRCH);
+    return unlock_with(context->inputs.config ? post_event(context, &event) : -ESRCH);
 }
 
 RP_EXPORT int rumprof_report_hang(const char *id, int64_t start_epoch_ns, int64_t duration_ns)

@@ -16,8 +16,9 @@
 static void tell_app(void *context, enum rp_log_level level, const char *message)
 {
     const struct rp_setup *setup = context;
-    if (setup->given.log)
-        setup->given.log(setup->given.log_context, (enum rumprof_log_level)level, message);
+    if (setup->app_options.log)
+        setup->app_options.log(setup->app_options.log_context, (enum rumprof_log_level)level,
+                               message);
 }
 
 static void keep_note(void *context, enum rp_log_level level, const char *message)
@@ -37,18 +38,18 @@ static int refuse(struct rp_setup *setup, const char *field, const struct rp_err
 
 static void take_texts(struct rp_setup *setup, char size_text[24])
 {
-    const struct rumprof_options *given = &setup->given;
-    if (given->spool_size != 0)
-        snprintf(size_text, 24, "%llu", (unsigned long long)given->spool_size);
+    const struct rumprof_options *app = &setup->app_options;
+    if (app->spool_size != 0)
+        snprintf(size_text, 24, "%llu", (unsigned long long)app->spool_size);
     const char *texts[RP_OPTION_COUNT] = {
-        [RP_OPTION_SERVICE] = given->service,
-        [RP_OPTION_ENV] = given->env,
-        [RP_OPTION_APP_VERSION] = given->app_version,
-        [RP_OPTION_APPLICATION_ID] = given->application_id,
-        [RP_OPTION_INSTALL_ID] = given->install_id,
-        [RP_OPTION_SPOOL] = given->spool,
+        [RP_OPTION_SERVICE] = app->service,
+        [RP_OPTION_ENV] = app->env,
+        [RP_OPTION_APP_VERSION] = app->app_version,
+        [RP_OPTION_APPLICATION_ID] = app->application_id,
+        [RP_OPTION_INSTALL_ID] = app->install_id,
+        [RP_OPTION_SPOOL] = app->spool,
         [RP_OPTION_SPOOL_SIZE] = size_text,
-        [RP_OPTION_DEFAULTS] = given->defaults,
+        [RP_OPTION_DEFAULTS] = app->defaults,
     };
     for (int option = 0; option < RP_OPTION_COUNT; option++)
         if (texts[option] && texts[option][0])
@@ -60,39 +61,38 @@ static int take_tags(struct rp_setup *setup)
 {
     int result = 0;
     struct rp_error error;
-    for (const char *const *tag = setup->given.tags; tag && *tag; tag++)
+    for (const char *const *tag = setup->app_options.tags; tag && *tag; tag++)
         if (rp_tags_add(&setup->settings.tags, *tag, strlen(*tag), &error) != 0)
             result = refuse(setup, "tags", &error);
     return result;
 }
 
-static double rate_of(float given)
+static double rate_of(float rate)
 {
-    return given == RUMPROF_RATE_NEVER ? 0 : rp_flag_widen(given);
+    return rate == RUMPROF_RATE_NEVER ? 0 : rp_flag_widen(rate);
 }
 
 static int take_flags(struct rp_setup *setup)
 {
-    const struct rumprof_options *given = &setup->given;
+    const struct rumprof_options *app = &setup->app_options;
     const struct {
         const char *field;
         enum rp_flag flag;
         bool is_set;
         double value;
     } flags[] = {
-        {"window_seconds", RP_FLAG_WINDOW_SECONDS, given->window_seconds != 0,
-         given->window_seconds},
-        {"continuous_sample_rate", RP_FLAG_CONTINUOUS_RATE, given->continuous_sample_rate != 0,
-         rate_of(given->continuous_sample_rate)},
-        {"app_launch_sample_rate", RP_FLAG_LAUNCH_RATE, given->app_launch_sample_rate != 0,
-         rate_of(given->app_launch_sample_rate)},
-        {"operation_sample_rate", RP_FLAG_OPERATION_RATE, given->operation_sample_rate != 0,
-         rate_of(given->operation_sample_rate)},
-        {"cpu_time_rollout", RP_FLAG_CPU_TIME_ROLLOUT, given->cpu_time_rollout != 0,
-         rate_of(given->cpu_time_rollout)},
-        {"sampling_hz", RP_FLAG_SAMPLING_HZ, given->sampling_hz != 0, given->sampling_hz},
-        {"record_cpu_time", RP_FLAG_CPU_TIME, given->record_cpu_time != RUMPROF_SWITCH_DEFAULT,
-         (double)RUMPROF_SWITCH_OFF - (double)given->record_cpu_time},
+        {"window_seconds", RP_FLAG_WINDOW_SECONDS, app->window_seconds != 0, app->window_seconds},
+        {"continuous_sample_rate", RP_FLAG_CONTINUOUS_RATE, app->continuous_sample_rate != 0,
+         rate_of(app->continuous_sample_rate)},
+        {"app_launch_sample_rate", RP_FLAG_LAUNCH_RATE, app->app_launch_sample_rate != 0,
+         rate_of(app->app_launch_sample_rate)},
+        {"operation_sample_rate", RP_FLAG_OPERATION_RATE, app->operation_sample_rate != 0,
+         rate_of(app->operation_sample_rate)},
+        {"cpu_time_rollout", RP_FLAG_CPU_TIME_ROLLOUT, app->cpu_time_rollout != 0,
+         rate_of(app->cpu_time_rollout)},
+        {"sampling_hz", RP_FLAG_SAMPLING_HZ, app->sampling_hz != 0, app->sampling_hz},
+        {"record_cpu_time", RP_FLAG_CPU_TIME, app->record_cpu_time != RUMPROF_SWITCH_DEFAULT,
+         (double)RUMPROF_SWITCH_OFF - (double)app->record_cpu_time},
     };
     int result = 0;
     struct rp_error error;
@@ -105,11 +105,11 @@ static int take_flags(struct rp_setup *setup)
 
 static bool take_install_id(struct rp_setup *setup)
 {
-    const char *given = setup->options.values[RP_OPTION_INSTALL_ID];
+    const char *chosen = setup->options.values[RP_OPTION_INSTALL_ID];
     char fallback[RP_DEFAULT_INSTALL_ID_SIZE];
-    if (!given)
+    if (!chosen)
         rp_rollout_default_install_id(fallback, setup->settings.service);
-    setup->install_id = strdup(given ? given : fallback);
+    setup->install_id = strdup(chosen ? chosen : fallback);
     return setup->install_id;
 }
 
@@ -122,7 +122,7 @@ static void prepare_logs(struct rp_setup *setup)
             setup->notes[setup->config.note_count++] = setup->watch.files[file].problems.texts[i];
 }
 
-int rp_setup_new(const struct rumprof_options *given, bool enabled,
+int rp_setup_new(const struct rumprof_options *app, bool enabled,
                  const struct rp_flag_memory *memory, struct rp_setup **made)
 {
     struct rp_setup *setup = *made = calloc(1, sizeof *setup);
@@ -130,7 +130,7 @@ int rp_setup_new(const struct rumprof_options *given, bool enabled,
         return -ENOMEM;
     prepare_logs(setup);
     struct rp_error error;
-    int result = rp_sized_read(&setup->given, sizeof setup->given, given, &error);
+    int result = rp_sized_read(&setup->app_options, sizeof setup->app_options, app, &error);
     if (result != 0)
         rp_log(&setup->logger, RP_LOG_ERROR, "%s", error.message);
 

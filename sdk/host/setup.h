@@ -13,11 +13,11 @@
 /* It holds copies, since hosts overwrite their environment and arguments. */
 struct rp_setup {
     struct rp_settings settings;
-    struct rp_sampler_config config; /* points into the rest */
-    struct rp_options options;       /* only while the start lasts */
-    struct rumprof_options given;    /* likewise, but for the log */
-    struct rp_logger logger;         /* to the app's callback, and into the notes */
-    struct rp_logger app_logger;     /* to the callback alone */
+    struct rp_sampler_config config;    /* points into the rest */
+    struct rp_options options;          /* only while the start lasts */
+    struct rumprof_options app_options; /* likewise, but for the log */
+    struct rp_logger logger;            /* to the app's callback, and into the notes */
+    struct rp_logger app_logger;        /* to the callback alone */
     struct rp_flag_watch watch;
     char *install_id;
     char process_name[NAME_MAX + 1];
@@ -26,11 +26,11 @@ struct rp_setup {
 };
 
 /*
- * `given` may be NULL, and `enabled` is the built-in value of is_profiling_enabled. Touches no
+ * `app` may be NULL, and `enabled` is the built-in value of is_profiling_enabled. Touches no
  * spool. What is wrong is logged and left at its default; the result is then -EINVAL or -ENOTSUP.
  * *setup is NULL only for -ENOMEM.
  */
-int rp_setup_new(const struct rumprof_options *given, bool enabled,
+int rp_setup_new(const struct rumprof_options *app, bool enabled,
                  const struct rp_flag_memory *memory, struct rp_setup **setup);
 
 int rp_setup_prepare_spool(struct rp_setup *setup);

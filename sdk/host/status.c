@@ -19,26 +19,26 @@ static enum rumprof_state state_of(const struct rp_context *context)
     case RP_PURPOSE_OPERATION:
         return RUMPROF_STATE_OPERATION;
     default:
-        return context->situation.is_enabled ? RUMPROF_STATE_IDLE : RUMPROF_STATE_DISABLED;
+        return context->inputs.is_enabled ? RUMPROF_STATE_IDLE : RUMPROF_STATE_DISABLED;
     }
 }
 
-static const char *holder_of_kill_switch(const struct rp_situation *situation, enum rp_flag flag)
+static const char *holder_of_kill_switch(const struct rp_policy_inputs *inputs, enum rp_flag flag)
 {
-    struct rp_flag_decision decision = rp_flag_decide(situation->layers, flag);
+    struct rp_flag_decision decision = rp_flag_decide(inputs->layers, flag);
     return decision.killed ? rp_layer_name(decision.layer) : "";
 }
 
 static void describe_flags(struct rumprof_status *status, const struct rp_context *context)
 {
-    const struct rp_situation *situation = &context->situation;
+    const struct rp_policy_inputs *inputs = &context->inputs;
     status->cohort = context->plan.cohort;
     status->flags_version = context->plan.flags_version;
-    status->profiling_killed_by = holder_of_kill_switch(situation, RP_FLAG_ENABLED);
-    status->cpu_time_killed_by = holder_of_kill_switch(situation, RP_FLAG_CPU_TIME);
+    status->profiling_killed_by = holder_of_kill_switch(inputs, RP_FLAG_ENABLED);
+    status->cpu_time_killed_by = holder_of_kill_switch(inputs, RP_FLAG_CPU_TIME);
     for (size_t i = 0; i < RP_WATCHED_FILES && !status->flags_problem[0]; i++)
         rp_format_text(status->flags_problem, sizeof status->flags_problem,
-                       situation->watch->files[i].problems.texts[0]);
+                       inputs->watch->files[i].problems.texts[0]);
 }
 
 RP_EXPORT int rumprof_get_status(struct rumprof_status *out)

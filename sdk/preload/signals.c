@@ -14,7 +14,7 @@ static _Atomic uint64_t shielded;
 /* A set made by sigfillset, which names the stand-in without meaning it. */
 static bool is_nearly_full(const sigset_t *set)
 {
-    return __builtin_popcountll(set->__val[0]) > 32;
+    return __builtin_popcountll(*(const uint64_t *)set) > 32;
 }
 
 void rp_mask_to_kernel(sigset_t *set, bool unblocks)

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "spool/files.h"
 
 #define MAGIC_SIZE (sizeof RP_ENTRY_MAGIC - 1)
 #define NUMBER_SIZE ((size_t)4)
@@ -139,7 +139,7 @@ int rp_entry_store(const char *outbox, int64_t start_epoch_ns, const struct rp_e
     locate(path, outbox, start_epoch_ns, entry);
     /* The first export is the better one: a power cut may have shortened the window since. */
     if (is_stored(path, digest))
-        return rp_spool_sync(outbox, error);
+        return rp_file_sync_parent(path, error);
 
     struct rp_buffer file = {0};
     rp_entry_encode(entry, digest, &file);

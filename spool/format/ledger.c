@@ -29,7 +29,7 @@ static int read_page(struct rp_ledger *ledger, int fd, uint64_t index)
         return -EBADMSG;
     if (ledger->page.version > VERSION)
         return -ENOTSUP;
-    return ledger->page.sweep.oldest.count < RP_OLDEST_GROUPS ? 0 : -EBADMSG;
+    return ledger->page.sweep.ages.count < RP_AGE_BUCKETS ? 0 : -EBADMSG;
 }
 
 static int read_newest(struct rp_ledger *ledger, int fd)

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #include "spool/format/age.h"
-#include "spool/format/oldest.h"
+#include "spool/format/age_histogram.h"
 
 #define RP_LEDGER_FILE "ledger"
 #define RP_LEDGER_PAGE_SIZE 4096
@@ -46,7 +46,7 @@ struct rp_sweep {
     int64_t position;
     uint64_t bytes;          /* in the files that it has passed and kept */
     int64_t drop_through_ns; /* files up to this time go, to make room */
-    struct rp_oldest oldest;
+    struct rp_age_histogram ages;
 };
 
 struct rp_ledger_page {

@@ -41,7 +41,7 @@ void rp_site_complete(struct rp_sites *sites, struct rp_site *site)
 static bool has_record(struct rp_walk *walk, const struct rp_site *site)
 {
     const struct rp_cfi_row *row = &site->cfi.row;
-    struct rp_a64_scan scan = {.memory = walk->unwinder->sites.memory};
+    struct rp_a64_scan scan = {.memory = walk->sites->memory};
     return row->rules[RP_REG_FP] == RP_RULE_AT_OFFSET &&
            row->rules[RP_REG_LR] == RP_RULE_AT_OFFSET &&
            row->operands[RP_REG_LR] - row->operands[RP_REG_FP] == RP_WORD &&
@@ -99,8 +99,7 @@ static bool step_by_derived_rules(struct rp_walk *walk, struct rp_site *site,
                                   struct rp_registers *registers)
 {
     if (!site->was_examined)
-        site->has_derived_rules =
-            rp_derive_rules(walk->unwinder->sites.memory, site->address, &site->cfi);
+        site->has_derived_rules = rp_derive_rules(walk->sites->memory, site->address, &site->cfi);
     site->was_examined = true;
     if (!site->has_derived_rules)
         return false;

@@ -35,7 +35,7 @@ static bool fits_slot(struct search *search, struct rp_site *site, bool by_name)
     uint64_t slot = search->sp + (uint64_t)row->cfa_operand + (uint64_t)row->operands[RP_REG_LR];
     bool is_exact = true;
     if (row->cfa_register != RP_REG_SP) {
-        struct rp_locals locals = rp_site_locals(&search->walk->unwinder->sites, site);
+        struct rp_locals locals = rp_site_locals(search->walk->sites, site);
         slot = search->sp + locals.size + RP_WORD;
         is_exact = locals.is_exact;
     }
@@ -73,7 +73,7 @@ static void search_function(struct search *search, uint64_t start, int tail_call
         return;
     search->read_functions += by_name; /* the second round reads the same ones */
     uint64_t function = site->cfi.function_start, end = function + site->cfi.function_size;
-    struct rp_a64_scan scan = {.memory = search->walk->unwinder->sites.memory};
+    struct rp_a64_scan scan = {.memory = search->walk->sites->memory};
     for (uint64_t at = function; at < end; at += RP_A64_SIZE) {
         uint32_t code = rp_a64_code_at(&scan, at);
         if ((rp_a64_is_call(code) || rp_a64_is_indirect_call(code)) &&
@@ -162,7 +162,7 @@ static bool try_above_lost_caller(struct search *search, uint64_t pc, enum rp_ma
     struct rp_cfi cfi = site->cfi;
     struct rp_locals locals = {0};
     if (cfi.row.cfa_register == RP_REG_FP)
-        locals = rp_site_locals(&search->walk->unwinder->sites, site);
+        locals = rp_site_locals(search->walk->sites, site);
     struct rp_registers above;
     if (rp_walk_leave_record(search->walk, search->slot - RP_WORD, &above) &&
         above.value[RP_REG_FP] > search->slot && is_called_from_above(search, &cfi, &above) &&

@@ -65,7 +65,7 @@ static uint64_t return_slot_at_edge(struct rp_memory *memory, uint64_t pc, uint6
 /* There, the frame pointer is the caller's. The code tells, even after a call through a pointer. */
 static bool step_from_edge(struct rp_walk *walk, struct rp_registers *registers)
 {
-    uint64_t slot = return_slot_at_edge(walk->unwinder->sites.memory, registers->value[RP_REG_PC],
+    uint64_t slot = return_slot_at_edge(walk->sites->memory, registers->value[RP_REG_PC],
                                         registers->value[RP_REG_SP]);
     uint64_t word;
     if (slot == 0 || !rp_stack_read(walk->stepper.stack, slot, &word) ||

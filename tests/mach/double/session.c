@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/format.h"
-#include "sampler/journal.h"
+#include "sampler/command_queue.h"
 #include "sampler/loop.h"
 #include "spool/files.h"
 
@@ -33,13 +33,13 @@ int session_set_up(void **state)
                                         .cohort = "cpu",
                                         .period_ns = PERIOD_NS,
                                         .window_ns = 60 * RP_SECOND,
-                                        .review_ns = INT64_MAX}};
-    return rp_journal_open() ? 0 : -1;
+                                        .expiry_ns = INT64_MAX}};
+    return rp_command_queue_open() ? 0 : -1;
 }
 
 int session_tear_down(void **state)
 {
-    rp_journal_close();
+    rp_command_queue_close();
     rp_export_free(&session.export);
     return spool_remove(state);
 }

@@ -1,5 +1,5 @@
 /* Where wall time and CPU time land, and that they add up. */
-#include "sampler/journal.h"
+#include "sampler/command_queue.h"
 #include "sampler/labels.h"
 #include "tests/mach/double/session.h"
 
@@ -132,8 +132,8 @@ static void carries_names_views_and_labels(void **state)
     session_run(2 * RP_SECOND);
     thread->name = long_name;
     assert_int_equal(rp_labels_set("job", "resize", any_key), 0);
-    assert_true(
-        rp_journal_post(&(struct rp_notice){.kind = RP_NOTICE_VIEW, .view = {"v1", "Cart"}}));
+    assert_true(rp_command_queue_post(
+        &(struct rp_sampler_command){.kind = RP_SAMPLER_COMMAND_VIEW, .view = {"v1", "Cart"}}));
     session_run(6 * RP_SECOND);
     assert_int_equal(rp_labels_set("job", "", any_key), 0);
     session_finish();
@@ -150,10 +150,10 @@ static void carries_names_views_and_labels(void **state)
 
 static void post_purpose(enum rp_purpose purpose)
 {
-    struct rp_notice notice = {.kind = RP_NOTICE_PLAN, .plan = session.plan};
-    notice.plan.purpose = purpose;
-    notice.plan.idle_reason = "the app is in the background";
-    assert_true(rp_journal_post(&notice));
+    struct rp_sampler_command command = {.kind = RP_SAMPLER_COMMAND_PLAN, .plan = session.plan};
+    command.plan.purpose = purpose;
+    command.plan.idle_reason = "the app is in the background";
+    assert_true(rp_command_queue_post(&command));
     session_run(0);
 }
 

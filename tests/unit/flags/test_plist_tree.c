@@ -1,5 +1,5 @@
 /* Our reader against libplist's writers. */
-#include "flags/plist_tree.h"
+#include "flags/plist.h"
 
 #include <errno.h>
 #include <plist/plist.h>

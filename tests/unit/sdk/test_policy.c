@@ -15,17 +15,17 @@
 #define NOT_PICKED "123e4567-e89b-42d3-a456-426614174000" /* below 90% */
 
 static const struct rp_sampler_config config = {.spool = "/spool"};
-static struct rp_situation now;
+static struct rp_policy_inputs now;
 static struct rp_plan plan;
 
 static int begin(void **state)
 {
     (void)state;
-    now = (struct rp_situation){.config = &config,
-                                .consent = RP_CONSENT_GRANTED,
-                                .is_enabled = true,
-                                .application_id = PICKED,
-                                .session_rate = 100};
+    now = (struct rp_policy_inputs){.config = &config,
+                                    .consent = RP_CONSENT_GRANTED,
+                                    .is_enabled = true,
+                                    .application_id = PICKED,
+                                    .session_rate = 100};
     plan = (struct rp_plan){0};
     return rp_flag_set(&now.layers[RP_LAYER_APPLICATION], RP_FLAG_ENABLED, true, NULL);
 }
@@ -37,11 +37,11 @@ static void set_session(const char *id)
     memcpy(now.session_id, id, strlen(id) + 1);
 }
 
-#define expect(second, wanted_purpose, wanted_handover)                                            \
+#define expect(second, wanted_purpose, wanted_window_action)                                       \
     do {                                                                                           \
         plan = rp_policy_decide(&now, &plan, (second)*RP_SECOND);                                  \
         assert_int_equal(plan.purpose, RP_PURPOSE_##wanted_purpose);                               \
-        assert_int_equal(plan.handover, RP_HANDOVER_##wanted_handover);                            \
+        assert_int_equal(plan.window_action, RP_WINDOW_##wanted_window_action);                    \
     } while (0)
 
 static void the_first_window_joins_a_picked_session(void **state)
@@ -63,7 +63,7 @@ static void the_first_window_is_discarded_unless_a_session_wants_it(void **state
     expect(1, NONE, DISCARD);
     begin(state);
     expect(0, CONTINUOUS, KEEP);
-    assert_int_equal(plan.review_ns, 60 * RP_SECOND);
+    assert_int_equal(plan.expiry_ns, 60 * RP_SECOND);
     expect(60, NONE, DISCARD);
 }
 
@@ -87,7 +87,7 @@ static void a_launch_joins_any_session_and_ends_after_a_minute(void **state)
     rp_flag_set(&now.layers[RP_LAYER_APPLICATION], RP_FLAG_CPU_TIME, true, NULL);
     expect(59, LAUNCH, KEEP);
     assert_false(plan.records_cpu_time);
-    assert_int_equal(plan.review_ns, 60 * RP_SECOND);
+    assert_int_equal(plan.expiry_ns, 60 * RP_SECOND);
     expect(60, NONE, SEAL);
 }
 

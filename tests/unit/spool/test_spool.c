@@ -115,10 +115,10 @@ static void setting_aside_replaces_nothing(void **state)
 static void a_run_is_reserved_while_it_lives(void **state)
 {
     (void)state;
-    int reservation = rp_run_lock_take(spool_path("."), "run-1", NULL);
+    int lock = rp_run_lock_take(spool_path("."), "run-1", NULL);
     assert_true(rp_run_lock_is_held(spool_path("."), "run-1"));
     assert_false(rp_run_lock_is_held(spool_path("."), "../runs/run-1"));
-    close(reservation);
+    close(lock);
     assert_false(rp_run_lock_is_held(spool_path("."), "run-1"));
 }
 

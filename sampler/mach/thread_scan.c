@@ -1,7 +1,7 @@
 /* Which threads there are. Every port right and list that the kernel hands out is released here. */
 #include "base/macros.h"
 #include "base/random.h"
-#include "sampler/mach/watch.h"
+#include "sampler/mach/observer_state.h"
 
 static const char unlisted_note[] =
     "task_threads failed, as it can in a sandbox, so threads that began meanwhile were not "
@@ -35,17 +35,18 @@ static void forget(struct rp_observer *observer, struct rp_mach_thread *followed
     observer->live_count--;
 }
 
-static void bury(struct rp_observer *observer, struct rp_mach_thread *followed)
+static void reap(struct rp_observer *observer, struct rp_mach_thread *followed)
 {
     release(followed->port);
     forget(observer, followed);
 }
 
-/* Only a thread that the last census would have found is known to have used all its time since. */
+/* Only a thread that the last thread scan would have found is known to have used all its time
+ * since. */
 static void date_birth(struct rp_observer *observer, struct rp_mach_thread *followed,
                        int64_t counter_ns)
 {
-    int64_t gap_ns = observer->now_ns - observer->census_ns;
+    int64_t gap_ns = observer->now_ns - observer->scan_ns;
     int64_t used_ns = observer->knows_all_threads ? RP_MIN(counter_ns, gap_ns) : 0;
     followed->thread.start_ns = followed->current_ns =
         observer->now_ns - RP_MAX(gap_ns / 2, used_ns);
@@ -73,22 +74,22 @@ static struct rp_mach_thread *adopt(struct rp_observer *observer, thread_t port,
     return followed;
 }
 
-struct census {
+struct scan {
     struct rp_observer *observer;
     rp_mach_visit *visit;
     size_t past_limit_count;
     bool has_missed;
 };
 
-static void take_reading(struct census *census, struct rp_mach_thread *followed,
+static void take_reading(struct scan *scan, struct rp_mach_thread *followed,
                          enum rp_mach_answer answer, struct rp_mach_reading reading)
 {
-    struct rp_observer *observer = census->observer;
+    struct rp_observer *observer = scan->observer;
     if (answer == RP_MACH_DEAD) {
-        bury(observer, followed);
+        reap(observer, followed);
         return;
     }
-    followed->census = observer->census;
+    followed->scan_number = observer->scan_number;
     followed->seen_ns = observer->now_ns;
     if (answer == RP_MACH_FAILED) {
         followed->looked_counter_ns = -1;
@@ -99,14 +100,14 @@ static void take_reading(struct census *census, struct rp_mach_thread *followed,
     }
     followed->is_runnable = reading.is_runnable;
     rp_mach_count(observer, followed, reading.counter_ns);
-    if (census->visit && !census->visit(observer, followed))
-        bury(observer, followed);
+    if (scan->visit && !scan->visit(observer, followed))
+        reap(observer, followed);
 }
 
 /* Takes over the right that the list gave. */
-static void take_listed(struct census *census, thread_t port)
+static void take_listed(struct scan *scan, thread_t port)
 {
-    struct rp_observer *observer = census->observer;
+    struct rp_observer *observer = scan->observer;
     struct rp_mach_thread *followed = *find(observer, port);
     struct rp_mach_reading reading;
     enum rp_mach_answer answer = rp_mach_read_thread(port, &reading);
@@ -122,34 +123,34 @@ static void take_listed(struct census *census, thread_t port)
         release(port);
     } else if (!(followed = adopt(observer, port, id, reading.counter_ns))) {
         release(port);
-        census->past_limit_count++;
+        scan->past_limit_count++;
     }
     if (followed)
-        take_reading(census, followed, answer, reading);
+        take_reading(scan, followed, answer, reading);
     else
-        census->has_missed |= answer != RP_MACH_DEAD;
+        scan->has_missed |= answer != RP_MACH_DEAD;
 }
 
 /* The rights that we hold still reach the threads that are known. */
-static void take_unlisted(struct census *census, struct rp_mach_thread *followed)
+static void take_unlisted(struct scan *scan, struct rp_mach_thread *followed)
 {
     struct rp_mach_reading reading;
     enum rp_mach_answer answer = rp_mach_read_thread(followed->port, &reading);
-    take_reading(census, followed, answer, reading);
+    take_reading(scan, followed, answer, reading);
 }
 
-void rp_mach_census(struct rp_observer *observer, rp_mach_visit *visit)
+void rp_mach_scan_threads(struct rp_observer *observer, rp_mach_visit *visit)
 {
-    struct census census = {.observer = observer, .visit = visit};
+    struct scan scan = {.observer = observer, .visit = visit};
     thread_act_array_t ports;
     mach_msg_type_number_t count;
-    observer->census++;
+    observer->scan_number++;
     bool is_listed = task_threads(mach_task_self(), &ports, &count) == KERN_SUCCESS;
     if (is_listed) {
         /* A thread that ended while the list was on its way is in it as a null or dead name. */
         for (size_t i = 0; i < count; i++) {
             if (MACH_PORT_VALID(ports[i]) && ports[i] != observer->own_port)
-                take_listed(&census, ports[i]);
+                take_listed(&scan, ports[i]);
             else if (MACH_PORT_VALID(ports[i]))
                 release(ports[i]);
         }
@@ -159,20 +160,20 @@ void rp_mach_census(struct rp_observer *observer, rp_mach_visit *visit)
     }
     for (size_t i = 0; i < observer->used_count; i++) {
         struct rp_mach_thread *followed = &observer->threads[i];
-        if (followed->port == MACH_PORT_NULL || followed->census == observer->census)
+        if (followed->port == MACH_PORT_NULL || followed->scan_number == observer->scan_number)
             continue;
         if (is_listed)
-            bury(observer, followed);
+            reap(observer, followed);
         else
-            take_unlisted(&census, followed);
+            take_unlisted(&scan, followed);
     }
-    if (census.past_limit_count > observer->past_limit_count)
+    if (scan.past_limit_count > observer->past_limit_count)
         rp_recorder_lose(observer->recorder, RP_LOSS_THREAD_LIMIT,
-                         census.past_limit_count - observer->past_limit_count);
+                         scan.past_limit_count - observer->past_limit_count);
     if (is_listed)
-        observer->past_limit_count = census.past_limit_count;
-    observer->knows_all_threads = is_listed && !census.has_missed;
-    observer->census_ns = observer->now_ns;
+        observer->past_limit_count = scan.past_limit_count;
+    observer->knows_all_threads = is_listed && !scan.has_missed;
+    observer->scan_ns = observer->now_ns;
 }
 
 void rp_mach_release_threads(struct rp_observer *observer)

@@ -1,6 +1,6 @@
 /* The Mach observer's state, which its files share. */
-#ifndef RP_SAMPLER_MACH_WATCH_H
-#define RP_SAMPLER_MACH_WATCH_H
+#ifndef RP_SAMPLER_MACH_OBSERVER_STATE_H
+#define RP_SAMPLER_MACH_OBSERVER_STATE_H
 
 #include "sampler/mach/frames.h"
 #include "sampler/recorder.h"
@@ -14,7 +14,7 @@ struct rp_mach_thread {
     /* Null when free. We hold one right, so no other thread can get this name. */
     thread_t port;
     bool is_runnable, has_stale_name;
-    uint64_t census;                    /* the last that listed it */
+    uint64_t scan_number;               /* the last that listed it */
     int64_t counter_ns, highest_ns;     /* the last reading, and how far it has been counted */
     int64_t fell_ns, fallen_counter_ns; /* when it fell below the highest, or 0; and to what */
     int64_t looked_counter_ns;          /* at the last look that gave a stack, or -1 */
@@ -26,11 +26,11 @@ struct rp_observer {
     struct rp_recorder *recorder;
     thread_t own_port;
     bool has_begun;         /* before that, the recorder has no window for the threads */
-    bool knows_all_threads; /* as of the last census */
+    bool knows_all_threads; /* as of the last thread scan */
     bool has_fresh_modules; /* in this tick */
     bool has_process_base;
-    uint64_t census;
-    int64_t now_ns, census_ns, weight_ns;
+    uint64_t scan_number;
+    int64_t now_ns, scan_ns, weight_ns;
     int64_t own_cpu_ns, earlier_own_cpu_ns, threads_cpu_ns;
     int64_t process_base_ns, unfollowed_cpu_ns;
     size_t live_count, used_count, past_limit_count;
@@ -44,8 +44,9 @@ struct rp_observer {
 /* Is given each thread whose counter has just been read. False when it found the thread dead. */
 typedef bool rp_mach_visit(struct rp_observer *observer, struct rp_mach_thread *followed);
 
-/* census.c: follows new threads, reads every counter, and ends the dead. `visit` may be NULL. */
-void rp_mach_census(struct rp_observer *observer, rp_mach_visit *visit);
+/* thread_scan.c: follows new threads, reads every counter, and ends the dead. `visit` may be NULL.
+ */
+void rp_mach_scan_threads(struct rp_observer *observer, rp_mach_visit *visit);
 void rp_mach_release_threads(struct rp_observer *observer);
 
 /* counter.c: adds what the thread has used since the last reading to its CPU time. */

@@ -1,5 +1,5 @@
 /* Each copy has an ELF note that points at its flag, so others find it whatever is exported. */
-#include "sdk/host/sole_copy.h"
+#include "sdk/host/single_instance.h"
 
 #include <link.h>
 #include <stdatomic.h>
@@ -23,7 +23,7 @@ __asm__(".pushsection .note.rumprof, \"a\", %note\n"
         ".long rp_copy_is_active - .\n"
         ".popsection");
 
-static bool marks_active_rival(const char *notes, size_t size)
+static bool marks_other_active_copy(const char *notes, size_t size)
 {
     static const struct note ours = {{8, 4, 1}, "rumprof", 0};
     for (size_t at = 0; at + sizeof ours <= size; at += 4) {
@@ -37,28 +37,28 @@ static bool marks_active_rival(const char *notes, size_t size)
     return false;
 }
 
-static int holds_active_rival(struct dl_phdr_info *module, size_t size, void *unused)
+static int holds_other_active_copy(struct dl_phdr_info *module, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
         if (segment->p_type == PT_NOTE && segment->p_vaddr != 0 &&
-            marks_active_rival((const char *)(module->dlpi_addr + segment->p_vaddr),
-                               segment->p_memsz))
+            marks_other_active_copy((const char *)(module->dlpi_addr + segment->p_vaddr),
+                                    segment->p_memsz))
             return 1;
     }
     return 0;
 }
 
-bool rp_sole_copy_is_taken(void)
+bool rp_single_instance_is_taken(void)
 {
-    return dl_iterate_phdr(holds_active_rival, NULL) != 0;
+    return dl_iterate_phdr(holds_other_active_copy, NULL) != 0;
 }
 
-bool rp_sole_copy_claim(void)
+bool rp_single_instance_claim(void)
 {
-    if (!atomic_exchange(&rp_copy_is_active, 1) && rp_sole_copy_is_taken())
+    if (!atomic_exchange(&rp_copy_is_active, 1) && rp_single_instance_is_taken())
         rp_copy_is_active = 0;
     return rp_copy_is_active;
 }

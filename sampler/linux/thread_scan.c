@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/linux/syscall.h"
 #include "base/sys.h"
+#include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
-#include "sampler/linux/watch.h"
 
 /* The kernel walks every thread to read the process's clock, so that is done only so often. */
 #define THREADS_PER_TICK 64
@@ -59,43 +59,43 @@ static void read_parked(struct rp_observer *observer)
     }
 }
 
-static void read_first_clock(struct rp_census *census, int id)
+static void read_first_clock(struct rp_thread_scan *scan, int id)
 {
     int64_t cpu_ns = rp_thread_cpu_ns(id);
-    if (cpu_ns >= 0 && census->first_clock_count < RP_MAX_FIRST_CLOCKS)
-        census->first_clocks[census->first_clock_count++] = (struct rp_first_clock){id, cpu_ns};
+    if (cpu_ns >= 0 && scan->first_clock_count < RP_MAX_FIRST_CLOCKS)
+        scan->first_clocks[scan->first_clock_count++] = (struct rp_first_clock){id, cpu_ns};
 }
 
-static void read_listed_clock(void *census, const char *name)
+static void read_listed_clock(void *scan, const char *name)
 {
-    read_first_clock(census, (int)rp_procfs_number(&name, 10));
+    read_first_clock(scan, (int)rp_procfs_number(&name, 10));
 }
 
-void rp_census_read_first_clocks(struct rp_census *census)
+void rp_thread_scan_read_first_clocks(struct rp_thread_scan *scan)
 {
     int folder = rp_procfs_open_tasks();
     size_t count = rp_procfs_count_tasks(folder);
     if (count == 1)
-        read_first_clock(census, (int)rp_syscall(SYS_gettid));
+        read_first_clock(scan, (int)rp_syscall(SYS_gettid));
     /* Listing very many would hold up the host. */
     if (count > 1 && count <= RP_MAX_FIRST_CLOCKS)
-        rp_sys_list(folder, read_listed_clock, census);
+        rp_sys_list(folder, read_listed_clock, scan);
     rp_sys_close(folder);
 }
 
 /* If so, *cpu_ns goes back to its clock at the sampler's start, where that is known. */
-static bool is_older_than_sampler(const struct rp_census *census, int id, int64_t *cpu_ns)
+static bool is_older_than_sampler(const struct rp_thread_scan *scan, int id, int64_t *cpu_ns)
 {
-    if (census->has_listed)
+    if (scan->has_listed)
         return false;
-    for (size_t i = 0; i < census->first_clock_count; i++) {
-        if (census->first_clocks[i].id == id) {
-            *cpu_ns = RP_MIN(census->first_clocks[i].cpu_ns, *cpu_ns);
+    for (size_t i = 0; i < scan->first_clock_count; i++) {
+        if (scan->first_clocks[i].id == id) {
+            *cpu_ns = RP_MIN(scan->first_clocks[i].cpu_ns, *cpu_ns);
             return true;
         }
     }
     /* Without a whole list from the start, whoever is here at the first listing may be. */
-    return census->first_clock_count == 0 || census->first_clock_count == RP_MAX_FIRST_CLOCKS;
+    return scan->first_clock_count == 0 || scan->first_clock_count == RP_MAX_FIRST_CLOCKS;
 }
 
 /* The last count may be long ago, and it misses a thread that has taken the place of another. */
@@ -103,14 +103,14 @@ static int64_t estimate_birth_ns(const struct rp_observer *observer, int id, int
 {
     int64_t earliest_ns;
     if (!rp_procfs_read_birth(observer->task_folder, id, &earliest_ns))
-        return (observer->census.counted_ns + now_ns) / 2;
+        return (observer->scan.counted_ns + now_ns) / 2;
     return (earliest_ns + RP_MIN(now_ns, earliest_ns + RP_PROCFS_TICK_NS)) / 2;
 }
 
 static void adopt_listed(void *context, const char *name)
 {
     struct rp_observer *observer = context;
-    struct rp_census *census = &observer->census;
+    struct rp_thread_scan *scan = &observer->scan;
     int id = (int)rp_procfs_number(&name, 10);
     if (id == observer->own_id || rp_task_table_find(&observer->table, RP_BY_ID, id))
         return;
@@ -118,13 +118,13 @@ static void adopt_listed(void *context, const char *name)
     if (cpu_ns < 0)
         return;
     struct rp_thread thread = {.system_id = (uint64_t)id};
-    if (is_older_than_sampler(census, id, &first_cpu_ns))
+    if (is_older_than_sampler(scan, id, &first_cpu_ns))
         thread.cpu_ns = first_cpu_ns;
     else if (observer->table.count < RP_MAX_TASKS) /* spares a read for one that has no room */
         thread.start_ns = RP_MIN(now_ns - cpu_ns, estimate_birth_ns(observer, id, now_ns));
     struct rp_task *task = rp_task_adopt(observer, thread);
     if (!task) {
-        census->unfollowed++;
+        scan->unfollowed++;
         return;
     }
     task->bounds = id == (int)rp_sys_process_id() ? rp_main_stack_bounds() : RP_BOUNDS_UNKNOWN;
@@ -136,45 +136,45 @@ static void adopt_listed(void *context, const char *name)
 
 static void list_threads(struct rp_observer *observer)
 {
-    struct rp_census *census = &observer->census;
-    size_t was_unfollowed = census->unfollowed;
-    census->unfollowed = 0;
+    struct rp_thread_scan *scan = &observer->scan;
+    size_t was_unfollowed = scan->unfollowed;
+    scan->unfollowed = 0;
     rp_sys_list(observer->task_folder, adopt_listed, observer);
     /* Under the wrappers, each thread past the limit was counted at its birth. */
-    if (census->unfollowed > was_unfollowed && !observer->is_wrapped)
+    if (scan->unfollowed > was_unfollowed && !observer->is_wrapped)
         rp_recorder_lose(observer->recorder, RP_LOSS_THREAD_LIMIT,
-                         census->unfollowed - was_unfollowed);
-    census->has_listed = true;
+                         scan->unfollowed - was_unfollowed);
+    scan->has_listed = true;
 }
 
 /* A wrapped thread announces itself, given a moment, so few are left to find. */
 static bool may_put_off_counting(const struct rp_observer *observer, int64_t for_ns)
 {
-    return observer->is_wrapped && observer->census.has_listed && observer->live_count > 0 &&
-           observer->now_ns - observer->census.counted_ns < for_ns;
+    return observer->is_wrapped && observer->scan.has_listed && observer->live_count > 0 &&
+           observer->now_ns - observer->scan.counted_ns < for_ns;
 }
 
 static void find_new_threads(struct rp_observer *observer, bool trusts_count)
 {
-    struct rp_census *census = &observer->census;
+    struct rp_thread_scan *scan = &observer->scan;
     size_t count = rp_procfs_count_tasks(observer->task_folder);
     if (count == 0)
         return;
     /* One thread is the sampler's. */
-    bool is_miscounted = count != observer->table.count + census->unfollowed + 1;
-    bool is_settled = census->was_miscounted && !census->heard_of_life;
-    census->heard_of_life = false;
-    census->was_miscounted =
+    bool is_miscounted = count != observer->table.count + scan->unfollowed + 1;
+    bool is_settled = scan->was_miscounted && !scan->saw_birth_or_exit;
+    scan->saw_birth_or_exit = false;
+    scan->was_miscounted =
         is_miscounted && !is_settled && may_put_off_counting(observer, MAX_MISCOUNT_NS);
-    if (census->was_miscounted)
+    if (scan->was_miscounted)
         return;
     if (is_miscounted || !trusts_count)
         list_threads(observer);
-    census->has_listed = true;
-    census->counted_ns = observer->now_ns;
+    scan->has_listed = true;
+    scan->counted_ns = observer->now_ns;
 }
 
-void rp_census_take(struct rp_observer *observer)
+void rp_thread_scan_all(struct rp_observer *observer)
 {
     read_parked(observer);
     /* A thread that has taken another's place is found a tick later, and none may follow. */
@@ -183,41 +183,40 @@ void rp_census_take(struct rp_observer *observer)
 
 static void check_parked_together(struct rp_observer *observer)
 {
-    struct rp_census *census = &observer->census;
+    struct rp_thread_scan *scan = &observer->scan;
     /* Further readings, on warm caches, are cheap and clear most false alarms. */
     int64_t unexplained_ns = INT64_MAX;
     for (int reading = 0; reading < MAX_READINGS; reading++) {
         int64_t measured_ns = measure_unexplained(observer);
         unexplained_ns = RP_MIN(unexplained_ns, measured_ns);
-        if (unexplained_ns <= census->unexplained_ns + TOLERANCE_NS) {
-            census->unexplained_ns =
-                RP_MIN(census->unexplained_ns, unexplained_ns + TOLERANCE_NS / 2);
-            unsigned checks = MAX_TICKS_WHEN_STILL / (census->ticks_until_due + 1);
+        if (unexplained_ns <= scan->unexplained_ns + TOLERANCE_NS) {
+            scan->unexplained_ns = RP_MIN(scan->unexplained_ns, unexplained_ns + TOLERANCE_NS / 2);
+            unsigned checks = MAX_TICKS_WHEN_STILL / (scan->ticks_until_due + 1);
             if (checks > 1 && parked_count(observer) >= MANY_PARKED)
-                census->checks_to_skip = checks - 1;
+                scan->checks_to_skip = checks - 1;
             return;
         }
-        if (reading > 0 && unexplained_ns > census->unexplained_ns + BEYOND_NOISE_NS)
+        if (reading > 0 && unexplained_ns > scan->unexplained_ns + BEYOND_NOISE_NS)
             break;
     }
     /* What the parked threads turn out to have used is no longer unexplained. */
     int64_t explained_ns = observer->tasks_cpu_ns;
     read_parked(observer);
-    census->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
+    scan->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
 }
 
-void rp_census_tick(struct rp_observer *observer)
+void rp_thread_scan_tick(struct rp_observer *observer)
 {
-    struct rp_census *census = &observer->census;
-    if (census->ticks_until_due > 0 && observer->live_count > 0) {
-        census->ticks_until_due--;
+    struct rp_thread_scan *scan = &observer->scan;
+    if (scan->ticks_until_due > 0 && observer->live_count > 0) {
+        scan->ticks_until_due--;
         return;
     }
-    census->ticks_until_due = (unsigned)(observer->table.count / THREADS_PER_TICK);
-    census->is_measured = parked_count(observer) > FEW_PARKED;
-    if (census->checks_to_skip > 0)
-        census->checks_to_skip--;
-    else if (census->is_measured)
+    scan->ticks_until_due = (unsigned)(observer->table.count / THREADS_PER_TICK);
+    scan->is_measured = parked_count(observer) > FEW_PARKED;
+    if (scan->checks_to_skip > 0)
+        scan->checks_to_skip--;
+    else if (scan->is_measured)
         check_parked_together(observer);
     else
         read_parked(observer);
@@ -225,9 +224,9 @@ void rp_census_tick(struct rp_observer *observer)
         find_new_threads(observer, true);
 }
 
-int64_t rp_census_process_cpu_ns(const struct rp_observer *observer)
+int64_t rp_thread_scan_process_cpu_ns(const struct rp_observer *observer)
 {
-    if (!observer->census.is_measured)
+    if (!observer->scan.is_measured)
         return rp_process_cpu_ns();
-    return observer->tasks_cpu_ns + observer->own_cpu_ns + observer->census.unexplained_ns;
+    return observer->tasks_cpu_ns + observer->own_cpu_ns + observer->scan.unexplained_ns;
 }

@@ -1,13 +1,13 @@
 /* A process may hold several copies of this library, static and shared. Only one may profile. */
-#ifndef RP_SDK_HOST_SOLE_COPY_H
-#define RP_SDK_HOST_SOLE_COPY_H
+#ifndef RP_SDK_HOST_SINGLE_INSTANCE_H
+#define RP_SDK_HOST_SINGLE_INSTANCE_H
 
 #include <stdbool.h>
 
 /* True when this copy is the one, which it then stays for good, as its signal handler does. */
-bool rp_sole_copy_claim(void);
+bool rp_single_instance_claim(void);
 
 /* Whether another copy is. */
-bool rp_sole_copy_is_taken(void);
+bool rp_single_instance_is_taken(void);
 
 #endif

@@ -1,10 +1,10 @@
 /* Brings what has changed on disk into the context: the flags, and the consent of a parent. */
-#ifndef RP_SDK_HOST_REVIEW_H
-#define RP_SDK_HOST_REVIEW_H
+#ifndef RP_SDK_HOST_FLAG_POLL_H
+#define RP_SDK_HOST_FLAG_POLL_H
 
 #include <stdint.h>
 
 /* On the sampler's thread. Returns when it is next due, about a second on. */
-int64_t rp_review(int64_t now_ns);
+int64_t rp_flag_poll(int64_t now_ns);
 
 #endif

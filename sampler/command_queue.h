@@ -2,8 +2,8 @@
  * Carries plans and RUM context, in order, from the host's threads to the sampler's. Posting takes
  * a lock that nobody holds for longer than a copy.
  */
-#ifndef RP_SAMPLER_JOURNAL_H
-#define RP_SAMPLER_JOURNAL_H
+#ifndef RP_SAMPLER_COMMAND_QUEUE_H
+#define RP_SAMPLER_COMMAND_QUEUE_H
 
 #include "sampler/plan.h"
 #include "spool/format/window_records.h"
@@ -22,16 +22,16 @@ struct rp_rum_event {
     char id[RP_ID_SIZE], name[RP_TEXT_SIZE];
 };
 
-enum rp_notice_kind {
-    RP_NOTICE_PLAN,
-    RP_NOTICE_VIEW,
-    RP_NOTICE_OFFSET,
-    RP_NOTICE_EVENT,
-    RP_NOTICE_KINDS
+enum rp_sampler_command_kind {
+    RP_SAMPLER_COMMAND_PLAN,
+    RP_SAMPLER_COMMAND_VIEW,
+    RP_SAMPLER_COMMAND_OFFSET,
+    RP_SAMPLER_COMMAND_EVENT,
+    RP_SAMPLER_COMMAND_KINDS
 };
 
-struct rp_notice {
-    enum rp_notice_kind kind;
+struct rp_sampler_command {
+    enum rp_sampler_command_kind kind;
     int64_t time_ns; /* set when it is posted */
     union {
         struct rp_plan plan;
@@ -42,19 +42,19 @@ struct rp_notice {
 };
 
 /* False when memory ran out. */
-bool rp_journal_open(void);
-void rp_journal_close(void);
+bool rp_command_queue_open(void);
+void rp_command_queue_close(void);
 
-/* In a forked child, where the lock's holder is gone and the notices are not mapped. */
-void rp_journal_forget_parent(void);
+/* In a forked child, where the lock's holder is gone and the commands are not mapped. */
+void rp_command_queue_forget_parent(void);
 
 /*
  * False when it is closed, or has no room for an event, which is counted. Of the other kinds, the
  * newest replaces the one before it when room runs out.
  */
-bool rp_journal_post(const struct rp_notice *notice);
+bool rp_command_queue_post(const struct rp_sampler_command *command);
 
-/* On the sampler's thread: the notices since the last call, which are valid until the next. */
-size_t rp_journal_take(const struct rp_notice **notices, uint64_t *dropped_events);
+/* On the sampler's thread: the commands since the last call, which are valid until the next. */
+size_t rp_command_queue_take(const struct rp_sampler_command **commands, uint64_t *dropped_events);
 
 #endif

@@ -1,11 +1,11 @@
 /* Carries out, in the spool, what a plan says of consent and uploads. On the sampler's thread. */
-#ifndef RP_SAMPLER_CUSTODY_H
-#define RP_SAMPLER_CUSTODY_H
+#ifndef RP_SAMPLER_CONSENT_SYNC_H
+#define RP_SAMPLER_CONSENT_SYNC_H
 
 #include "sampler/plan.h"
 
 /* Zeroed at first. It outlives each run of the sampler, since pending windows do. */
-struct rp_custody {
+struct rp_consent_sync {
     void *pending_pin, *pause_pin;
     uint64_t pinned_spool; /* a hash of its path */
     bool has_pending;      /* windows of this process may be waiting for consent */
@@ -13,18 +13,18 @@ struct rp_custody {
 };
 
 /* Comes first, so that a service stops uploading before anything else happens. */
-void rp_custody_announce(struct rp_custody *custody, const struct rp_plan *plan,
-                         const struct rp_plan *before);
+void rp_consent_sync_announce(struct rp_consent_sync *state, const struct rp_plan *plan,
+                              const struct rp_plan *before);
 
 /* Comes between the end of one window and the start of the next. */
-void rp_custody_settle(struct rp_custody *custody, const struct rp_plan *plan,
-                       const struct rp_plan *before, const char *runtime_id);
+void rp_consent_sync_settle(struct rp_consent_sync *state, const struct rp_plan *plan,
+                            const struct rp_plan *before, const char *runtime_id);
 
 /* Settling does this too. What could not be moved then gets another chance with each window. */
-void rp_custody_release(struct rp_custody *custody, const struct rp_plan *plan,
-                        const char *runtime_id);
+void rp_consent_sync_release(struct rp_consent_sync *state, const struct rp_plan *plan,
+                             const char *runtime_id);
 
 /* The sampler has stopped, so its conditions no longer hold. */
-void rp_custody_resume_uploads(struct rp_custody *custody);
+void rp_consent_sync_resume_uploads(struct rp_consent_sync *state);
 
 #endif

@@ -1,6 +1,6 @@
 /* The Linux observer's state, and the parts that it is made of. */
-#ifndef RP_SAMPLER_LINUX_WATCH_H
-#define RP_SAMPLER_LINUX_WATCH_H
+#ifndef RP_SAMPLER_LINUX_OBSERVER_STATE_H
+#define RP_SAMPLER_LINUX_OBSERVER_STATE_H
 
 #include "sampler/linux/events.h"
 #include "sampler/linux/procfs.h"
@@ -16,15 +16,15 @@ struct rp_first_clock {
     int64_t cpu_ns;
 };
 
-struct rp_census {
+struct rp_thread_scan {
     unsigned ticks_until_due;
     unsigned checks_to_skip; /* since the last found that no parked thread had run */
     int64_t counted_ns;      /* when every thread was last known to be in the table */
     int64_t unexplained_ns;  /* the process's CPU time that no thread in the table had used */
     bool is_measured;        /* unexplained_ns is being kept up */
     bool has_listed, was_miscounted;
-    bool heard_of_life; /* a birth or an exit, since the threads were last counted */
-    size_t unfollowed;  /* threads past the limit */
+    bool saw_birth_or_exit; /* since the threads were last counted */
+    size_t unfollowed;      /* threads past the limit */
     size_t first_clock_count;
     struct rp_first_clock first_clocks[RP_MAX_FIRST_CLOCKS];
 };
@@ -44,7 +44,7 @@ struct rp_observer {
     bool has_small_alternate_stack; /* in a host without the wrappers */
     bool is_signal_taken, has_sample, has_run;
     struct rp_quirks quirks;
-    struct rp_census census;
+    struct rp_thread_scan scan;
     struct rp_module_roots roots;
     struct rp_memory memory;
     struct rp_trace trace;
@@ -66,7 +66,7 @@ void rp_task_stayed_quiet(struct rp_observer *observer, struct rp_task *task);
 void rp_task_miss(struct rp_observer *observer, struct rp_task *task);
 void rp_task_end(struct rp_observer *observer, struct rp_task *task, int64_t exit_ns);
 /* Moves a missing or exited task on, towards leaving the table. */
-void rp_task_bury(struct rp_observer *observer, struct rp_task *task, bool at_once);
+void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_once);
 void rp_task_refresh_name(struct rp_observer *observer, struct rp_task *task);
 /* Returns its `syscall` file, or a negative errno value. */
 int rp_task_open_file(struct rp_observer *observer, struct rp_task *task);
@@ -99,12 +99,12 @@ enum rp_mask {
 /* Unless it must be sure, takes the mask of the moment for the thread's own. */
 enum rp_mask rp_mask_read(struct rp_observer *observer, struct rp_task *task, bool must_be_sure);
 
-/* census.c: parked threads, and threads that nobody announced. */
-void rp_census_tick(struct rp_observer *observer);
+/* thread_scan.c: parked threads, and threads that nobody announced. */
+void rp_thread_scan_tick(struct rp_observer *observer);
 /* On the host's thread: older threads run on while the sampler's waits for a core. */
-void rp_census_read_first_clocks(struct rp_census *census);
-void rp_census_take(struct rp_observer *observer);
+void rp_thread_scan_read_first_clocks(struct rp_thread_scan *scan);
+void rp_thread_scan_all(struct rp_observer *observer);
 /* The process's CPU time, without a walk over many threads. */
-int64_t rp_census_process_cpu_ns(const struct rp_observer *observer);
+int64_t rp_thread_scan_process_cpu_ns(const struct rp_observer *observer);
 
 #endif

@@ -2,7 +2,7 @@
  * Each copy has a section of one word, so others find it whatever is exported. They all use the
  * word of the first such image, which stays the first, because no copy is ever unloaded.
  */
-#include "sdk/host/sole_copy.h"
+#include "sdk/host/single_instance.h"
 
 #include <mach-o/dyld.h>
 #include <mach-o/loader.h>
@@ -64,14 +64,14 @@ __attribute__((constructor)) static void meet_other_copies(void)
     pthread_once(&once, find_shared_word);
 }
 
-bool rp_sole_copy_is_taken(void)
+bool rp_single_instance_is_taken(void)
 {
     meet_other_copies();
     uintptr_t active = *shared_word;
     return active != 0 && active != (uintptr_t)&own_word;
 }
 
-bool rp_sole_copy_claim(void)
+bool rp_single_instance_claim(void)
 {
     meet_other_copies();
     uintptr_t active = 0, mark = (uintptr_t)&own_word;

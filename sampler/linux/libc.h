@@ -1,0 +1,41 @@
+/*
+ * All that the Linux sampler needs of the C library beyond its public interface. glibc.c implements
+ * this, and another C library needs another such file. The library's constructor calls
+ * rp_libc_prepare. The rest take no lock, and are safe on any thread and in the signal handler.
+ */
+#ifndef RP_SAMPLER_LINUX_LIBC_H
+#define RP_SAMPLER_LINUX_LIBC_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Does every look-up, under the loader's lock, and keeps this library from being unloaded. */
+void rp_libc_prepare(void);
+
+/* The address of the loader's r_debug, and the address at which the loader itself lies. */
+uint64_t rp_libc_loader_state(void);
+uint64_t rp_libc_loader_base(void);
+/* Changes whenever a library is loaded or unloaded. Constant if that cannot be told. */
+uint64_t rp_libc_loader_generation(void);
+
+/* Bounds for a thread that pthread_create made. The caller must check that they hold its frame. */
+uint64_t rp_libc_stack_top(void);
+/* `stack_size` is what the thread asked for. UINT64_MAX when the bottom is not known. */
+uint64_t rp_libc_stack_bottom(size_t stack_size);
+/* How much of the size that a new thread asks for is not left to it as stack. */
+size_t rp_libc_stack_overhead(void);
+
+/* Takes a thread that the caller has just made out of those that keep the process alive. */
+void rp_libc_uncount_thread(void);
+/* That thread undoes this before it returns. False: it must end by the system call instead. */
+bool rp_libc_recount_thread(void);
+
+/* sigaction itself, past our own wrapper and any sanitizer's. */
+int rp_libc_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+
+/* Names the thread for SIGEV_THREAD_ID. */
+void rp_libc_set_signalled_thread(struct sigevent *event, int task);
+
+#endif
