@@ -1,4 +1,7 @@
-/* Decodes the few A64 instructions that matter to a stack. Each is 32 bits, and aligned. */
+/*
+ * These functions decode the few A64 instructions that matter to a stack. The unwinder calls them
+ * on the sampler's thread, and the exporter on its own. They keep no state.
+ */
 #ifndef RP_BASE_A64_H
 #define RP_BASE_A64_H
 

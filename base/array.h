@@ -1,4 +1,7 @@
-/* Growable arrays on the heap. A zeroed one is empty; free(array.items) releases it. */
+/*
+ * RP_ARRAY is a growable array on the heap, for any thread but the sampler's. A zeroed one is
+ * empty, and free(array.items) releases it.
+ */
 #ifndef RP_BASE_ARRAY_H
 #define RP_BASE_ARRAY_H
 

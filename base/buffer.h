@@ -1,4 +1,4 @@
-/* A growable run of bytes. A zeroed one is empty. */
+/* A buffer is a growable run of bytes on the heap, for any thread but the sampler's. */
 #ifndef RP_BASE_BUFFER_H
 #define RP_BASE_BUFFER_H
 

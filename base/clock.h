@@ -1,3 +1,4 @@
+/* These are the units of time and the two clocks, which any thread may read. */
 #ifndef RP_BASE_CLOCK_H
 #define RP_BASE_CLOCK_H
 

@@ -1,3 +1,4 @@
+/* This checksum guards window records and the ledger. Any thread may call it. */
 #ifndef RP_BASE_CRC32_H
 #define RP_BASE_CRC32_H
 

@@ -1,4 +1,7 @@
-/* Functions that can fail return 0 or a negative errno value, and explain it in an rp_error. */
+/*
+ * A function that can fail returns 0 or a negative errno value, and explains it in an rp_error. Any
+ * thread may use these, except that the sampler's must not call rp_fail_errno.
+ */
 #ifndef RP_BASE_ERROR_H
 #define RP_BASE_ERROR_H
 

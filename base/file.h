@@ -1,4 +1,7 @@
-/* Whole files and folders. */
+/*
+ * These functions read and replace whole files through the C library. They may allocate and wait
+ * for the disk, so the sampler's thread uses base/sys.h instead.
+ */
 #ifndef RP_BASE_FILE_H
 #define RP_BASE_FILE_H
 

@@ -1,4 +1,7 @@
-/* Builds short texts without printf, which may allocate, lock or follow the host's locale. */
+/*
+ * These functions build short texts without printf, which may allocate, lock or follow the host's
+ * locale. They are for the sampler's thread, and are safe on any other.
+ */
 #ifndef RP_BASE_FORMAT_H
 #define RP_BASE_FORMAT_H
 

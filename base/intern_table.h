@@ -1,4 +1,7 @@
-/* Gives each distinct run of bytes a number: 1, 2, 3 in order of arrival. A zeroed one is empty. */
+/*
+ * An intern table numbers each distinct run of bytes: 1, 2, 3 in order of arrival. The exporter and
+ * the tools use it to find repeats. It allocates and has no lock. A zeroed one is empty.
+ */
 #ifndef RP_BASE_INTERN_TABLE_H
 #define RP_BASE_INTERN_TABLE_H
 

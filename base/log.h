@@ -1,4 +1,4 @@
-/* Libraries never print: they log through a callback that their caller gives them. */
+/* Libraries never print. They log through their caller's callback, on the thread that logs. */
 #ifndef RP_BASE_LOG_H
 #define RP_BASE_LOG_H
 

@@ -1,3 +1,4 @@
+/* These small macros are used throughout the source. */
 #ifndef RP_BASE_MACROS_H
 #define RP_BASE_MACROS_H
 

@@ -1,4 +1,4 @@
-/* Random numbers for jitter and ids. Not for secrets. Nothing here allocates or blocks. */
+/* These random numbers are for jitter and ids, not secrets. They are safe on any thread. */
 #ifndef RP_BASE_RANDOM_H
 #define RP_BASE_RANDOM_H
 

@@ -1,3 +1,4 @@
+/* This parser reads the durations in options of the service and the tools, on any thread. */
 #ifndef RP_BASE_SECONDS_H
 #define RP_BASE_SECONDS_H
 

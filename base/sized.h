@@ -1,4 +1,7 @@
-/* Public structs begin with their own size, so that old callers and new libraries work together. */
+/*
+ * Public structs begin with their own size, so that old callers and new libraries work together.
+ * The SDK's entry points copy them in and out with these functions, on the app's thread.
+ */
 #ifndef RP_BASE_SIZED_H
 #define RP_BASE_SIZED_H
 

@@ -1,8 +1,8 @@
 /*
- * System calls for code that runs on the sampler's thread. Each leaves errno alone, and returns a
- * negative errno value when it fails. On Linux they go straight to the kernel, past any wrapper
- * that a host has put around libc, and never allocate. On Darwin the lists do allocate, and a
- * descriptor from here serves only these functions.
+ * These are the system calls for code that runs on the sampler's thread, and any other may use them
+ * too. Each leaves errno alone, and returns a negative errno value when it fails. On Linux they go
+ * straight to the kernel, past any wrapper that a host has put around libc, and never allocate. On
+ * Darwin the lists do allocate, and a descriptor from here serves only these functions.
  */
 #ifndef RP_BASE_SYS_H
 #define RP_BASE_SYS_H
@@ -71,6 +71,8 @@ int rp_sys_list_from(int folder, int64_t *position, bool (*visit)(void *context,
 
 /* Zeroed pages, or NULL. They cost nothing until touched, and a forked child does not get them. */
 void *rp_sys_map(size_t size);
+/* Zeroed memory that a forked child gets a copy of. It is never unmapped. */
+void *rp_sys_map_inherited(size_t size);
 /* Returns the pages' new address, or NULL with the old ones intact. `pages` may be NULL. */
 void *rp_sys_remap(void *pages, size_t size, size_t new_size);
 void rp_sys_unmap(void *pages, size_t size);

@@ -1,4 +1,7 @@
-/* What the C libraries and customs of the systems differ in. Each OS has its own, in its folder. */
+/*
+ * Each OS implements this in its own folder: its clock, its customary folders, and the program's
+ * name and environment. The settings are read through it, on the thread that starts rumprof.
+ */
 #ifndef RP_BASE_SYSTEM_H
 #define RP_BASE_SYSTEM_H
 

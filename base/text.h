@@ -1,4 +1,7 @@
-/* Bytes from other programs, made fit to store and to show. */
+/*
+ * These functions make bytes from other programs fit to store and to show. The service and the
+ * tools call them on any thread. Those that append or print also allocate.
+ */
 #ifndef RP_BASE_TEXT_H
 #define RP_BASE_TEXT_H
 

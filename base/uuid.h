@@ -1,3 +1,4 @@
+/* These functions make and check the UUIDs that name runs and sessions, on any thread. */
 #ifndef RP_BASE_UUID_H
 #define RP_BASE_UUID_H
 

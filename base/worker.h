@@ -1,4 +1,7 @@
-/* A background thread, with the lock and the condition that others use to talk to it. */
+/*
+ * A worker is a background thread, with the lock and the condition that others use to talk to it.
+ * The service's threads are workers. The sampler's thread is not, and sampler/os.h starts that.
+ */
 #ifndef RP_BASE_WORKER_H
 #define RP_BASE_WORKER_H
 

@@ -1,4 +1,7 @@
-/* The flags, their layers, and which layer wins. Nothing here touches the OS. */
+/*
+ * This is the table of flags, their layers, and the rule for which layer wins. The SDK and the CLI
+ * call it, from the app's threads and the sampler's. Nothing here touches the OS or allocates.
+ */
 #ifndef RP_FLAGS_FLAGS_H
 #define RP_FLAGS_FLAGS_H
 

@@ -1,4 +1,8 @@
-/* One layer of flags, from an XML or binary plist. Reading is safe on the sampler's thread. */
+/*
+ * These functions read an XML or binary plist as a tree or as one layer of flags, and edit it. The
+ * SDK and the CLI call them. Reading uses raw system calls and no malloc, so the sampler's thread
+ * does it too. Editing and writing allocate.
+ */
 #ifndef RP_FLAGS_PLIST_H
 #define RP_FLAGS_PLIST_H
 

@@ -1,6 +1,7 @@
 /*
- * The readers of the two formats, for the other files of this folder. Messages continue a sentence
- * that begins with the file's name; -ENOMEM has none.
+ * These are the readers of the XML and binary formats. plist.c and the editor call them, and they
+ * are safe on the sampler's thread. Their messages continue a sentence that begins with the file's
+ * name; -ENOMEM has none.
  */
 #ifndef RP_FLAGS_PLIST_FORMATS_H
 #define RP_FLAGS_PLIST_FORMATS_H

@@ -142,7 +142,7 @@ static void add_missing_entries(struct splice *splice, const struct rp_xml_eleme
         append_ascii(splice, "</dict>");
 }
 
-static void visit(void *context, const struct rp_xml_element *element)
+static void splice_element(void *context, const struct rp_xml_element *element)
 {
     struct splice *splice = context;
     enum rp_flag flag = element->flag;
@@ -178,7 +178,8 @@ void rp_plist_splice_xml(const uint8_t *bytes, size_t size, const struct rp_flag
         .edited = edited,
     };
     struct rp_plist plist = {0};
-    if (rp_plist_read_xml(&plist, bytes, size, &(struct rp_xml_visitor){visit, &splice}, NULL))
+    if (rp_plist_read_xml(&plist, bytes, size, &(struct rp_xml_visitor){splice_element, &splice},
+                          NULL))
         edited->failed = true;
     rp_plist_free(&plist);
     copy_up_to(&splice, size);

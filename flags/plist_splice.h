@@ -1,4 +1,7 @@
-/* Changes entries in an XML plist's text, since libplist would drop its comments and layout. */
+/*
+ * This changes entries in an XML plist's text, since libplist would drop its comments and layout.
+ * rp_flag_plist_edit calls it. It allocates, so it never runs on the sampler's thread.
+ */
 #ifndef RP_FLAGS_PLIST_SPLICE_H
 #define RP_FLAGS_PLIST_SPLICE_H
 

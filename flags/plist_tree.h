@@ -1,6 +1,7 @@
 /*
- * A plist in memory. It is read with raw system calls and without malloc, so that the sampler's
- * thread can do it. libplist, which allocates, has no limits and misreads numbers, only writes.
+ * This is a plist in memory, which plist.h reads. Its nodes lie in mapped pages, so that the
+ * sampler's thread can build one. libplist, which allocates, has no limits and misreads numbers, is
+ * used only to write.
  */
 #ifndef RP_FLAGS_PLIST_TREE_H
 #define RP_FLAGS_PLIST_TREE_H

@@ -1,7 +1,8 @@
 /*
- * The remote layer: a document of flags with a version, and rules that aim more flags at some
- * hosts. docs/reference/formats.md describes it. Each host picks its own rules, since hosts of
- * several versions share one spool. Signatures are the transport's concern.
+ * The remote layer is a document of flags with a version, and rules that aim more flags at some
+ * hosts; see docs/reference/formats.md. The service checks its signature and stores it. Each host
+ * then picks its own rules, at its start and on the sampler's thread, since hosts of several
+ * versions share one spool.
  */
 #ifndef RP_FLAGS_REMOTE_H
 #define RP_FLAGS_REMOTE_H

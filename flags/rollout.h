@@ -1,5 +1,7 @@
-/* Which sessions and installs record CPU time. docs/reference/flags.md gives the hash, which must
- * last. */
+/*
+ * The rollout decides which sessions and installs record CPU time. The SDK's policy asks it on any
+ * thread, and so does the CLI. docs/reference/flags.md gives the hash, which must never change.
+ */
 #ifndef RP_FLAGS_ROLLOUT_H
 #define RP_FLAGS_ROLLOUT_H
 

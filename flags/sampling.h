@@ -1,4 +1,7 @@
-/* Which sessions and installs a percentage picks. For sessions, as in Datadog's RUM SDKs. */
+/*
+ * These functions decide which sessions and installs a sample rate picks, and for sessions they
+ * agree with Datadog's RUM SDKs. The SDK and the CLI call them on any thread. They keep no state.
+ */
 #ifndef RP_FLAGS_SAMPLING_H
 #define RP_FLAGS_SAMPLING_H
 

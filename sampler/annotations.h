@@ -1,4 +1,7 @@
-/* The RUM context on the sampler's side: what each new window must be told. Zeroed, it is empty. */
+/*
+ * The annotations are the view, the clock offset and the RUM events that each new window must be
+ * told. The loop keeps them, on the sampler's thread. A zeroed set is empty.
+ */
 #ifndef RP_SAMPLER_ANNOTATIONS_H
 #define RP_SAMPLER_ANNOTATIONS_H
 

@@ -1,4 +1,7 @@
-/* Holds the sampler to 2% of one core plus 0.5% of the host's CPU time. */
+/*
+ * The budget holds the sampler to 2% of one core plus 0.5% of the host's CPU time. The loop charges
+ * it at each checkpoint, on the sampler's thread, and stretches its interval as told.
+ */
 #ifndef RP_SAMPLER_BUDGET_H
 #define RP_SAMPLER_BUDGET_H
 

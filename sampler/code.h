@@ -1,4 +1,7 @@
-/* What machine code says about calls and frames. Each CPU's code.c implements this. */
+/*
+ * These functions read the host's machine code for its calls and frames. Each CPU's code.c
+ * implements them, and the unwinder calls them on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_CODE_H
 #define RP_SAMPLER_CODE_H
 

@@ -1,6 +1,6 @@
 /*
- * Carries plans and RUM context, in order, from the host's threads to the sampler's. Posting takes
- * a lock that nobody holds for longer than a copy.
+ * This queue carries plans and RUM context, in order, to the sampler's loop. The SDK posts from any
+ * thread through rp_sampler_post, under a lock that nobody holds for longer than a copy.
  */
 #ifndef RP_SAMPLER_COMMAND_QUEUE_H
 #define RP_SAMPLER_COMMAND_QUEUE_H

@@ -1,4 +1,8 @@
-/* Carries out, in the spool, what a plan says of consent and uploads. On the sampler's thread. */
+/*
+ * These functions bring the spool in line with a plan: they store the consent, pause uploads, and
+ * release or delete pending windows. The loop calls them on the sampler's thread, and resumes
+ * uploads on whichever thread frees it.
+ */
 #ifndef RP_SAMPLER_CONSENT_SYNC_H
 #define RP_SAMPLER_CONSENT_SYNC_H
 

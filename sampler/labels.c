@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "arch.h"
+#include "base/sys.h"
 #include "sampler/os.h"
 
 #define BUCKETS 256
@@ -60,7 +61,7 @@ static struct label_table *take_table(void)
     struct label_table *table = *bucket;
     for (; table && !atomic_compare_exchange_strong(&table->thread, &none, thread); none = 0)
         table = table->next;
-    if (!table && (table = rp_os_map_inherited(sizeof *table))) {
+    if (!table && (table = rp_sys_map_inherited(sizeof *table))) {
         table->thread = thread;
         table->next = *bucket;
         while (!atomic_compare_exchange_weak(bucket, &table->next, table)) {

@@ -1,4 +1,7 @@
-/* Each thread's labels. Only the thread itself writes them, and needs no lock to do so. */
+/*
+ * These are each thread's labels. Only the thread itself writes them, through rumprof_set_label,
+ * and needs no lock to do so. The signal handler and the sampler's thread take snapshots.
+ */
 #ifndef RP_SAMPLER_LABELS_H
 #define RP_SAMPLER_LABELS_H
 

@@ -1,4 +1,7 @@
-/* What the sampler's thread does, and when: plans, ticks, checkpoints and new windows. */
+/*
+ * The loop is what the sampler's thread does, and when: it follows plans, ticks, writes checkpoints
+ * and begins new windows. Only sampler.c calls it.
+ */
 #ifndef RP_SAMPLER_LOOP_H
 #define RP_SAMPLER_LOOP_H
 

@@ -1,4 +1,7 @@
-/* Reads of a process's memory that cannot fault. One implementation for each OS. */
+/*
+ * These reads of the host's memory cannot fault, and each OS implements them. The unwinder and the
+ * table of modules call them on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_MEMORY_H
 #define RP_SAMPLER_MEMORY_H
 

@@ -1,7 +1,8 @@
 /*
- * The files whose code is loaded, found when a stack first meets them. No lock of the host's is
- * taken, so a library may vanish at any moment: one that can be unloaded is checked after each
- * sample that it is to name.
+ * This table holds the files whose code is loaded, each found when a stack first meets it. The
+ * observer and the unwinder use it on the sampler's thread. No lock of the host's is taken, so a
+ * library may vanish at any moment: one that can be unloaded is checked after each sample that it
+ * is to name.
  */
 #ifndef RP_SAMPLER_MODULES_H
 #define RP_SAMPLER_MODULES_H

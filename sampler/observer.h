@@ -1,6 +1,7 @@
 /*
- * Watches the process's threads, and tells the recorder. Each OS has its own, in its own folder.
- * Unless said otherwise, these run on the sampler's thread. Times are on the monotonic clock.
+ * The observer watches the host's threads, and tells the recorder. Each OS has its own, in its own
+ * folder. The loop and sampler.c call it, on the sampler's thread unless said otherwise. Times are
+ * on the monotonic clock.
  */
 #ifndef RP_SAMPLER_OBSERVER_H
 #define RP_SAMPLER_OBSERVER_H

@@ -1,4 +1,7 @@
-/* The sampler's own thread, and how others reach it. Each OS has its own, in its own folder. */
+/*
+ * Each OS implements this in its own folder: the sampler's thread, and the waits and memory that it
+ * shares with the host's threads. The sampler and the SDK call it, on any thread unless said.
+ */
 #ifndef RP_SAMPLER_OS_H
 #define RP_SAMPLER_OS_H
 
@@ -12,9 +15,6 @@
  * still clear it in those, since gVisor and Linux before 4.14 do not.
  */
 void *rp_os_map_per_process(size_t size);
-
-/* Zeroed memory that a forked child gets a copy of. It is never unmapped. */
-void *rp_os_map_inherited(size_t size);
 
 uint64_t rp_os_thread_id(void);
 

@@ -1,4 +1,7 @@
-/* What the sampler is to do from some instant on. Whoever starts the sampler decides that. */
+/*
+ * A plan says what the sampler is to do from some instant on. The SDK's policy decides it, on any
+ * thread, and the sampler's thread gets a copy through the command queue.
+ */
 #ifndef RP_SAMPLER_PLAN_H
 #define RP_SAMPLER_PLAN_H
 

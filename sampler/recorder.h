@@ -1,6 +1,7 @@
 /*
- * Writes what an OS's observer sees into windows, and carries the live threads from each window
- * into the next. Times are on the monotonic clock.
+ * The recorder writes what an observer sees into windows, and carries the live threads from each
+ * window into the next. The observer and the loop call it on the sampler's thread. Times are on the
+ * monotonic clock.
  */
 #ifndef RP_SAMPLER_RECORDER_H
 #define RP_SAMPLER_RECORDER_H

@@ -1,4 +1,7 @@
-/* A thread's registers, as far as they are known. */
+/*
+ * These are a thread's registers, as far as they are known. The signal handler or /proc supplies
+ * them, and the unwinder steps them from frame to frame on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_REGISTERS_H
 #define RP_SAMPLER_REGISTERS_H
 

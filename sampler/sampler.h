@@ -1,4 +1,7 @@
-/* The one sampler of this process. All of these are thread-safe and keep errno. */
+/*
+ * This is the entry to the one sampler of this process, which writes windows from a thread of its
+ * own. The SDK and the preload library call it. Every function is thread-safe and keeps errno.
+ */
 #ifndef RP_SAMPLER_SAMPLER_H
 #define RP_SAMPLER_SAMPLER_H
 

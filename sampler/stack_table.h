@@ -1,4 +1,7 @@
-/* The frames already written to a window, so that each is written once. A zeroed one is empty. */
+/*
+ * This table holds the frames already written to a window, so that each is written once. The
+ * recorder keeps it, on the sampler's thread. A zeroed one is empty.
+ */
 #ifndef RP_SAMPLER_STACK_TABLE_H
 #define RP_SAMPLER_STACK_TABLE_H
 

@@ -1,4 +1,4 @@
-/* One unwound stack. */
+/* A trace is one stack, which the observer hands to the recorder on the sampler's thread. */
 #ifndef RP_SAMPLER_TRACE_H
 #define RP_SAMPLER_TRACE_H
 

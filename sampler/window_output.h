@@ -1,4 +1,8 @@
-/* The sequence of window files that one process writes, and what each says about itself. */
+/*
+ * This is the sequence of window files that one process writes, with what each says about itself.
+ * The loop and the recorder call it on the sampler's thread. A host's thread writes a window only
+ * to say why there is no sampler.
+ */
 #ifndef RP_SAMPLER_WINDOW_OUTPUT_H
 #define RP_SAMPLER_WINDOW_OUTPUT_H
 

@@ -1,8 +1,9 @@
 /*
- * Windows that become one outbox entry are first moved into a folder of their own, NAME.batch. Only
- * the process that creates it adds to it, and only before any export. So an export that is repeated
- * after a crash finds the same windows, and gives the same key. Once the entry is durable the
- * folder is renamed to NAME.done, so that a half-deleted batch is never exported.
+ * Windows that become one outbox entry are first moved into a folder of their own, NAME.batch, by
+ * the service's export thread. Only the process that creates it adds to it, and only before any
+ * export. So an export that is repeated after a crash finds the same windows, and gives the same
+ * key. Once the entry is durable the folder is renamed to NAME.done, so that a half-deleted batch
+ * is never exported.
  */
 #ifndef RP_SPOOL_BATCH_H
 #define RP_SPOOL_BATCH_H

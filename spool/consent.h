@@ -1,6 +1,7 @@
 /*
- * What an app's user allows, as the spool holds it. docs/reference/formats.md lists the files.
- * Hosts call this on the sampler's thread, so nothing here allocates. `spool` is a path.
+ * These functions keep an app's consent, its pending windows and its pause of uploads in the spool;
+ * see docs/reference/formats.md. Hosts call them mostly on the sampler's thread, so nothing here
+ * allocates, and the service reads the result. `spool` is a path.
  */
 #ifndef RP_SPOOL_CONSENT_H
 #define RP_SPOOL_CONSENT_H

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/sys.h"
-#include "spool/files.h"
 #include "spool/format/entry.h"
 #include "spool/quota.h"
+#include "spool/spool.h"
 
 struct walk {
     struct rp_contents *contents;

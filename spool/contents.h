@@ -1,4 +1,7 @@
-/* What a spool holds, as its quota counts it. Changes nothing, and takes no lock. */
+/*
+ * This measures what a spool holds, as its quota counts it. The CLI and the service call it on any
+ * thread. It changes nothing, and takes no lock.
+ */
 #ifndef RP_SPOOL_CONTENTS_H
 #define RP_SPOOL_CONTENTS_H
 

@@ -1,4 +1,7 @@
-/* The ledger's counters, for a service: unlike a host, it can wait a moment for the lock. */
+/*
+ * These functions add to the ledger's counters, and name them for the CLI. The service's threads
+ * call them: unlike a host, a service can wait a moment for the lock.
+ */
 #ifndef RP_SPOOL_COUNTERS_H
 #define RP_SPOOL_COUNTERS_H
 

@@ -1,4 +1,7 @@
-/* What a service does with the files in a spool: list, lock, set aside and remove them. */
+/*
+ * These functions list, lock, set aside and remove the files in a spool. The service's threads and
+ * the tools call them. They allocate, so the sampler's thread never does.
+ */
 #ifndef RP_SPOOL_FILES_H
 #define RP_SPOOL_FILES_H
 

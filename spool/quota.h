@@ -1,7 +1,8 @@
 /*
- * Holds a spool to its size and its age, oldest first. Hosts do this too, so that it holds with no
- * service: it uses base/sys.h alone, never waits for a lock, and does a bounded amount of work.
- * The ledger keeps the place, and the next caller, in any process, goes on from there.
+ * The quota holds a spool to its size and its age, and drops the oldest files first. The service
+ * enforces it, and so does each host on the sampler's thread, so that it holds with no service. So
+ * it never allocates or waits for a lock, and does a bounded amount of work. The ledger keeps the
+ * place, and the next caller, in any process, goes on from there.
  */
 #ifndef RP_SPOOL_QUOTA_H
 #define RP_SPOOL_QUOTA_H

@@ -1,6 +1,6 @@
 /*
- * A `rumprof run` needs to see every window of its own processes. It holds a lock on runs/RUN_ID,
- * and other services on the same spool leave those windows alone until the lock is gone.
+ * A `rumprof run` needs to see every window of its own processes, so its service holds a lock on
+ * runs/RUN_ID. The export threads of other services leave those windows alone until it is gone.
  */
 #ifndef RP_SPOOL_RUN_LOCK_H
 #define RP_SPOOL_RUN_LOCK_H

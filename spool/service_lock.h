@@ -1,4 +1,7 @@
-/* Whether any service is at work on a spool. Each holds a shared lock on the spool's folder. */
+/*
+ * Each service holds a shared lock on its spool's folder for as long as it runs. The CLI asks here
+ * whether any service is at work. Any thread may call these.
+ */
 #ifndef RP_SPOOL_SERVICE_LOCK_H
 #define RP_SPOOL_SERVICE_LOCK_H
 

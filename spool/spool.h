@@ -1,4 +1,7 @@
-/* The spool's folders. Every profiled process prepares its spool at start-up, so this is cheap. */
+/*
+ * These functions create and check a spool's folders. Every host, service and command calls them on
+ * the thread that starts it, so they are cheap.
+ */
 #ifndef RP_SPOOL_SPOOL_H
 #define RP_SPOOL_SPOOL_H
 
@@ -6,6 +9,7 @@
 
 #include "base/error.h"
 #include "spool/format/layout.h"
+#include "spool/window_file.h"
 
 /*
  * Creates what is missing of the spool and its folders, with mode 0700. Refuses a spool that this

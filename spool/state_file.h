@@ -1,4 +1,7 @@
-/* The small files at a spool's top, which several services replace in turn. */
+/*
+ * State files are the small files at a spool's top, which several services replace in turn. The
+ * transport and the fetcher of remote flags keep theirs through this, on the service's threads.
+ */
 #ifndef RP_SPOOL_STATE_FILE_H
 #define RP_SPOOL_STATE_FILE_H
 

@@ -1,4 +1,7 @@
-/* Whether an app's consent and conditions let a service work on its spool. */
+/*
+ * This tells whether an app's consent and conditions let a service work on its spool. The service's
+ * threads ask before they export or upload, and the CLI reports the answer.
+ */
 #ifndef RP_SPOOL_UPLOAD_PERMISSION_H
 #define RP_SPOOL_UPLOAD_PERMISSION_H
 

@@ -1,10 +1,8 @@
 /*
- * A window's life in the spool's `windows` folder.
- *
- * Its writer creates START-RUNTIME_ID-SEQUENCE.open, takes an exclusive flock before the first
- * byte, and renames it to .window once it is sealed. START is 19 digits of epoch nanoseconds, so
- * names sort by age. A .open file that is not empty and can be locked has lost its writer.
- * Nothing here allocates.
+ * The sampler's thread creates and seals a window's file through these, which never allocate. It
+ * creates START-RUNTIME_ID-SEQUENCE.open, takes an exclusive flock before the first byte, and
+ * renames it to .window once it is sealed. START is 19 digits of epoch nanoseconds, so names sort
+ * by age. A .open file that is not empty and can be locked has lost its writer.
  */
 #ifndef RP_SPOOL_WINDOW_FILE_H
 #define RP_SPOOL_WINDOW_FILE_H

@@ -1,4 +1,4 @@
-/* Darwin's kernel is reached only through libSystem, which reports in errno. */
+/* This macro gives libSystem's calls the results that base/sys.h promises, on any thread. */
 #ifndef RP_BASE_DARWIN_CALL_H
 #define RP_BASE_DARWIN_CALL_H
 

@@ -1,6 +1,7 @@
 /*
  * Darwin gives no thread a descriptor table of its own, and a host may close ours and get the same
  * number for a file of its own. So base/sys.h hands out handles, each of which remembers its file.
+ * Its implementation in this folder calls these, on any thread.
  */
 #ifndef RP_BASE_DARWIN_DESCRIPTORS_H
 #define RP_BASE_DARWIN_DESCRIPTORS_H

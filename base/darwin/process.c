@@ -9,13 +9,18 @@
 #include "base/macros.h"
 #include "base/sys.h"
 
-void *rp_sys_map(size_t size)
+void *rp_sys_map_inherited(size_t size)
 {
     long pages = RP_CALL(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0));
-    if (pages < 0)
-        return NULL;
-    RP_CALL(minherit((void *)pages, size, VM_INHERIT_NONE));
-    return (void *)pages;
+    return pages < 0 ? NULL : (void *)pages;
+}
+
+void *rp_sys_map(size_t size)
+{
+    void *pages = rp_sys_map_inherited(size);
+    if (pages)
+        RP_CALL(minherit(pages, size, VM_INHERIT_NONE));
+    return pages;
 }
 
 void *rp_sys_remap(void *pages, size_t size, size_t new_size)

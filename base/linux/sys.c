@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/linux/pages.h"
 #include "base/linux/syscall.h"
 
 int rp_sys_open(int folder, const char *path, int flags)
@@ -174,9 +173,32 @@ int rp_sys_list_from(int folder, int64_t *position, bool (*visit)(void *context,
     return (int)size;
 }
 
+/*
+ * The kernel may give one thread the addresses that another has just given up. This count shows
+ * ThreadSanitizer, which sees no raw call, that the one came after the other.
+ */
+static _Atomic unsigned mapping_changes;
+
+static void *take_pages(long pages)
+{
+    mapping_changes++;
+    return pages < 0 ? NULL : (void *)pages;
+}
+
+static void *map_pages(size_t size, int flags)
+{
+    return take_pages(rp_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0));
+}
+
+void *rp_sys_map_inherited(size_t size)
+{
+    return map_pages(size, 0);
+}
+
 void *rp_sys_map(size_t size)
 {
-    void *pages = rp_pages_map(size, MAP_NORESERVE);
+    void *pages = map_pages(size, MAP_NORESERVE);
     if (!pages)
         return NULL;
     rp_syscall(SYS_madvise, pages, size, MADV_DONTFORK);
@@ -186,13 +208,18 @@ void *rp_sys_map(size_t size)
 
 void *rp_sys_remap(void *pages, size_t size, size_t new_size)
 {
-    return pages ? rp_pages_move(pages, size, new_size) : rp_sys_map(new_size);
+    if (!pages)
+        return rp_sys_map(new_size);
+    mapping_changes++;
+    return take_pages(rp_syscall(SYS_mremap, pages, size, new_size, MREMAP_MAYMOVE));
 }
 
 void rp_sys_unmap(void *pages, size_t size)
 {
-    if (pages)
-        rp_pages_unmap(pages, size);
+    if (!pages)
+        return;
+    mapping_changes++;
+    rp_syscall(SYS_munmap, pages, size);
 }
 
 void rp_sys_discard(void *pages, size_t size)

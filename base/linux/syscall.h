@@ -1,4 +1,7 @@
-/* rp_syscall(SYS_name, arguments...) returns the kernel's own result: negative errno on failure. */
+/*
+ * rp_syscall(SYS_name, arguments...) calls the kernel directly, and returns a negative errno value
+ * on failure. It leaves errno alone, so the signal handler and the sampler's thread both use it.
+ */
 #ifndef RP_BASE_LINUX_SYSCALL_H
 #define RP_BASE_LINUX_SYSCALL_H
 

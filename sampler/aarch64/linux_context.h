@@ -1,4 +1,7 @@
-/* How Linux presents this CPU's registers. Everything here is safe in a signal handler. */
+/*
+ * These functions read and change the registers that Linux gives a signal handler on arm64. The
+ * handler calls them, and the sampler's thread asks which registers hold a call's arguments.
+ */
 #ifndef RP_SAMPLER_LINUX_CONTEXT_H
 #define RP_SAMPLER_LINUX_CONTEXT_H
 

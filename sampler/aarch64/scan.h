@@ -1,4 +1,4 @@
-/* Reads A64 code, a piece at a time. */
+/* The arm64 unwinder reads the host's code through this buffer, on the sampler's thread. */
 #ifndef RP_SAMPLER_AARCH64_SCAN_H
 #define RP_SAMPLER_AARCH64_SCAN_H
 

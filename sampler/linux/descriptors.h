@@ -1,4 +1,7 @@
-/* A descriptor table of the sampler's own, so that neither side can close the other's files. */
+/*
+ * The sampler's thread takes a descriptor table of its own as it starts, so that neither side can
+ * close the other's files. The host's thread that starts it first asks whether that is possible.
+ */
 #ifndef RP_SAMPLER_LINUX_DESCRIPTORS_H
 #define RP_SAMPLER_LINUX_DESCRIPTORS_H
 

@@ -1,4 +1,7 @@
-/* Describes one loaded ELF file from its headers in memory. */
+/*
+ * These functions describe a loaded ELF file from its headers in memory. The table of modules calls
+ * them on the sampler's thread, and a start on the host's thread checks the executable.
+ */
 #ifndef RP_SAMPLER_LINUX_ELF_IMAGE_H
 #define RP_SAMPLER_LINUX_ELF_IMAGE_H
 

@@ -1,4 +1,7 @@
-/* What the host's threads tell the sampler, through the queue. Times are monotonic. */
+/*
+ * These are the events that the host's threads put in the queue: samples from the signal handler,
+ * births and exits. The observer reads them on the sampler's thread. Times are monotonic.
+ */
 #ifndef RP_SAMPLER_LINUX_EVENTS_H
 #define RP_SAMPLER_LINUX_EVENTS_H
 

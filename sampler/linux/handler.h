@@ -1,3 +1,7 @@
+/*
+ * The signal handler copies a running thread's registers and stack into the queue, on that thread.
+ * The observer installs it, from a host's thread or the sampler's.
+ */
 #ifndef RP_SAMPLER_LINUX_HANDLER_H
 #define RP_SAMPLER_LINUX_HANDLER_H
 

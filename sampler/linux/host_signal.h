@@ -1,4 +1,8 @@
-/* Shares RP_SIGNAL with a host that has its own use for it. */
+/*
+ * These functions share RP_SIGNAL with a host that has its own use for it. The handler and the
+ * preload library's wrappers call them on the host's threads. The sampler's thread checks that the
+ * handler is still ours.
+ */
 #ifndef RP_SAMPLER_LINUX_HOST_SIGNAL_H
 #define RP_SAMPLER_LINUX_HOST_SIGNAL_H
 

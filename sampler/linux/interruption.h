@@ -1,8 +1,8 @@
 /*
- * Runs in the signal handler. A timer that expires on the way into a call that blocks is delivered
- * when the call ends. If a signal of the host's ended it, ours may be handled first, and the kernel
- * then restarts the call as our flags say. The host may be counting on EINTR, as with alarm before
- * read.
+ * The signal handler asks here whether a system call must fail with EINTR. A timer that expires on
+ * the way into a call that blocks is delivered when the call ends. If a signal of the host's ended
+ * it, ours may be handled first, and the kernel then restarts the call as our flags say. The host
+ * may be counting on EINTR, as with alarm before read.
  */
 #ifndef RP_SAMPLER_LINUX_INTERRUPTION_H
 #define RP_SAMPLER_LINUX_INTERRUPTION_H

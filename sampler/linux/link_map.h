@@ -1,4 +1,7 @@
-/* A copy of the dynamic loader's list of libraries, taken without its lock. */
+/*
+ * This is a copy of the dynamic loader's list of libraries, taken without the loader's lock. The
+ * table of modules keeps it, on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_LINUX_LINK_MAP_H
 #define RP_SAMPLER_LINUX_LINK_MAP_H
 

@@ -1,4 +1,7 @@
-/* The Linux observer's state, and the parts that it is made of. */
+/*
+ * This is the Linux observer's state, and the functions that its files offer each other. They run
+ * on the sampler's thread unless said otherwise. The loop sees only sampler/observer.h.
+ */
 #ifndef RP_SAMPLER_LINUX_OBSERVER_STATE_H
 #define RP_SAMPLER_LINUX_OBSERVER_STATE_H
 

@@ -14,7 +14,6 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/linux/pages.h"
 #include "base/linux/syscall.h"
 #include "base/macros.h"
 #include "base/sys.h"
@@ -32,14 +31,9 @@ static bool (*thread_body)(void);
 static _Atomic int thread_id;
 static long seccomp_mode;
 
-void *rp_os_map_inherited(size_t size)
-{
-    return rp_pages_map(size, 0);
-}
-
 void *rp_os_map_per_process(size_t size)
 {
-    void *pages = rp_os_map_inherited(size);
+    void *pages = rp_sys_map_inherited(size);
     if (pages)
         rp_syscall(SYS_madvise, pages, size, MADV_WIPEONFORK);
     return pages;

@@ -1,7 +1,7 @@
+/* The preload library's pthread_create knows the sampler's thread by this start routine. */
 #ifndef RP_SAMPLER_LINUX_OWN_THREAD_H
 #define RP_SAMPLER_LINUX_OWN_THREAD_H
 
-/* The start routine of the sampler's thread, by which the pthread_create wrapper knows it. */
 void *rp_own_thread_main(void *unused);
 
 #endif

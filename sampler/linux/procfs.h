@@ -1,4 +1,7 @@
-/* What /proc says of this process and its threads. `tasks` is an open /proc/PID/task. */
+/*
+ * These functions read what /proc says of this process and its threads, without allocating. The
+ * observer calls them, mostly on the sampler's thread. `tasks` is an open /proc/PID/task.
+ */
 #ifndef RP_SAMPLER_LINUX_PROCFS_H
 #define RP_SAMPLER_LINUX_PROCFS_H
 

@@ -1,7 +1,7 @@
 /*
- * Carries events from the host's threads to the sampler's. Producers fill one half while the
- * sampler reads the other, and each half restarts at its beginning, so few pages are ever touched.
- * The producers' calls are safe in a signal handler and never wait.
+ * This queue carries events from the host's threads to the sampler's. Producers fill one half while
+ * the sampler reads the other, and each half restarts at its beginning, so few pages are ever
+ * touched. The producers' calls are safe in a signal handler and never wait.
  */
 #ifndef RP_SAMPLER_LINUX_QUEUE_H
 #define RP_SAMPLER_LINUX_QUEUE_H

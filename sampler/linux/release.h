@@ -1,4 +1,7 @@
-/* What differs between releases of Linux, and cannot be found out by trying. */
+/*
+ * Quirks are differences between releases of Linux that cannot be found out by trying. The observer
+ * asks for them as it attaches, on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_LINUX_RELEASE_H
 #define RP_SAMPLER_LINUX_RELEASE_H
 

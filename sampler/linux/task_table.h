@@ -1,4 +1,7 @@
-/* The threads that the observer follows, found by thread id or by timer. A zeroed one is empty. */
+/*
+ * This table holds the threads that the observer follows, and finds them by thread id or by timer.
+ * It belongs to the sampler's thread, and has no lock. A zeroed one is empty.
+ */
 #ifndef RP_SAMPLER_LINUX_TASK_TABLE_H
 #define RP_SAMPLER_LINUX_TASK_TABLE_H
 

@@ -1,4 +1,8 @@
-/* What a host's thread does for itself: it arms its timer at birth, and reports its end. */
+/*
+ * These hooks let a host's thread arm its own timer at birth, and report its birth and its end. The
+ * preload library's wrappers call them on that thread. The observer sets them up, and sets the
+ * timers' period from the sampler's thread.
+ */
 #ifndef RP_SAMPLER_LINUX_THREAD_HOOKS_H
 #define RP_SAMPLER_LINUX_THREAD_HOOKS_H
 

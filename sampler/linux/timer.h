@@ -1,4 +1,7 @@
-/* CPU clocks, and the timers on them that sample running threads. All are signal-safe. */
+/*
+ * These functions read CPU clocks, and manage the timers on them that sample running threads. The
+ * host's threads and the sampler's both call them, and all are safe in a signal handler.
+ */
 #ifndef RP_SAMPLER_LINUX_TIMER_H
 #define RP_SAMPLER_LINUX_TIMER_H
 

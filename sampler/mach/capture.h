@@ -1,4 +1,7 @@
-/* The raw stack of another thread, taken while that thread is suspended. */
+/*
+ * A capture is the raw stack of another thread, taken while that thread is suspended. The Mach
+ * observer takes it on the sampler's thread, which must take no lock until the other runs again.
+ */
 #ifndef RP_SAMPLER_MACH_CAPTURE_H
 #define RP_SAMPLER_MACH_CAPTURE_H
 

@@ -1,4 +1,4 @@
-/* What the Mach back end needs to know of the CPU. */
+/* Each CPU implements this for the Mach observer, which calls it on the sampler's thread. */
 #ifndef RP_SAMPLER_MACH_CPU_H
 #define RP_SAMPLER_MACH_CPU_H
 

@@ -1,6 +1,7 @@
 /*
- * The list of images that dyld publishes for debuggers. Its own functions would take its lock, and
- * its callbacks can never be removed.
+ * This is a copy of the list of images that dyld publishes for debuggers, which the table of
+ * modules keeps on the sampler's thread. dyld's own functions would take its lock, and its
+ * callbacks can never be removed.
  */
 #ifndef RP_SAMPLER_MACH_DYLD_H
 #define RP_SAMPLER_MACH_DYLD_H

@@ -1,4 +1,4 @@
-/* Turns a capture into a trace, once its thread runs again. */
+/* This turns a capture into a trace, on the sampler's thread, once the other thread runs again. */
 #ifndef RP_SAMPLER_MACH_FRAMES_H
 #define RP_SAMPLER_MACH_FRAMES_H
 

@@ -1,4 +1,4 @@
-/* What the Mach back end's modules offer beyond sampler/modules.h. */
+/* Mach's table of modules also finds functions, which frames.c asks on the sampler's thread. */
 #ifndef RP_SAMPLER_MACH_FUNCTIONS_H
 #define RP_SAMPLER_MACH_FUNCTIONS_H
 

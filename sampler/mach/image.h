@@ -1,4 +1,7 @@
-/* A loaded Mach-O image, read from memory with reads that cannot fault. */
+/*
+ * These functions describe a loaded Mach-O image, with reads that cannot fault. The table of
+ * modules calls them on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_MACH_IMAGE_H
 #define RP_SAMPLER_MACH_IMAGE_H
 

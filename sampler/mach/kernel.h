@@ -1,4 +1,7 @@
-/* What the kernel says of this task and its threads. None of these allocates or locks. */
+/*
+ * These functions ask the kernel about this task and its threads. The Mach observer calls them,
+ * mostly on the sampler's thread. None of them allocates or locks.
+ */
 #ifndef RP_SAMPLER_MACH_KERNEL_H
 #define RP_SAMPLER_MACH_KERNEL_H
 

@@ -1,4 +1,7 @@
-/* The Mach observer's state, which its files share. */
+/*
+ * This is the Mach observer's state, and the functions that its files offer each other. They run on
+ * the sampler's thread, or on the host's at a start. The loop sees only sampler/observer.h.
+ */
 #ifndef RP_SAMPLER_MACH_OBSERVER_STATE_H
 #define RP_SAMPLER_MACH_OBSERVER_STATE_H
 

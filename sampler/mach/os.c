@@ -6,12 +6,12 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/darwin/call.h"
 #include "base/darwin/descriptors.h"
 #include "base/macros.h"
+#include "base/sys.h"
 
 #define STACK_SIZE (256 * RP_KIB)
 #define THREAD_END_PATIENCE_NS RP_SECOND
@@ -58,19 +58,13 @@ static void follow_forks(void)
     pthread_once(&once, register_handlers);
 }
 
-void *rp_os_map_inherited(size_t size)
-{
-    long pages = RP_CALL(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0));
-    return pages < 0 ? NULL : (void *)pages;
-}
-
 void *rp_os_map_per_process(size_t size)
 {
     follow_forks();
     unsigned index = region_count++;
     if (index >= MAX_REGIONS)
         return NULL;
-    void *pages = rp_os_map_inherited(size);
+    void *pages = rp_sys_map_inherited(size);
     regions[index].size = size;
     regions[index].pages = pages;
     return pages;

@@ -1,4 +1,7 @@
-/* Finds, in a module's .eh_frame, how to get from one address to its caller's registers. */
+/*
+ * This finds, in a module's .eh_frame, the rules that lead from an address to its caller's
+ * registers. The cache of sites calls it on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_UNWIND_CFI_H
 #define RP_SAMPLER_UNWIND_CFI_H
 

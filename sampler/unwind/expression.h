@@ -1,4 +1,4 @@
-/* Evaluates the DWARF expressions that call frame information may hold. */
+/* This evaluates the DWARF expressions in unwind rules, for step.c on the sampler's thread. */
 #ifndef RP_SAMPLER_UNWIND_EXPRESSION_H
 #define RP_SAMPLER_UNWIND_EXPRESSION_H
 

@@ -1,4 +1,4 @@
-/* Reads DWARF's encodings from a process's memory, through a small buffer. */
+/* The unwinder reads DWARF's encodings from memory through this buffer, on the sampler's thread. */
 #ifndef RP_SAMPLER_UNWIND_READER_H
 #define RP_SAMPLER_UNWIND_READER_H
 

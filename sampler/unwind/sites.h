@@ -1,4 +1,7 @@
-/* What is known about each address that a stack has held, looked up once and cached. */
+/*
+ * A site is what is known about one address that a stack has held. The unwinder looks each up once
+ * and caches it here, on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_UNWIND_SITES_H
 #define RP_SAMPLER_UNWIND_SITES_H
 

@@ -1,4 +1,7 @@
-/* A thread's stack as the unwinder reads it: copies from the handler, or a blocked thread's own. */
+/*
+ * A stack view is a thread's stack as the unwinder reads it, on the sampler's thread. The observer
+ * makes one from the signal handler's copy, or from a blocked thread's own memory.
+ */
 #ifndef RP_SAMPLER_UNWIND_STACK_VIEW_H
 #define RP_SAMPLER_UNWIND_STACK_VIEW_H
 

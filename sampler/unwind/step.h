@@ -1,4 +1,7 @@
-/* Applies call frame information: from one frame's registers to its caller's. */
+/*
+ * A step applies unwind rules to one frame's registers, which gives its caller's. The walk takes
+ * one for each frame, on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_UNWIND_STEP_H
 #define RP_SAMPLER_UNWIND_STEP_H
 

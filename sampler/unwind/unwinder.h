@@ -1,4 +1,7 @@
-/* The one unwinder, for running and blocked threads. It would rather stop than invent a caller. */
+/*
+ * The unwinder turns registers and a stack into a trace, and would rather stop than invent a
+ * caller. The Linux observer calls it on the sampler's thread, for running and blocked threads.
+ */
 #ifndef RP_SAMPLER_UNWIND_UNWINDER_H
 #define RP_SAMPLER_UNWIND_UNWINDER_H
 

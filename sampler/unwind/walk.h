@@ -1,4 +1,7 @@
-/* One walk up a stack: what the unwinder and each CPU's folder beside it ask of each other. */
+/*
+ * A walk is one pass up a stack, which rp_unwind begins on the sampler's thread. walk.c holds the
+ * part that all CPUs share, and each CPU's folder beside it holds the rest.
+ */
 #ifndef RP_SAMPLER_UNWIND_WALK_H
 #define RP_SAMPLER_UNWIND_WALK_H
 

@@ -1,4 +1,7 @@
-/* What the sampler needs to know of the CPU. Each architecture has a header of this name. */
+/*
+ * This is what the sampler needs of x86-64, and each CPU has a header of this name. The signal
+ * handler and the sampler's thread both call it.
+ */
 #ifndef RP_SAMPLER_ARCH_H
 #define RP_SAMPLER_ARCH_H
 

@@ -1,3 +1,4 @@
+/* These constants describe x86-64 to the sampler. Each CPU has a header of this name. */
 #ifndef RP_SAMPLER_CPU_H
 #define RP_SAMPLER_CPU_H
 

@@ -1,6 +1,7 @@
 /*
- * All that the host has told us, under one lock that is never held across a system call that can
- * wait. Unlocking tells the sampler of any change of plan.
+ * The context is all that the host has told us. The app's threads and the sampler's share it under
+ * one lock, which is never held across a system call that can wait. Unlocking tells the sampler of
+ * any change of plan.
  */
 #ifndef RP_SDK_HOST_CONTEXT_H
 #define RP_SDK_HOST_CONTEXT_H

@@ -1,4 +1,7 @@
-/* Brings what has changed on disk into the context: the flags, and the consent of a parent. */
+/*
+ * The poll brings what has changed on disk into the context: the flags, and in a forked child the
+ * consent. profiler.c hands it to the sampler, whose thread calls it.
+ */
 #ifndef RP_SDK_HOST_FLAG_POLL_H
 #define RP_SDK_HOST_FLAG_POLL_H
 

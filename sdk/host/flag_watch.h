@@ -1,6 +1,7 @@
 /*
- * Notices changes to the defaults plist and to the remote one. After the start it belongs to the
- * sampler's thread, so nothing here allocates, locks or calls the host.
+ * The watch notices changes to the defaults plist and to the remote one. A start sets it up on the
+ * host's thread. After that flag_poll.c calls it on the sampler's thread, so nothing there
+ * allocates, locks or calls the host.
  */
 #ifndef RP_SDK_HOST_FLAG_WATCH_H
 #define RP_SDK_HOST_FLAG_WATCH_H

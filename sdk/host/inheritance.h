@@ -1,4 +1,7 @@
-/* What a process that was started from outside takes from its parent, and hands to its children. */
+/*
+ * These functions say what a preloaded process takes from its parent's environment, and pass
+ * settings on to its children. profiler.c calls them from the preload library's constructor.
+ */
 #ifndef RP_SDK_HOST_INHERITANCE_H
 #define RP_SDK_HOST_INHERITANCE_H
 

@@ -1,4 +1,7 @@
-/* What other modules of the process may define. Each OS has its own, in its own folder. */
+/*
+ * These functions find what other modules of the process may define, and each OS implements them.
+ * profiler.c calls them from the libraries' constructors.
+ */
 #ifndef RP_SDK_HOST_LOADER_H
 #define RP_SDK_HOST_LOADER_H
 

@@ -1,4 +1,7 @@
-/* Decides what the sampler should be doing. A plain function of its inputs. */
+/*
+ * The policy decides what the sampler should be doing, as a plain function of its inputs. The
+ * context asks it at each unlock, on the app's threads and the sampler's.
+ */
 #ifndef RP_SDK_HOST_POLICY_H
 #define RP_SDK_HOST_POLICY_H
 

@@ -1,6 +1,7 @@
 /*
- * What librumprof-preload.so needs of librumprof.so. The two may be of different releases, when
- * `rumprof run` starts an app that brings its own librumprof.so.
+ * This table is all that librumprof-preload.so needs of librumprof.so, and its wrappers call it on
+ * the host's threads. The two may be of different releases, when `rumprof run` starts an app that
+ * brings its own librumprof.so.
  */
 #ifndef RP_SDK_HOST_PRELOAD_INTERFACE_H
 #define RP_SDK_HOST_PRELOAD_INTERFACE_H

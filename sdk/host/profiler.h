@@ -1,4 +1,7 @@
-/* What other parts of the library need of the profiler's life. */
+/*
+ * profiler.c starts and stops the profiler. The preload library and the SDK's other entry points
+ * call these two of its functions, on the host's threads.
+ */
 #ifndef RP_SDK_HOST_PROFILER_H
 #define RP_SDK_HOST_PROFILER_H
 

@@ -1,4 +1,7 @@
-/* One start's settings, from the environment, the plists and the app's options. */
+/*
+ * A setup is one start's settings, from the environment, the plists and the app's options.
+ * profiler.c makes it on the host's thread, and the sampler's then reads its config.
+ */
 #ifndef RP_SDK_HOST_SETUP_H
 #define RP_SDK_HOST_SETUP_H
 

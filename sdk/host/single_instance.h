@@ -1,4 +1,7 @@
-/* A process may hold several copies of this library, static and shared. Only one may profile. */
+/*
+ * A process may hold several copies of this library, static and shared, and only one may profile.
+ * profiler.c asks here before a start, on the host's thread. Each OS has its own implementation.
+ */
 #ifndef RP_SDK_HOST_SINGLE_INSTANCE_H
 #define RP_SDK_HOST_SINGLE_INSTANCE_H
 

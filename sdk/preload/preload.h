@@ -1,4 +1,7 @@
-/* Shared by the wrappers of libc. docs/internals/architecture.md says why each is there. */
+/*
+ * The preload library's wrappers of libc share these definitions. They run on whichever thread of
+ * the host calls libc, perhaps in a signal handler. docs/internals says why each is there.
+ */
 #ifndef RP_SDK_PRELOAD_PRELOAD_H
 #define RP_SDK_PRELOAD_PRELOAD_H
 

@@ -1,4 +1,7 @@
-/* The one table of options, for the command line and for the environment. */
+/*
+ * This is the one table of options, for the command line and for the environment. The CLI and both
+ * libraries read options through it, on the thread that starts them.
+ */
 #ifndef RP_SDK_SETTINGS_OPTIONS_H
 #define RP_SDK_SETTINGS_OPTIONS_H
 

@@ -1,4 +1,7 @@
-/* Where a service's files are, when nobody says. Every result is absolute. */
+/*
+ * These functions say where a service's files are when no option does, and every such path is
+ * absolute. The CLI and the libraries call them as they start, never on the sampler's thread.
+ */
 #ifndef RP_SDK_SETTINGS_PATHS_H
 #define RP_SDK_SETTINGS_PATHS_H
 

@@ -1,4 +1,7 @@
-/* What a profiled process is told, checked and decided: the same in `rumprof run` and in a host. */
+/*
+ * The settings are what a profiled process is told, checked and decided. `rumprof run` and a host
+ * resolve them with the same code, on the thread that starts them.
+ */
 #ifndef RP_SDK_SETTINGS_SETTINGS_H
 #define RP_SDK_SETTINGS_SETTINGS_H
 

@@ -1,4 +1,4 @@
-/* Sizes as people write them. */
+/* This parser reads the sizes in options, for the settings and the intake, on any thread. */
 #ifndef RP_SDK_SETTINGS_SIZE_H
 #define RP_SDK_SETTINGS_SIZE_H
 

@@ -1,4 +1,7 @@
-/* A profile's tags, within what an intake accepts. */
+/*
+ * This list holds a profile's tags, within what an intake accepts. The settings build it as a host
+ * or a command starts. Adding allocates, so the sampler's thread only looks tags up.
+ */
 #ifndef RP_SDK_SETTINGS_TAGS_H
 #define RP_SDK_SETTINGS_TAGS_H
 

@@ -1,6 +1,7 @@
 /*
- * Which files are too old, when the wall clock cannot be trusted. A file expires only once the
- * machine has been running for the whole limit since it was made. Plain functions of their inputs.
+ * This clock tells which files are too old, even when the wall clock jumps: a file expires only
+ * once the machine has run for the whole limit since it was made. The quota advances it, on any
+ * thread that holds the ledger's lock.
  */
 #ifndef RP_SPOOL_FORMAT_AGE_H
 #define RP_SPOOL_FORMAT_AGE_H

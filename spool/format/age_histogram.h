@@ -1,6 +1,7 @@
 /*
- * How many bytes are older than any given time, for any number of files in a fixed space. With
- * too many, neighbours in time are merged.
+ * This histogram tells how many bytes are older than a given time, for any number of files in a
+ * fixed space, by merging neighbours. The quota fills it, on any thread that holds the ledger's
+ * lock.
  */
 #ifndef RP_SPOOL_FORMAT_AGE_HISTOGRAM_H
 #define RP_SPOOL_FORMAT_AGE_HISTOGRAM_H

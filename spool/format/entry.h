@@ -1,4 +1,6 @@
-/* An outbox entry: one upload, in no protocol's terms. docs/reference/formats.md gives the bytes.
+/*
+ * An outbox entry is one upload, in no protocol's terms; docs/reference/formats.md gives the bytes.
+ * The service's export thread stores entries, and its upload thread and the tools read them.
  */
 #ifndef RP_SPOOL_FORMAT_ENTRY_H
 #define RP_SPOOL_FORMAT_ENTRY_H

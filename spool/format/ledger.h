@@ -1,7 +1,7 @@
 /*
- * The spool's counters and the state of its quota, in one file that every process adds to. It has
- * two pages that are overwritten in turn, so a torn write or a full disk cannot lose it.
- * docs/reference/formats.md gives the bytes. Uses base/sys.h alone, since hosts write it too.
+ * The ledger holds the spool's counters and the state of its quota; see docs/reference/formats.md.
+ * Its two pages are overwritten in turn, so a torn write or a full disk cannot lose it. Services
+ * write it, and so do hosts on the sampler's thread, so it uses base/sys.h alone.
  */
 #ifndef RP_SPOOL_FORMAT_LEDGER_H
 #define RP_SPOOL_FORMAT_LEDGER_H

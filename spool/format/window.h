@@ -1,4 +1,7 @@
-/* A window file, read into memory and checked. */
+/*
+ * This reads a window file into memory, and checks it. The service's export thread and the tools
+ * call it. It allocates, and hosts never do it.
+ */
 #ifndef RP_SPOOL_FORMAT_WINDOW_H
 #define RP_SPOOL_FORMAT_WINDOW_H
 

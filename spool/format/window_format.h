@@ -1,4 +1,6 @@
-/* The bytes of a window file, shared by its writer and its reader. See docs/reference/formats.md.
+/*
+ * These definitions give the bytes of a window file, as docs/reference/formats.md does. The writer
+ * on the sampler's thread and the reader in the service share them.
  */
 #ifndef RP_SPOOL_FORMAT_WINDOW_FORMAT_H
 #define RP_SPOOL_FORMAT_WINDOW_FORMAT_H

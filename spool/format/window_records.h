@@ -1,5 +1,6 @@
 /*
- * What a window file says, record by record. docs/reference/formats.md gives the bytes.
+ * These records are what a window file says; docs/reference/formats.md gives the bytes. The
+ * sampler's thread writes them, and the exporter reads them on the service's export thread.
  *
  * Times are nanoseconds since the window began, on a clock that never steps. CPU times are
  * nanoseconds used since the window began. Ids count from 1 within one window; 0 is "none".

@@ -1,4 +1,4 @@
-/* Encodes records into a window file. Nothing here allocates. */
+/* The writer encodes records into a window file, on the sampler's thread. It never allocates. */
 #ifndef RP_SPOOL_FORMAT_WINDOW_WRITER_H
 #define RP_SPOOL_FORMAT_WINDOW_WRITER_H
 

@@ -1,4 +1,7 @@
-/* Unwind rules for code that has none: the vDSO, PLT stubs, assembly and generated code. */
+/*
+ * This derives unwind rules for code that has none: the vDSO, PLT stubs, assembly and generated
+ * code. The arm64 unwinder calls it on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_UNWIND_AARCH64_DERIVE_H
 #define RP_SAMPLER_UNWIND_AARCH64_DERIVE_H
 

@@ -1,4 +1,7 @@
-/* A frame record is the saved x29 and, above it, the saved x30. x29 points at it. */
+/*
+ * A frame record is the saved x29 and, above it, the saved x30; x29 points at it. The files of the
+ * arm64 unwinder share this step through one, on the sampler's thread.
+ */
 #ifndef RP_SAMPLER_UNWIND_AARCH64_FRAMES_H
 #define RP_SAMPLER_UNWIND_AARCH64_FRAMES_H
 

@@ -3,7 +3,6 @@
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/own_thread.h"
 #include "sampler/linux/thread_hooks.h"
-#include "sampler/linux/timer.h"
 #include "sampler/os.h"
 #include "sampler/sampler.h"
 #include "sdk/host/profiler.h"

@@ -52,11 +52,6 @@ uint64_t rp_os_thread_id(void)
     return world.threads[0].id;
 }
 
-void *rp_os_map_inherited(size_t size)
-{
-    return calloc(1, size);
-}
-
 bool rp_os_is_last_thread(void)
 {
     return false;

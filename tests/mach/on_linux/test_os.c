@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
+#include "base/sys.h"
 #include "tests/mach/on_linux/kernel.h"
 
 #define FOREVER_NS (3600 * RP_SECOND)
@@ -107,7 +108,7 @@ static void sleeps_until_its_timeout(void **state)
 static void a_child_starts_afresh_and_can_do_without_semaphores(void **state)
 {
     (void)state;
-    int *own = rp_os_map_per_process(sizeof *own), *shared = rp_os_map_inherited(sizeof *shared);
+    int *own = rp_os_map_per_process(sizeof *own), *shared = rp_sys_map_inherited(sizeof *shared);
     *own = *shared = 7;
     for (int refuses = 0; refuses < 2; refuses++) {
         int status = -1;
