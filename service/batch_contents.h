@@ -1,4 +1,7 @@
-/* A batch's files, read into memory. */
+/*
+ * Reads the windows of a batch's folder into memory, and sorts out those that cannot be used. The
+ * scanner calls it on the service's thread, before it publishes the batch.
+ */
 #ifndef RP_SERVICE_BATCH_CONTENTS_H
 #define RP_SERVICE_BATCH_CONTENTS_H
 

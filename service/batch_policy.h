@@ -1,6 +1,7 @@
 /*
- * Which windows wait for others, so that a thousand short-lived processes make one upload and not
- * a thousand. Plain functions of their inputs.
+ * Decides which windows wait for others, so that a thousand short-lived processes make one upload
+ * and not a thousand. The scanner asks on the service's thread. These are plain functions of their
+ * inputs.
  */
 #ifndef RP_SERVICE_BATCH_POLICY_H
 #define RP_SERVICE_BATCH_POLICY_H

@@ -1,4 +1,7 @@
-/* Sleeps until a writer has finished with a file in a folder, or another thread calls. */
+/*
+ * Lets the service's thread sleep until a writer has finished with a file in the windows folder. It
+ * uses inotify, and only service.c calls it. Any thread may wake the sleeper.
+ */
 #ifndef RP_SERVICE_FOLDER_WATCH_H
 #define RP_SERVICE_FOLDER_WATCH_H
 

@@ -7,17 +7,17 @@
 /* By the name before the suffix, which stays when a window is sealed. */
 static int compare_stems(const void *a, const void *b)
 {
-    const char *first = ((const struct rp_item *)a)->name;
-    const char *second = ((const struct rp_item *)b)->name;
+    const char *first = ((const struct rp_inventory_item *)a)->name;
+    const char *second = ((const struct rp_inventory_item *)b)->name;
     size_t first_length = strcspn(first, "."), second_length = strcspn(second, ".");
     int order = memcmp(first, second, RP_MIN(first_length, second_length));
     return order != 0 ? order : (first_length > second_length) - (first_length < second_length);
 }
 
-static struct rp_item recall(const rp_inventory *before, char *name)
+static struct rp_inventory_item recall(const rp_inventory *before, char *name)
 {
-    struct rp_item item = {.name = name};
-    const struct rp_item *known =
+    struct rp_inventory_item item = {.name = name};
+    const struct rp_inventory_item *known =
         before->count ? bsearch(&item, before->items, before->count, sizeof item, compare_stems)
                       : NULL;
     if (known && known->state != RP_ITEM_GONE && strcmp(known->name, name) == 0)
@@ -48,9 +48,9 @@ int rp_inventory_refresh(rp_inventory *inventory, const char *folder, struct rp_
     return 0;
 }
 
-struct rp_item *rp_inventory_add(rp_inventory *inventory, const char *name)
+struct rp_inventory_item *rp_inventory_add(rp_inventory *inventory, const char *name)
 {
-    struct rp_item item = {.name = strdup(name)};
+    struct rp_inventory_item item = {.name = strdup(name)};
     if (item.name && rp_array_push(inventory, item))
         return &inventory->items[inventory->count - 1];
     free(item.name);

@@ -1,4 +1,7 @@
-/* What recent profiles said about degraded mechanisms, kept in the spool for `rumprof status`. */
+/*
+ * notes.json, in which the spool keeps what recent profiles said about degraded mechanisms. The
+ * service's thread stores it, and `rumprof status` and `rumprof flags` read it.
+ */
 #ifndef RP_SERVICE_NOTES_H
 #define RP_SERVICE_NOTES_H
 

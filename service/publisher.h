@@ -1,9 +1,12 @@
-/* Takes windows that are in memory to the caller's callback and to the outbox. */
+/*
+ * Exports windows that are in memory as one profile, stores that in the outbox, and passes it to
+ * the on_profile callback. The scanner calls it on the service's thread.
+ */
 #ifndef RP_SERVICE_PUBLISHER_H
 #define RP_SERVICE_PUBLISHER_H
 
 #include "exporter/exporter.h"
-#include "service/service.h"
+#include "service/service_types.h"
 #include "service/spool_stats.h"
 #include "service/window_id.h"
 #include "transport/uploader.h"

@@ -21,7 +21,7 @@
 #define MAX_DISK_FAILURES 4
 
 /* Besides 0 for "dealt with" and errors, a visit may give one of these. */
-enum { VISIT_HELD = 1, VISIT_RESERVED };
+enum { VISIT_AWAITS_BATCH = 1, VISIT_RESERVED };
 
 static bool is_own(const struct rp_scanner *scanner, const struct rp_window *window)
 {
@@ -52,7 +52,7 @@ static int remove_window(const char *path, struct rp_error *error)
     return unlink(path) == 0 ? 0 : rp_fail_errno(error, "cannot remove %s", path);
 }
 
-static int take_window(struct rp_scanner *scanner, struct rp_item *item, const char *path,
+static int take_window(struct rp_scanner *scanner, struct rp_inventory_item *item, const char *path,
                        const struct rp_window *window, struct rp_error *error)
 {
     struct rp_publisher *publisher = &scanner->publisher;
@@ -63,7 +63,7 @@ static int take_window(struct rp_scanner *scanner, struct rp_item *item, const c
             return VISIT_RESERVED;
         if (!damaged && !item->shown && !publisher->options->temporary &&
             rp_hold_window(window, rp_monotonic_ns(), rp_epoch_ns(), &item->hold))
-            return VISIT_HELD;
+            return VISIT_AWAITS_BATCH;
         struct rp_window_id id = rp_window_id_of(window);
         int result = rp_publish(publisher, window, 1, &(struct rp_origin){path, &id, 1},
                                 &item->shown, error);
@@ -77,8 +77,8 @@ static int take_window(struct rp_scanner *scanner, struct rp_item *item, const c
     return rp_publisher_set_aside(publisher, path, error, error);
 }
 
-static int visit_window(struct rp_scanner *scanner, struct rp_item *item, const char *path,
-                        struct rp_error *error)
+static int visit_window(struct rp_scanner *scanner, struct rp_inventory_item *item,
+                        const char *path, struct rp_error *error)
 {
     bool open = rp_name_ends_with(path, RP_WINDOW_OPEN_SUFFIX);
     struct stat status;
@@ -102,7 +102,7 @@ static int visit_window(struct rp_scanner *scanner, struct rp_item *item, const 
     return result;
 }
 
-static int take_batch(struct rp_scanner *scanner, struct rp_item *item, const char *path,
+static int take_batch(struct rp_scanner *scanner, struct rp_inventory_item *item, const char *path,
                       struct rp_error *error)
 {
     struct rp_batch_contents batch = {0};
@@ -125,7 +125,7 @@ static int take_batch(struct rp_scanner *scanner, struct rp_item *item, const ch
 }
 
 /* A crash or a failure left it. */
-static int visit_batch(struct rp_scanner *scanner, struct rp_item *item, const char *path,
+static int visit_batch(struct rp_scanner *scanner, struct rp_inventory_item *item, const char *path,
                        struct rp_error *error)
 {
     int claim = rp_spool_claim(path, RP_CLAIM_FOLDER, error);
@@ -138,8 +138,8 @@ static int visit_batch(struct rp_scanner *scanner, struct rp_item *item, const c
     return result;
 }
 
-static void settle(struct rp_scanner *scanner, struct rp_item *item, int result,
-                   const struct rp_error *error)
+static void record_result(struct rp_scanner *scanner, struct rp_inventory_item *item, int result,
+                          const struct rp_error *error)
 {
     item->retry_ns = rp_monotonic_ns() + RETRY_INTERVAL_NS;
     if (result == 0)
@@ -152,14 +152,14 @@ static void settle(struct rp_scanner *scanner, struct rp_item *item, int result,
     } else if (result == -EWOULDBLOCK) {
         item->state = RP_ITEM_BUSY;
     } else if (result > 0) {
-        item->state = result == VISIT_HELD ? RP_ITEM_HELD : RP_ITEM_RESERVED;
+        item->state = result == VISIT_AWAITS_BATCH ? RP_ITEM_AWAITS_BATCH : RP_ITEM_RESERVED;
     } else {
         item->state = RP_ITEM_FAILED;
         rp_publisher_note_error(&scanner->publisher, error);
     }
 }
 
-static void visit(struct rp_scanner *scanner, struct rp_item *item)
+static void visit(struct rp_scanner *scanner, struct rp_inventory_item *item)
 {
     char path[PATH_MAX];
     rp_spool_join(path, scanner->folder, item->name);
@@ -178,44 +178,45 @@ static void visit(struct rp_scanner *scanner, struct rp_item *item)
     /* Something else that it needs is missing, such as the outbox. */
     if (result == -ENOENT && access(path, F_OK) == 0)
         result = -EIO;
-    settle(scanner, item, result, &error);
+    record_result(scanner, item, result, &error);
 }
 
-/* Moves the held window at `first`, and those that can join it, into the batch. */
+/* Moves the waiting window at `first`, and those that can join it, into the batch. */
 static void fill_batch(struct rp_scanner *scanner, size_t first, const char *batch)
 {
     const struct rp_hold leader = scanner->inventory.items[first].hold;
     size_t count = 0, size = 0;
     for (size_t i = first; i < scanner->inventory.count; i++) {
-        struct rp_item *item = &scanner->inventory.items[i];
+        struct rp_inventory_item *item = &scanner->inventory.items[i];
         /* They are in order of their start, so no later one can join either. */
-        if (item->state == RP_ITEM_HELD &&
+        if (item->state == RP_ITEM_AWAITS_BATCH &&
             item->hold.start_epoch_ns - leader.start_epoch_ns >= leader.length_ns)
             return;
-        if (item->state != RP_ITEM_HELD || !rp_hold_joins(&leader, &item->hold))
+        if (item->state != RP_ITEM_AWAITS_BATCH || !rp_hold_joins(&leader, &item->hold))
             continue;
         struct rp_error error;
-        settle(scanner, item, rp_batch_add(batch, scanner->folder, item->name, &error), &error);
+        record_result(scanner, item, rp_batch_add(batch, scanner->folder, item->name, &error),
+                      &error);
         size += item->hold.size;
         if (++count == RP_BATCH_MAX_WINDOWS || size >= RP_BATCH_MAX_BYTES)
             return;
     }
 }
 
-static void publish_held(struct rp_scanner *scanner, size_t first)
+static void publish_batch(struct rp_scanner *scanner, size_t first)
 {
     char batch[PATH_MAX];
     struct rp_error error;
     int claim = rp_batch_create(scanner->folder, batch, &error);
     if (claim < 0) {
-        settle(scanner, &scanner->inventory.items[first], claim, &error);
+        record_result(scanner, &scanner->inventory.items[first], claim, &error);
         return;
     }
     fill_batch(scanner, first, batch);
-    struct rp_item *item = rp_inventory_add(&scanner->inventory, strrchr(batch, '/') + 1);
+    struct rp_inventory_item *item = rp_inventory_add(&scanner->inventory, strrchr(batch, '/') + 1);
     if (item) {
         int result = take_batch(scanner, item, batch, &error);
-        settle(scanner, item, result == -ENOENT ? -EIO : result, &error);
+        record_result(scanner, item, result == -ENOENT ? -EIO : result, &error);
     }
     rp_spool_release(claim);
 }
@@ -266,18 +267,18 @@ static void scan(struct rp_scanner *scanner, bool everything)
     rp_inventory *inventory = &scanner->inventory;
     int64_t now_ns = rp_monotonic_ns();
     for (size_t i = 0; i < inventory->count && may_go_on(scanner, everything); i++) {
-        struct rp_item *item = &inventory->items[i];
+        struct rp_inventory_item *item = &inventory->items[i];
         bool resting = item->state == RP_ITEM_FAILED || item->state == RP_ITEM_RESERVED;
-        if (item->state != RP_ITEM_HELD && (everything || !resting || now_ns >= item->retry_ns) &&
-            may_export(scanner))
+        if (item->state != RP_ITEM_AWAITS_BATCH &&
+            (everything || !resting || now_ns >= item->retry_ns) && may_export(scanner))
             visit(scanner, item);
     }
     now_ns = rp_monotonic_ns();
     for (size_t i = 0; i < inventory->count && may_go_on(scanner, everything); i++) {
-        const struct rp_item *item = &inventory->items[i];
-        if (item->state == RP_ITEM_HELD && (everything || now_ns >= item->hold.due_ns) &&
+        const struct rp_inventory_item *item = &inventory->items[i];
+        if (item->state == RP_ITEM_AWAITS_BATCH && (everything || now_ns >= item->hold.due_ns) &&
             may_export(scanner))
-            publish_held(scanner, i);
+            publish_batch(scanner, i);
     }
 }
 
@@ -286,7 +287,7 @@ int64_t rp_scanner_scan(struct rp_scanner *scanner, bool everything)
     scan(scanner, everything);
     int64_t next_ns = INT64_MAX;
     for (size_t i = 0; i < scanner->inventory.count; i++)
-        if (scanner->inventory.items[i].state == RP_ITEM_HELD)
+        if (scanner->inventory.items[i].state == RP_ITEM_AWAITS_BATCH)
             next_ns = RP_MIN(next_ns, scanner->inventory.items[i].hold.due_ns);
     return RP_MAX(next_ns, scanner->disk_retry_ns);
 }
@@ -300,7 +301,8 @@ static size_t count_failed(const struct rp_scanner *scanner)
 }
 
 /* Whether its lock is about to go, or it has just changed its name. */
-static bool is_about_to_be_free(const struct rp_scanner *scanner, const struct rp_item *item)
+static bool is_about_to_be_free(const struct rp_scanner *scanner,
+                                const struct rp_inventory_item *item)
 {
     if (item->state != RP_ITEM_BUSY)
         return false;
@@ -336,7 +338,7 @@ size_t rp_scanner_flush(struct rp_scanner *scanner)
     return count_failed(scanner) + scanner->was_blocked;
 }
 
-static void show_unfinished(struct rp_scanner *scanner, struct rp_item *item)
+static void show_unfinished(struct rp_scanner *scanner, struct rp_inventory_item *item)
 {
     char path[PATH_MAX];
     rp_spool_join(path, scanner->folder, item->name);
@@ -366,9 +368,10 @@ void rp_scanner_finish(struct rp_scanner *scanner)
     rp_scanner_flush(scanner);
     report->windows_failed = count_failed(scanner);
     for (size_t i = 0; i < scanner->inventory.count; i++) {
-        struct rp_item *item = &scanner->inventory.items[i];
+        struct rp_inventory_item *item = &scanner->inventory.items[i];
         bool is_open = rp_name_ends_with(item->name, RP_WINDOW_OPEN_SUFFIX);
-        report->windows_put_off += item->state == RP_ITEM_NEW || item->state == RP_ITEM_HELD;
+        report->windows_put_off +=
+            item->state == RP_ITEM_NEW || item->state == RP_ITEM_AWAITS_BATCH;
         report->windows_left_to_others +=
             item->state == RP_ITEM_RESERVED || (item->state == RP_ITEM_BUSY && !is_open);
         bool left = item->state == RP_ITEM_BUSY || item->state == RP_ITEM_FAILED;

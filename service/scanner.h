@@ -1,4 +1,7 @@
-/* Goes through the windows folder, and publishes what its writers have finished with. */
+/*
+ * Goes through the windows folder, publishes the windows that their writers have finished with, and
+ * batches the short ones. The loop in service.c calls it, on the service's thread.
+ */
 #ifndef RP_SERVICE_SCANNER_H
 #define RP_SERVICE_SCANNER_H
 

@@ -23,12 +23,12 @@
 struct rp_service {
     struct rp_service_options options;
     char spool[PATH_MAX], run_id[RP_RUN_ID_SIZE];
-    int reservation, presence;
+    int run_lock, service_lock;
     struct rp_folder_watch watch;
     struct rp_scanner scanner;
     struct rp_poller *poller; /* NULL without remote flags */
     struct rp_worker worker;
-    enum rp_upload_permission gate; /* as the service's thread last saw it */
+    enum rp_upload_permission permission; /* as the service's thread last saw it */
 
     /* Under the worker's lock. */
     bool finishing;
@@ -36,32 +36,32 @@ struct rp_service {
     size_t flush_failures;
 };
 
-static struct rp_error explain_gate(const struct rp_service *service,
-                                    enum rp_upload_permission gate)
+static struct rp_error explain_permission(const struct rp_service *service,
+                                          enum rp_upload_permission permission)
 {
     struct rp_error why;
     rp_error_set(&why, "nothing is sent from %s: %s", service->spool,
-                 rp_upload_permission_explain(gate));
+                 rp_upload_permission_explain(permission));
     return why;
 }
 
 /* Before each scan. A purge would take a run's open windows from its -o, so it comes at the end. */
-static void follow_gate(struct rp_service *service, bool is_last)
+static void follow_permission(struct rp_service *service, bool is_last)
 {
     struct rp_uploader *uploader = service->scanner.publisher.uploader;
-    enum rp_upload_permission gate = rp_upload_permission_check(service->spool);
-    if (gate == RP_UPLOAD_ALLOWED)
+    enum rp_upload_permission permission = rp_upload_permission_check(service->spool);
+    if (permission == RP_UPLOAD_ALLOWED)
         rp_poller_resume(service->poller);
     if (service->options.temporary)
         return;
-    if (gate != service->gate && !service->options.run_id)
+    if (permission != service->permission && !service->options.run_id)
         rp_log(&service->options.logger, RP_LOG_INFO, "%s",
-               gate == RP_UPLOAD_ALLOWED ? "the app allows uploads again"
-                                         : explain_gate(service, gate).message);
-    service->gate = gate;
+               permission == RP_UPLOAD_ALLOWED ? "the app allows uploads again"
+                                               : explain_permission(service, permission).message);
+    service->permission = permission;
     if (is_last || !service->options.run_id)
-        rp_upload_permission_tidy(service->spool, gate);
-    if (gate == RP_UPLOAD_ALLOWED && uploader)
+        rp_upload_permission_tidy(service->spool, permission);
+    if (permission == RP_UPLOAD_ALLOWED && uploader)
         rp_uploader_resume(uploader);
 }
 
@@ -78,7 +78,7 @@ static bool serve_requests(struct rp_service *service)
     while (service->flushes_done < service->flushes_asked && !service->finishing) {
         uint64_t asked = service->flushes_asked;
         pthread_mutex_unlock(&worker->lock);
-        follow_gate(service, false);
+        follow_permission(service, false);
         size_t failures = rp_scanner_flush(&service->scanner);
         pthread_mutex_lock(&worker->lock);
         service->flushes_done = asked;
@@ -93,16 +93,16 @@ static bool serve_requests(struct rp_service *service)
 static void *run(void *argument)
 {
     struct rp_service *service = argument;
-    struct rp_spool_stats *books = &service->scanner.publisher.books;
+    struct rp_spool_stats *stats = &service->scanner.publisher.books;
     int64_t interval_ns = RP_SECOND;
     bool hurries = service->options.hurries_backlog;
-    rp_spool_stats_settle(books, &service->scanner.deadline_ns);
+    rp_spool_stats_settle(stats, &service->scanner.deadline_ns);
     while (serve_requests(service)) {
         bool watched = rp_folder_watch_arm(&service->watch, service->scanner.folder);
-        follow_gate(service, false);
+        follow_permission(service, false);
         int64_t due_ns = rp_scanner_scan(&service->scanner, hurries);
-        rp_spool_stats_settle(books, &service->scanner.deadline_ns);
-        if (service->gate != RP_UPLOAD_ALLOWED || service->scanner.was_blocked) {
+        rp_spool_stats_settle(stats, &service->scanner.deadline_ns);
+        if (service->permission != RP_UPLOAD_ALLOWED || service->scanner.was_blocked) {
             rp_folder_watch_pause(&service->watch, rp_monotonic_ns() + BLOCKED_INTERVAL_NS);
             continue;
         }
@@ -115,10 +115,10 @@ static void *run(void *argument)
             rp_folder_watch_pause(&service->watch, rp_monotonic_ns() + GATHER_NS);
         }
     }
-    follow_gate(service, false);
+    follow_permission(service, false);
     rp_scanner_finish(&service->scanner);
-    follow_gate(service, true);
-    rp_spool_stats_settle(books, &service->scanner.deadline_ns);
+    follow_permission(service, true);
+    rp_spool_stats_settle(stats, &service->scanner.deadline_ns);
     return NULL;
 }
 
@@ -140,13 +140,13 @@ static void destroy(struct rp_service *service, struct rp_service_report *report
     if (report) {
         *report = publisher->report;
         report->entries_waiting = rp_outbox_count_waiting(service->spool);
-        report->gate = rp_upload_permission_check(service->spool);
-        if (report->gate != RP_UPLOAD_ALLOWED)
-            report->last_error = explain_gate(service, report->gate);
+        report->permission = rp_upload_permission_check(service->spool);
+        if (report->permission != RP_UPLOAD_ALLOWED)
+            report->last_error = explain_permission(service, report->permission);
     }
-    if (service->reservation >= 0)
-        rp_run_lock_release(service->spool, service->run_id, service->reservation);
-    rp_service_lock_release(service->presence);
+    if (service->run_lock >= 0)
+        rp_run_lock_release(service->spool, service->run_id, service->run_lock);
+    rp_service_lock_release(service->service_lock);
     if (publisher->exporter)
         rp_exporter_destroy(publisher->exporter);
     rp_inventory_free(&service->scanner.inventory);
@@ -164,15 +164,15 @@ static int open_spool(struct rp_service *service, const struct rp_service_option
     if (!realpath(options->spool, service->spool))
         return rp_fail_errno(error, "cannot use the spool %s", options->spool);
     service->options.spool = service->spool;
-    service->presence = rp_service_lock_take(service->spool);
+    service->service_lock = rp_service_lock_take(service->spool);
     rp_spool_join(service->scanner.folder, service->spool, RP_WINDOWS_FOLDER);
     service->options.run_id = NULL;
     if (!options->run_id || !options->run_id[0])
         return 0;
     snprintf(service->run_id, sizeof service->run_id, "%s", options->run_id);
     service->options.run_id = service->run_id;
-    service->reservation = rp_run_lock_take(service->spool, options->run_id, error);
-    return RP_MIN(service->reservation, 0);
+    service->run_lock = rp_run_lock_take(service->spool, options->run_id, error);
+    return RP_MIN(service->run_lock, 0);
 }
 
 static int start_work(struct rp_service *service, const struct rp_destination *destination,
@@ -214,7 +214,7 @@ int rp_service_start(const struct rp_service_options *options, struct rp_service
     made->options = *options;
     made->options.destination = NULL;
     made->options.remote = NULL;
-    made->reservation = made->presence = -1;
+    made->run_lock = made->service_lock = -1;
     int result = rp_folder_watch_open(&made->watch, error);
     if (result == 0)
         result = open_spool(made, options, error);

@@ -1,4 +1,7 @@
-/* The service's part in the spool's bookkeeping: counters, notes and the quota. */
+/*
+ * Adds what the service exports to the spool's counters and notes, and enforces the spool's quota.
+ * The publisher and the service's loop call it, on the service's thread.
+ */
 #ifndef RP_SERVICE_SPOOL_STATS_H
 #define RP_SERVICE_SPOOL_STATS_H
 
@@ -6,7 +9,7 @@
 
 #include "exporter/exporter.h"
 #include "service/notes.h"
-#include "service/service.h"
+#include "service/service_types.h"
 #include "spool/quota.h"
 
 /* Belongs to the service's thread. */
@@ -16,18 +19,18 @@ struct rp_spool_stats {
     struct rp_notes notes;
     bool has_counts, has_notes; /* that are yet to be stored */
     int64_t counts_due_ns, quota_due_ns;
-    struct rp_error trouble; /* the last that was logged */
+    struct rp_error last_warning;
     struct rp_quota quota;
 };
 
-/* `books` is zeroed. */
-void rp_spool_stats_open(struct rp_spool_stats *books, const struct rp_service_options *options);
+/* `stats` is zeroed. */
+void rp_spool_stats_open(struct rp_spool_stats *stats, const struct rp_service_options *options);
 
 /* For windows that are now in the outbox. */
-void rp_spool_stats_record(struct rp_spool_stats *books, const struct rp_window *windows,
+void rp_spool_stats_record(struct rp_spool_stats *stats, const struct rp_window *windows,
                            size_t count, const struct rp_export *export);
 
-/* Stores what is pending, and holds the quota until that is done or the deadline is past. */
-void rp_spool_stats_settle(struct rp_spool_stats *books, const _Atomic int64_t *deadline_ns);
+/* Stores what is pending, and enforces the quota until that is done or the deadline is past. */
+void rp_spool_stats_settle(struct rp_spool_stats *stats, const _Atomic int64_t *deadline_ns);
 
 #endif

@@ -1,4 +1,7 @@
-/* Which window this is. Both its first record and its file's name say so. */
+/*
+ * A window's identity, which both its first record and its file's name hold. The scanner collects
+ * these on the service's thread, and the publisher derives an entry's idempotency key from them.
+ */
 #ifndef RP_SERVICE_WINDOW_ID_H
 #define RP_SERVICE_WINDOW_ID_H
 

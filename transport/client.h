@@ -1,4 +1,8 @@
-/* Sends requests to one destination, one at a time, over a connection that stays open. */
+/*
+ * An HTTP client that sends requests to one destination, one at a time, over a connection that
+ * stays open. The uploader's thread, the poller's thread and `rumprof send` each have their own.
+ * While a request runs, another thread may call only rp_client_abandon.
+ */
 #ifndef RP_TRANSPORT_CLIENT_H
 #define RP_TRANSPORT_CLIENT_H
 

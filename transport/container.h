@@ -1,4 +1,7 @@
-/* Which container this process is in, as Datadog's Agent wants to be told. */
+/*
+ * Finds which container this process is in, as Datadog's Agent wants to be told. The datadog
+ * protocol asks once, on the thread that resolves the destination.
+ */
 #ifndef RP_TRANSPORT_CONTAINER_H
 #define RP_TRANSPORT_CONTAINER_H
 

@@ -1,4 +1,8 @@
-/* Where uploads go, and the credentials that go with them. */
+/*
+ * A destination is where uploads go, with the credentials that go with them. destination_options.h
+ * and the protocols fill one before a service starts. The uploader's thread then has its own copy,
+ * whose secrets it reloads.
+ */
 #ifndef RP_TRANSPORT_DESTINATION_H
 #define RP_TRANSPORT_DESTINATION_H
 

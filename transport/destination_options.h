@@ -1,3 +1,7 @@
+/*
+ * Turns the user's options and the environment into a destination. sdk/service and the commands
+ * that upload call it on their own thread, before any upload or fetch starts.
+ */
 #ifndef RP_TRANSPORT_DESTINATION_OPTIONS_H
 #define RP_TRANSPORT_DESTINATION_OPTIONS_H
 

@@ -5,11 +5,6 @@
 
 #include "base/encoding/json.h"
 
-void rp_event_format_time(char text[RP_TIME_TEXT_SIZE], int64_t epoch_ns, enum rp_protocol protocol)
-{
-    rp_rfc3339_format(text, epoch_ns, protocol == RP_PROTOCOL_RUM ? 3 : 9);
-}
-
 int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct rp_wire_event *wire,
                        struct rp_error *error)
 {

@@ -1,10 +1,12 @@
-/* An entry's event, in the words of each protocol. */
+/*
+ * Translates the event that an outbox entry stores into the form that a protocol sends. The
+ * uploader's thread calls it for each attempt, and the tools call it too. It keeps no state.
+ */
 #ifndef RP_TRANSPORT_EVENT_H
 #define RP_TRANSPORT_EVENT_H
 
 #include <jansson.h>
 
-#include "base/encoding/rfc3339.h"
 #include "transport/protocol.h"
 
 #define RP_RUM_EVENTS_FILE "rum-mobile-events.json"
@@ -22,12 +24,6 @@ struct rp_wire_event {
     const char *pprof_file; /* in a multipart body */
     char *rum_events;       /* that attachment, or NULL for none */
 };
-
-#define RP_TIME_TEXT_SIZE RP_RFC3339_SIZE
-
-/* In UTC, with as many digits as the protocol has. */
-void rp_event_format_time(char text[RP_TIME_TEXT_SIZE], int64_t epoch_ns,
-                          enum rp_protocol protocol);
 
 /* -EBADMSG when `event` is not what an entry must hold. */
 int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct rp_wire_event *wire,

@@ -1,4 +1,7 @@
-/* Downloads one small file again and again, and spares the server when it has not changed. */
+/*
+ * Downloads one small file again and again, and uses its ETag to spare the server when it has not
+ * changed. The poller of remote flags calls it, on the poller's thread.
+ */
 #ifndef RP_TRANSPORT_FETCH_H
 #define RP_TRANSPORT_FETCH_H
 

@@ -1,4 +1,7 @@
-/* Goes round a folder's names in order, in memory that does not grow with their number. */
+/*
+ * Goes round a folder's names in order, in memory that does not grow with their number. The
+ * uploader's thread keeps one, to go through the outbox.
+ */
 #ifndef RP_TRANSPORT_NAME_QUEUE_H
 #define RP_TRANSPORT_NAME_QUEUE_H
 

@@ -1,4 +1,8 @@
-/* Sends the outbox's entries, oldest first, until one must wait. */
+/*
+ * Sends the outbox's entries, oldest first, until one must wait, and deletes or sets aside each as
+ * its answer demands. uploader.c calls it on the uploader's thread. Any thread may count the
+ * waiting entries.
+ */
 #ifndef RP_TRANSPORT_OUTBOX_H
 #define RP_TRANSPORT_OUTBOX_H
 

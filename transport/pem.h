@@ -1,4 +1,7 @@
-/* Base64, and the blocks of a PEM file, however an editor or a shell has saved it. */
+/*
+ * Reads base64, and the blocks of a PEM file, however an editor or a shell has saved it.
+ * signature.c and `rumprof flags sign` call it. It keeps no state, so any thread may call it.
+ */
 #ifndef RP_TRANSPORT_PEM_H
 #define RP_TRANSPORT_PEM_H
 

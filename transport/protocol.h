@@ -1,3 +1,8 @@
+/*
+ * The table of upload protocols, and the operations that each one provides. The rest of the
+ * transport and `rumprof send` know a protocol only through them, so a new protocol is one file and
+ * one row. Everything here is constant, and any thread may use it.
+ */
 #ifndef RP_TRANSPORT_PROTOCOL_H
 #define RP_TRANSPORT_PROTOCOL_H
 
@@ -6,7 +11,7 @@
 
 /*
  * X(ID, name). transport/protocols/NAME.c defines rp_NAME_protocol, and --protocol takes the name.
- * A new row goes last, since a spool's stored back-off depends on the number of the row.
+ * A new row goes last: the row's number is part of the fingerprint that uploads.json stores.
  */
 #define RP_PROTOCOLS(X)                                                                            \
     X(DATADOG, datadog)                                                                            \

@@ -1,4 +1,8 @@
-/* An entry's profile and tags, in the form and within the limits that Pyroscope takes. */
+/*
+ * Brings an entry's profile and tags into the form and within the limits that Pyroscope takes. The
+ * pyroscope protocol calls it, on the uploader's thread or in `rumprof send`. The local intake
+ * enforces the same limits.
+ */
 #ifndef RP_TRANSPORT_PYROSCOPE_H
 #define RP_TRANSPORT_PYROSCOPE_H
 

@@ -1,4 +1,8 @@
-/* The HTTP request that carries one entry. docs/reference/uploads.md shows each protocol. */
+/*
+ * Builds the HTTP request that carries one entry, with the operations of the destination's
+ * protocol. The outbox calls it on the uploader's thread, and `rumprof send` and `rumprof fixtures`
+ * on their main thread. docs/reference/uploads.md shows each protocol's request.
+ */
 #ifndef RP_TRANSPORT_REQUEST_H
 #define RP_TRANSPORT_REQUEST_H
 

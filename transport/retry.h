@@ -1,4 +1,7 @@
-/* What to do after an attempt to upload, and when. Plain functions of their inputs. */
+/*
+ * The retry policy: what to do after an attempt to upload, and when. The uploader's thread and
+ * `rumprof send` apply it. These are plain functions of their inputs, so any thread may call them.
+ */
 #ifndef RP_TRANSPORT_RETRY_H
 #define RP_TRANSPORT_RETRY_H
 

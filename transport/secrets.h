@@ -1,4 +1,8 @@
-/* Credentials, from the caller, a variable, or the file that the variable's _FILE twin names. */
+/*
+ * Reads credentials from the caller, from a variable, or from the file that the variable's _FILE
+ * twin names. It is called when a destination is resolved or the local intake starts, and on the
+ * uploader's thread to pick up a rotated key.
+ */
 #ifndef RP_TRANSPORT_SECRETS_H
 #define RP_TRANSPORT_SECRETS_H
 

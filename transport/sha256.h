@@ -1,3 +1,7 @@
+/*
+ * SHA-256, from mbedTLS. The service, the transport and the tools use it for checksums, idempotency
+ * keys and signatures. Any thread may call it.
+ */
 #ifndef RP_TRANSPORT_SHA256_H
 #define RP_TRANSPORT_SHA256_H
 

@@ -1,5 +1,8 @@
-/* ECDSA P-256 keys, and the signature that ends a signed document. docs/reference/formats.md
- * describes it. */
+/*
+ * Reads ECDSA P-256 public keys, and checks the signature that ends a document of remote flags. The
+ * poller's thread verifies with it, and `rumprof flags` shares the format, which
+ * docs/reference/formats.md describes. It keeps no state.
+ */
 #ifndef RP_TRANSPORT_SIGNATURE_H
 #define RP_TRANSPORT_SIGNATURE_H
 

@@ -1,4 +1,8 @@
-/* A setting's text, without the blanks that a copied line or a file leaves around it. */
+/*
+ * A setting's text, without the blanks that a copied line or a file leaves around it. The code that
+ * resolves a destination reads options and variables through it. It keeps no state, so any thread
+ * may call it.
+ */
 #ifndef RP_TRANSPORT_TRIMMED_H
 #define RP_TRANSPORT_TRIMMED_H
 

@@ -1,4 +1,7 @@
-/* Gives entries to an uploader of the app's own, in place of an intake. */
+/*
+ * Passes an entry to the app's upload callback, in place of an intake. The outbox calls it on the
+ * uploader's thread, so that is where the app's function runs.
+ */
 #ifndef RP_TRANSPORT_UPLOAD_CALLBACK_H
 #define RP_TRANSPORT_UPLOAD_CALLBACK_H
 

@@ -1,4 +1,7 @@
-/* What the uploaders of a spool have learned, for their successors and for `rumprof status`. */
+/*
+ * uploads.json, in which a spool's uploaders keep their counts, last error and back-off. The
+ * uploader's thread stores it. It is read when the next uploader starts, and by `rumprof status`.
+ */
 #ifndef RP_TRANSPORT_UPLOAD_STATE_H
 #define RP_TRANSPORT_UPLOAD_STATE_H
 

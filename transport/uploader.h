@@ -1,4 +1,8 @@
-/* Empties the outbox on a thread of its own, so that nothing else waits for the network. */
+/*
+ * The uploader empties the outbox on a thread of its own, so that nothing else waits for the
+ * network. The service starts and stops it. In between, the service's thread and the threads that
+ * flush or halt the service may all call it.
+ */
 #ifndef RP_TRANSPORT_UPLOADER_H
 #define RP_TRANSPORT_UPLOADER_H
 

@@ -1,3 +1,7 @@
+/*
+ * Compresses and inflates gzip streams in memory, with zlib. The pprof reader and writer call it,
+ * and so do the tools. Any thread may call it, and a stream belongs to one thread at a time.
+ */
 #ifndef RP_BASE_ENCODING_GZIP_H
 #define RP_BASE_ENCODING_GZIP_H
 

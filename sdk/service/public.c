@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/sized.h"
-#include "sdk/service/setup.h"
+#include "sdk/service/in_app.h"
 
 #define FLUSH_PAUSE_NS (100 * RP_MS)
 
@@ -123,5 +123,5 @@ RP_EXPORT int rumprof_service_stop(struct rumprof_service *service, int timeout_
     free(service);
     if (!unfinished)
         return 0;
-    return report.gate == RP_UPLOAD_ALLOWED ? -ETIMEDOUT : -ECANCELED;
+    return report.permission == RP_UPLOAD_ALLOWED ? -ETIMEDOUT : -ECANCELED;
 }

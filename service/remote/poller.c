@@ -8,14 +8,14 @@
 
 #include "base/random.h"
 #include "base/worker.h"
-#include "service/remote/admission.h"
-#include "service/remote/state.h"
+#include "service/remote/remote_state.h"
+#include "service/remote/update.h"
 #include "spool/upload_permission.h"
 #include "transport/fetch.h"
 
 #define NEVER_NS (INT64_MAX / 2)
 
-enum ending { NONE, CURRENT, FAILED, BLOCKED };
+enum outcome { NONE, CURRENT, FAILED, BLOCKED };
 
 struct rp_poller {
     struct rp_worker worker;
@@ -26,11 +26,11 @@ struct rp_poller {
     struct rp_remote_source source;
     struct rp_fetch fetch;
     struct rp_remote_state state;
-    struct rp_error said; /* the failure that was logged last, while it lasts */
+    struct rp_error logged; /* the failure that was logged last, while it lasts */
     bool store_failed;
 
     /* Under the worker's lock. */
-    enum ending ending;
+    enum outcome outcome;
     int64_t due_ns;
     bool halting, halted;
     bool left_behind; /* by a halt that could wait no longer: the process may be exiting */
@@ -50,11 +50,11 @@ static void record(struct rp_poller *poller, const char *reason, const struct rp
 {
     struct rp_remote_state *state = &poller->state;
     const struct rp_logger *logger = &poller->hooks.logger;
-    if (reason && strcmp(error->message, poller->said.message) != 0)
+    if (reason && strcmp(error->message, poller->logged.message) != 0)
         rp_log(logger, RP_LOG_WARNING, "remote flags: %s", error->message);
-    else if (!reason && poller->said.message[0])
+    else if (!reason && poller->logged.message[0])
         rp_log(logger, RP_LOG_INFO, "remote flags: %s is sound again", state->url);
-    poller->said = reason ? *error : (struct rp_error){""};
+    poller->logged = reason ? *error : (struct rp_error){""};
     state->failures = reason ? state->failures + 1 : 0;
     *(reason ? &state->last_error_epoch_ns : &state->last_success_epoch_ns) = rp_epoch_ns();
     if (reason) {
@@ -82,14 +82,14 @@ static int read_keys_again(struct rp_remote_source *source, struct rp_error *err
     return rp_public_keys_read(source->key_file, &source->keys, error);
 }
 
-static const char *admit(struct rp_poller *poller, struct rp_error *error)
+static const char *apply(struct rp_poller *poller, struct rp_error *error)
 {
     struct rp_remote_source *source = &poller->source;
     struct rp_error key_error;
     bool has_old_keys = read_keys_again(source, &key_error) != 0;
     uint64_t version;
     const char *reason =
-        rp_remote_admit(poller->spool, source, &poller->fetch.body, &version, error);
+        rp_remote_update(poller->spool, source, &poller->fetch.body, &version, error);
     if (version > 0)
         rp_log(&poller->hooks.logger, RP_LOG_INFO, "remote flags: version %" PRIu64 " is in force",
                version);
@@ -99,7 +99,7 @@ static const char *admit(struct rp_poller *poller, struct rp_error *error)
     return reason;
 }
 
-static enum ending poll_once(struct rp_poller *poller)
+static enum outcome poll_once(struct rp_poller *poller)
 {
     const char *url = poller->source.server.label, *reason;
     struct rp_error error = {""}, cause;
@@ -111,7 +111,7 @@ static enum ending poll_once(struct rp_poller *poller)
     else if (result != 0)
         reason = rp_fail(&error, "unreachable", "cannot fetch %s: %s", url, cause.message);
     else
-        reason = admit(poller, &error);
+        reason = apply(poller, &error);
     record(poller, reason, &error);
     store_state(poller);
     return reason ? FAILED : CURRENT;
@@ -140,12 +140,12 @@ static void *run(void *argument)
         poller->due_ns = rp_monotonic_ns() +
                          rp_poller_period_ns(poller->source.interval_ns, rp_random_next(&random));
         pthread_mutex_unlock(&poller->worker.lock);
-        enum ending ending = poll_once(poller);
+        enum outcome outcome = poll_once(poller);
         pthread_mutex_lock(&poller->worker.lock);
         if (poller->halting)
             break;
-        poller->ending = ending;
-        if (ending == BLOCKED) {
+        poller->outcome = outcome;
+        if (outcome == BLOCKED) {
             poller->due_ns = NEVER_NS;
             poller->hooks.on_blocked(poller->hooks.context);
         }
@@ -213,10 +213,10 @@ bool rp_poller_await(struct rp_poller *poller, int64_t deadline_ns)
     if (!poller)
         return true;
     pthread_mutex_lock(&poller->worker.lock);
-    while (poller->ending == NONE && !poller->halted &&
+    while (poller->outcome == NONE && !poller->halted &&
            rp_worker_wait(&poller->worker, deadline_ns))
         continue;
-    bool is_sound = poller->ending == CURRENT || poller->ending == BLOCKED;
+    bool is_sound = poller->outcome == CURRENT || poller->outcome == BLOCKED;
     pthread_mutex_unlock(&poller->worker.lock);
     return is_sound;
 }

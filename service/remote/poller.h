@@ -1,9 +1,12 @@
-/* Keeps a spool's remote layer current, on a thread of its own, so that nothing waits for it. */
+/*
+ * The poller fetches the signed remote flags on a thread of its own, so that nothing waits for
+ * their server. service.c starts and stops it. In between, any thread may call the other functions.
+ */
 #ifndef RP_SERVICE_REMOTE_POLLER_H
 #define RP_SERVICE_REMOTE_POLLER_H
 
 #include "base/log.h"
-#include "service/remote/source.h"
+#include "service/remote/remote_source.h"
 
 struct rp_poller;
 

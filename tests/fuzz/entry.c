@@ -15,7 +15,7 @@
 #include "base/uuid.h"
 #include "sdk/settings/tags.h"
 #include "service/notes.h"
-#include "service/remote/state.h"
+#include "service/remote/remote_state.h"
 #include "spool/quota.h"
 #include "spool/spool.h"
 #include "tests/fuzz/support/examples.h"

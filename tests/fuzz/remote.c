@@ -7,7 +7,7 @@
 #include "base/crc32.h"
 #include "flags/remote.h"
 #include "tests/fuzz/support/flags.h"
-#include "tools/cli/flags/rules.h"
+#include "tools/cli/flags/rules_file.h"
 #include "transport/signature.h"
 
 static const struct rp_remote_target targets[] = {

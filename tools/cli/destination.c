@@ -1,6 +1,6 @@
 #include "tools/cli/destination.h"
 
-#include "sdk/service/setup.h"
+#include "sdk/service/in_app.h"
 
 int rp_cli_resolve_destination(const struct rp_options *options, struct rp_destination *destination,
                                struct rp_error *error)

@@ -1,4 +1,7 @@
-/* The destination, as the commands that upload are told of it. */
+/*
+ * The options that say where to upload, and the destination that they resolve to. `rumprof run`,
+ * `rumprof send` and `rumprof service` call it on their main thread.
+ */
 #ifndef RP_TOOLS_CLI_DESTINATION_H
 #define RP_TOOLS_CLI_DESTINATION_H
 

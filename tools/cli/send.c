@@ -9,7 +9,7 @@
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/destination.h"
-#include "tools/send/batch.h"
+#include "tools/send/send_list.h"
 #include "tools/send/sender.h"
 
 #define MAX_REPEATS 1000000
@@ -19,7 +19,7 @@
 struct job {
     struct rp_destination destination;
     struct rp_sender sender;
-    struct rp_send_batch batch;
+    struct rp_send_list list;
     rp_tags tags;
     int64_t rounds;
     bool is_fresh, is_stopped;
@@ -65,7 +65,7 @@ static int read_tags(rp_tags *tags, const struct rp_options *options, struct rp_
 
 static void warn_of_unused_tags(const struct job *job, const struct rp_options *options)
 {
-    size_t tagged_count = job->batch.paths.count - job->batch.untagged_count;
+    size_t tagged_count = job->list.paths.count - job->list.untagged_count;
     for (enum rp_option option = 0; tagged_count > 0 && option < RP_OPTION_COUNT; option++)
         if (TAG_OPTIONS >> option & 1 && options->values[option] && !options->variables[option])
             rp_cli_say(
@@ -99,14 +99,14 @@ static void report(struct job *job, const char *path, const struct rp_delivery *
 
 static void send_one(struct job *job, size_t upload, const struct rp_freshness *freshness)
 {
-    const char *path = job->batch.paths.items[upload];
-    const struct rp_source *source;
+    const char *path = job->list.paths.items[upload];
+    const struct rp_send_file *file;
     struct rp_delivery delivery;
     struct rp_error error;
-    if (rp_send_batch_get(&job->batch, upload, &source, &error) != 0) {
+    if (rp_send_list_get(&job->list, upload, &file, &error) != 0) {
         rp_cli_say("%s", error.message);
         job->failed++;
-    } else if (rp_sender_send(&job->sender, source, freshness, &delivery, &error) != 0) {
+    } else if (rp_sender_send(&job->sender, file, freshness, &delivery, &error) != 0) {
         rp_cli_say("cannot send %s: %s", path, error.message);
         job->failed++;
     } else {
@@ -117,15 +117,15 @@ static void send_one(struct job *job, size_t upload, const struct rp_freshness *
 /* The last round ends now, so that no time lies ahead. */
 static int send_rounds(struct job *job)
 {
-    const struct rp_send_batch *batch = &job->batch;
+    const struct rp_send_list *list = &job->list;
     for (int64_t left = job->rounds; left-- > 0 && !job->is_stopped;) {
         struct rp_freshness freshness = {.salt = {rp_random_seed(), rp_random_seed()}};
-        for (size_t i = 0; i < batch->paths.count && !job->is_stopped; i++) {
-            freshness.shift_s = batch->slots[i].shift_s - left * batch->round_s;
-            send_one(job, batch->slots[i].upload, job->is_fresh ? &freshness : NULL);
+        for (size_t i = 0; i < list->paths.count && !job->is_stopped; i++) {
+            freshness.shift_s = list->slots[i].shift_s - left * list->round_s;
+            send_one(job, list->slots[i].upload, job->is_fresh ? &freshness : NULL);
         }
     }
-    uint64_t count = (uint64_t)job->rounds * batch->paths.count;
+    uint64_t count = (uint64_t)job->rounds * list->paths.count;
     char rest[64] = "";
     if (job->accepted + job->failed < count)
         snprintf(rest, sizeof rest, "; %" PRIu64 " not tried", count - job->accepted - job->failed);
@@ -144,22 +144,22 @@ static int run_job(struct job *job, const struct rp_invocation *invocation)
     if (!job->destination.configured)
         return rp_cli_fail(RP_EXIT_USAGE,
                            "there is no destination, so nothing was sent; give an --endpoint");
-    job->batch.defaults = (struct rp_source_defaults){&job->tags, rp_epoch_ns()};
+    job->list.defaults = (struct rp_send_file_defaults){&job->tags, rp_epoch_ns()};
     job->sender = (struct rp_sender){
         .destination = &job->destination,
         .keeps_saved_protocol =
             !options->values[RP_OPTION_PROTOCOL] && job->destination.has_default_protocol,
         .logger = &rp_cli_logger,
     };
-    if (rp_send_batch_open(&job->batch, invocation->operands, (size_t)invocation->operand_count,
-                           &rp_cli_logger, &error) != 0 ||
+    if (rp_send_list_open(&job->list, invocation->operands, (size_t)invocation->operand_count,
+                          &rp_cli_logger, &error) != 0 ||
         rp_client_create(&job->destination, &job->sender.client, &error) != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
-    if (job->is_fresh && job->rounds * job->batch.round_s >= job->batch.defaults.now_ns / RP_SECOND)
+    if (job->is_fresh && job->rounds * job->list.round_s >= job->list.defaults.now_ns / RP_SECOND)
         return rp_cli_fail(RP_EXIT_USAGE,
                            "the files span %" PRId64 " s, so %" PRId64
                            " of each would start before 1970",
-                           job->batch.round_s, job->rounds);
+                           job->list.round_s, job->rounds);
     warn_of_unused_tags(job, options);
     signal(SIGPIPE, SIG_IGN);
     return send_rounds(job);
@@ -170,7 +170,7 @@ static int run_send(const struct rp_invocation *invocation)
     struct job job = {0};
     int status = run_job(&job, invocation);
     rp_client_destroy(job.sender.client);
-    rp_send_batch_free(&job.batch);
+    rp_send_list_free(&job.list);
     rp_tags_free(&job.tags);
     return status;
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "sdk/service/remote_options.h"
 #include "sdk/settings/settings.h"
 #include "service/service.h"
 #include "spool/contents.h"

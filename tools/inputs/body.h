@@ -1,4 +1,8 @@
-/* The body of an upload in any of the three protocols, taken apart. Needs no connection. */
+/*
+ * Takes apart the body of a datadog, rum or pyroscope upload, and needs no connection. The local
+ * intake calls it for requests that arrive, and input.c for saved ones. It keeps no state, so any
+ * thread may call it.
+ */
 #ifndef RP_TOOLS_INPUTS_BODY_H
 #define RP_TOOLS_INPUTS_BODY_H
 

@@ -1,4 +1,8 @@
-/* The compressions that profilers and HTTP clients use. */
+/*
+ * Detects, inflates and writes the compressions that profilers and HTTP clients use. The readers of
+ * inputs, the local intake, `rumprof send` and `rumprof fixtures` call it. It keeps no state, so
+ * any thread may call it.
+ */
 #ifndef RP_TOOLS_INPUTS_COMPRESSION_H
 #define RP_TOOLS_INPUTS_COMPRESSION_H
 

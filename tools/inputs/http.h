@@ -1,4 +1,8 @@
-/* The syntax of HTTP/1.1, as far as saved requests and multipart bodies need it. */
+/*
+ * The syntax of HTTP/1.1, as far as saved requests and multipart bodies need it. The readers of
+ * inputs, the local intake and `rumprof send` call it. It keeps no state, so any thread may call
+ * it.
+ */
 #ifndef RP_TOOLS_INPUTS_HTTP_H
 #define RP_TOOLS_INPUTS_HTTP_H
 

@@ -1,4 +1,8 @@
-/* One reader for every file that a user may name: a pprof, an outbox entry or a saved request. */
+/*
+ * The one reader for every file that a user may name: a pprof, an outbox entry or a saved request.
+ * The commands that take files call it, and so does the local intake for what it has stored. It
+ * keeps no state, so any thread may call it.
+ */
 #ifndef RP_TOOLS_INPUTS_INPUT_H
 #define RP_TOOLS_INPUTS_INPUT_H
 

@@ -1,4 +1,7 @@
-/* The files that a command's operands stand for. */
+/*
+ * Expands a command's operands, which may be folders, into the files that they stand for. The
+ * commands that take several files call it on their main thread.
+ */
 #ifndef RP_TOOLS_INPUTS_LIST_H
 #define RP_TOOLS_INPUTS_LIST_H
 

@@ -1,4 +1,7 @@
-/* What a file is, by its first bytes. */
+/*
+ * Tells what a file is by its first bytes. The readers of inputs and the local intake call it. It
+ * keeps no state, so any thread may call it.
+ */
 #ifndef RP_TOOLS_INPUTS_SNIFF_H
 #define RP_TOOLS_INPUTS_SNIFF_H
 

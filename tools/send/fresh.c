@@ -28,12 +28,12 @@ void rp_fresh_key(const struct rp_freshness *freshness, struct rp_bytes old,
 
 void rp_fresh_id(const struct rp_freshness *freshness, char *text, size_t size)
 {
-    char given[RP_UUID_SIZE] = "", uuid[RP_UUID_SIZE];
+    char original[RP_UUID_SIZE] = "", uuid[RP_UUID_SIZE];
     if (size == UUID_LENGTH)
-        memcpy(given, text, size);
-    if (!rp_uuid_parse(given, uuid))
+        memcpy(original, text, size);
+    if (!rp_uuid_parse(original, uuid))
         return;
-    const char *digits = strcmp(given, uuid) == 0 ? "0123456789abcdef" : "0123456789ABCDEF";
+    const char *digits = strcmp(original, uuid) == 0 ? "0123456789abcdef" : "0123456789ABCDEF";
     uint8_t random[RP_DIGEST_SIZE];
     rp_fresh_key(freshness, (struct rp_bytes){uuid, UUID_LENGTH}, random);
     for (size_t i = 0; i < UUID_LAST_GROUP_AT; i++)
@@ -147,12 +147,7 @@ int rp_fresh_json(const struct rp_freshness *freshness, struct rp_bytes json, st
     out->failed |= result == -ENOMEM;
     if (result != 0)
         return result;
-    char *text =
-        refresh_document(freshness, document) ? rp_json_format(document, JSON_COMPACT) : NULL;
-    if (text)
-        rp_buffer_append(out, text, strlen(text));
-    out->failed |= !text;
-    free(text);
+    rp_json_append(out, refresh_document(freshness, document) ? document : NULL, JSON_COMPACT);
     json_decref(document);
     return out->failed ? -ENOMEM : 0;
 }

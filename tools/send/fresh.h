@@ -1,4 +1,7 @@
-/* Moves an upload in time and gives it new ids, in the same way in each of its parts. */
+/*
+ * Carries out `rumprof send --fresh`: moves an upload in time and gives it new ids, in the same way
+ * in each of its parts. The sender and replay.c call it, on the command's main thread.
+ */
 #ifndef RP_TOOLS_SEND_FRESH_H
 #define RP_TOOLS_SEND_FRESH_H
 

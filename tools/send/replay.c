@@ -1,7 +1,6 @@
 #include "tools/send/replay.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/encoding/json.h"
@@ -37,12 +36,8 @@ static void rename_attachments(const struct rp_replay *replay, struct rp_buffer 
     }
     if (json_is_array(names) && adds_rum_events(replay))
         text->failed |= json_array_append_new(names, json_string(RP_RUM_EVENTS_FILE)) != 0;
-    char *renamed = rp_json_format(event, JSON_COMPACT);
-    text->failed |= !renamed;
     text->size = 0;
-    if (renamed)
-        rp_buffer_append(text, renamed, strlen(renamed));
-    free(renamed);
+    rp_json_append(text, event, JSON_COMPACT);
     json_decref(event);
 }
 

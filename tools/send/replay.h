@@ -1,4 +1,7 @@
-/* A saved multipart request, made ready to be sent again. */
+/*
+ * Makes a saved multipart request ready to be sent again, fresh or in another protocol if asked.
+ * The sender calls it for each attempt, on the main thread of `rumprof send`.
+ */
 #ifndef RP_TOOLS_SEND_REPLAY_H
 #define RP_TOOLS_SEND_REPLAY_H
 

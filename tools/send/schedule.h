@@ -1,4 +1,7 @@
-/* Where in time fresh copies of some uploads go. A plain function of their times. */
+/*
+ * Decides where in time the fresh copies of some uploads go. send_list.c calls it once, on the main
+ * thread of `rumprof send`. It is a plain function of their times.
+ */
 #ifndef RP_TOOLS_SEND_SCHEDULE_H
 #define RP_TOOLS_SEND_SCHEDULE_H
 

@@ -8,22 +8,22 @@
 #include "transport/sha256.h"
 
 /* What a request is built from: a replay, or else an entry. */
-struct cargo {
+struct payload {
     const struct rp_replay *replay;
     struct rp_entry entry;
     size_t part;
 };
 
-static int try_once(const struct rp_sender *sender, const struct cargo *cargo, unsigned retry_count,
-                    struct rp_delivery *delivery, struct rp_error *error)
+static int try_once(const struct rp_sender *sender, const struct payload *payload,
+                    unsigned retry_count, struct rp_delivery *delivery, struct rp_error *error)
 {
     struct rp_attempt attempt = rp_attempt_make(retry_count, delivery->outcome.status);
-    attempt.part = cargo->part;
+    attempt.part = payload->part;
     struct rp_request request = {0};
     int result =
-        cargo->replay
-            ? rp_replay_build(cargo->replay, sender->destination, &attempt, &request, error)
-            : rp_request_build(sender->destination, &cargo->entry, &attempt, &request, error);
+        payload->replay
+            ? rp_replay_build(payload->replay, sender->destination, &attempt, &request, error)
+            : rp_request_build(sender->destination, &payload->entry, &attempt, &request, error);
     if (result == 0 && !rp_client_send(sender->client, &request, &delivery->outcome))
         result = rp_fail(error, -ECANCELED, "the request was abandoned");
     if (result == 0)
@@ -33,11 +33,11 @@ static int try_once(const struct rp_sender *sender, const struct cargo *cargo, u
     return result;
 }
 
-static int send_cargo(const struct rp_sender *sender, const struct cargo *cargo,
-                      struct rp_delivery *delivery, struct rp_error *error)
+static int send_payload(const struct rp_sender *sender, const struct payload *payload,
+                        struct rp_delivery *delivery, struct rp_error *error)
 {
     for (unsigned failures = 1;; failures++) {
-        int result = try_once(sender, cargo, failures - 1, delivery, error);
+        int result = try_once(sender, payload, failures - 1, delivery, error);
         enum rp_action action = delivery->verdict.action;
         int64_t wait_ns = rp_retry_after_ns(&delivery->outcome);
         if (result != 0 || (action != RP_ACTION_RETRY && action != RP_ACTION_AWAIT_NETWORK) ||
@@ -51,45 +51,46 @@ static int send_cargo(const struct rp_sender *sender, const struct cargo *cargo,
     }
 }
 
-static int send_in_parts(const struct rp_sender *sender, struct cargo *cargo,
+static int send_in_parts(const struct rp_sender *sender, struct payload *payload,
                          struct rp_delivery *delivery, struct rp_error *error)
 {
     rp_pprof_parts parts = {0};
-    int result = rp_protocol_ops(delivery->protocol)->split(cargo->entry.pprof, &parts, error);
-    for (; result == 0 && cargo->part < parts.count && delivery->verdict.action == RP_ACTION_DELETE;
-         cargo->part++) {
-        const struct rp_buffer *part = &parts.items[cargo->part];
-        cargo->entry.pprof = (struct rp_bytes){part->data, part->size};
-        result = send_cargo(sender, cargo, delivery, error);
+    int result = rp_protocol_ops(delivery->protocol)->split(payload->entry.pprof, &parts, error);
+    for (;
+         result == 0 && payload->part < parts.count && delivery->verdict.action == RP_ACTION_DELETE;
+         payload->part++) {
+        const struct rp_buffer *part = &parts.items[payload->part];
+        payload->entry.pprof = (struct rp_bytes){part->data, part->size};
+        result = send_payload(sender, payload, delivery, error);
     }
     rp_pprof_parts_free(&parts);
     return result;
 }
 
 /* An entry's own, or else one that the same contents always get. */
-static void choose_key(const struct rp_source *source, uint8_t key[RP_DIGEST_SIZE])
+static void choose_key(const struct rp_send_file *file, uint8_t key[RP_DIGEST_SIZE])
 {
-    if (source->input.kind == RP_INPUT_ENTRY) {
-        memcpy(key, source->input.entry.key, RP_DIGEST_SIZE);
+    if (file->input.kind == RP_INPUT_ENTRY) {
+        memcpy(key, file->input.entry.key, RP_DIGEST_SIZE);
         return;
     }
     uint8_t digests[2][RP_DIGEST_SIZE];
-    rp_sha256(source->event.data, source->event.size, digests[0]);
-    rp_sha256(source->input.pprof.data, source->input.pprof.size, digests[1]);
+    rp_sha256(file->event.data, file->event.size, digests[0]);
+    rp_sha256(file->input.pprof.data, file->input.pprof.size, digests[1]);
     rp_sha256(digests, sizeof digests, key);
 }
 
-static int send_as_entry(const struct rp_sender *sender, const struct rp_source *source,
+static int send_as_entry(const struct rp_sender *sender, const struct rp_send_file *file,
                          const struct rp_freshness *freshness, struct rp_delivery *delivery,
                          struct rp_error *error)
 {
     struct rp_buffer gzip = {0}, event = {0}, pprof = {0};
-    struct cargo cargo = {.entry.event = {source->event.data, source->event.size},
-                          .entry.pprof = source->input.stored};
-    struct rp_entry *entry = &cargo.entry;
-    choose_key(source, entry->key);
+    struct payload payload = {.entry.event = {file->event.data, file->event.size},
+                              .entry.pprof = file->input.stored};
+    struct rp_entry *entry = &payload.entry;
+    choose_key(file, entry->key);
     if (rp_compression_detect(entry->pprof) != RP_COMPRESSION_GZIP) {
-        rp_compress(RP_COMPRESSION_GZIP, source->input.pprof, &gzip);
+        rp_compress(RP_COMPRESSION_GZIP, file->input.pprof, &gzip);
         entry->pprof = (struct rp_bytes){gzip.data, gzip.size};
     }
     int result = gzip.failed || (freshness && rp_fresh_json(freshness, entry->event, &event) != 0)
@@ -102,27 +103,27 @@ static int send_as_entry(const struct rp_sender *sender, const struct rp_source 
         rp_fresh_key(freshness, (struct rp_bytes){(char *)entry->key, RP_DIGEST_SIZE}, entry->key);
     }
     if (result == 0 && rp_protocol_ops(delivery->protocol)->split)
-        result = send_in_parts(sender, &cargo, delivery, error);
+        result = send_in_parts(sender, &payload, delivery, error);
     else if (result == 0)
-        result = send_cargo(sender, &cargo, delivery, error);
+        result = send_payload(sender, &payload, delivery, error);
     rp_buffer_free(&gzip);
     rp_buffer_free(&event);
     rp_buffer_free(&pprof);
     return result;
 }
 
-int rp_sender_send(const struct rp_sender *sender, const struct rp_source *source,
+int rp_sender_send(const struct rp_sender *sender, const struct rp_send_file *file,
                    const struct rp_freshness *freshness, struct rp_delivery *delivery,
                    struct rp_error *error)
 {
-    const struct rp_input *input = &source->input;
+    const struct rp_input *input = &file->input;
     *delivery = (struct rp_delivery){.protocol = sender->destination->protocol};
     bool replays = input->body.event && rp_protocol_ops(delivery->protocol)->multipart;
     if (replays && sender->keeps_saved_protocol)
         delivery->protocol = input->body.protocol;
     /* Our own profile says enough to be sent exactly as the service would send it. */
-    if (!replays || (source->is_rumprofs && delivery->protocol != input->body.protocol))
-        return send_as_entry(sender, source, freshness, delivery, error);
+    if (!replays || (file->is_rumprofs && delivery->protocol != input->body.protocol))
+        return send_as_entry(sender, file, freshness, delivery, error);
     struct rp_replay replay = {input, delivery->protocol, freshness};
-    return send_cargo(sender, &(struct cargo){.replay = &replay}, delivery, error);
+    return send_payload(sender, &(struct payload){.replay = &replay}, delivery, error);
 }

@@ -1,10 +1,13 @@
-/* Sends one source after another to a destination, and tries each request a few times. */
+/*
+ * Uploads one file after another to a destination, and tries each request a few times. `rumprof
+ * send` calls it on its main thread, which sleeps between attempts.
+ */
 #ifndef RP_TOOLS_SEND_SENDER_H
 #define RP_TOOLS_SEND_SENDER_H
 
 #include "base/log.h"
 #include "tools/send/fresh.h"
-#include "tools/send/source.h"
+#include "tools/send/send_file.h"
 #include "transport/client.h"
 
 #define RP_SEND_ATTEMPTS 3
@@ -24,7 +27,7 @@ struct rp_delivery {
 };
 
 /* `freshness` may be NULL. Fails only when no request can be made. */
-int rp_sender_send(const struct rp_sender *sender, const struct rp_source *source,
+int rp_sender_send(const struct rp_sender *sender, const struct rp_send_file *file,
                    const struct rp_freshness *freshness, struct rp_delivery *delivery,
                    struct rp_error *error);
 

@@ -1,3 +1,7 @@
+/*
+ * Builds the event.json that the datadog and rum protocols share: tags, times and attachments.
+ * Their write_event operations call it, on whichever thread translates an entry's event.
+ */
 #ifndef RP_TRANSPORT_DATADOG_EVENT_JSON_H
 #define RP_TRANSPORT_DATADOG_EVENT_JSON_H
 

@@ -1,4 +1,7 @@
-/* What ties a profile to RUM, in the words of Datadog's intakes. `source` is an entry's event. */
+/*
+ * Writes what ties a profile to RUM, in the form that Datadog's intakes read. The datadog and rum
+ * protocols call it, on whichever thread translates an entry's event. `source` is that event.
+ */
 #ifndef RP_TRANSPORT_DATADOG_RUM_MEMBERS_H
 #define RP_TRANSPORT_DATADOG_RUM_MEMBERS_H
 

@@ -1,3 +1,7 @@
+/*
+ * Knows Datadog's sites, and the address of each one's intakes. The datadog and rum protocols call
+ * it when the user names no endpoint, on the thread that resolves the destination.
+ */
 #ifndef RP_TRANSPORT_DATADOG_SITE_H
 #define RP_TRANSPORT_DATADOG_SITE_H
 

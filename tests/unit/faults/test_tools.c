@@ -8,7 +8,7 @@
 #include "tests/unit/spool/temporary_spool.h"
 #include "tools/send/fresh.h"
 #include "tools/send/replay.h"
-#include "tools/send/source.h"
+#include "tools/send/send_file.h"
 #include "tools/viewer/page.h"
 #include "transport/request.h"
 
@@ -73,20 +73,20 @@ static void replay_afresh(void)
 {
     static const struct rp_freshness freshness = {.shift_s = 1000};
     static const struct rp_destination destination = {.url = "http://127.0.0.1/"};
-    struct rp_source source = {0};
+    struct rp_send_file file = {0};
     struct rp_request request = {0};
     struct rp_error error;
-    result = rp_source_read(&source, spool_path("saved.http"),
-                            &(struct rp_source_defaults){.tags = &(rp_tags){0}}, &error);
+    result = rp_send_file_read(&file, spool_path("saved.http"),
+                               &(struct rp_send_file_defaults){.tags = &(rp_tags){0}}, &error);
     if (result == 0)
         result =
-            rp_replay_build(&(struct rp_replay){&source.input, RP_PROTOCOL_DATADOG, &freshness},
+            rp_replay_build(&(struct rp_replay){&file.input, RP_PROTOCOL_DATADOG, &freshness},
                             &destination, &(struct rp_attempt){.boundary = "B"}, &request, &error);
-    rp_buffer_append(&output, source.event.data, source.event.size);
+    rp_buffer_append(&output, file.event.data, file.event.size);
     rp_buffer_append(&output, request.body.data, request.body.size);
     result = output.failed ? -ENOMEM : result;
     rp_request_free(&request);
-    rp_source_free(&source);
+    rp_send_file_free(&file);
 }
 
 static void sending(void **state)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "service/remote/state.h"
+#include "service/remote/remote_state.h"
 #include "spool/counters.h"
 #include "spool/format/entry.h"
 #include "spool/format/window.h"

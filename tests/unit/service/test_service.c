@@ -238,10 +238,10 @@ static void a_lock_may_outlive_its_process(void **state)
 static void another_runs_windows_are_left_to_it(void **state)
 {
     (void)state;
-    int reservation = rp_run_lock_take(spool_path("."), "other", NULL);
+    int run_lock = rp_run_lock_take(spool_path("."), "other", NULL);
     write_window((struct recipe){.run_id = "other"});
     assert_int_equal(finish(START()).windows_exported, 0);
-    close(reservation);
+    close(run_lock);
     assert_int_equal(finish(START()).windows_exported, 1);
 }
 

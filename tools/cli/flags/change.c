@@ -9,8 +9,8 @@
 #include "flags/plist_tree.h"
 #include "tools/cli/files.h"
 #include "tools/cli/flags/command.h"
+#include "tools/cli/flags/lookup.h"
 #include "tools/cli/flags/rewrite.h"
-#include "tools/cli/flags/view.h"
 
 static int parse_settings(char **words, struct rp_flag_changes *changes)
 {
@@ -35,32 +35,32 @@ static int parse_settings(char **words, struct rp_flag_changes *changes)
 }
 
 /* A service with no plist gets one in the first place that its programs look. */
-static int choose_file(struct rp_flags_view *view)
+static int choose_file(struct rp_flags_lookup *lookup)
 {
-    char *path = view->files[RP_LAYER_DEFAULTS];
+    char *path = lookup->files[RP_LAYER_DEFAULTS];
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
     if (path[0])
         return RP_EXIT_OK;
-    if (!view->service)
+    if (!lookup->service)
         return rp_cli_fail(RP_EXIT_USAGE,
                            "%s does not say whose spool it is; add --service NAME "
                            "or --defaults FILE",
-                           view->settings.spool);
-    rp_path_list_defaults(places, view->service);
+                           lookup->settings.spool);
+    rp_path_list_defaults(places, lookup->service);
     memcpy(path, places[0], PATH_MAX);
     return RP_EXIT_OK;
 }
 
 /* Root's kill switch in root's home would stop nothing that runs as another user. */
-static void warn_if_out_of_reach(const struct rp_flags_view *view, bool is_new)
+static void warn_if_out_of_reach(const struct rp_flags_lookup *lookup, bool is_new)
 {
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
-    if (view->options.values[RP_OPTION_DEFAULTS])
+    if (lookup->options.values[RP_OPTION_DEFAULTS])
         return;
-    rp_path_list_defaults(places, view->service);
+    rp_path_list_defaults(places, lookup->service);
     struct stat spool;
-    bool is_anothers = stat(view->settings.spool, &spool) == 0 && spool.st_uid != geteuid();
-    if (places[1][0] && strcmp(places[0], view->files[RP_LAYER_DEFAULTS]) == 0 &&
+    bool is_anothers = stat(lookup->settings.spool, &spool) == 0 && spool.st_uid != geteuid();
+    if (places[1][0] && strcmp(places[0], lookup->files[RP_LAYER_DEFAULTS]) == 0 &&
         (is_new || is_anothers))
         rp_cli_say(
             "%sonly this user's programs read that file; for every user's, give --defaults %s",
@@ -109,37 +109,39 @@ static void print_change(const char *path, enum rp_flag flag, const struct rp_fl
         printf(": %s is %s, was %s\n", rp_flag_table[flag].key, new, old);
 }
 
-static void say_with_cause(const struct rp_flags_view *view, const char *start, enum rp_flag cause)
+static void say_with_cause(const struct rp_flags_lookup *lookup, const char *start,
+                           enum rp_flag cause)
 {
     struct rp_buffer text = {0};
-    rp_flags_view_explain(view, cause, &text);
+    rp_flags_lookup_explain(lookup, cause, &text);
     rp_cli_say("%s %s", start, text.failed ? rp_flag_table[cause].key : text.data);
     rp_buffer_free(&text);
 }
 
-static void say_effect(const struct rp_flags_view *view, enum rp_flag flag,
+static void say_effect(const struct rp_flags_lookup *lookup, enum rp_flag flag,
                        const struct rp_flag_changes *changes)
 {
-    const struct rp_flag_decision *flags = view->settings.flags;
+    const struct rp_flag_decision *flags = lookup->settings.flags;
     if (changes->is_removed[flag])
-        say_with_cause(view, "now", flag);
+        say_with_cause(lookup, "now", flag);
     else if (flags[flag].layer != RP_LAYER_DEFAULTS &&
              flags[flag].value != changes->set.values[flag])
-        say_with_cause(view, "this is overridden:", flag);
+        say_with_cause(lookup, "this is overridden:", flag);
     else if (flags[flag].killed)
         rp_cli_say("this is a kill switch: it beats every other layer until it is unset or true");
     else if (flags[RP_FLAG_ENABLED].value == 0)
-        say_with_cause(view, "this has no effect while", RP_FLAG_ENABLED);
+        say_with_cause(lookup, "this has no effect while", RP_FLAG_ENABLED);
     else if (flag == RP_FLAG_CPU_TIME_ROLLOUT && flags[RP_FLAG_CPU_TIME].value == 0)
-        say_with_cause(view, "this has no effect while", RP_FLAG_CPU_TIME);
+        say_with_cause(lookup, "this has no effect while", RP_FLAG_CPU_TIME);
 }
 
-static int apply(struct rp_flags_view *view, const struct rp_flag_changes *changes, bool may_create)
+static int apply(struct rp_flags_lookup *lookup, const struct rp_flag_changes *changes,
+                 bool may_create)
 {
-    int status = choose_file(view);
+    int status = choose_file(lookup);
     if (status != RP_EXIT_OK)
         return status;
-    const char *path = view->files[RP_LAYER_DEFAULTS];
+    const char *path = lookup->files[RP_LAYER_DEFAULTS];
     bool is_new = access(path, F_OK) != 0 && errno == ENOENT;
     if (is_new && !may_create) {
         rp_text_print(stdout, path);
@@ -160,22 +162,22 @@ static int apply(struct rp_flags_view *view, const struct rp_flag_changes *chang
         if (changes->set.is_set[flag] || changes->is_removed[flag])
             print_change(path, flag, &before, &changes->set);
     fflush(stdout);
-    warn_if_out_of_reach(view, is_new);
-    rp_flags_view_read(view);
+    warn_if_out_of_reach(lookup, is_new);
+    rp_flags_lookup_read(lookup);
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
         if (changes->set.is_set[flag] || changes->is_removed[flag])
-            say_effect(view, flag, changes);
+            say_effect(lookup, flag, changes);
     return RP_EXIT_OK;
 }
 
-static int set(struct rp_flags_view *view, char **operands)
+static int set(struct rp_flags_lookup *lookup, char **operands)
 {
     struct rp_flag_changes changes = {0};
     int status = parse_settings(operands, &changes);
-    return status == RP_EXIT_OK ? apply(view, &changes, true) : status;
+    return status == RP_EXIT_OK ? apply(lookup, &changes, true) : status;
 }
 
-static int unset(struct rp_flags_view *view, char **operands)
+static int unset(struct rp_flags_lookup *lookup, char **operands)
 {
     struct rp_flag_changes changes = {0};
     for (; *operands; operands++) {
@@ -184,17 +186,17 @@ static int unset(struct rp_flags_view *view, char **operands)
             return RP_EXIT_USAGE;
         changes.is_removed[flag] = true;
     }
-    return apply(view, &changes, false);
+    return apply(lookup, &changes, false);
 }
 
 static int run_set(const struct rp_invocation *invocation)
 {
-    return rp_flags_with_view(invocation, set);
+    return rp_flags_with_lookup(invocation, set);
 }
 
 static int run_unset(const struct rp_invocation *invocation)
 {
-    return rp_flags_with_view(invocation, unset);
+    return rp_flags_with_lookup(invocation, unset);
 }
 
 const struct rp_command rp_flags_set_command = {

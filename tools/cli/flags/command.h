@@ -1,4 +1,7 @@
-/* The subcommands of `rumprof flags`. Each is named in full, as in "flags list". */
+/*
+ * The subcommands of `rumprof flags`, which the CLI runs on its main thread. Each is named in full,
+ * as in "flags list".
+ */
 #ifndef RP_TOOLS_CLI_FLAGS_COMMAND_H
 #define RP_TOOLS_CLI_FLAGS_COMMAND_H
 

@@ -1,4 +1,7 @@
-/* The private key behind signed flags. Only the CLI handles one. */
+/*
+ * Makes and uses the private key behind signed flags. Only `rumprof flags keygen` and `rumprof
+ * flags sign` call it, on the main thread, so no library ever handles such a key.
+ */
 #ifndef RP_TOOLS_CLI_FLAGS_PRIVATE_KEY_H
 #define RP_TOOLS_CLI_FLAGS_PRIVATE_KEY_H
 

@@ -1,4 +1,7 @@
-/* Changes an operator's file in one step, one writer at a time. */
+/*
+ * Changes an operator's file in one step, one writer at a time. `rumprof flags set` and `rumprof
+ * flags unset` call it on the main thread.
+ */
 #ifndef RP_TOOLS_CLI_FLAGS_REWRITE_H
 #define RP_TOOLS_CLI_FLAGS_REWRITE_H
 

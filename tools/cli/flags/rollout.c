@@ -7,14 +7,14 @@
 #include "base/text.h"
 #include "flags/sampling.h"
 #include "tools/cli/flags/command.h"
-#include "tools/cli/flags/view.h"
-#include "tools/cli/json.h"
+#include "tools/cli/flags/lookup.h"
+#include "tools/cli/json_output.h"
 
 #define SPACES " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct inquiry {
-    const struct rp_flags_view *view;
+    const struct rp_flags_lookup *lookup;
     bool are_installs;
     float session_rate;
     json_t *results; /* for --json */
@@ -29,12 +29,12 @@ struct verdict {
 
 static bool awaits_session(const struct inquiry *inquiry, const struct verdict *verdict)
 {
-    return inquiry->view->settings.application_id[0] && !verdict->is_session;
+    return inquiry->lookup->settings.application_id[0] && !verdict->is_session;
 }
 
 static struct verdict judge(const struct inquiry *inquiry, const char *id, bool may_be_session)
 {
-    const struct rp_settings *settings = &inquiry->view->settings;
+    const struct rp_settings *settings = &inquiry->lookup->settings;
     char uuid[RP_UUID_SIZE];
     struct verdict verdict = {.id = id, .is_session = may_be_session && rp_uuid_parse(id, uuid)};
     float rate = (float)settings->flags[RP_FLAG_CONTINUOUS_RATE].value;
@@ -53,8 +53,8 @@ static struct rp_buffer explain_cpu_time(const struct inquiry *inquiry,
 {
     struct rp_buffer why = {0};
     bool is_off = verdict->rollout.cohort == RP_COHORT_WALL;
-    rp_flags_view_explain(inquiry->view, is_off ? RP_FLAG_CPU_TIME : RP_FLAG_CPU_TIME_ROLLOUT,
-                          &why);
+    rp_flags_lookup_explain(inquiry->lookup, is_off ? RP_FLAG_CPU_TIME : RP_FLAG_CPU_TIME_ROLLOUT,
+                            &why);
     rp_buffer_printf(&why, "; this id is in any rollout above %.4f", verdict->rollout.position);
     return why;
 }
@@ -63,15 +63,15 @@ static struct rp_buffer explain_sampling(const struct inquiry *inquiry,
                                          const struct verdict *verdict)
 {
     struct rp_buffer why = {0};
-    if (inquiry->view->settings.flags[RP_FLAG_ENABLED].value == 0) {
-        rp_flags_view_explain(inquiry->view, RP_FLAG_ENABLED, &why);
+    if (inquiry->lookup->settings.flags[RP_FLAG_ENABLED].value == 0) {
+        rp_flags_lookup_explain(inquiry->lookup, RP_FLAG_ENABLED, &why);
         return why;
     }
     if (awaits_session(inquiry, verdict)) {
         rp_buffer_printf(&why, "a RUM app is profiled continuously only during a session");
         return why;
     }
-    rp_flags_view_explain(inquiry->view, RP_FLAG_CONTINUOUS_RATE, &why);
+    rp_flags_lookup_explain(inquiry->lookup, RP_FLAG_CONTINUOUS_RATE, &why);
     if (verdict->is_session && inquiry->session_rate < 100)
         rp_buffer_printf(&why, " of the %g%% of sessions that RUM samples", inquiry->session_rate);
     rp_buffer_printf(&why, ", which %s this id", verdict->is_profiled ? "picks" : "does not pick");
@@ -179,13 +179,13 @@ static int report_lines(struct inquiry *inquiry)
 /* The id that a program would go by, given the same options. */
 static int report_own_id(struct inquiry *inquiry)
 {
-    const struct rp_flags_view *view = inquiry->view;
-    const char *session = view->settings.session_id,
-               *install = view->options.values[RP_OPTION_INSTALL_ID];
+    const struct rp_flags_lookup *lookup = inquiry->lookup;
+    const char *session = lookup->settings.session_id,
+               *install = lookup->options.values[RP_OPTION_INSTALL_ID];
     char fallback[RP_DEFAULT_INSTALL_ID_SIZE];
-    if (!session[0] && !install && !view->service)
+    if (!session[0] && !install && !lookup->service)
         return rp_cli_fail(RP_EXIT_USAGE, "give an id, or --service NAME for this machine's");
-    rp_rollout_default_install_id(fallback, view->settings.service);
+    rp_rollout_default_install_id(fallback, lookup->settings.service);
     report(inquiry,
            judge(inquiry,
                  session[0] ? session
@@ -224,29 +224,29 @@ static int read_options(struct inquiry *inquiry, const struct rp_options *option
     return RP_EXIT_OK;
 }
 
-static int inquire(struct rp_flags_view *view, char **ids)
+static int inquire(struct rp_flags_lookup *lookup, char **ids)
 {
-    struct inquiry inquiry = {.view = view};
-    int status = read_options(&inquiry, &view->options);
+    struct inquiry inquiry = {.lookup = lookup};
+    int status = read_options(&inquiry, &lookup->options);
     if (status != RP_EXIT_OK)
         return status;
-    rp_flags_view_read(view);
-    inquiry.results = view->as_json ? json_array() : NULL;
+    rp_flags_lookup_read(lookup);
+    inquiry.results = lookup->as_json ? json_array() : NULL;
     status = report_ids(&inquiry, ids);
     fflush(stdout);
-    if (status == RP_EXIT_OK && view->as_json)
-        status = rp_flags_view_print_json(view, "ids", json_incref(inquiry.results));
+    if (status == RP_EXIT_OK && lookup->as_json)
+        status = rp_flags_lookup_print_json(lookup, "ids", json_incref(inquiry.results));
     else if (status == RP_EXIT_OK && inquiry.count != 1)
         rp_cli_say("%zu ids: %zu in for CPU time, %zu profiled continuously, %zu both",
                    inquiry.count, inquiry.in_cpu, inquiry.profiled, inquiry.both);
     json_decref(inquiry.results);
-    return status == RP_EXIT_OK && !rp_flags_view_is_sound(view, RP_FLAG_COUNT) ? RP_EXIT_FAILED
-                                                                                : status;
+    return status == RP_EXIT_OK && !rp_flags_lookup_is_sound(lookup, RP_FLAG_COUNT) ? RP_EXIT_FAILED
+                                                                                    : status;
 }
 
 static int run_rollout(const struct rp_invocation *invocation)
 {
-    return rp_flags_with_view(invocation, inquire);
+    return rp_flags_with_lookup(invocation, inquire);
 }
 
 const struct rp_command rp_flags_rollout_command = {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "sdk/settings/paths.h"
 #include "service/notes.h"
-#include "tools/cli/json.h"
+#include "tools/cli/json_output.h"
 
 #define PLIST_SUFFIX ".plist"
 

@@ -1,4 +1,7 @@
-/* Which services have a defaults plist or a spool in the usual places. */
+/*
+ * Finds which services have a defaults plist or a spool in the usual places. The subcommands of
+ * `rumprof flags` call it on the main thread.
+ */
 #ifndef RP_TOOLS_CLI_FLAGS_SERVICES_H
 #define RP_TOOLS_CLI_FLAGS_SERVICES_H
 

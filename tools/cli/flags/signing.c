@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "flags/remote.h"
 #include "tools/cli/flags/private_key.h"
-#include "tools/cli/flags/rules.h"
+#include "tools/cli/flags/rules_file.h"
 #include "transport/signature.h"
 
 static int create_key_file(const char *path, const char *pem, mode_t mode, struct rp_error *error)

@@ -1,3 +1,7 @@
+/*
+ * The subcommands `rumprof flags keygen` and `rumprof flags sign`. command.c lists them, and the
+ * CLI runs them on its main thread.
+ */
 #ifndef RP_TOOLS_CLI_FLAGS_SIGNING_H
 #define RP_TOOLS_CLI_FLAGS_SIGNING_H
 

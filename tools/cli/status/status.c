@@ -1,18 +1,16 @@
-#include "tools/cli/status/status.h"
-
+/* `rumprof status`: gathers one JSON document from its sections, and then shows it. */
 #include <string.h>
 
 #include "base/version.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/status/document.h"
+#include "tools/cli/status/machine_section.h"
+#include "tools/cli/status/print.h"
+#include "tools/cli/status/spool_section.h"
 
 /* Raised only when a member goes or changes its meaning. */
 #define FORMAT 1
-
-void rp_status_add_problem(json_t *status, const char *message)
-{
-    json_array_append_new(json_object_get(status, "problems"), rp_cli_json_text(message));
-}
 
 static void keep_problem(void *status, enum rp_log_level level, const char *message)
 {
@@ -27,9 +25,9 @@ static json_t *describe_flag(enum rp_flag flag, struct rp_flag_decision decision
 }
 
 /* As a program that `rumprof run` started now, in our environment, would find them. */
-static void add_settings(json_t *status, const struct rp_options *given, const char *service)
+static void add_settings(json_t *status, const struct rp_options *typed, const char *service)
 {
-    struct rp_options options = *given;
+    struct rp_options options = *typed;
     struct rp_settings settings;
     rp_options_add_environment(&options, RP_SETTINGS_OPTIONS);
     /* The spool knows better than a variable that was meant for another. */

@@ -122,21 +122,21 @@ static int find_code(struct dl_phdr_info *module, size_t size, void *context)
     return 1;
 }
 
-struct holdings {
+struct resources {
     long allocated;
     size_t descriptors;
 };
 
-static struct holdings count_holdings(void)
+static struct resources count_resources(void)
 {
     size_t descriptors = folder_count("/proc/self/fd");
-    return (struct holdings){injector_count_allocated(), descriptors};
+    return (struct resources){injector_count_allocated(), descriptors};
 }
 
 /* A library may free what it kept, which must not hide a later leak. */
-static void assert_no_leak(struct holdings *before)
+static void assert_no_leak(struct resources *before)
 {
-    struct holdings after = count_holdings();
+    struct resources after = count_resources();
     assert_true(after.allocated <= before->allocated);
     assert_int_equal(after.descriptors, before->descriptors);
     *before = after;
@@ -184,7 +184,7 @@ static long sweep_fault(const struct sweep *sweep, enum fault fault)
     const char *only = getenv("TEST_FAULT"), *name = fault_names[fault];
     if (only && strncmp(only, name, strlen(name)) != 0)
         return 0;
-    struct holdings before = count_holdings();
+    struct resources before = count_resources();
     begin(sweep);
     long number = only ? strtol(only + strlen(name) + 1, NULL, 10) : 1, struck = 0;
     for (bool goes_on = true; goes_on; number++) {

@@ -1,4 +1,4 @@
-#include "tools/cli/flags/view.h"
+#include "tools/cli/flags/lookup.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "spool/consent.h"
 #include "tools/cli/flags/services.h"
-#include "tools/cli/json.h"
+#include "tools/cli/json_output.h"
 
 static int refuse_without_service(void)
 {
@@ -15,10 +15,10 @@ static int refuse_without_service(void)
     return RP_EXIT_USAGE;
 }
 
-static int find_files(struct rp_flags_view *view, char name[NAME_MAX + 1])
+static int find_files(struct rp_flags_lookup *lookup, char name[NAME_MAX + 1])
 {
-    struct rp_options *options = &view->options;
-    struct rp_settings *settings = &view->settings;
+    struct rp_options *options = &lookup->options;
+    struct rp_settings *settings = &lookup->settings;
     struct rp_error error;
     const char *spool = options->values[RP_OPTION_SPOOL];
     /* The spool knows better than a variable that was meant for another. */
@@ -29,79 +29,81 @@ static int find_files(struct rp_flags_view *view, char name[NAME_MAX + 1])
         return RP_EXIT_USAGE;
     if (spool && access(spool, F_OK) == 0 && rp_spool_inspect(settings->spool, &error) != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
-    view->service = options->values[RP_OPTION_SERVICE] ? settings->service : NULL;
-    if (view->service && !spool && !rp_path_find_spool(settings->spool, view->service))
+    lookup->service = options->values[RP_OPTION_SERVICE] ? settings->service : NULL;
+    if (lookup->service && !spool && !rp_path_find_spool(settings->spool, lookup->service))
         settings->spool[0] = '\0';
-    if (view->service && !settings->defaults[0])
-        rp_path_find_defaults(settings->defaults, view->service);
-    memcpy(view->files[RP_LAYER_DEFAULTS], settings->defaults, PATH_MAX);
+    if (lookup->service && !settings->defaults[0])
+        rp_path_find_defaults(settings->defaults, lookup->service);
+    memcpy(lookup->files[RP_LAYER_DEFAULTS], settings->defaults, PATH_MAX);
     if (settings->spool[0] &&
-        (rp_spool_join(view->files[RP_LAYER_APPLICATION], settings->spool, RP_LAUNCH_PLIST) != 0 ||
-         rp_spool_join(view->files[RP_LAYER_REMOTE], settings->spool, RP_REMOTE_PLIST) != 0))
+        (rp_spool_join(lookup->files[RP_LAYER_APPLICATION], settings->spool, RP_LAUNCH_PLIST) !=
+             0 ||
+         rp_spool_join(lookup->files[RP_LAYER_REMOTE], settings->spool, RP_REMOTE_PLIST) != 0))
         return rp_cli_fail(RP_EXIT_USAGE, "the spool's path is too long");
     return RP_EXIT_OK;
 }
 
-int rp_flags_with_view(const struct rp_invocation *invocation,
-                       int (*act)(struct rp_flags_view *view, char **operands))
+int rp_flags_with_lookup(const struct rp_invocation *invocation,
+                         int (*act)(struct rp_flags_lookup *lookup, char **operands))
 {
     if (!rp_flags_names_service(&invocation->options))
         return refuse_without_service();
-    struct rp_flags_view view = {.options = invocation->options};
+    struct rp_flags_lookup lookup = {.options = invocation->options};
     struct rp_error error;
-    if (rp_settings_read_switch(&view.options, RP_OPTION_JSON, &view.as_json, &error) != 0)
+    if (rp_settings_read_switch(&lookup.options, RP_OPTION_JSON, &lookup.as_json, &error) != 0)
         return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
-    rp_options_add_environment(&view.options, RP_FLAGS_VALUE_OPTIONS);
-    view.problems = json_array();
+    rp_options_add_environment(&lookup.options, RP_FLAGS_VALUE_OPTIONS);
+    lookup.problems = json_array();
     char name[NAME_MAX + 1];
-    int status = find_files(&view, name);
+    int status = find_files(&lookup, name);
     if (status == RP_EXIT_OK)
-        status = act(&view, invocation->operands);
-    json_decref(view.problems);
-    rp_settings_free(&view.settings);
+        status = act(&lookup, invocation->operands);
+    json_decref(lookup.problems);
+    rp_settings_free(&lookup.settings);
     return status;
 }
 
 static void keep_problem(void *context, enum rp_log_level level, const char *message)
 {
-    struct rp_flags_view *view = context;
+    struct rp_flags_lookup *lookup = context;
     if (level > RP_LOG_WARNING)
         return;
-    json_array_append_new(view->problems, rp_cli_json_text(message));
-    if (!view->as_json)
+    json_array_append_new(lookup->problems, rp_cli_json_text(message));
+    if (!lookup->as_json)
         rp_cli_say("%s", message);
 }
 
 /* Somebody may count on a kill switch in the one that is not read. */
-static void warn_of_hidden_plist(const struct rp_flags_view *view, const struct rp_logger *logger)
+static void warn_of_hidden_plist(const struct rp_flags_lookup *lookup,
+                                 const struct rp_logger *logger)
 {
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
-    if (!view->service || view->options.values[RP_OPTION_DEFAULTS])
+    if (!lookup->service || lookup->options.values[RP_OPTION_DEFAULTS])
         return;
-    rp_path_list_defaults(places, view->service);
+    rp_path_list_defaults(places, lookup->service);
     if (access(places[0], F_OK) == 0 && access(places[1], F_OK) == 0)
         rp_log(logger, RP_LOG_WARNING, "this user's programs do not read %s, since %s comes first",
                places[1], places[0]);
 }
 
-void rp_flags_view_read(struct rp_flags_view *view)
+void rp_flags_lookup_read(struct rp_flags_lookup *lookup)
 {
-    struct rp_settings *settings = &view->settings;
-    struct rp_logger logger = {keep_problem, view};
-    warn_of_hidden_plist(view, &logger);
+    struct rp_settings *settings = &lookup->settings;
+    struct rp_logger logger = {keep_problem, lookup};
+    warn_of_hidden_plist(lookup, &logger);
     for (enum rp_layer layer = 0; layer < RP_LAYER_COUNT; layer++) {
-        if (!view->files[layer][0])
+        if (!lookup->files[layer][0])
             continue;
         struct rp_error error;
-        int result = rp_settings_read_file(settings, layer, view->files[layer],
+        int result = rp_settings_read_file(settings, layer, lookup->files[layer],
                                            &settings->layers[layer], &logger, &error);
         if (result == -ENOENT && layer != RP_LAYER_DEFAULTS) {
-            view->files[layer][0] = '\0';
+            lookup->files[layer][0] = '\0';
         } else if (result == -ENOENT) {
             rp_log(&logger, RP_LOG_WARNING, "%s does not exist, so it sets no flag",
-                   view->files[layer]);
+                   lookup->files[layer]);
         } else if (result != 0) {
-            view->is_damaged = true;
+            lookup->is_damaged = true;
             rp_log(&logger, RP_LOG_WARNING, "%s; its flags are left out here", error.message);
         }
     }
@@ -112,40 +114,40 @@ void rp_flags_view_read(struct rp_flags_view *view)
         rate->value = RP_RUM_CONTINUOUS_RATE;
 }
 
-bool rp_flags_view_is_sound(const struct rp_flags_view *view, enum rp_flag flag)
+bool rp_flags_lookup_is_sound(const struct rp_flags_lookup *lookup, enum rp_flag flag)
 {
     for (enum rp_layer layer = 0; layer < RP_LAYER_COUNT; layer++)
         for (enum rp_flag each = 0; each < RP_FLAG_COUNT; each++)
-            if (view->settings.layers[layer].is_bad[each] &&
+            if (lookup->settings.layers[layer].is_bad[each] &&
                 (flag == each || flag == RP_FLAG_COUNT))
                 return false;
-    return !view->is_damaged;
+    return !lookup->is_damaged;
 }
 
-const char *rp_flags_view_origin(const struct rp_flags_view *view, enum rp_flag flag,
-                                 enum rp_layer layer)
+const char *rp_flags_lookup_origin(const struct rp_flags_lookup *lookup, enum rp_flag flag,
+                                   enum rp_layer layer)
 {
     if (layer != RP_LAYER_ENVIRONMENT && layer != RP_LAYER_COMMAND_LINE)
-        return view->files[layer];
+        return lookup->files[layer];
     switch (flag) {
     case RP_FLAG_ENABLED:
         return RP_ENABLED_VARIABLE;
     case RP_FLAG_CPU_TIME:
-        return rp_option_source(&view->options, RP_OPTION_CPU_TIME);
+        return rp_option_source(&lookup->options, RP_OPTION_CPU_TIME);
     case RP_FLAG_SAMPLING_HZ:
-        return rp_option_source(&view->options, RP_OPTION_HZ);
+        return rp_option_source(&lookup->options, RP_OPTION_HZ);
     case RP_FLAG_WINDOW_SECONDS:
-        return rp_option_source(&view->options, RP_OPTION_WINDOW);
+        return rp_option_source(&lookup->options, RP_OPTION_WINDOW);
     default:
         return "";
     }
 }
 
-void rp_flags_view_explain(const struct rp_flags_view *view, enum rp_flag flag,
-                           struct rp_buffer *text)
+void rp_flags_lookup_explain(const struct rp_flags_lookup *lookup, enum rp_flag flag,
+                             struct rp_buffer *text)
 {
-    struct rp_flag_decision decision = view->settings.flags[flag];
-    const char *origin = rp_flags_view_origin(view, flag, decision.layer);
+    struct rp_flag_decision decision = lookup->settings.flags[flag];
+    const char *origin = rp_flags_lookup_origin(lookup, flag, decision.layer);
     char value[RP_FLAG_TEXT_SIZE];
     rp_buffer_printf(text, "%s is %s (%s%s%s%s)", rp_flag_table[flag].key,
                      rp_flag_format(flag, decision.value, value),
@@ -153,16 +155,17 @@ void rp_flags_view_explain(const struct rp_flags_view *view, enum rp_flag flag,
                      origin[0] ? ": " : "", origin);
 }
 
-int rp_flags_view_print_json(const struct rp_flags_view *view, const char *name, json_t *member)
+int rp_flags_lookup_print_json(const struct rp_flags_lookup *lookup, const char *name,
+                               json_t *member)
 {
-    uint64_t version = view->settings.layers[RP_LAYER_REMOTE].version;
+    uint64_t version = lookup->settings.layers[RP_LAYER_REMOTE].version;
     return rp_cli_print_json(RP_FLAGS_JSON_FORMAT,
                              json_pack("{s:o, s:o, s:o, s:o, s:O, s:o}", "service",
-                                       rp_cli_json_text(view->service), "defaults_file",
-                                       rp_cli_json_text(view->files[RP_LAYER_DEFAULTS]), "spool",
-                                       rp_cli_json_text(view->settings.spool), "remote_version",
+                                       rp_cli_json_text(lookup->service), "defaults_file",
+                                       rp_cli_json_text(lookup->files[RP_LAYER_DEFAULTS]), "spool",
+                                       rp_cli_json_text(lookup->settings.spool), "remote_version",
                                        version ? json_integer((json_int_t)version) : json_null(),
-                                       "problems", view->problems, name, member));
+                                       "problems", lookup->problems, name, member));
 }
 
 enum rp_flag rp_flags_find_typed(const char *key)

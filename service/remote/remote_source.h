@@ -1,6 +1,9 @@
-/* Where signed flags come from, and who may sign them. */
-#ifndef RP_SERVICE_REMOTE_SOURCE_H
-#define RP_SERVICE_REMOTE_SOURCE_H
+/*
+ * Where signed flags come from, and who may sign them. sdk/service/remote_options.h fills this
+ * before a service starts, and the poller's thread works on its own copy.
+ */
+#ifndef RP_SERVICE_REMOTE_REMOTE_SOURCE_H
+#define RP_SERVICE_REMOTE_REMOTE_SOURCE_H
 
 #include "transport/destination.h"
 #include "transport/signature.h"

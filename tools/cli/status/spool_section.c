@@ -1,8 +1,8 @@
-/* The part of the status that comes from the spool's files. */
+#include "tools/cli/status/spool_section.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "spool/consent.h"
@@ -13,7 +13,8 @@
 #include "spool/quota.h"
 #include "spool/service_lock.h"
 #include "spool/upload_permission.h"
-#include "tools/cli/status/status.h"
+#include "tools/cli/status/document.h"
+#include "tools/cli/status/remote_section.h"
 #include "transport/upload_state.h"
 
 /* Of the windows that wait, the newest are read for their losses and notes. */
@@ -22,17 +23,6 @@
 static json_t *number(uint64_t value)
 {
     return json_integer((json_int_t)RP_MIN(value, INT64_MAX));
-}
-
-json_t *rp_status_instant(int64_t epoch_ns)
-{
-    time_t seconds = epoch_ns / RP_SECOND;
-    struct tm parts;
-    char text[32];
-    if (epoch_ns <= 0 || !gmtime_r(&seconds, &parts))
-        return json_null();
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return json_string(text);
 }
 
 static json_t *describe_group(const struct rp_contents_group *group)
@@ -87,15 +77,16 @@ static void add_uploads(json_t *status, const char *spool)
                                   "next_attempt", rp_status_instant(state.next_attempt_epoch_ns)));
 }
 
-static void add_gate(json_t *status, const char *spool)
+static void add_app(json_t *status, const char *spool)
 {
     static const char *const words[] = {"pending", "granted", "denied", NULL};
-    enum rp_upload_permission gate = rp_upload_permission_check(spool);
-    json_object_set_new(
-        status, "app",
-        json_pack("{s:s?, s:b, s:s?}", "consent", words[rp_consent_load(spool)], "paused",
-                  rp_pause_is_held(spool), "blocks_uploads",
-                  gate == RP_UPLOAD_ALLOWED ? NULL : rp_upload_permission_explain(gate)));
+    enum rp_upload_permission permission = rp_upload_permission_check(spool);
+    json_object_set_new(status, "app",
+                        json_pack("{s:s?, s:b, s:s?}", "consent", words[rp_consent_load(spool)],
+                                  "paused", rp_pause_is_held(spool), "blocks_uploads",
+                                  permission == RP_UPLOAD_ALLOWED
+                                      ? NULL
+                                      : rp_upload_permission_explain(permission)));
 }
 
 /* Returns how much it counts against the limit on reading. */
@@ -190,7 +181,7 @@ int rp_status_add_spool(json_t *status, const char *spool, struct rp_notes *note
     struct rp_ledger ledger;
     read_ledger(status, spool, &ledger);
     add_contents(status, spool, &contents, &ledger.page);
-    add_gate(status, spool);
+    add_app(status, spool);
     add_uploads(status, spool);
     rp_status_add_remote(status, spool);
     uint64_t waiting = contents.open_windows.count + contents.windows.count;

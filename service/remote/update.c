@@ -1,4 +1,4 @@
-#include "service/remote/admission.h"
+#include "service/remote/update.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,14 +47,14 @@ static const char *verify(const struct rp_buffer *document, const struct rp_remo
  * The stored document is its own replay guard, and binds for as long as its key is trusted. So
  * removing a stolen key also undoes the highest version that the thief could sign.
  */
-static const char *read_guard(const char *spool, const struct rp_remote_source *source,
-                              struct rp_buffer *stored, struct verified *guard,
-                              struct rp_error *error)
+static const char *read_current(const char *spool, const struct rp_remote_source *source,
+                                struct rp_buffer *stored, struct verified *current,
+                                struct rp_error *error)
 {
     int result = rp_state_file_read(spool, RP_REMOTE_PLIST, RP_SIGNED_MAX_SIZE, stored, error);
     if (result != 0)
         return result == -ENOENT || result == -EBADMSG || result == -EFBIG ? NULL : "local";
-    const char *reason = verify(stored, source, guard, error);
+    const char *reason = verify(stored, source, current, error);
     return reason && strcmp(reason, "local") == 0 ? reason : NULL;
 }
 
@@ -65,23 +65,23 @@ static bool says_the_same(const struct verified *one, const struct verified *oth
 }
 
 static const char *replace(const char *spool, const struct rp_remote_source *source,
-                           const struct rp_buffer *document, const struct verified *offer,
+                           const struct rp_buffer *document, const struct verified *fetched,
                            uint64_t *new_version, struct rp_error *error)
 {
     struct rp_buffer stored = {0};
-    struct verified guard = {.bytes = ""};
-    const char *reason = read_guard(spool, source, &stored, &guard, error);
-    if (!reason && offer->version > guard.version) {
+    struct verified current = {.bytes = ""};
+    const char *reason = read_current(spool, source, &stored, &current, error);
+    if (!reason && fetched->version > current.version) {
         if (rp_state_file_replace(spool, RP_REMOTE_PLIST, document->data, document->size, true,
                                   error))
             reason = "local";
         else
-            *new_version = offer->version;
-    } else if (!reason && !says_the_same(offer, &guard)) {
+            *new_version = fetched->version;
+    } else if (!reason && !says_the_same(fetched, &current)) {
         reason = rp_fail(error, "stale",
                          "%s is stale: its version, %" PRIu64 ", is not above the %" PRIu64
                          " in force; sign it again with a higher one",
-                         source->server.label, offer->version, guard.version);
+                         source->server.label, fetched->version, current.version);
     }
     rp_buffer_free(&stored);
     return reason;
@@ -99,19 +99,19 @@ static bool is_stored(const char *spool, const struct rp_buffer *document)
     return is_same;
 }
 
-const char *rp_remote_admit(const char *spool, const struct rp_remote_source *source,
-                            const struct rp_buffer *document, uint64_t *new_version,
-                            struct rp_error *error)
+const char *rp_remote_update(const char *spool, const struct rp_remote_source *source,
+                             const struct rp_buffer *document, uint64_t *new_version,
+                             struct rp_error *error)
 {
     *new_version = 0;
-    struct verified offer = {.bytes = ""};
-    const char *reason = verify(document, source, &offer, error);
+    struct verified fetched = {.bytes = ""};
+    const char *reason = verify(document, source, &fetched, error);
     if (reason || is_stored(spool, document))
         return reason;
     int claim = rp_state_file_lock(spool, RP_REMOTE_PLIST, LOCK_PATIENCE_MS, error);
     if (claim < 0)
         return "local";
-    reason = replace(spool, source, document, &offer, new_version, error);
+    reason = replace(spool, source, document, &fetched, new_version, error);
     rp_spool_release(claim);
     return reason;
 }

@@ -1,9 +1,8 @@
-#include "tools/send/source.h"
+#include "tools/send/send_file.h"
 
 #include <errno.h>
 #include <jansson.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/encoding/json.h"
@@ -112,7 +111,7 @@ static void add_series_tags(struct describer *describer, const char *name)
     }
 }
 
-static void add_tags(struct describer *describer, struct rp_source *source, const json_t *sent,
+static void add_tags(struct describer *describer, struct rp_send_file *file, const json_t *sent,
                      const rp_tags *defaults)
 {
     size_t cursor = 0;
@@ -121,10 +120,10 @@ static void add_tags(struct describer *describer, struct rp_source *source, cons
     if (json_array_size(describer->tags) > 0)
         return;
     add_listed_tags(describer, json_string_value(json_object_get(sent, "tags_profiler")));
-    if (source->input.series_name.data)
-        add_series_tags(describer, source->input.series_name.data);
-    source->took_default_tags = source->input.kind == RP_INPUT_PPROF;
-    for (size_t i = 0; source->took_default_tags && i < defaults->count; i++)
+    if (file->input.series_name.data)
+        add_series_tags(describer, file->input.series_name.data);
+    file->took_default_tags = file->input.kind == RP_INPUT_PPROF;
+    for (size_t i = 0; file->took_default_tags && i < defaults->count; i++)
         add_tag(describer, "", defaults->items[i], strlen(defaults->items[i]));
 }
 
@@ -159,48 +158,43 @@ static void add_listed(struct describer *describer, const char *key, const char 
     }
 }
 
-static bool write_event(struct rp_source *source, const struct rp_profile *profile,
+static void write_event(struct rp_send_file *file, const struct rp_profile *profile,
                         const json_t *sent, struct span span, const rp_tags *default_tags)
 {
     struct describer describer = {.profile = profile};
     describer.event = json_pack("{s:I, s:I, s:[]}", "start_ns", (json_int_t)span.start_ns, "end_ns",
                                 (json_int_t)span.end_ns, "tags");
     describer.tags = json_object_get(describer.event, "tags");
-    add_tags(&describer, source, sent, default_tags);
+    add_tags(&describer, file, sent, default_tags);
     add_id(&describer, "application_id", json_object_get(sent, "application.id"),
            RP_LABEL_APPLICATION_ID);
     add_id(&describer, "session_id", json_object_get(sent, "session.id"), RP_LABEL_SESSION_ID);
     add_listed(&describer, "views", RP_COMMENT_VIEW);
     add_listed(&describer, "rum_events", RP_COMMENT_RUM_EVENT);
-    char *text = describer.failed ? NULL : rp_json_format(describer.event, JSON_COMPACT);
-    if (text)
-        rp_buffer_append(&source->event, text, strlen(text));
-    free(text);
+    rp_json_append(&file->event, describer.failed ? NULL : describer.event, JSON_COMPACT);
     json_decref(describer.event);
-    return source->event.size > 0;
 }
 
-static int describe(struct rp_source *source, const struct rp_profile *profile, const json_t *sent,
-                    const struct rp_source_defaults *defaults, struct rp_error *error)
+static int describe(struct rp_send_file *file, const struct rp_profile *profile, const json_t *sent,
+                    const struct rp_send_file_defaults *defaults, struct rp_error *error)
 {
     struct span own = span_of_profile(profile);
-    struct span told = sent ? span_of_event(sent) : span_of_query(source->input.request.target);
+    struct span told = sent ? span_of_event(sent) : span_of_query(file->input.request.target);
     if (!own.start_ns && !told.start_ns)
         own = (struct span){RP_MAX(defaults->now_ns - RP_MAX(profile->duration_ns, 0), 1),
                             defaults->now_ns};
     own = own.start_ns ? own : told;
     told = told.start_ns ? told : own;
-    source->start_ns = RP_MIN(own.start_ns, told.start_ns);
-    source->end_ns = RP_MAX(own.end_ns, told.end_ns);
+    file->start_ns = RP_MIN(own.start_ns, told.start_ns);
+    file->end_ns = RP_MAX(own.end_ns, told.end_ns);
     size_t cursor = 0;
-    source->is_rumprofs = rp_next_comment(profile, RP_COMMENT_PROCESS, &cursor) != NULL;
-    const struct rp_bytes *stored = &source->input.entry.event;
-    if (source->input.kind == RP_INPUT_ENTRY)
-        rp_buffer_append(&source->event, stored->data, stored->size);
+    file->is_rumprofs = rp_next_comment(profile, RP_COMMENT_PROCESS, &cursor) != NULL;
+    const struct rp_bytes *stored = &file->input.entry.event;
+    if (file->input.kind == RP_INPUT_ENTRY)
+        rp_buffer_append(&file->event, stored->data, stored->size);
     else
-        source->event.failed |=
-            !write_event(source, profile, sent, source->is_rumprofs ? own : told, defaults->tags);
-    return source->event.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
+        write_event(file, profile, sent, file->is_rumprofs ? own : told, defaults->tags);
+    return file->event.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
 static int load_json(struct rp_bytes text, const char *what, json_t **value, struct rp_error *error)
@@ -212,11 +206,11 @@ static int load_json(struct rp_bytes text, const char *what, json_t **value, str
     return result == 0 ? 0 : rp_fail(error, result, "its %s is not JSON: %s", what, problem.text);
 }
 
-int rp_source_read(struct rp_source *source, const char *path,
-                   const struct rp_source_defaults *defaults, struct rp_error *error)
+int rp_send_file_read(struct rp_send_file *file, const char *path,
+                      const struct rp_send_file_defaults *defaults, struct rp_error *error)
 {
-    const struct rp_input *input = &source->input;
-    int result = rp_input_read(&source->input, path, error);
+    const struct rp_input *input = &file->input;
+    int result = rp_input_read(&file->input, path, error);
     if (result != 0)
         return result;
     struct rp_profile profile = {0};
@@ -230,7 +224,7 @@ int rp_source_read(struct rp_source *source, const char *path,
     if (result == 0 && sent && !json_is_object(sent))
         result = rp_fail(&cause, -EBADMSG, "its event is not a JSON object");
     if (result == 0)
-        result = describe(source, &profile, sent, defaults, &cause);
+        result = describe(file, &profile, sent, defaults, &cause);
     if (result != 0)
         rp_error_set(error, "%s: %s", path, cause.message);
     json_decref(sent);
@@ -239,8 +233,8 @@ int rp_source_read(struct rp_source *source, const char *path,
     return result;
 }
 
-void rp_source_free(struct rp_source *source)
+void rp_send_file_free(struct rp_send_file *file)
 {
-    rp_input_free(&source->input);
-    rp_buffer_free(&source->event);
+    rp_input_free(&file->input);
+    rp_buffer_free(&file->event);
 }

@@ -1,4 +1,4 @@
-#include "tools/cli/json.h"
+#include "tools/cli/json_output.h"
 
 #include <stdlib.h>
 

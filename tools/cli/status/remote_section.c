@@ -1,11 +1,12 @@
-/* The part of the status that tells how the signed flags arrive. */
+#include "tools/cli/status/remote_section.h"
+
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "flags/remote.h"
-#include "service/remote/state.h"
+#include "service/remote/remote_state.h"
 #include "spool/spool.h"
-#include "tools/cli/status/status.h"
+#include "tools/cli/status/document.h"
 
 /* Beyond the interval, for a fetch that takes its whole time limit. */
 #define GRACE_NS (30 * RP_SECOND)

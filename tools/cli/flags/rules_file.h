@@ -1,6 +1,9 @@
-/* From the rules that an operator wrote to the text that gets signed. */
-#ifndef RP_TOOLS_CLI_FLAGS_RULES_H
-#define RP_TOOLS_CLI_FLAGS_RULES_H
+/*
+ * Checks the file of rules that an operator wrote, and renders the text that gets signed. `rumprof
+ * flags sign` calls it on the main thread.
+ */
+#ifndef RP_TOOLS_CLI_FLAGS_RULES_FILE_H
+#define RP_TOOLS_CLI_FLAGS_RULES_FILE_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "service/remote/state.h"
+#include "service/remote/remote_state.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,6 +1,9 @@
-/* One service's flags, layer by layer, as a program started in our environment would find them. */
-#ifndef RP_TOOLS_CLI_FLAGS_VIEW_H
-#define RP_TOOLS_CLI_FLAGS_VIEW_H
+/*
+ * Looks up one service's flags, layer by layer, as a program started in this environment would find
+ * them. The subcommands of `rumprof flags` call it on the main thread.
+ */
+#ifndef RP_TOOLS_CLI_FLAGS_LOOKUP_H
+#define RP_TOOLS_CLI_FLAGS_LOOKUP_H
 
 #include <jansson.h>
 
@@ -18,7 +21,7 @@
  * meaning. */
 #define RP_FLAGS_JSON_FORMAT 1
 
-struct rp_flags_view {
+struct rp_flags_lookup {
     struct rp_options options;
     struct rp_settings settings;
     const char *service; /* NULL when only a path was given, which does not reveal it */
@@ -32,25 +35,26 @@ struct rp_flags_view {
  * Finds the service's files, lets `act` work, and returns its exit status. Given neither a name
  * nor a path, it refuses, and names the services that it finds.
  */
-int rp_flags_with_view(const struct rp_invocation *invocation,
-                       int (*act)(struct rp_flags_view *view, char **operands));
+int rp_flags_with_lookup(const struct rp_invocation *invocation,
+                         int (*act)(struct rp_flags_lookup *lookup, char **operands));
 
 /* Reads the files and decides the flags. Says what is wrong with them, unless `as_json`. */
-void rp_flags_view_read(struct rp_flags_view *view);
+void rp_flags_lookup_read(struct rp_flags_lookup *lookup);
 
 /* False when a file is damaged, or gets this flag wrong; RP_FLAG_COUNT means any flag. */
-bool rp_flags_view_is_sound(const struct rp_flags_view *view, enum rp_flag flag);
+bool rp_flags_lookup_is_sound(const struct rp_flags_lookup *lookup, enum rp_flag flag);
 
 /* The file, variable or option in which this layer sets the flag, or "". */
-const char *rp_flags_view_origin(const struct rp_flags_view *view, enum rp_flag flag,
-                                 enum rp_layer layer);
+const char *rp_flags_lookup_origin(const struct rp_flags_lookup *lookup, enum rp_flag flag,
+                                   enum rp_layer layer);
 
 /* Appends, for example, "profiling_sampling_hz is 50 (environment: RUMPROF_HZ)". */
-void rp_flags_view_explain(const struct rp_flags_view *view, enum rp_flag flag,
-                           struct rp_buffer *text);
+void rp_flags_lookup_explain(const struct rp_flags_lookup *lookup, enum rp_flag flag,
+                             struct rp_buffer *text);
 
 /* Prints what all of the JSON documents hold and one more member, which it frees. */
-int rp_flags_view_print_json(const struct rp_flags_view *view, const char *name, json_t *member);
+int rp_flags_lookup_print_json(const struct rp_flags_lookup *lookup, const char *name,
+                               json_t *member);
 
 /* The flag that a user typed. Else it says what they may have meant, and gives RP_FLAG_COUNT. */
 enum rp_flag rp_flags_find_typed(const char *key);

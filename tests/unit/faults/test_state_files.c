@@ -5,7 +5,7 @@
 
 #include "flags/plist.h"
 #include "flags/remote.h"
-#include "service/remote/admission.h"
+#include "service/remote/update.h"
 #include "spool/counters.h"
 #include "spool/spool.h"
 #include "tests/unit/faults/injector/sweep.h"
@@ -86,7 +86,7 @@ static void offer_first_and_third(void)
     uint64_t version;
     struct rp_error error;
     for (size_t i = 0; i < 2; i++) {
-        reasons[i] = rp_remote_admit(spool_root(), &source, &documents[2 * i], &version, &error);
+        reasons[i] = rp_remote_update(spool_root(), &source, &documents[2 * i], &version, &error);
         if (!reasons[0])
             return;
     }

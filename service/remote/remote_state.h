@@ -1,6 +1,9 @@
-/* How fetching the signed flags is going, for `rumprof status`. Nothing else depends on it. */
-#ifndef RP_SERVICE_REMOTE_STATE_H
-#define RP_SERVICE_REMOTE_STATE_H
+/*
+ * remote.json, which records how fetching the signed flags is going. The poller's thread stores it,
+ * and `rumprof status` shows it. No decision depends on it.
+ */
+#ifndef RP_SERVICE_REMOTE_REMOTE_STATE_H
+#define RP_SERVICE_REMOTE_REMOTE_STATE_H
 
 #include <stdint.h>
 

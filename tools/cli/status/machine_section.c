@@ -1,4 +1,5 @@
-/* Tries what the sampler and the service need. Each probe returns NULL, or why it failed. */
+#include "tools/cli/status/machine_section.h"
+
 #include <curl/curl.h>
 #include <errno.h>
 #include <pthread.h>
@@ -17,9 +18,11 @@
 #include "base/file.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/files.h"
-#include "tools/cli/status/status.h"
+#include "tools/cli/json_output.h"
 
 #define PATIENCE_NS (2 * RP_SECOND)
+
+/* Each probe returns NULL, or why it failed. */
 
 static const char *failure(const char *call)
 {

@@ -1,4 +1,4 @@
-#include "tools/cli/flags/rules.h"
+#include "tools/cli/flags/rules_file.h"
 
 #include <inttypes.h>
 #include <string.h>

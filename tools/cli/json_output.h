@@ -1,6 +1,9 @@
-/* What `rumprof status` and `rumprof flags` share in their --json. */
-#ifndef RP_TOOLS_CLI_JSON_H
-#define RP_TOOLS_CLI_JSON_H
+/*
+ * What `rumprof status` and `rumprof flags` share in their --json output. Both call it on their
+ * main thread.
+ */
+#ifndef RP_TOOLS_CLI_JSON_OUTPUT_H
+#define RP_TOOLS_CLI_JSON_OUTPUT_H
 
 #include <jansson.h>
 

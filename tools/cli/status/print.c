@@ -1,4 +1,5 @@
-/* The status for people. It shows nothing that the JSON does not hold. */
+#include "tools/cli/status/print.h"
+
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
@@ -9,7 +10,6 @@
 #include "flags/flags.h"
 #include "spool/counters.h"
 #include "spool/spool.h"
-#include "tools/cli/status/status.h"
 
 #define LABEL_WIDTH 32
 

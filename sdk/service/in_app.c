@@ -1,0 +1,184 @@
+#include "sdk/service/in_app.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "sdk/service/remote_options.h"
+#include "sdk/settings/settings.h"
+
+#define MAX_SECONDS 1e6
+#define NUMBER_SIZE 32
+
+/* The options as text, which is how the environment gives them too. */
+struct text_options {
+    struct rp_options options;
+    char spool_size[NUMBER_SIZE], upload_timeout[NUMBER_SIZE], retry_delay[NUMBER_SIZE];
+    char flags_interval[NUMBER_SIZE];
+};
+
+static void forward_log(void *context, enum rp_log_level level, const char *message)
+{
+    const struct rumprof_service_options *app = context;
+    if (app->log)
+        app->log(app->log_context, (enum rumprof_log_level)level, message);
+}
+
+struct rp_logger rp_service_app_logger(struct rumprof_service_options *app)
+{
+    return (struct rp_logger){forward_log, app};
+}
+
+static bool forward_upload(void *context, const struct rp_entry *entry,
+                           const struct rp_wire_event *event)
+{
+    const struct rumprof_service_options *app = context;
+    char key[RP_KEY_TEXT_SIZE];
+    rp_entry_key_text(entry, key);
+    struct rumprof_upload upload = {
+        .size = sizeof upload,
+        .idempotency_key = key,
+        .event = event->text,
+        .rum_events = event->rum_events,
+        .pprof_name = event->pprof_file,
+        .pprof = entry->pprof.data,
+        .pprof_size = entry->pprof.size,
+        .start_epoch_ns = event->start_epoch_ns,
+        .end_epoch_ns = event->end_epoch_ns,
+    };
+    return app->upload(app->upload_context, &upload) == RUMPROF_UPLOAD_TAKEN;
+}
+
+static void set_text(struct text_options *texts, enum rp_option option, const char *field,
+                     const char *text)
+{
+    if (!text || !text[0])
+        return;
+    texts->options.values[option] = text;
+    texts->options.variables[option] = field;
+}
+
+/* Without %f, which follows the app's locale. */
+static int set_seconds(struct text_options *texts, enum rp_option option, const char *field,
+                       double seconds, char text[NUMBER_SIZE], struct rp_error *error)
+{
+    if (seconds == 0)
+        return 0;
+    if (!(seconds > 0 && seconds <= MAX_SECONDS))
+        return rp_fail(error, -EINVAL, "%s is out of range", field);
+    int64_t microseconds = (int64_t)(seconds * 1e6);
+    snprintf(text, NUMBER_SIZE, "%" PRId64 ".%06" PRId64, microseconds / 1000000,
+             microseconds % 1000000);
+    set_text(texts, option, field, text);
+    return 0;
+}
+
+static int set_switch(struct text_options *texts, enum rp_option option, const char *field,
+                      enum rumprof_switch value, struct rp_error *error)
+{
+    static const char *const words[] = {NULL, "true", "false"};
+    if ((unsigned)value >= RP_COUNT(words))
+        return rp_fail(error, -EINVAL, "%s is not a RUMPROF_SWITCH_ value", field);
+    set_text(texts, option, field, words[value]);
+    return 0;
+}
+
+#define SET(how, id, field, ...) how(texts, RP_OPTION_##id, #field, app->field, __VA_ARGS__)
+#define SET_TEXT(id, field) set_text(texts, RP_OPTION_##id, #field, app->field)
+
+static int gather(struct text_options *texts, const struct rumprof_service_options *app,
+                  struct rp_error *error)
+{
+    SET_TEXT(SPOOL, spool);
+    SET_TEXT(SERVICE, service);
+    SET_TEXT(ENDPOINT, endpoint);
+    SET_TEXT(PROTOCOL, protocol);
+    SET_TEXT(CA_FILE, ca_file);
+    SET_TEXT(API_KEY_FILE, api_key_file);
+    SET_TEXT(CLIENT_TOKEN_FILE, client_token_file);
+    SET_TEXT(FLAGS_URL, flags_url);
+    SET_TEXT(FLAGS_KEY, flags_key_file);
+    if (app->spool_size > 0)
+        snprintf(texts->spool_size, NUMBER_SIZE, "%" PRIu64, app->spool_size);
+    set_text(texts, RP_OPTION_SPOOL_SIZE, "spool_size", texts->spool_size);
+    if (SET(set_seconds, UPLOAD_TIMEOUT, upload_timeout_seconds, texts->upload_timeout, error) ||
+        SET(set_seconds, RETRY_DELAY, retry_delay_seconds, texts->retry_delay, error) ||
+        SET(set_seconds, FLAGS_INTERVAL, flags_interval_seconds, texts->flags_interval, error) ||
+        SET(set_switch, PLAIN_SECRETS, allow_unencrypted_secrets, error) ||
+        SET(set_switch, DEBUGINFOD, debuginfod, error))
+        return -EINVAL;
+    if (app->upload && texts->options.values[RP_OPTION_ENDPOINT])
+        return rp_fail(error, -EINVAL, "give an endpoint or an upload callback, but not both");
+    rp_options_add_environment(
+        &texts->options, RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(ENDPOINT) |
+                             RP_OPTION_BIT(PROTOCOL) | RP_OPTION_BIT(SPOOL_SIZE) |
+                             RP_OPTION_BIT(API_KEY_FILE) | RP_OPTION_BIT(CLIENT_TOKEN_FILE) |
+                             RP_OPTION_BIT(DEBUGINFOD) | RP_REMOTE_OPTIONS);
+    return 0;
+}
+
+struct rp_destination_options rp_service_destination_options(const struct rp_options *options)
+{
+    return (struct rp_destination_options){
+        .endpoint = options->values[RP_OPTION_ENDPOINT],
+        .protocol = options->values[RP_OPTION_PROTOCOL],
+        .ca_file = options->values[RP_OPTION_CA_FILE],
+        .api_key_file = options->values[RP_OPTION_API_KEY_FILE],
+        .client_token_file = options->values[RP_OPTION_CLIENT_TOKEN_FILE],
+        .plain_secrets = options->values[RP_OPTION_PLAIN_SECRETS],
+        .upload_timeout = options->values[RP_OPTION_UPLOAD_TIMEOUT],
+        .retry_delay = options->values[RP_OPTION_RETRY_DELAY],
+    };
+}
+
+static int find_destination(const struct rp_options *options,
+                            const struct rumprof_service_options *app,
+                            struct rp_destination *destination, struct rp_error *error)
+{
+    struct rp_destination_options wanted = rp_service_destination_options(options);
+    wanted.api_key = app->api_key;
+    wanted.client_token = app->client_token;
+    wanted.site = app->site;
+    return app->upload ? rp_destination_for_callback(&wanted, destination, error)
+                       : rp_destination_resolve(&wanted, destination, error);
+}
+
+int rp_service_start_in_app(struct rumprof_service_options *app, struct rp_service **service,
+                            bool *uploads)
+{
+    struct text_options texts = {0};
+    struct rp_destination destination = {0};
+    struct rp_remote_source remote;
+    struct rp_settings settings = {0};
+    struct rp_error error = {""};
+    struct rp_service_options options = {
+        .destination = &destination,
+        .remote = &remote,
+        .upload_callback = {app->upload ? forward_upload : NULL, app},
+        .hurries_backlog = true,
+        .logger = rp_service_app_logger(app),
+    };
+    int result = gather(&texts, app, &error);
+    if (result == 0)
+        result = rp_settings_read_switch(&texts.options, RP_OPTION_DEBUGINFOD, &options.debuginfod,
+                                         &error);
+    if (result == 0)
+        result = find_destination(&texts.options, app, &destination, &error);
+    if (result == 0)
+        result = rp_remote_source_resolve(&texts.options, &remote, &error);
+    if (result == 0)
+        result = rp_settings_resolve(&settings, &texts.options, program_invocation_short_name, true,
+                                     &options.logger);
+    if (result == 0)
+        result = rp_settings_prepare_spool(&settings, &options.logger, &error);
+    if (result == 0) {
+        options.spool = settings.spool;
+        options.spool_size = settings.spool_size;
+        result = rp_service_start(&options, service, &error);
+    }
+    if (result != 0 && error.message[0])
+        rp_log(&options.logger, RP_LOG_ERROR, "%s", error.message);
+    *uploads = destination.configured;
+    rp_settings_free(&settings);
+    return result;
+}
