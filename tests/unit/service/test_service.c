@@ -17,6 +17,7 @@
 #include "spool/run_lock.h"
 #include "tests/unit/spool/temporary_spool.h"
 #include "tools/intake/intake.h"
+#include "transport/destination_options.h"
 
 #define PATIENCE_NS (30 * RP_SECOND)
 #define DURATION_NS (10 * RP_MS)
