@@ -1,7 +1,6 @@
 #include "sampler/command_queue.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"

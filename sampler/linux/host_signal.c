@@ -1,7 +1,6 @@
 /* Most of this can run in a signal handler. */
 #include "sampler/linux/host_signal.h"
 
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <ucontext.h>

@@ -1,6 +1,5 @@
 #include "sampler/os.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>

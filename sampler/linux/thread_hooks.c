@@ -1,6 +1,5 @@
 #include "sampler/linux/thread_hooks.h"
 #include <pthread.h>
-#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -1,7 +1,6 @@
 #include "sdk/host/flag_watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"

@@ -1,6 +1,6 @@
 /*
  * This reads a window file into memory, and checks it. The service's export thread and the tools
- * call it. It allocates, and hosts never do it.
+ * call it. It allocates, so the sampler's thread never does.
  */
 #ifndef RP_SPOOL_FORMAT_WINDOW_H
 #define RP_SPOOL_FORMAT_WINDOW_H
