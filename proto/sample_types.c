@@ -29,19 +29,12 @@ int rp_sample_type_index(const struct rp_profile *profile, enum rp_sample_type_i
     return index >= 0 ? index : rp_profile_find_type(profile, rp_sample_types[id].alias);
 }
 
-int rp_sample_type_index_in_unit(const struct rp_profile *profile, enum rp_sample_type_id id)
-{
-    int index = rp_sample_type_index(profile, id);
-    if (index < 0)
-        return -1;
-    const char *unit = rp_profile_string(profile, profile->types.items[index].unit);
-    return strcmp(unit, rp_sample_types[id].unit) == 0 ? index : -1;
-}
-
 const struct rp_sample_type *rp_sample_type_at(const struct rp_profile *profile, size_t index)
 {
+    const char *unit = rp_profile_string(profile, profile->types.items[index].unit);
     for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++)
-        if (rp_sample_type_index_in_unit(profile, id) == (int)index)
+        if (rp_sample_type_index(profile, id) == (int)index &&
+            strcmp(unit, rp_sample_types[id].unit) == 0)
             return &rp_sample_types[id];
     return NULL;
 }

@@ -43,10 +43,7 @@ int rp_sample_type_add(struct rp_profile *profile, enum rp_sample_type_id id);
 /* The type's index in the profile, by its name or else its alias and in any unit, or -1. */
 int rp_sample_type_index(const struct rp_profile *profile, enum rp_sample_type_id id);
 
-/* The same, but -1 also when the profile has it in another unit than the table's. */
-int rp_sample_type_index_in_unit(const struct rp_profile *profile, enum rp_sample_type_id id);
-
-/* The row for which rp_sample_type_index_in_unit gives this index, or NULL. */
+/* The row that has this index by the function above, if the unit is the row's too; else NULL. */
 const struct rp_sample_type *rp_sample_type_at(const struct rp_profile *profile, size_t index);
 
 #endif

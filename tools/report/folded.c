@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "tools/report/frames.h"
 
-struct folder {
+struct folding {
     const struct rp_profile *profile;
     struct rp_profile folded; /* where a stack's location is the string of its name */
     RP_ARRAY(uint32_t) names; /* of each location's frames, the outermost first */
@@ -32,33 +32,33 @@ static uint32_t add_name(struct rp_profile *folded, const char *name)
     return id;
 }
 
-static void name_locations(struct folder *folder)
+static void name_locations(struct folding *folding)
 {
-    for (uint32_t id = 1; id <= rp_intern_table_count(&folder->profile->locations); id++) {
-        struct rp_location location = rp_profile_location(folder->profile, id);
+    for (uint32_t id = 1; id <= rp_intern_table_count(&folding->profile->locations); id++) {
+        struct rp_location location = rp_profile_location(folding->profile, id);
         for (size_t i = rp_location_frame_count(location); i-- > 0;) {
             struct rp_named_frame frame;
-            rp_location_name_frame(folder->profile, location, i, &frame);
-            uint32_t name = add_name(&folder->folded, frame.name);
-            folder->folded.failed |= !rp_array_push(&folder->names, name);
+            rp_location_name_frame(folding->profile, location, i, &frame);
+            uint32_t name = add_name(&folding->folded, frame.name);
+            folding->folded.failed |= !rp_array_push(&folding->names, name);
         }
-        folder->first_names[id] = folder->names.count;
+        folding->first_names[id] = folding->names.count;
     }
 }
 
 /* A stack's callers always have a lower id. */
-static void fold_stacks(struct folder *folder)
+static void fold_stacks(struct folding *folding)
 {
-    for (uint32_t id = 1; id <= rp_intern_table_count(&folder->profile->stacks); id++) {
-        struct rp_stack stack = rp_profile_stack(folder->profile, id);
-        uint32_t folded = folder->stacks[stack.callers];
-        for (size_t i = folder->first_names[stack.location - 1];
-             i < folder->first_names[stack.location] && i < folder->names.count; i++)
-            folded = rp_profile_add_stack(&folder->folded, folded, folder->names.items[i]);
-        folder->stacks[id] = folded;
+    for (uint32_t id = 1; id <= rp_intern_table_count(&folding->profile->stacks); id++) {
+        struct rp_stack stack = rp_profile_stack(folding->profile, id);
+        uint32_t folded = folding->stacks[stack.callers];
+        for (size_t i = folding->first_names[stack.location - 1];
+             i < folding->first_names[stack.location] && i < folding->names.count; i++)
+            folded = rp_profile_add_stack(&folding->folded, folded, folding->names.items[i]);
+        folding->stacks[id] = folded;
     }
-    uint32_t name = add_name(&folder->folded, RP_FRAME_NO_STACK);
-    folder->stacks[0] = rp_profile_add_stack(&folder->folded, 0, name);
+    uint32_t name = add_name(&folding->folded, RP_FRAME_NO_STACK);
+    folding->stacks[0] = rp_profile_add_stack(&folding->folded, 0, name);
 }
 
 static bool print_lines(FILE *stream, const struct rp_profile *folded)
@@ -85,22 +85,22 @@ static bool print_lines(FILE *stream, const struct rp_profile *folded)
 
 int rp_report_folded(FILE *stream, const struct rp_profile *profile, int type)
 {
-    struct folder folder = {.profile = profile};
-    folder.first_names = calloc(rp_intern_table_count(&profile->locations) + 1, sizeof(size_t));
-    folder.stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof(uint32_t));
-    bool whole = folder.first_names && folder.stacks && !profile->failed &&
-                 rp_profile_add_type(&folder.folded, "", "") == 0;
+    struct folding folding = {.profile = profile};
+    folding.first_names = calloc(rp_intern_table_count(&profile->locations) + 1, sizeof(size_t));
+    folding.stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof(uint32_t));
+    bool whole = folding.first_names && folding.stacks && !profile->failed &&
+                 rp_profile_add_type(&folding.folded, "", "") == 0;
     if (whole) {
-        name_locations(&folder);
-        fold_stacks(&folder);
+        name_locations(&folding);
+        fold_stacks(&folding);
     }
     for (size_t i = 0; whole && type >= 0 && i < profile->samples.count; i++)
-        rp_profile_accumulate(&folder.folded, folder.stacks[profile->samples.items[i].stack], 0,
+        rp_profile_accumulate(&folding.folded, folding.stacks[profile->samples.items[i].stack], 0,
                               rp_profile_values(profile, i) + type);
-    whole = whole && !folder.folded.failed && print_lines(stream, &folder.folded);
-    rp_profile_free(&folder.folded);
-    free(folder.names.items);
-    free(folder.first_names);
-    free(folder.stacks);
+    whole = whole && !folding.folded.failed && print_lines(stream, &folding.folded);
+    rp_profile_free(&folding.folded);
+    free(folding.names.items);
+    free(folding.first_names);
+    free(folding.stacks);
     return whole ? 0 : -ENOMEM;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/encoding/json.h"
 #include "base/text.h"
@@ -98,16 +97,12 @@ static json_t *number_or_null(bool is_known, int64_t number)
 
 static json_t *describe_file(const char *path, const struct rp_validation *validation)
 {
-    struct rp_buffer name = {0};
-    rp_text_append_utf8(&name, path, strlen(path));
     bool is_known = validation->is_readable;
-    json_t *file = json_pack("{s:s, s:o, s:o, s:o, s:o}", "path", name.data ? name.data : "",
-                             "samples", number_or_null(is_known, validation->samples), "wall_ns",
-                             number_or_null(is_known, validation->wall_ns), "cpu_ns",
-                             number_or_null(is_known, validation->cpu_ns), "findings",
-                             rp_findings_json(&validation->findings));
-    rp_buffer_free(&name);
-    return file;
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "path", rp_json_of_text(path), "samples",
+                     number_or_null(is_known, validation->samples), "wall_ns",
+                     number_or_null(is_known, validation->wall_ns), "cpu_ns",
+                     number_or_null(is_known, validation->cpu_ns), "findings",
+                     rp_findings_json(&validation->findings));
 }
 
 int rp_validation_report_print_json(FILE *stream, const struct rp_validation_report *report)

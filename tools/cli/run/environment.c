@@ -84,14 +84,14 @@ static void set_option(struct builder *builder, enum rp_option option, const cha
         set_joined(builder, rp_option_table[option].variable, value, NULL);
 }
 
-static void set_tags(struct builder *builder, const char *given)
+static void set_tags(struct builder *builder, const char *tags)
 {
     const char *inherited = rp_environment_get(rp_option_table[RP_OPTION_TAG].variable);
     struct rp_buffer list = {0};
     size_t length = 0;
     for (const char *tag = inherited; inherited && rp_tags_next(inherited, &tag, &length);)
         rp_buffer_printf(&list, "%.*s,", (int)length, tag);
-    rp_buffer_printf(&list, "%s", given);
+    rp_buffer_printf(&list, "%s", tags);
     builder->failed |= list.failed;
     set_option(builder, RP_OPTION_TAG, list.data);
     rp_buffer_free(&list);
