@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "transport/sha256.h"
 
-#define MAX_HOLD_NS (600 * RP_SECOND)
+#define MAX_WAIT_NS (600 * RP_SECOND)
 
 static void append_text(struct rp_buffer *buffer, const char *text)
 {
@@ -39,23 +39,24 @@ static bool stands_alone(const struct rp_window *window)
     return window->events.count > 0 || rp_window_is_launch(window);
 }
 
-bool rp_hold_window(const struct rp_window *window, int64_t now_ns, int64_t now_epoch_ns,
-                    struct rp_hold *hold)
+bool rp_batch_accepts_window(const struct rp_window *window, int64_t now_ns, int64_t now_epoch_ns,
+                             struct rp_batch_member *member)
 {
-    int64_t length_ns = (int64_t)RP_MIN(window->begin.length_ns, (uint64_t)MAX_HOLD_NS);
+    int64_t length_ns = (int64_t)RP_MIN(window->begin.length_ns, (uint64_t)MAX_WAIT_NS);
     if (window->begin.sequence != 0 || window->seal == RP_SEAL_ROLLED ||
         window->duration_ns >= length_ns || stands_alone(window))
         return false;
-    hold->start_epoch_ns = (int64_t)window->begin.start_epoch_ns;
-    hold->length_ns = length_ns;
-    hold->size = window->file.size;
+    member->start_epoch_ns = (int64_t)window->begin.start_epoch_ns;
+    member->length_ns = length_ns;
+    member->size = window->file.size;
     /* It waits as long as it would have, had its process lived to fill it. */
-    int64_t age_ns = RP_MAX(now_epoch_ns - hold->start_epoch_ns, 0);
-    hold->due_ns = now_ns + RP_MAX(length_ns - age_ns, 0);
-    return name_group(window, hold->group);
+    int64_t age_ns = RP_MAX(now_epoch_ns - member->start_epoch_ns, 0);
+    member->due_ns = now_ns + RP_MAX(length_ns - age_ns, 0);
+    return name_group(window, member->group);
 }
 
-bool rp_hold_joins(const struct rp_hold *first, const struct rp_hold *other)
+bool rp_batch_accepts_member(const struct rp_batch_member *first,
+                             const struct rp_batch_member *other)
 {
     return memcmp(first->group, other->group, sizeof first->group) == 0 &&
            other->start_epoch_ns - first->start_epoch_ns < first->length_ns;

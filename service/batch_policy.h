@@ -13,7 +13,7 @@
 #define RP_BATCH_MAX_WINDOWS 2048
 #define RP_BATCH_MAX_BYTES (16 * RP_MIB)
 
-struct rp_hold {
+struct rp_batch_member {
     uint8_t group[RP_DIGEST_SIZE]; /* equal for windows that can share an event */
     int64_t start_epoch_ns, length_ns;
     int64_t due_ns; /* on the monotonic clock */
@@ -21,13 +21,14 @@ struct rp_hold {
 };
 
 /*
- * True, and fills `hold`, for the only window of a process that ended before it was full, unless it
- * is a launch or has views or RUM events.
+ * True, and fills `member`, for the only window of a process that ended before it was full, unless
+ * it is a launch or has views or RUM events.
  */
-bool rp_hold_window(const struct rp_window *window, int64_t now_ns, int64_t now_epoch_ns,
-                    struct rp_hold *hold);
+bool rp_batch_accepts_window(const struct rp_window *window, int64_t now_ns, int64_t now_epoch_ns,
+                             struct rp_batch_member *member);
 
 /* Whether a window belongs in the batch that `first`, an older one, begins. */
-bool rp_hold_joins(const struct rp_hold *first, const struct rp_hold *other);
+bool rp_batch_accepts_member(const struct rp_batch_member *first,
+                             const struct rp_batch_member *other);
 
 #endif

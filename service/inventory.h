@@ -22,7 +22,7 @@ struct rp_inventory_item {
     enum rp_inventory_state state;
     bool shown; /* the callback has had it, under this name or before it was sealed */
     int64_t retry_ns;
-    struct rp_hold hold;
+    struct rp_batch_member member;
 };
 
 typedef RP_ARRAY(struct rp_inventory_item) rp_inventory;

@@ -59,7 +59,7 @@ static int store_entries(struct rp_publisher *publisher, const struct rp_origin 
                                     rp_sha256, error);
         publisher->report.entries_written += result == 0;
         if (result == 0)
-            publisher->books.quota.added_bytes +=
+            publisher->stats.quota.added_bytes +=
                 rp_quota_charge(entry.event.size + entry.pprof.size);
     }
     if (is_revoked(publisher, origin)) {
@@ -88,7 +88,7 @@ int rp_publish(struct rp_publisher *publisher, const struct rp_window *windows, 
         *shown = true;
     }
     if (result == 0 && store && !options->temporary)
-        rp_spool_stats_record(&publisher->books, windows, count, &export);
+        rp_spool_stats_record(&publisher->stats, windows, count, &export);
     rp_export_free(&export);
     if (result == 0 && store)
         publisher->report.windows_exported += count;

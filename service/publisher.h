@@ -17,7 +17,7 @@ struct rp_publisher {
     struct rp_exporter *exporter;
     struct rp_uploader *uploader; /* NULL without a destination */
     struct rp_service_report report;
-    struct rp_spool_stats books;
+    struct rp_spool_stats stats;
 };
 
 /* The claimed file or batch that windows came from. */

@@ -62,7 +62,7 @@ static int take_window(struct rp_scanner *scanner, struct rp_inventory_item *ite
         if (is_left_to_others(scanner, window))
             return VISIT_RESERVED;
         if (!damaged && !item->shown && !publisher->options->temporary &&
-            rp_hold_window(window, rp_monotonic_ns(), rp_epoch_ns(), &item->hold))
+            rp_batch_accepts_window(window, rp_monotonic_ns(), rp_epoch_ns(), &item->member))
             return VISIT_AWAITS_BATCH;
         struct rp_window_id id = rp_window_id_of(window);
         int result = rp_publish(publisher, window, 1, &(struct rp_origin){path, &id, 1},
@@ -184,20 +184,20 @@ static void visit(struct rp_scanner *scanner, struct rp_inventory_item *item)
 /* Moves the waiting window at `first`, and those that can join it, into the batch. */
 static void fill_batch(struct rp_scanner *scanner, size_t first, const char *batch)
 {
-    const struct rp_hold leader = scanner->inventory.items[first].hold;
+    const struct rp_batch_member leader = scanner->inventory.items[first].member;
     size_t count = 0, size = 0;
     for (size_t i = first; i < scanner->inventory.count; i++) {
         struct rp_inventory_item *item = &scanner->inventory.items[i];
         /* They are in order of their start, so no later one can join either. */
         if (item->state == RP_ITEM_AWAITS_BATCH &&
-            item->hold.start_epoch_ns - leader.start_epoch_ns >= leader.length_ns)
+            item->member.start_epoch_ns - leader.start_epoch_ns >= leader.length_ns)
             return;
-        if (item->state != RP_ITEM_AWAITS_BATCH || !rp_hold_joins(&leader, &item->hold))
+        if (item->state != RP_ITEM_AWAITS_BATCH || !rp_batch_accepts_member(&leader, &item->member))
             continue;
         struct rp_error error;
         record_result(scanner, item, rp_batch_add(batch, scanner->folder, item->name, &error),
                       &error);
-        size += item->hold.size;
+        size += item->member.size;
         if (++count == RP_BATCH_MAX_WINDOWS || size >= RP_BATCH_MAX_BYTES)
             return;
     }
@@ -276,7 +276,7 @@ static void scan(struct rp_scanner *scanner, bool everything)
     now_ns = rp_monotonic_ns();
     for (size_t i = 0; i < inventory->count && may_go_on(scanner, everything); i++) {
         const struct rp_inventory_item *item = &inventory->items[i];
-        if (item->state == RP_ITEM_AWAITS_BATCH && (everything || now_ns >= item->hold.due_ns) &&
+        if (item->state == RP_ITEM_AWAITS_BATCH && (everything || now_ns >= item->member.due_ns) &&
             may_export(scanner))
             publish_batch(scanner, i);
     }
@@ -288,7 +288,7 @@ int64_t rp_scanner_scan(struct rp_scanner *scanner, bool everything)
     int64_t next_ns = INT64_MAX;
     for (size_t i = 0; i < scanner->inventory.count; i++)
         if (scanner->inventory.items[i].state == RP_ITEM_AWAITS_BATCH)
-            next_ns = RP_MIN(next_ns, scanner->inventory.items[i].hold.due_ns);
+            next_ns = RP_MIN(next_ns, scanner->inventory.items[i].member.due_ns);
     return RP_MAX(next_ns, scanner->disk_retry_ns);
 }
 

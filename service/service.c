@@ -93,15 +93,15 @@ static bool serve_requests(struct rp_service *service)
 static void *run(void *argument)
 {
     struct rp_service *service = argument;
-    struct rp_spool_stats *stats = &service->scanner.publisher.books;
+    struct rp_spool_stats *stats = &service->scanner.publisher.stats;
     int64_t interval_ns = RP_SECOND;
     bool hurries = service->options.hurries_backlog;
-    rp_spool_stats_settle(stats, &service->scanner.deadline_ns);
+    rp_spool_stats_flush(stats, &service->scanner.deadline_ns);
     while (serve_requests(service)) {
         bool watched = rp_folder_watch_arm(&service->watch, service->scanner.folder);
         follow_permission(service, false);
         int64_t due_ns = rp_scanner_scan(&service->scanner, hurries);
-        rp_spool_stats_settle(stats, &service->scanner.deadline_ns);
+        rp_spool_stats_flush(stats, &service->scanner.deadline_ns);
         if (service->permission != RP_UPLOAD_ALLOWED || service->scanner.was_blocked) {
             rp_folder_watch_pause(&service->watch, rp_monotonic_ns() + BLOCKED_INTERVAL_NS);
             continue;
@@ -118,7 +118,7 @@ static void *run(void *argument)
     follow_permission(service, false);
     rp_scanner_finish(&service->scanner);
     follow_permission(service, true);
-    rp_spool_stats_settle(stats, &service->scanner.deadline_ns);
+    rp_spool_stats_flush(stats, &service->scanner.deadline_ns);
     return NULL;
 }
 
@@ -181,7 +181,7 @@ static int start_work(struct rp_service *service, const struct rp_destination *d
     struct rp_publisher *publisher = &service->scanner.publisher;
     struct rp_logger logger = service->options.logger;
     publisher->options = &service->options;
-    rp_spool_stats_open(&publisher->books, &service->options);
+    rp_spool_stats_open(&publisher->stats, &service->options);
     publisher->exporter = rp_exporter_create(
         &(struct rp_exporter_options){.debuginfod = service->options.debuginfod, .logger = logger});
     if (!publisher->exporter)

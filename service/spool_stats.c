@@ -107,7 +107,7 @@ static int enforce_quota(struct rp_spool_stats *stats, const _Atomic int64_t *de
     return result;
 }
 
-void rp_spool_stats_settle(struct rp_spool_stats *stats, const _Atomic int64_t *deadline_ns)
+void rp_spool_stats_flush(struct rp_spool_stats *stats, const _Atomic int64_t *deadline_ns)
 {
     struct rp_error error;
     if (stats->options->temporary)

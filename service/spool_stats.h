@@ -31,6 +31,6 @@ void rp_spool_stats_record(struct rp_spool_stats *stats, const struct rp_window 
                            size_t count, const struct rp_export *export);
 
 /* Stores what is pending, and enforces the quota until that is done or the deadline is past. */
-void rp_spool_stats_settle(struct rp_spool_stats *stats, const _Atomic int64_t *deadline_ns);
+void rp_spool_stats_flush(struct rp_spool_stats *stats, const _Atomic int64_t *deadline_ns);
 
 #endif

@@ -20,10 +20,6 @@
  */
 int rp_pyroscope_convert(struct rp_bytes pprof, rp_pprof_parts *parts, struct rp_error *error);
 
-/* Only tests/unit/exporter/test_rum.c uses these names. */
-#define rp_pyroscope_parts rp_pprof_parts
-#define rp_pyroscope_parts_free rp_pprof_parts_free
-
 /* Appends SERVICE{KEY=VALUE,...} for an array of "key:value" strings. */
 void rp_pyroscope_write_name(const json_t *tags, struct rp_buffer *name);
 

@@ -11,7 +11,7 @@
 #include "base/uuid.h"
 #include "spool/format/entry.h"
 #include "transport/destination.h"
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 /* What differs between two attempts at the same entry. */
 struct rp_attempt {

@@ -5,8 +5,8 @@
 #ifndef RP_TRANSPORT_UPLOAD_CALLBACK_H
 #define RP_TRANSPORT_UPLOAD_CALLBACK_H
 
-#include "transport/event.h"
 #include "transport/retry.h"
+#include "transport/wire_event.h"
 
 struct rp_upload_callback {
     /* True when it took the profile. Its arguments are lent. */

@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+#include "transport/protocol.h"
+
 /* id, long name, letter, argument (NULL for a switch), variable, Datadog's variable, help */
 /* clang-format off */
 #define RP_OPTIONS(X)                                                                              \
@@ -26,7 +28,7 @@
       "the plist that holds the flags")                                                            \
     X(ENDPOINT, "endpoint", 0, "URL", "RUMPROF_ENDPOINT", NULL,                                    \
       "upload each window to this whole URL")                                                      \
-    X(PROTOCOL, "protocol", 0, "datadog|rum|pyroscope", "RUMPROF_PROTOCOL", NULL,                  \
+    X(PROTOCOL, "protocol", 0, RP_PROTOCOL_CHOICES, "RUMPROF_PROTOCOL", NULL,                      \
       "how to upload; rum if there is a client token, else datadog")                               \
     X(CA_FILE, "ca-file", 0, "FILE", "RUMPROF_CA_FILE", NULL,                                      \
       "the certificates to trust for HTTPS, in place of the system's")                             \

@@ -10,7 +10,7 @@
 #include "spool/format/window_format.h"
 #include "tests/fuzz/support/examples.h"
 #include "tests/fuzz/support/profiles.h"
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 enum { HEAD_SIZE = 3, CHECKSUM_SIZE = 4, MAX_NUMBER_SIZE = 10 };
 

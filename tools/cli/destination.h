@@ -5,7 +5,7 @@
 #ifndef RP_TOOLS_CLI_DESTINATION_H
 #define RP_TOOLS_CLI_DESTINATION_H
 
-#include "sdk/service/remote_options.h"
+#include "sdk/settings/options.h"
 #include "transport/destination_options.h"
 
 #define RP_DESTINATION_OPTIONS                                                                     \

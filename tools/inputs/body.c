@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "spool/files.h"
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 #define MULTIPART "multipart/form-data"
 

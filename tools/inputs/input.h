@@ -8,7 +8,7 @@
 
 #include "proto/profile.h"
 #include "tools/inputs/body.h"
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 enum rp_input_kind { RP_INPUT_PPROF, RP_INPUT_ENTRY, RP_INPUT_REQUEST };
 

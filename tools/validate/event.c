@@ -10,7 +10,7 @@
 #include "exporter/comments.h"
 #include "exporter/rum.h"
 #include "tools/validate/subject.h"
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 #define MAX_TAG_SIZE 200
 /* The rum protocol writes whole milliseconds. */

@@ -5,7 +5,7 @@
 #ifndef RP_TRANSPORT_DATADOG_EVENT_JSON_H
 #define RP_TRANSPORT_DATADOG_EVENT_JSON_H
 
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 /* A tag that leads the list. The entry's own value wins; without either value it is left out. */
 struct rp_leading_tag {

@@ -152,7 +152,7 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
     add_parked_thread(0);
     ADD(views, rp_view_record, 0, 0, "VIEW-ID", "Home");
     struct rp_buffer pprof = {0};
-    rp_pyroscope_parts parts = {0};
+    rp_pprof_parts parts = {0};
     assert_int_equal(rp_profile_write(run_export(), &pprof, NULL), 0);
     assert_int_equal(rp_pyroscope_convert((struct rp_bytes){pprof.data, pprof.size}, &parts, NULL),
                      0);
@@ -163,7 +163,7 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
     assert_non_null(rp_next_comment(sent, RP_COMMENT_PROCESS, &(size_t){0}));
     for (uint32_t id = 1; id <= rp_intern_table_count(&sent->strings); id++)
         assert_null(strstr(rp_profile_string(sent, id), "VIEW-ID"));
-    rp_pyroscope_parts_free(&parts);
+    rp_pprof_parts_free(&parts);
     rp_buffer_free(&pprof);
 }
 
@@ -185,17 +185,17 @@ static void the_services_threads_are_the_profilers_share(void **state)
 static void launches_views_and_events_are_never_held(void **state)
 {
     (void)state;
-    struct rp_hold hold;
+    struct rp_batch_member member;
     ADD(views, rp_view_record, 0, 0, "", "");
-    assert_true(rp_hold_window(&window, 0, 0, &hold));
+    assert_true(rp_batch_accepts_window(&window, 0, 0, &member));
     ADD(views, rp_view_record, 0, 0, "A", "");
-    assert_false(rp_hold_window(&window, 0, 0, &hold));
+    assert_false(rp_batch_accepts_window(&window, 0, 0, &member));
     window.views.count = 0;
     ADD(events, rp_event_record, RP_EVENT_HANG, "X", "", 0, 0, 1);
-    assert_false(rp_hold_window(&window, 0, 0, &hold));
+    assert_false(rp_batch_accepts_window(&window, 0, 0, &member));
     window.events.count = 0;
     assert_true(rp_array_push(&window.tags, "operation:launch"));
-    assert_false(rp_hold_window(&window, 0, 0, &hold));
+    assert_false(rp_batch_accepts_window(&window, 0, 0, &member));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)

@@ -17,11 +17,11 @@ static void export_all(void)
     struct rp_service_options options = {.spool = spool_root()};
     scanner = (struct rp_scanner){.publisher.options = &options, .deadline_ns = INT64_MAX};
     rp_spool_join(scanner.folder, options.spool, RP_WINDOWS_FOLDER);
-    rp_spool_stats_open(&scanner.publisher.books, &options);
+    rp_spool_stats_open(&scanner.publisher.stats, &options);
     scanner.publisher.exporter = rp_exporter_create(NULL);
     if (scanner.publisher.exporter)
         rp_scanner_flush(&scanner);
-    rp_spool_stats_settle(&scanner.publisher.books, &scanner.deadline_ns);
+    rp_spool_stats_flush(&scanner.publisher.stats, &scanner.deadline_ns);
     rp_exporter_destroy(scanner.publisher.exporter);
     rp_inventory_free(&scanner.inventory);
 }

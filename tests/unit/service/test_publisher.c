@@ -11,7 +11,7 @@ static uint64_t publish(const char *spool, const char *source)
         .begin = {1, 1, 1, 0, 1, 0, "R", "app", "", ""}, .session = {"", ""}, .duration_ns = 1};
     struct rp_service_options options = {.spool = spool};
     struct rp_publisher publisher = {.options = &options, .exporter = rp_exporter_create(NULL)};
-    rp_spool_stats_open(&publisher.books, &options);
+    rp_spool_stats_open(&publisher.stats, &options);
     struct rp_window_id id = rp_window_id_of(&window);
     struct rp_origin origin = {source, &id, 1};
     assert_int_equal(rp_publish(&publisher, &window, 1, &origin, &(bool){false}, NULL), 0);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
+#include "sdk/service/remote_options.h"
 #include "spool/format/ledger.h"
 #include "spool/spool.h"
 #include "tools/cli/commands.h"

@@ -2,8 +2,8 @@
  * Translates the event that an outbox entry stores into the form that a protocol sends. The
  * uploader's thread calls it for each attempt, and the tools call it too. It keeps no state.
  */
-#ifndef RP_TRANSPORT_EVENT_H
-#define RP_TRANSPORT_EVENT_H
+#ifndef RP_TRANSPORT_WIRE_EVENT_H
+#define RP_TRANSPORT_WIRE_EVENT_H
 
 #include <jansson.h>
 

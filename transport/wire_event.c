@@ -1,4 +1,4 @@
-#include "transport/event.h"
+#include "transport/wire_event.h"
 
 #include <errno.h>
 #include <stdlib.h>
