@@ -32,7 +32,7 @@ def save(page, path, down_to="#panel"):
 
 
 def take_all(sandbox, folder):
-    succeed(sandbox.rumprof("demo"))
+    succeed(sandbox.rumprof("demo", "-o", "demo.pprof"))
     succeed(sandbox.rumprof("fixtures", "fixtures"))
     write_profiles_of_bursts(sandbox)
     intake = LocalIntake(sandbox, quiet=True)
@@ -43,7 +43,7 @@ def take_all(sandbox, folder):
     with Page() as page:
         page.driver.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
         page.resize(WIDTH, 900)
-        page.open(sandbox.folder / "rumprof-demo.html")
+        page.view(sandbox, "demo.pprof")
         page.press("i")
         save(page, folder / "overview.png")
         page.press("h")
