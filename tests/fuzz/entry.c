@@ -20,7 +20,7 @@
 #include "spool/spool.h"
 #include "tests/fuzz/support/examples.h"
 #include "tools/inputs/input.h"
-#include "tools/intake/ingest.h"
+#include "tools/intake/upload/pyroscope_rules.h"
 #include "transport/pyroscope.h"
 #include "transport/request.h"
 #include "transport/retry.h"
@@ -40,7 +40,7 @@ static void require_sendable(const struct rp_wire_event *wire, enum rp_protocol 
 {
     struct rp_buffer sent = {0};
     if (protocol == RP_PROTOCOL_PYROSCOPE) {
-        REQUIRE(rp_ingest_list_tags(wire->text, &sent, NULL) == 0);
+        REQUIRE(rp_pyroscope_list_tags(wire->text, &sent, NULL) == 0);
     } else if (rp_protocol_ops(protocol)->multipart) {
         /* Random, as in a request: the fuzzer would learn a fixed one. */
         char type[80] = "multipart/form-data; boundary=";

@@ -13,7 +13,7 @@
 #include "spool/spool.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/demo_report.h"
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 #include "tools/cli/output.h"
 #include "tools/cli/page_file.h"
 #include "tools/cli/run/job.h"

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "sdk/settings/paths.h"
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 
 #define MAX_NAME_ATTEMPTS 10000
 #define EXTENSION ".pprof"

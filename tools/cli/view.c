@@ -4,7 +4,7 @@
 
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 #include "tools/cli/page_file.h"
 #include "tools/cli/sample_type.h"
 #include "tools/inputs/input.h"

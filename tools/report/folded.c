@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "tools/report/frames.h"
+#include "tools/report/frame_names.h"
 
 struct folding {
     const struct rp_profile *profile;

@@ -6,7 +6,7 @@
 #define RP_TOOLS_REPORT_TALLY_H
 
 #include "proto/profile.h"
-#include "tools/report/frames.h"
+#include "tools/report/frame_names.h"
 
 #define RP_MAX_COLUMNS 2
 

@@ -8,7 +8,7 @@
 #include "base/encoding/json.h"
 #include "base/text.h"
 #include "exporter/comments.h"
-#include "tools/intake/times.h"
+#include "tools/inputs/times.h"
 
 struct span {
     int64_t start_ns, end_ns; /* both 0 when unknown */

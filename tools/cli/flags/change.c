@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "flags/plist.h"
 #include "flags/plist_tree.h"
-#include "tools/cli/files.h"
 #include "tools/cli/flags/command.h"
 #include "tools/cli/flags/lookup.h"
 #include "tools/cli/flags/rewrite.h"
+#include "tools/cli/local_files.h"
 
 static int parse_settings(char **words, struct rp_flag_changes *changes)
 {

@@ -13,7 +13,7 @@
 #include "base/random.h"
 #include "sdk/settings/paths.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 
 #define PATIENCE_SECONDS 30
 #define NEW_FILE_MODE 0644

@@ -10,7 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/crc32.h"
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 
 /* LD_PRELOAD is split at spaces and colons, expands dollars, and has no escapes. */
 #define UNSAFE_IN_PRELOAD " :$"

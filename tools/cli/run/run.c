@@ -14,7 +14,7 @@
 #include "spool/spool.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/destination.h"
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 
 /* How long an intake may delay our exit. The rest of the promised 3 s is for the summary. */
 #define UPLOAD_TIMEOUT_NS (2500 * RP_MS)

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 #include "tools/witness/protocol.h"
 
 #define ANSWER_TIMEOUT_MS 2000

@@ -17,8 +17,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sdk/settings/settings.h"
-#include "tools/cli/files.h"
 #include "tools/cli/json_output.h"
+#include "tools/cli/local_files.h"
 
 #define PATIENCE_NS (2 * RP_SECOND)
 

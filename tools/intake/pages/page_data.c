@@ -5,17 +5,17 @@
 #include <string.h>
 
 #include "base/encoding/json.h"
-#include "tools/intake/ingest.h"
 #include "tools/intake/pages/series.h"
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/store/saved_request.h"
+#include "tools/intake/upload/pyroscope_rules.h"
 #include "tools/viewer/page.h"
 
 /* A Pyroscope upload has no event, and the page compares by the tags in one. */
 static char *make_event(const char *series_name)
 {
     struct rp_buffer tags = {0};
-    json_t *event = rp_ingest_list_tags(series_name, &tags, NULL) == 0
+    json_t *event = rp_pyroscope_list_tags(series_name, &tags, NULL) == 0
                         ? json_pack("{s:s}", "tags_profiler", tags.data)
                         : NULL;
     char *text = rp_json_format(event, JSON_COMPACT);

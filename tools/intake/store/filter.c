@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/inputs/times.h"
 #include "tools/intake/store/json_members.h"
-#include "tools/intake/times.h"
 
 static json_t *parse_text(const char *text)
 {

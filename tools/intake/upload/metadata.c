@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/encoding/json.h"
-#include "tools/intake/times.h"
+#include "tools/inputs/times.h"
 
 #define MAX_LISTED_SIZE (32 * RP_KIB)
 #define MAX_VIEWS 20000

@@ -9,9 +9,9 @@
 #include "base/encoding/json.h"
 #include "tools/inputs/compression.h"
 #include "tools/inputs/sniff.h"
-#include "tools/intake/ingest.h"
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/upload/metadata.h"
+#include "tools/intake/upload/pyroscope_rules.h"
 #include "transport/sha256.h"
 
 #define SMALL_PROFILE_SIZE (4 * RP_MIB)
@@ -65,7 +65,7 @@ static int make_event(struct parser *parser)
     const char *from = rp_exchange_argument(exchange, "from");
     const char *until = rp_exchange_argument(exchange, "until");
     struct rp_buffer tags = {0};
-    int result = rp_ingest_list_tags(name ? name : "", &tags, parser->error);
+    int result = rp_pyroscope_list_tags(name ? name : "", &tags, parser->error);
     if (result == 0)
         parser->event = json_pack("{s:s, s:o, s:o}", "tags_profiler", tags.data, "start",
                                   rp_json_of_text(from ? from : ""), "end",
@@ -94,7 +94,7 @@ static int read_event(struct parser *parser)
 
 static int inflate_profile(struct parser *parser)
 {
-    size_t limit = parser->pyroscope    ? RP_INGEST_MAX_SIZE
+    size_t limit = parser->pyroscope    ? RP_PYROSCOPE_MAX_INFLATED_SIZE
                    : parser->small_only ? SMALL_PROFILE_SIZE
                                         : RP_PROFILE_MAX_SIZE;
     parser->pprof = parser->body.profile->contents;
@@ -213,8 +213,8 @@ int rp_upload_parse(struct rp_exchange *exchange, bool pyroscope, struct rp_byte
     if (result == 0)
         result = rp_metadata_build(&upload, metadata, parser.error);
     if (result == 0 && pyroscope)
-        result = rp_ingest_check(&parser.profile, rp_member_number(*metadata, "start_ns", 0),
-                                 parser.error);
+        result = rp_pyroscope_check_limits(
+            &parser.profile, rp_member_number(*metadata, "start_ns", 0), parser.error);
     rp_validation_free(&parser.validation);
     rp_profile_free(&parser.profile);
     json_decref(parser.event);

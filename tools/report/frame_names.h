@@ -2,8 +2,8 @@
  * This gives a name to each frame of a location, in any tool's profile. The reports, the viewer and
  * the fixtures call it, on any thread.
  */
-#ifndef RP_TOOLS_REPORT_FRAMES_H
-#define RP_TOOLS_REPORT_FRAMES_H
+#ifndef RP_TOOLS_REPORT_FRAME_NAMES_H
+#define RP_TOOLS_REPORT_FRAME_NAMES_H
 
 #include "proto/profile.h"
 

@@ -1,4 +1,4 @@
-#include "tools/intake/ingest.h"
+#include "tools/intake/upload/pyroscope_rules.h"
 
 #include <errno.h>
 #include <string.h>
@@ -32,15 +32,15 @@ static bool list_tags(const char *name, struct rp_buffer *tags)
     return next[1] == '\0';
 }
 
-int rp_ingest_list_tags(const char *name, struct rp_buffer *tags, struct rp_error *error)
+int rp_pyroscope_list_tags(const char *name, struct rp_buffer *tags, struct rp_error *error)
 {
     if (!list_tags(name, tags))
         return rp_fail(error, -EBADMSG, "the query needs name=SERVICE{KEY=VALUE,...}");
     return tags->failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
-int rp_ingest_check(const struct rp_profile *profile, int64_t start_epoch_ns,
-                    struct rp_error *error)
+int rp_pyroscope_check_limits(const struct rp_profile *profile, int64_t start_epoch_ns,
+                              struct rp_error *error)
 {
     int64_t now_ns = rp_epoch_ns();
     for (size_t i = 0; i < profile->types.count; i++)

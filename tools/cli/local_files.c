@@ -1,4 +1,4 @@
-#include "tools/cli/files.h"
+#include "tools/cli/local_files.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -2,8 +2,8 @@
  * This finds rumprof's own libraries and helpers, makes its temporary folders, and follows paths.
  * The commands call it on the main thread.
  */
-#ifndef RP_TOOLS_CLI_FILES_H
-#define RP_TOOLS_CLI_FILES_H
+#ifndef RP_TOOLS_CLI_LOCAL_FILES_H
+#define RP_TOOLS_CLI_LOCAL_FILES_H
 
 #include <limits.h>
 #include <stdbool.h>

@@ -2,8 +2,8 @@
  * This parses a time as a query or an upload states it. The intake calls it on a connection's
  * thread, and `rumprof send` on its own.
  */
-#ifndef RP_TOOLS_INTAKE_TIMES_H
-#define RP_TOOLS_INTAKE_TIMES_H
+#ifndef RP_TOOLS_INPUTS_TIMES_H
+#define RP_TOOLS_INPUTS_TIMES_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "tools/report/frames.h"
+#include "tools/report/frame_names.h"
 
 #include <inttypes.h>
 #include <stdio.h>

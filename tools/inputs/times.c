@@ -1,4 +1,4 @@
-#include "tools/intake/times.h"
+#include "tools/inputs/times.h"
 
 #include <errno.h>
 #include <stdio.h>
