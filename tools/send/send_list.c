@@ -6,9 +6,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "exporter/exporter.h"
 #include "spool/upload_permission.h"
 #include "tools/inputs/list.h"
+
+#define LONGEST_PAUSE_S 600
 
 static void destroy_file(struct rp_send_file *file)
 {
@@ -74,6 +77,39 @@ static int check_file(struct rp_send_list *list, size_t upload, const struct rp_
     return 0;
 }
 
+static int compare_slots(const void *left, const void *right)
+{
+    const struct rp_slot *a = left, *b = right;
+    if (a->start_ns != b->start_ns)
+        return a->start_ns < b->start_ns ? -1 : 1;
+    return (a->upload > b->upload) - (a->upload < b->upload);
+}
+
+/*
+ * Sorts the slots by time, and sets the shifts that make the last end just before now_ns. Uploads
+ * keep their distance, so that a series stays one, except that a pause over LONGEST_PAUSE_S
+ * shrinks to about a second. Returns how many seconds earlier another round must be, not to
+ * overlap.
+ */
+static int64_t schedule(struct rp_slot *slots, size_t count, int64_t now_ns)
+{
+    if (count == 0)
+        return 1;
+    qsort(slots, count, sizeof *slots, compare_slots);
+    int64_t first_s = slots[0].start_ns / RP_SECOND, end_s = first_s, removed_s = 0;
+    for (struct rp_slot *slot = slots; slot < slots + count; slot++) {
+        int64_t pause_s = slot->start_ns / RP_SECOND - end_s;
+        if (pause_s > LONGEST_PAUSE_S)
+            removed_s += pause_s - 1;
+        slot->shift_s = -removed_s;
+        end_s = RP_MAX(end_s, slot->end_ns / RP_SECOND + (slot->end_ns % RP_SECOND > 0));
+    }
+    end_s -= removed_s;
+    for (size_t i = 0; i < count; i++)
+        slots[i].shift_s += now_ns / RP_SECOND - end_s;
+    return RP_MAX(end_s - first_s, 1);
+}
+
 int rp_send_list_open(struct rp_send_list *list, char *const *operands, size_t count,
                       const struct rp_logger *logger, struct rp_error *error)
 {
@@ -92,7 +128,7 @@ int rp_send_list_open(struct rp_send_list *list, char *const *operands, size_t c
         result = rp_fail(error, -EBADMSG, "nothing was sent");
     }
     if (result == 0)
-        list->round_s = rp_schedule(list->slots, list->paths.count, list->defaults.now_ns);
+        list->round_s = schedule(list->slots, list->paths.count, list->defaults.now_ns);
     return result;
 }
 

@@ -6,14 +6,19 @@
 #define RP_TOOLS_SEND_SEND_LIST_H
 
 #include "spool/files.h"
-#include "tools/send/schedule.h"
 #include "tools/send/send_file.h"
+
+struct rp_slot {
+    int64_t start_ns, end_ns; /* since the epoch, as the upload has them; 0 <= start <= end */
+    size_t upload;            /* among the paths */
+    int64_t shift_s;
+};
 
 struct rp_send_list {
     struct rp_send_file_defaults defaults; /* the caller sets these */
     rp_names paths;
     struct rp_slot *slots;      /* one for each path, the oldest first */
-    int64_t round_s;            /* see rp_schedule */
+    int64_t round_s;            /* how much earlier another round must be */
     size_t untagged_count;      /* of the files that took the default tags */
     struct rp_send_file **kept; /* by path: those that cannot be read twice, such as a pipe */
     struct rp_send_file *last;

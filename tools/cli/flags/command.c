@@ -2,7 +2,6 @@
 #include "tools/cli/flags/command.h"
 
 #include "flags/flags.h"
-#include "tools/cli/flags/signing.h"
 
 static const struct rp_command *const subcommands[] = {
     &rp_flags_list_command,    &rp_flags_get_command,

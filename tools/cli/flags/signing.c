@@ -1,5 +1,4 @@
 /* rumprof flags keygen, and rumprof flags sign */
-#include "tools/cli/flags/signing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "flags/remote.h"
+#include "tools/cli/flags/command.h"
 #include "tools/cli/flags/private_key.h"
 #include "tools/cli/flags/rules_file.h"
 #include "transport/signature.h"

@@ -1,16 +1,26 @@
 /*
- * What the sections of the status document share. `rumprof status` builds that JSON document on its
- * main thread, and docs/reference/service.md defines its members.
+ * The status document, and the files that fill and print it. `rumprof status` builds that JSON
+ * document on its main thread, and docs/reference/service.md defines its members.
  */
 #ifndef RP_TOOLS_CLI_STATUS_DOCUMENT_H
 #define RP_TOOLS_CLI_STATUS_DOCUMENT_H
 
+#include <stdio.h>
+
+#include "service/notes.h"
 #include "tools/cli/json_output.h"
 
-/* RFC 3339, and null for never. */
-json_t *rp_status_instant(int64_t epoch_ns);
-
 /* Adds a line to the document's `problems`. */
-void rp_status_add_problem(json_t *status, const char *message);
+static inline void rp_status_add_problem(json_t *status, const char *message)
+{
+    json_array_append_new(json_object_get(status, "problems"), rp_cli_json_text(message));
+}
+
+/* Adds all that the spool's files say, and fills the zeroed `notes`. It changes none of them. */
+int rp_status_add_spool(json_t *status, const char *spool, struct rp_notes *notes,
+                        struct rp_error *error);
+
+json_t *rp_status_probe_machine(void);
+void rp_status_print(FILE *stream, const json_t *status);
 
 #endif

@@ -1,5 +1,4 @@
-#include "tools/cli/status/machine_section.h"
-
+/* Tries each mechanism that the sampler and the service need, in this process. */
 #include <curl/curl.h>
 #include <errno.h>
 #include <pthread.h>
@@ -17,8 +16,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sdk/settings/settings.h"
-#include "tools/cli/json_output.h"
 #include "tools/cli/local_files.h"
+#include "tools/cli/status/document.h"
 
 #define PATIENCE_NS (2 * RP_SECOND)
 

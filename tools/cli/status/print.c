@@ -1,5 +1,4 @@
-#include "tools/cli/status/print.h"
-
+/* Prints the status document for people, and shows nothing that the JSON does not hold. */
 #include <stdarg.h>
 #include <string.h>
 #include <time.h>
@@ -10,6 +9,7 @@
 #include "flags/flags.h"
 #include "spool/counters.h"
 #include "spool/spool.h"
+#include "tools/cli/status/document.h"
 
 #define LABEL_WIDTH 32
 

@@ -1,10 +1,12 @@
-#include "tools/cli/status/spool_section.h"
-
+/* What a spool's files say: backlog, uploads, remote flags, losses and notes. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/encoding/rfc3339.h"
+#include "flags/remote.h"
+#include "service/remote/remote_state.h"
 #include "spool/consent.h"
 #include "spool/contents.h"
 #include "spool/counters.h"
@@ -14,11 +16,22 @@
 #include "spool/service_lock.h"
 #include "spool/upload_permission.h"
 #include "tools/cli/status/document.h"
-#include "tools/cli/status/remote_section.h"
 #include "transport/upload_state.h"
 
 /* Of the windows that wait, the newest are read for their losses and notes. */
 #define MAX_BYTES_READ (32 * RP_MIB)
+/* Beyond the interval, for a fetch of flags that takes its whole time limit. */
+#define GRACE_NS (30 * RP_SECOND)
+
+/* RFC 3339, and null for never. */
+static json_t *instant(int64_t epoch_ns)
+{
+    if (epoch_ns <= 0)
+        return json_null();
+    char text[RP_RFC3339_SIZE];
+    rp_rfc3339_format(text, epoch_ns, 0);
+    return json_string(text);
+}
 
 static json_t *number(uint64_t value)
 {
@@ -29,7 +42,7 @@ static json_t *describe_group(const struct rp_contents_group *group)
 {
     int64_t age_s = RP_MAX(rp_epoch_ns() - group->oldest_epoch_ns, 0) / RP_SECOND;
     return json_pack("{s:o, s:o, s:o, s:o}", "count", number(group->count), "bytes",
-                     number(group->bytes), "oldest", rp_status_instant(group->oldest_epoch_ns),
+                     number(group->bytes), "oldest", instant(group->oldest_epoch_ns),
                      "oldest_age_seconds", group->count ? json_integer(age_s) : json_null());
 }
 
@@ -37,7 +50,7 @@ static void add_contents(json_t *status, const char *spool, const struct rp_cont
                          const struct rp_ledger_page *ledger)
 {
     uint64_t bytes = rp_contents_bytes(contents);
-    json_object_set_new(status, "time", rp_status_instant(rp_epoch_ns()));
+    json_object_set_new(status, "time", instant(rp_epoch_ns()));
     json_object_set_new(status, "spool",
                         json_pack("{s:o, s:b, s:o, s:o, s:o}", "path", rp_cli_json_text(spool),
                                   "service_running", rp_service_lock_is_held(spool), "bytes",
@@ -64,17 +77,53 @@ static void add_uploads(json_t *status, const char *spool)
     json_t *last_error =
         state.last_error_epoch_ns == 0
             ? json_null()
-            : json_pack("{s:o, s:o, s:o}", "time", rp_status_instant(state.last_error_epoch_ns),
-                        "message", rp_cli_json_text(state.last_error), "fix",
-                        rp_cli_json_text(state.fix));
+            : json_pack("{s:o, s:o, s:o}", "time", instant(state.last_error_epoch_ns), "message",
+                        rp_cli_json_text(state.last_error), "fix", rp_cli_json_text(state.fix));
     json_object_set_new(status, "uploads",
                         json_pack("{s:o, s:o, s:I, s:o, s:o, s:I, s:o}", "destination",
                                   rp_cli_json_text(state.destination), "protocol",
                                   rp_cli_json_text(state.protocol), "uploaded",
                                   (json_int_t)state.counts.uploaded, "last_success",
-                                  rp_status_instant(state.last_success_epoch_ns), "last_error",
-                                  last_error, "failures_in_a_row", (json_int_t)state.failures,
-                                  "next_attempt", rp_status_instant(state.next_attempt_epoch_ns)));
+                                  instant(state.last_success_epoch_ns), "last_error", last_error,
+                                  "failures_in_a_row", (json_int_t)state.failures, "next_attempt",
+                                  instant(state.next_attempt_epoch_ns)));
+}
+
+static json_t *describe_fetch_failure(const struct rp_remote_state *state)
+{
+    if (state->last_error_epoch_ns == 0)
+        return json_null();
+    return json_pack("{s:o, s:o, s:o}", "time", instant(state->last_error_epoch_ns), "reason",
+                     rp_cli_json_text(state->last_failure.reason), "message",
+                     rp_cli_json_text(state->last_failure.error.message));
+}
+
+static void add_remote(json_t *status, const char *spool)
+{
+    struct rp_remote_state state;
+    struct rp_error error;
+    if (rp_remote_state_read(spool, &state, &error) != 0)
+        rp_status_add_problem(status, error.message);
+    /* What is wrong with the document is said with the settings. */
+    char path[PATH_MAX];
+    struct rp_flag_layer layer = {0};
+    struct stat file = {0};
+    rp_spool_join(path, spool, RP_REMOTE_PLIST);
+    if (rp_remote_read(path, &(struct rp_remote_target){0}, &layer, NULL, NULL) == 0)
+        stat(path, &file);
+    int64_t tried_ns = RP_MAX(state.last_success_epoch_ns, state.last_error_epoch_ns);
+    bool is_overdue = tried_ns > 0 && rp_epoch_ns() - tried_ns - GRACE_NS > state.interval_ns;
+    json_object_set_new(
+        status, "remote_flags",
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:b}", "version",
+                  layer.version ? json_integer((json_int_t)layer.version) : json_null(), "stored",
+                  instant(file.st_mtime * RP_SECOND), "url", rp_cli_json_text(state.url),
+                  "interval_seconds",
+                  state.interval_ns ? json_real((double)state.interval_ns / RP_SECOND)
+                                    : json_null(),
+                  "last_success", instant(state.last_success_epoch_ns), "last_error",
+                  describe_fetch_failure(&state), "failures_in_a_row", (json_int_t)state.failures,
+                  "overdue", is_overdue));
 }
 
 static void add_app(json_t *status, const char *spool)
@@ -139,7 +188,7 @@ static void add_counters(json_t *status, const struct rp_ledger_page *ledger, ui
                             rp_counter_table[counter].name, number(ledger->counts.spool[counter]));
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
         json_object_set_new(of_hosts, rp_loss_name(loss), number(ledger->counts.hosts[loss]));
-    json_object_set_new(status, "counted_since", rp_status_instant(ledger->created_epoch_ns));
+    json_object_set_new(status, "counted_since", instant(ledger->created_epoch_ns));
     json_object_set_new(status, "losses",
                         json_pack("{s:o, s:o, s:o}", "spool", of_spool, "hosts", of_hosts,
                                   "windows_not_read", number(unread)));
@@ -152,7 +201,7 @@ static void add_notes(json_t *status, const struct rp_notes *notes)
     for (size_t i = 0; i < notes->count; i++)
         json_array_append_new(list, json_pack("{s:o, s:o}", "text",
                                               rp_cli_json_text(notes->items[i].text), "last_seen",
-                                              rp_status_instant(notes->items[i].seen_epoch_ns)));
+                                              instant(notes->items[i].seen_epoch_ns)));
     json_object_set_new(status, "notes", list);
 }
 
@@ -183,7 +232,7 @@ int rp_status_add_spool(json_t *status, const char *spool, struct rp_notes *note
     add_contents(status, spool, &contents, &ledger.page);
     add_app(status, spool);
     add_uploads(status, spool);
-    rp_status_add_remote(status, spool);
+    add_remote(status, spool);
     uint64_t waiting = contents.open_windows.count + contents.windows.count;
     uint64_t looked_at = read_waiting_windows(spool, &ledger.page.counts, notes);
     add_counters(status, &ledger.page, waiting - RP_MIN(looked_at, waiting));

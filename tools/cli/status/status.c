@@ -5,9 +5,6 @@
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/status/document.h"
-#include "tools/cli/status/machine_section.h"
-#include "tools/cli/status/print.h"
-#include "tools/cli/status/spool_section.h"
 
 /* Raised only when a member goes or changes its meaning. */
 #define FORMAT 1

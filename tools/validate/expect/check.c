@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sdk/settings/paths.h"
-#include "tools/validate/expect/matching.h"
+#include "tools/validate/expect/expectation.h"
 
 struct check {
     struct rp_expectation *expectation;

@@ -60,4 +60,8 @@ void rp_expectation_choose(struct rp_expectation *expectation, const rp_names *p
 void rp_expectation_check(struct rp_expectation *expectation, const char *path,
                           const struct rp_profile *profile, struct rp_findings *findings);
 
+/* Adds up one sample type over the samples that match. Returns 0, -E2BIG or -ENOMEM. */
+int rp_expected_stack_sum(const struct rp_expected_stack *expected,
+                          const struct rp_profile *profile, int type_index, int64_t *sum);
+
 #endif

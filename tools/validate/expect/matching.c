@@ -1,10 +1,11 @@
-#include "tools/validate/expect/matching.h"
-
+/* Finds the samples whose stack and labels match one expected stack. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "tools/validate/expect/expectation.h"
 
 #define MAX_FOLDED_SIZE (4 * RP_MIB)
 
