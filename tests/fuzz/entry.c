@@ -43,15 +43,18 @@ static void require_sendable(const struct rp_wire_event *wire, enum rp_protocol 
         REQUIRE(rp_pyroscope_list_tags(wire->text, &sent, NULL) == 0);
     } else if (rp_protocol_ops(protocol)->multipart) {
         /* Random, as in a request: the fuzzer would learn a fixed one. */
-        char type[80] = "multipart/form-data; boundary=";
-        rp_uuid_generate(type + strlen(type));
+        char boundary[RP_UUID_SIZE], header[96];
+        rp_uuid_generate(boundary);
+        snprintf(header, sizeof header, "Content-Type: multipart/form-data; boundary=%s\r\n",
+                 boundary);
         struct rp_body body = {0};
         require_json(wire->text);
         if (wire->rum_events)
             require_json(wire->rum_events);
-        rp_request_write_body(&sent, protocol, strchr(type, '=') + 1, wire, pprof);
-        REQUIRE(rp_body_parse(&body, &(struct rp_body_head){.content_type = type}, bytes_of(&sent),
-                              NULL) == 0);
+        rp_request_write_body(&sent, protocol, boundary, wire, pprof);
+        struct rp_http_request request = {.headers = {header, strlen(header)},
+                                          .body = bytes_of(&sent)};
+        REQUIRE(rp_body_parse(&body, &request, false, NULL) == 0);
         REQUIRE(bytes_equal(body.profile->contents, pprof));
         rp_body_free(&body);
     }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "tests/fuzz/support/examples.h"
 #include "tools/inputs/input.h"
 #include "tools/intake/upload/parse.h"
@@ -14,54 +15,25 @@
 
 #define HEAD_END "\r\n\r\n"
 
-/* These stand for libmicrohttpd, which has parsed the head for the intake. */
-static struct rp_http_request request;
-static struct rp_buffer answers[16];
-static size_t answer_count;
-
-static struct rp_buffer *next_answer(void)
-{
-    REQUIRE(answer_count < RP_COUNT(answers));
-    return &answers[answer_count++];
-}
-
-STAND_IN(const char *, rp_exchange_header, const struct rp_exchange *exchange, const char *name)
-{
-    (void)exchange;
-    struct rp_bytes value = rp_http_header(request.headers, name);
-    struct rp_buffer *answer = next_answer();
-    rp_buffer_append(answer, value.data, value.size);
-    return value.data ? answer->data : NULL;
-}
-
-STAND_IN(const char *, rp_exchange_argument, const struct rp_exchange *exchange, const char *name)
-{
-    (void)exchange;
-    struct rp_buffer *answer = next_answer();
-    return rp_http_query(request.target, name, answer) ? answer->data : NULL;
-}
-
 static bool intake_accepts(struct rp_bytes file)
 {
-    struct rp_exchange exchange = {0};
+    struct rp_http_request request = {0};
+    struct rp_error error = {0};
     json_t *description = NULL;
-    int result = rp_http_parse(&request, file, &exchange.error);
+    int result = rp_http_parse(&request, file, &error);
     if (result == 0) {
         bool pyroscope = rp_http_starts_with(request.target, "/ingest");
-        result = rp_upload_parse(&exchange, pyroscope, file, true, &description);
+        result = rp_upload_parse(file, pyroscope, true, &description, &error);
     }
     if (result == 0) {
         char *text = rp_json_format(description, 0);
         REQUIRE(text);
         free(text);
     } else if (result != -EAGAIN) {
-        require_refusal(result, &exchange.error);
+        require_refusal(result, &error);
     }
     json_decref(description);
     rp_http_free(&request);
-    request = (struct rp_http_request){0};
-    while (answer_count > 0)
-        rp_buffer_free(&answers[--answer_count]);
     return result == 0;
 }
 

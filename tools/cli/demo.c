@@ -18,6 +18,7 @@
 #include "tools/cli/page_file.h"
 #include "tools/cli/run/job.h"
 #include "tools/intake/intake.h"
+#include "tools/intake/store/json_members.h"
 
 #define DEMO_APP "rumprof-demo-app"
 #define DEMO_PAGE "rumprof-demo.html"
@@ -27,10 +28,9 @@ struct demo {
     char application_id[RP_UUID_SIZE], session_id[RP_UUID_SIZE];
     struct rp_intake *intake;
     struct rp_profile profile;
-    struct rp_page_data *page;
+    struct rp_page_data page;
     size_t upload_count;
     int wait_status;
-    int result;
     struct rp_error error;
 };
 
@@ -98,37 +98,34 @@ static int run_app(struct demo *demo)
     return demo->wait_status == 0 ? 0 : rp_fail(&demo->error, -ECHILD, "the demo app ended early");
 }
 
-static void merge_upload(void *context, const struct rp_intake_upload *upload)
+static int merge_upload(struct demo *demo, int64_t id)
 {
-    struct demo *demo = context;
     struct rp_buffer pprof = {0};
     struct rp_profile window = {0};
-    if (strcmp(upload->session_id, demo->session_id) != 0)
-        return;
     char name[32];
-    snprintf(name, sizeof name, "upload %zu", demo->upload_count + 1);
-    if (rp_intake_read_profile(demo->intake, upload->id, &pprof, &demo->error) != 0 ||
-        rp_page_data_add(
-            demo->page,
-            &(struct rp_page_upload){.name = name, .pprof = pprof.data, .pprof_size = pprof.size},
-            &demo->error) != 0 ||
+    snprintf(name, sizeof name, "upload %zu", ++demo->upload_count);
+    bool failed =
+        rp_intake_read_profile(demo->intake, id, &pprof, &demo->error) != 0 ||
+        rp_page_data_add(&demo->page,
+                         &(struct rp_page_upload){name, .files.pprof = {pprof.data, pprof.size}},
+                         &demo->error) != 0 ||
         rp_profile_parse(&window, pprof.data, pprof.size, &demo->error) != 0 ||
-        rp_export_merge(&demo->profile, &window, NULL, &demo->error) != 0)
-        demo->result = -EIO;
-    demo->upload_count++;
+        rp_export_merge(&demo->profile, &window, NULL, &demo->error) != 0;
     rp_profile_free(&window);
     rp_buffer_free(&pprof);
+    return failed ? -EIO : 0;
 }
 
 static int fetch_uploads(struct demo *demo)
 {
-    if (!(demo->page = rp_page_data_create()))
-        return rp_fail(&demo->error, -ENOMEM, "out of memory");
-    if (rp_intake_list(demo->intake, merge_upload, demo, &demo->error) != 0 || demo->result != 0)
-        return -EIO;
-    if (demo->upload_count == 0)
-        return rp_fail(&demo->error, -ENODATA, "no profile reached the intake");
-    return 0;
+    json_t *uploads = rp_intake_list(demo->intake, demo->session_id, &demo->error);
+    int result = uploads ? 0 : -EIO;
+    if (uploads && json_array_size(uploads) == 0)
+        result = rp_fail(&demo->error, -ENODATA, "no profile reached the intake");
+    for (size_t i = 0; result == 0 && i < json_array_size(uploads); i++)
+        result = merge_upload(demo, rp_member_number(json_array_get(uploads, i), "id", 0));
+    json_decref(uploads);
+    return result;
 }
 
 static int save(struct demo *demo, struct rp_output *output)
@@ -158,7 +155,7 @@ static int show(struct demo *demo, struct rp_output *output)
     struct rp_output page = {0};
     int result = rp_output_open_text(&page, DEMO_PAGE, "page", &demo->error);
     if (result == 0)
-        result = rp_cli_write_page(demo->page, &page, &demo->error);
+        result = rp_cli_write_page(&demo->page, &page, &demo->error);
     if (result == 0) {
         printf("\nFlame graphs and a timeline of this session, where you can select the hang:\n  ");
         rp_cli_present_page(&page, true);
@@ -188,12 +185,11 @@ static int run_demo(const struct rp_invocation *invocation)
         show_log(&demo);
         rp_cli_say("%s", demo.error.message);
     }
-    if (demo.intake)
-        rp_intake_stop(demo.intake);
+    rp_intake_stop(demo.intake);
     rp_cli_remove_scratch(demo.scratch);
     rp_output_close(&output);
     rp_profile_free(&demo.profile);
-    rp_page_data_free(demo.page);
+    rp_page_data_free(&demo.page);
     if (WIFSIGNALED(demo.wait_status))
         return rp_job_mirror_status(demo.wait_status);
     return failed ? RP_EXIT_FAILED : RP_EXIT_OK;

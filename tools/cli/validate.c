@@ -43,9 +43,7 @@ static void check_file(const char *path, struct rp_expectation *expectation,
         rp_findings_add(&validation->findings, rule_for_refusal(&input, result), NULL, "%s.",
                         error.message);
     else
-        rp_validate(&(struct rp_validation_input){input.pprof.data, input.pprof.size,
-                                                  input.event.data, input.event.size,
-                                                  input.rum_events.data, input.rum_events.size},
+        rp_validate(&(struct rp_validation_input){input.pprof, input.event, input.rum_events},
                     validation, &profile);
     if (validation->is_readable)
         rp_expectation_check(expectation, path, &profile, &validation->findings);

@@ -18,12 +18,8 @@ static int add_file(struct rp_page_data *data, const char *path, struct rp_error
     int result = rp_input_read(&input, path, error);
     struct rp_page_upload upload = {
         .name = strcmp(path, "-") == 0 ? "standard input" : path,
-        .pprof = input.pprof.data,
-        .pprof_size = input.pprof.size,
-        .event = input.event.size ? (const char *)input.event.data : NULL,
-        .event_size = input.event.size,
-        .rum_events = input.rum_events.size ? (const char *)input.rum_events.data : NULL,
-        .rum_events_size = input.rum_events.size,
+        .files = {input.pprof, input.event,
+                  input.rum_events.size ? input.rum_events : (struct rp_bytes){0}},
     };
     if (result == 0)
         result = rp_page_data_add(data, &upload, error);
@@ -57,15 +53,15 @@ static void name_after(char name[NAME_MAX + 1], const char *operand)
 static int write_page(const struct rp_invocation *invocation, struct rp_output *output,
                       const rp_names *inputs, struct rp_error *error)
 {
-    struct rp_page_data *data = rp_page_data_create();
-    int result = data ? 0 : rp_fail(error, -ENOMEM, "out of memory");
+    struct rp_page_data data = {0};
+    int result = 0;
     for (size_t i = 0; result == 0 && i < inputs->count; i++)
-        result = add_file(data, inputs->items[i], error);
+        result = add_file(&data, inputs->items[i], error);
     if (result == 0)
-        result = rp_cli_write_page(data, output, error);
+        result = rp_cli_write_page(&data, output, error);
     if (result == 0)
         rp_cli_present_page(output, !invocation->options.values[RP_OPTION_OUTPUT]);
-    rp_page_data_free(data);
+    rp_page_data_free(&data);
     return result == 0 ? RP_EXIT_OK : rp_cli_fail(RP_EXIT_FAILED, "%s", error->message);
 }
 

@@ -8,11 +8,6 @@
 
 #define MULTIPART "multipart/form-data"
 
-static struct rp_bytes bytes_of(const char *text)
-{
-    return (struct rp_bytes){text ? text : "", text ? strlen(text) : 0};
-}
-
 static int decode(struct rp_body *body, struct rp_bytes encoding, struct rp_bytes *bytes,
                   struct rp_error *error)
 {
@@ -111,7 +106,7 @@ static int split_parts(struct rp_body *body, struct rp_bytes type, struct rp_byt
         !rp_http_parameter(type, "boundary", text + 4, sizeof text - 4))
         return rp_fail(error, -EBADMSG, "the body must be " MULTIPART ", with a boundary");
     /* The first delimiter needs no line break before it. */
-    struct rp_bytes delimiter = bytes_of(text), first = bytes_of(text + 2);
+    struct rp_bytes delimiter = {text, strlen(text)}, first = {text + 2, delimiter.size - 2};
     if (has_bare_line_feeds(bytes, first))
         return rp_fail(error, -EBADMSG,
                        "the multipart body has lines that end in LF, and must have CRLF; a change "
@@ -152,10 +147,10 @@ static const struct rp_body_part *find_profile(const struct rp_body *body)
     return NULL;
 }
 
-static int read_datadog(struct rp_body *body, const struct rp_body_head *head,
-                        struct rp_bytes bytes, struct rp_error *error)
+static int read_datadog(struct rp_body *body, struct rp_bytes type, struct rp_bytes bytes,
+                        struct rp_error *error)
 {
-    int result = split_parts(body, bytes_of(head->content_type), bytes, error);
+    int result = split_parts(body, type, bytes, error);
     if (result != 0)
         return result;
     body->event = find_part(body, "event");
@@ -172,10 +167,9 @@ static int read_datadog(struct rp_body *body, const struct rp_body_head *head,
     return 0;
 }
 
-static int read_pyroscope(struct rp_body *body, const struct rp_body_head *head,
+static int read_pyroscope(struct rp_body *body, struct rp_bytes type, struct rp_bytes format,
                           struct rp_bytes bytes, struct rp_error *error)
 {
-    struct rp_bytes format = bytes_of(head->format), type = bytes_of(head->content_type);
     body->protocol = RP_PROTOCOL_PYROSCOPE;
     int result = 0;
     if (rp_http_is(format, "pprof"))
@@ -190,44 +184,24 @@ static int read_pyroscope(struct rp_body *body, const struct rp_body_head *head,
     return result;
 }
 
-int rp_body_parse(struct rp_body *body, const struct rp_body_head *head, struct rp_bytes bytes,
+int rp_body_parse(struct rp_body *body, const struct rp_http_request *request, bool pyroscope,
                   struct rp_error *error)
 {
+    struct rp_bytes bytes = {request->body.data ? request->body.data : "", request->body.size};
     if (bytes.size > RP_HTTP_MAX_BODY_SIZE)
         return rp_fail(error, -EFBIG, "the body is larger than the limit of %zu MiB",
                        RP_HTTP_MAX_BODY_SIZE / RP_MIB);
-    if (!bytes.data)
-        bytes = bytes_of(NULL);
-    int result = decode(body, bytes_of(head->content_encoding), &bytes, error);
+    int result = decode(body, rp_http_header(request->headers, "Content-Encoding"), &bytes, error);
     if (result != 0)
         return result;
-    return (head->pyroscope ? read_pyroscope : read_datadog)(body, head, bytes, error);
-}
-
-static const char *copy_header(const struct rp_http_request *request, const char *name,
-                               struct rp_buffer *copy)
-{
-    struct rp_bytes value = rp_http_header(request->headers, name);
-    rp_buffer_append(copy, value.data, value.size);
-    return copy->data;
-}
-
-int rp_body_parse_request(struct rp_body *body, const struct rp_http_request *request,
-                          bool pyroscope, struct rp_error *error)
-{
-    struct rp_buffer type = {0}, encoding = {0}, format = {0};
+    struct rp_bytes type = rp_http_header(request->headers, "Content-Type");
+    if (!pyroscope)
+        return read_datadog(body, type, bytes, error);
+    struct rp_buffer format = {0};
     rp_http_query(request->target, "format", &format);
-    struct rp_body_head head = {
-        .content_type = copy_header(request, "Content-Type", &type),
-        .content_encoding = copy_header(request, "Content-Encoding", &encoding),
-        .pyroscope = pyroscope,
-        .format = format.data,
-    };
-    int result = type.failed || encoding.failed || format.failed
-                     ? rp_fail(error, -ENOMEM, "out of memory")
-                     : rp_body_parse(body, &head, request->body, error);
-    rp_buffer_free(&type);
-    rp_buffer_free(&encoding);
+    result = format.failed ? rp_fail(error, -ENOMEM, "out of memory")
+                           : read_pyroscope(body, type, (struct rp_bytes){format.data, format.size},
+                                            bytes, error);
     rp_buffer_free(&format);
     return result;
 }

@@ -13,13 +13,6 @@
 #define RP_BODY_MAX_PARTS 32
 #define RP_BODY_NAME_SIZE 256
 
-/* What the request's head says of its body. NULL and "" both mean "absent". */
-struct rp_body_head {
-    const char *content_type, *content_encoding;
-    bool pyroscope;     /* it was sent to /ingest */
-    const char *format; /* that query parameter, for Pyroscope */
-};
-
 struct rp_body_part {
     char name[RP_BODY_NAME_SIZE], file[RP_BODY_NAME_SIZE];
     struct rp_bytes contents; /* as sent: see rp_decompress_pprof */
@@ -39,15 +32,12 @@ struct rp_body {
 };
 
 /*
- * Fills a zeroed body, which may point into `bytes`; free it whatever the result.
+ * Fills a zeroed body, which may point into the request; free it whatever the result.
  * -EBADMSG: it is no upload. -EFBIG: it is, or inflates, past RP_HTTP_MAX_BODY_SIZE.
  * -ENOTSUP: its Content-Encoding is not deflate, gzip or zstd.
  */
-int rp_body_parse(struct rp_body *body, const struct rp_body_head *head, struct rp_bytes bytes,
+int rp_body_parse(struct rp_body *body, const struct rp_http_request *request, bool pyroscope,
                   struct rp_error *error);
-/* The same, with what the request's own head says. */
-int rp_body_parse_request(struct rp_body *body, const struct rp_http_request *request,
-                          bool pyroscope, struct rp_error *error);
 void rp_body_free(struct rp_body *body);
 
 /* Whether its name or its file's name ends in .pprof. */

@@ -40,7 +40,7 @@ static int read_body(struct rp_input *input, struct rp_error *error)
     bool pyroscope = rp_http_query(input->request.target, "name", &input->series_name);
     return input->series_name.failed
                ? rp_fail(error, -ENOMEM, "out of memory")
-               : rp_body_parse_request(&input->body, &input->request, pyroscope, error);
+               : rp_body_parse(&input->body, &input->request, pyroscope, error);
 }
 
 static int read_request(struct rp_input *input, struct rp_bytes bytes, struct rp_error *error)

@@ -6,7 +6,6 @@
 
 #include "tools/intake/http/server.h"
 #include "tools/intake/pages/api.h"
-#include "tools/intake/store/json_members.h"
 #include "tools/intake/store/queries.h"
 #include "tools/intake/store/saved_request.h"
 #include "tools/intake/upload/route.h"
@@ -82,28 +81,14 @@ const char *rp_intake_url(const struct rp_intake *intake)
     return intake->server.url;
 }
 
-int rp_intake_list(struct rp_intake *intake,
-                   void (*visit)(void *context, const struct rp_intake_upload *upload),
-                   void *context, struct rp_error *error)
+json_t *rp_intake_list(struct rp_intake *intake, const char *session_id, struct rp_error *error)
 {
-    struct rp_intake_upload upload = {0};
-    for (size_t count = 1; count > 0;) {
-        json_t *filter = json_pack("{s:I}", "after", (json_int_t)upload.id);
-        rp_error_set(error, "out of memory");
-        json_t *rows =
-            filter ? rp_query_uploads(rp_store_reader(intake->store), filter, error) : NULL;
-        json_decref(filter);
-        if (!rows)
-            return -EIO;
-        for (count = 0; count < json_array_size(rows); count++) {
-            const json_t *row = json_array_get(rows, count);
-            upload = (struct rp_intake_upload){rp_member_number(row, "id", 0),
-                                               rp_member_text(row, "session_id")};
-            visit(context, &upload);
-        }
-        json_decref(rows);
-    }
-    return 0;
+    json_t *filter = json_pack("{s:s}", "session", session_id);
+    rp_error_set(error, "out of memory");
+    json_t *uploads =
+        filter ? rp_query_selection(rp_store_reader(intake->store), filter, INT_MAX, error) : NULL;
+    json_decref(filter);
+    return uploads;
 }
 
 int rp_intake_read_profile(struct rp_intake *intake, int64_t id, struct rp_buffer *pprof,

@@ -7,7 +7,7 @@
 #ifndef RP_TOOLS_INTAKE_INTAKE_H
 #define RP_TOOLS_INTAKE_INTAKE_H
 
-#include <stddef.h>
+#include <jansson.h>
 #include <stdint.h>
 
 #include "base/buffer.h"
@@ -29,11 +29,6 @@ struct rp_intake_options {
     const char *allowed_hosts; /* more names for the Host header, with commas between, or NULL */
 };
 
-struct rp_intake_upload {
-    int64_t id;
-    const char *session_id; /* or ""; it comes from the network, so escape it for display */
-};
-
 struct rp_intake;
 
 /* Serves on threads of its own, which block every signal, until it is stopped. */
@@ -44,10 +39,8 @@ void rp_intake_stop(struct rp_intake *intake);
 /* "http://HOST:PORT", with the real port. Add RP_INTAKE_UPLOAD_PATH for an endpoint. */
 const char *rp_intake_url(const struct rp_intake *intake);
 
-/* Visits the uploads in order of arrival. The upload is lent; `visit` may read its profile. */
-int rp_intake_list(struct rp_intake *intake,
-                   void (*visit)(void *context, const struct rp_intake_upload *upload),
-                   void *context, struct rp_error *error);
+/* An array with an object for each of the session's uploads, with its `id`. NULL on failure. */
+json_t *rp_intake_list(struct rp_intake *intake, const char *session_id, struct rp_error *error);
 
 /* Appends an upload's profile, plain or gzip. -ENOENT when there is no such id. */
 int rp_intake_read_profile(struct rp_intake *intake, int64_t id, struct rp_buffer *pprof,

@@ -238,18 +238,18 @@ void rp_check_event(struct rp_subject *subject, const struct rp_validation_input
 {
     json_error_t problem;
     json_t *event = NULL;
-    if (input->event)
+    if (input->event.data)
         subject->findings->failed |=
-            rp_json_parse(input->event, input->event_size, &event, &problem) == -ENOMEM;
+            rp_json_parse(input->event.data, input->event.size, &event, &problem) == -ENOMEM;
     if (json_is_object(event))
         check_members(subject, event);
-    else if (input->event)
+    else if (input->event.data)
         rp_findings_add(subject->findings, RP_RULE_EVENT_INVALID, NULL,
                         "The event is not a JSON object: %s.",
                         event ? "it is an array" : problem.text);
     if (json_is_object(event))
-        check_attachments(subject->findings, event, input->rum_events != NULL);
-    if (input->rum_events)
-        rp_check_rum_events(subject->findings, event, input);
+        check_attachments(subject->findings, event, input->rum_events.data != NULL);
+    if (input->rum_events.data)
+        rp_check_rum_events(subject->findings, event, input->rum_events);
     json_decref(event);
 }

@@ -58,13 +58,11 @@ static void compare_ids(struct rp_findings *findings, const json_t *event, const
     json_decref(is_sent);
 }
 
-void rp_check_rum_events(struct rp_findings *findings, const json_t *event,
-                         const struct rp_validation_input *input)
+void rp_check_rum_events(struct rp_findings *findings, const json_t *event, struct rp_bytes text)
 {
     json_error_t problem;
     json_t *items;
-    findings->failed |=
-        rp_json_parse(input->rum_events, input->rum_events_size, &items, &problem) == -ENOMEM;
+    findings->failed |= rp_json_parse(text.data, text.size, &items, &problem) == -ENOMEM;
     bool is_valid = json_is_array(items);
     if (!is_valid)
         rp_findings_add(findings, RP_RULE_RUM_EVENTS_INVALID, NULL,

@@ -6,8 +6,14 @@
 #define RP_TOOLS_VALIDATE_SUBJECT_H
 
 #include "proto/profile.h"
+#include "spool/format/entry.h"
 #include "tools/validate/findings.h"
-#include "tools/validate/upload.h"
+
+/* The files of one upload. All are borrowed, and one that is absent has no data. */
+struct rp_validation_input {
+    struct rp_bytes pprof;             /* plain or gzip */
+    struct rp_bytes event, rum_events; /* event.json and rum-mobile-events.json */
+};
 
 struct rp_time_column {
     int index; /* of the sample type, or -1 */
@@ -35,6 +41,9 @@ size_t rp_subject_count_tag(const struct rp_subject *subject, const char *key, c
 /* The profile's only value for the tag, or else, if it has none, the event's. May be NULL. */
 const char *rp_subject_tag(const struct rp_subject *subject, const char *key);
 
+/* Datadog's iOS SDK writes "session.id", and its published schema has "session": {"id"}. */
+json_t *rp_event_member(const json_t *event, const char *group, const char *name);
+
 /* How far another tool's clocks may lie from a window of this length. */
 int64_t rp_foreign_slack_ns(int64_t duration_ns);
 
@@ -45,8 +54,7 @@ void rp_compare_cpu_total(struct rp_findings *findings, int64_t cpu_ns, int64_t 
 /* Takes plain bytes. False when they cannot be read as a profile. */
 bool rp_check_structure(const uint8_t *bytes, size_t size, struct rp_findings *findings);
 void rp_check_event(struct rp_subject *subject, const struct rp_validation_input *input);
-void rp_check_rum_events(struct rp_findings *findings, const json_t *event,
-                         const struct rp_validation_input *input);
+void rp_check_rum_events(struct rp_findings *findings, const json_t *event, struct rp_bytes text);
 void rp_check_threads(const struct rp_subject *subject);
 void rp_check_totals(const struct rp_subject *subject);
 

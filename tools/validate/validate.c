@@ -10,17 +10,15 @@
 #include "proto/sample_types.h"
 #include "tools/validate/subject.h"
 
-static bool inflate(const struct rp_validation_input *input, struct rp_buffer *inflated,
-                    struct rp_findings *findings)
+static bool inflate(struct rp_bytes pprof, struct rp_buffer *inflated, struct rp_findings *findings)
 {
-    int result = rp_gzip_inflate(input->pprof, input->pprof_size, RP_PROFILE_MAX_SIZE, inflated);
+    int result = rp_gzip_inflate(pprof.data, pprof.size, RP_PROFILE_MAX_SIZE, inflated);
     if (result == -EFBIG)
         rp_findings_add(findings, RP_RULE_PROFILE_TOO_LARGE,
                         RP_FIGURES({"limit", RP_PROFILE_MAX_SIZE}),
                         "It is larger than %zu MiB once inflated.", RP_PROFILE_MAX_SIZE / RP_MIB);
     else if (result == -EBADMSG)
-        rp_findings_add(findings, RP_RULE_GZIP_DAMAGED,
-                        RP_FIGURES({"size", (int64_t)input->pprof_size}),
+        rp_findings_add(findings, RP_RULE_GZIP_DAMAGED, RP_FIGURES({"size", (int64_t)pprof.size}),
                         "Its gzip stream is damaged or cut short.");
     else
         findings->failed |= result < 0;
@@ -47,13 +45,12 @@ static bool parse_plain(const void *bytes, size_t size, struct rp_profile *profi
     return result == 0;
 }
 
-static bool parse(const struct rp_validation_input *input, struct rp_profile *profile,
-                  struct rp_findings *findings)
+static bool parse(struct rp_bytes pprof, struct rp_profile *profile, struct rp_findings *findings)
 {
-    if (!rp_gzip_detect(input->pprof, input->pprof_size))
-        return parse_plain(input->pprof, input->pprof_size, profile, findings);
+    if (!rp_gzip_detect(pprof.data, pprof.size))
+        return parse_plain(pprof.data, pprof.size, profile, findings);
     struct rp_buffer inflated = {0};
-    bool parsed = inflate(input, &inflated, findings) &&
+    bool parsed = inflate(pprof, &inflated, findings) &&
                   parse_plain(inflated.data, inflated.size, profile, findings);
     rp_buffer_free(&inflated);
     return parsed;
@@ -147,7 +144,7 @@ int rp_validate(const struct rp_validation_input *input, struct rp_validation *v
     struct rp_profile own = {0}, *profile = parsed ? parsed : &own;
     struct rp_subject subject = {.profile = profile, .findings = &validation->findings};
     validation->wall_ns = validation->cpu_ns = -1;
-    validation->is_readable = parse(input, profile, subject.findings);
+    validation->is_readable = parse(input->pprof, profile, subject.findings);
     if (validation->is_readable) {
         measure_subject(&subject);
         validation->samples = (int64_t)profile->samples.count;

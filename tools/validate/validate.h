@@ -9,7 +9,6 @@
 #include "proto/profile.h"
 #include "tools/validate/findings.h"
 #include "tools/validate/series_window.h"
-#include "tools/validate/upload.h"
 
 /* A zeroed one is empty. */
 struct rp_validation {

@@ -4,41 +4,23 @@
 
 #include "base/encoding/json.h"
 #include "proto/sample_types.h"
-#include "tools/validate/validate.h"
 #include "tools/viewer/page.h"
 #include "tools/viewer/profile_json.h"
 
-struct rp_page_data {
-    struct rp_buffer uploads; /* JSON objects, with commas between them */
-    RP_ARRAY(struct rp_validation) validations;
-    json_t *stored_findings; /* for each upload, a list or null */
-};
-
-struct rp_page_data *rp_page_data_create(void)
-{
-    struct rp_page_data *data = calloc(1, sizeof *data);
-    if (data && !(data->stored_findings = json_array()))
-        data->uploads.failed = true;
-    return data;
-}
-
 void rp_page_data_free(struct rp_page_data *data)
 {
-    if (!data)
-        return;
     rp_buffer_free(&data->uploads);
     for (size_t i = 0; i < data->validations.count; i++)
         rp_validation_free(&data->validations.items[i]);
     free(data->validations.items);
     json_decref(data->stored_findings);
-    free(data);
 }
 
 /* What is not JSON is left out: the validator reports it. NULL without memory. */
-static json_t *parse_or_null(const char *text, size_t size)
+static json_t *parse_or_null(struct rp_bytes text)
 {
     json_t *value;
-    return rp_json_parse(text, text ? size : 0, &value, NULL) == -EBADMSG ? json_null() : value;
+    return rp_json_parse(text.data, text.size, &value, NULL) == -EBADMSG ? json_null() : value;
 }
 
 static int check_size(const struct rp_page_data *data, struct rp_error *error)
@@ -56,22 +38,17 @@ static bool read_upload(struct rp_page_data *data, const struct rp_page_upload *
                         struct rp_profile *profile)
 {
     struct rp_validation validation = {0};
-    struct rp_validation_input input = {
-        .pprof = upload->pprof,
-        .pprof_size = upload->pprof_size,
-        .event = upload->event,
-        .event_size = upload->event_size,
-        .rum_events = upload->rum_events,
-        .rum_events_size = upload->rum_events_size,
-    };
+    struct rp_bytes pprof = upload->files.pprof;
     if (upload->findings) {
-        int result = rp_profile_parse(profile, input.pprof, input.pprof_size, NULL);
+        int result = rp_profile_parse(profile, pprof.data, pprof.size, NULL);
         validation.is_readable = result == 0;
         data->uploads.failed |= result == -ENOMEM;
-    } else if (rp_validate(&input, &validation, profile) != 0) {
+    } else if (rp_validate(&upload->files, &validation, profile) != 0) {
         data->uploads.failed = true;
     }
     bool is_readable = validation.is_readable;
+    if (!data->stored_findings)
+        data->stored_findings = json_array();
     if (json_array_append(data->stored_findings,
                           upload->findings ? upload->findings : json_null()) != 0 ||
         !rp_array_push(&data->validations, validation)) {
@@ -92,9 +69,8 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     bool is_readable = read_upload(data, upload, &profile);
     rp_page_append_json(out,
                         out->size ? ",{\"name\":" : "{\"name\":", rp_json_of_text(upload->name));
-    rp_page_append_json(out, ",\"event\":", parse_or_null(upload->event, upload->event_size));
-    rp_page_append_json(
-        out, ",\"rumEvents\":", parse_or_null(upload->rum_events, upload->rum_events_size));
+    rp_page_append_json(out, ",\"event\":", parse_or_null(upload->files.event));
+    rp_page_append_json(out, ",\"rumEvents\":", parse_or_null(upload->files.rum_events));
     if (is_readable) {
         rp_buffer_printf(out, ",\"profile\":");
         rp_page_append_profile(out, &profile);
@@ -105,7 +81,7 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     if (result != 0 || is_readable)
         return result;
     struct rp_error cause = {"it is not a valid profile"};
-    rp_profile_parse(&profile, upload->pprof, upload->pprof_size, &cause);
+    rp_profile_parse(&profile, upload->files.pprof.data, upload->files.pprof.size, &cause);
     rp_profile_free(&profile);
     return rp_fail(error, -EBADMSG, "%s: %s", upload->name, cause.message);
 }

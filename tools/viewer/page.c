@@ -67,14 +67,9 @@ static int write_page(const char *json, struct rp_buffer *out, struct rp_error *
 int rp_page_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error)
 {
     struct rp_buffer json = {0};
-    int result = rp_page_data_write(data, &json, error);
+    int result = data ? rp_page_data_write(data, &json, error) : 0;
     if (result == 0)
         result = write_page(json.data, out, error);
     rp_buffer_free(&json);
     return result;
-}
-
-int rp_page_write_live(struct rp_buffer *out, struct rp_error *error)
-{
-    return write_page(NULL, out, error);
 }

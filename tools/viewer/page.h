@@ -6,20 +6,14 @@
 #ifndef RP_TOOLS_VIEWER_PAGE_H
 #define RP_TOOLS_VIEWER_PAGE_H
 
-#include <jansson.h>
-
-#include "base/buffer.h"
-#include "base/error.h"
+#include "tools/validate/validate.h"
 
 /* Browsers hold no string much longer than this. */
 #define RP_PAGE_MAX_DATA_SIZE (400 * RP_MIB)
 
 struct rp_page_upload {
     const char *name; /* for people: a file's path, or "upload 7" */
-    const void *pprof;
-    size_t pprof_size;
-    const char *event, *rum_events; /* JSON as it was uploaded, or NULL */
-    size_t event_size, rum_events_size;
+    struct rp_validation_input files;
     /*
      * As from rp_findings_json, or NULL to have them found here. Give them for a filtered part of
      * a series, in which windows would seem to be missing.
@@ -27,10 +21,14 @@ struct rp_page_upload {
     json_t *findings;
 };
 
-/* What the page shows, as JSON: the profiles, and the validator's findings on them. */
-struct rp_page_data;
+/* What the page shows: the profiles, and the validator's findings on them. A zeroed one is empty.
+ */
+struct rp_page_data {
+    struct rp_buffer uploads; /* JSON objects, with commas between them */
+    RP_ARRAY(struct rp_validation) validations;
+    json_t *stored_findings; /* for each upload, a list or null */
+};
 
-struct rp_page_data *rp_page_data_create(void); /* NULL when memory ran out */
 void rp_page_data_free(struct rp_page_data *data);
 
 /*
@@ -43,10 +41,7 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
 /* Appends the JSON, which the live page asks the intake for. Call this or the next once. */
 int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error);
 
-/* Appends the page with the data in it. */
+/* Appends the page. With no data, it gets its lists and data from the intake that serves it. */
 int rp_page_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error);
-
-/* Appends the page that gets its lists and data from the intake that serves it at "/". */
-int rp_page_write_live(struct rp_buffer *out, struct rp_error *error);
 
 #endif

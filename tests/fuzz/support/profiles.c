@@ -32,14 +32,8 @@ void require_round_trip(const struct rp_profile *profile)
 
 bool require_verdict(struct rp_bytes pprof, struct rp_bytes event, struct rp_bytes rum_events)
 {
-    struct rp_validation_input input = {
-        pprof.data,
-        pprof.size,
-        event.size ? event.data : NULL,
-        event.size,
-        rum_events.size ? rum_events.data : NULL,
-        rum_events.size,
-    };
+    struct rp_validation_input input = {pprof, event.size ? event : (struct rp_bytes){0},
+                                        rum_events.size ? rum_events : (struct rp_bytes){0}};
     /* The same upload twice, and then as the next window, is a series. */
     struct rp_validation series[3] = {0};
     REQUIRE(rp_validate(&input, series, NULL) == 0);

@@ -77,15 +77,10 @@ static void append_meaning(struct rp_buffer *out, struct rp_bytes text)
 {
     struct rp_http_request request = {0};
     assert_int_equal(rp_http_parse(&request, text, NULL), 0);
-    struct rp_bytes type = rp_http_header(request.headers, "Content-Type");
     struct rp_bytes key = rp_http_header(request.headers, "DD-IDEMPOTENCY-KEY");
-    char content_type[256];
-    snprintf(content_type, sizeof content_type, "%.*s", (int)type.size, type.data);
-    struct rp_body_head head = {content_type,
-                                .pyroscope = destination.protocol == RP_PROTOCOL_PYROSCOPE,
-                                .format = "pprof"};
+    bool pyroscope = destination.protocol == RP_PROTOCOL_PYROSCOPE;
     struct rp_body body = {0};
-    assert_int_equal(rp_body_parse(&body, &head, request.body, NULL), 0);
+    assert_int_equal(rp_body_parse(&body, &request, pyroscope, NULL), 0);
     rp_buffer_append(out, request.target.data, request.target.size);
     rp_buffer_append(out, key.data, key.size);
     for (size_t i = 0; i < body.part_count; i++)

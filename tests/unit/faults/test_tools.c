@@ -99,18 +99,13 @@ static void make_page_data(void)
 {
     struct rp_input saved = {0};
     result = rp_input_read(&saved, spool_path("saved.http"), NULL);
-    struct rp_page_upload upload = {"name",
-                                    saved.pprof.data,
-                                    saved.pprof.size,
-                                    saved.event.data,
-                                    .event_size = saved.event.size,
-                                    .findings = json_array()};
-    struct rp_page_data *data = rp_page_data_create();
+    struct rp_page_upload upload = {"name", {saved.pprof, .event = saved.event}, json_array()};
+    struct rp_page_data data = {0};
     if (result == 0)
-        result = data && upload.findings ? rp_page_data_add(data, &upload, NULL) : -ENOMEM;
+        result = upload.findings ? rp_page_data_add(&data, &upload, NULL) : -ENOMEM;
     if (result == 0)
-        result = rp_page_data_write(data, &output, NULL);
-    rp_page_data_free(data);
+        result = rp_page_data_write(&data, &output, NULL);
+    rp_page_data_free(&data);
     json_decref(upload.findings);
     rp_input_free(&saved);
 }

@@ -210,9 +210,9 @@ static void an_upload_is_taken_apart_as_it_was_put_together(void)
     snprintf(text, sizeof text, "{%s", dice_string(200));
     struct rp_wire_event event = {text, .pprof_file = is_rum ? "wall.pprof" : "profile.pprof"};
     event.rum_events = is_rum || dice_below(2) ? (char *)dice_string(200) : NULL;
-    char boundary[32], type[96];
+    char boundary[32], header[96];
     snprintf(boundary, sizeof boundary, "B%016llX", (unsigned long long)dice_below(UINT64_MAX));
-    snprintf(type, sizeof type, "multipart/form-data; boundary=%s", boundary);
+    snprintf(header, sizeof header, "Content-Type: multipart/form-data; boundary=%s\r\n", boundary);
     struct rp_buffer pprof = {0}, sent = {0};
     dice_bytes(&pprof, 300);
     rp_buffer_printf(&pprof, "\r\n--%.*s!", (int)dice_below(strlen(boundary)), boundary);
@@ -222,8 +222,9 @@ static void an_upload_is_taken_apart_as_it_was_put_together(void)
 
     struct rp_body body = {0};
     struct rp_error error;
-    if (rp_body_parse(&body, &(struct rp_body_head){.content_type = type},
-                      (struct rp_bytes){sent.data, sent.size}, &error) != 0)
+    struct rp_http_request request = {.headers = {header, strlen(header)},
+                                      .body = {sent.data, sent.size}};
+    if (rp_body_parse(&body, &request, false, &error) != 0)
         fail_msg("%s", error.message);
     assert_int_equal(body.protocol, protocol);
     assert_int_equal(body.part_count, event.rum_events ? 3 : 2);

@@ -187,7 +187,7 @@ static int show_page_data(struct call *call)
 static int show_page(struct call *call)
 {
     call->reply = (struct rp_reply){.type = "text/html; charset=utf-8", .policy = PAGE_POLICY};
-    return rp_page_write_live(&call->reply.body, call->error);
+    return rp_page_write(NULL, &call->reply.body, call->error);
 }
 
 enum { FILTERED = 1, PAGED = 2, POLLED = 4 };

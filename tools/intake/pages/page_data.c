@@ -34,15 +34,9 @@ static int add_saved_request(struct rp_page_data *data, const struct rp_saved_re
     const struct rp_input *input = &saved->input;
     char *made = input->series_name.size ? make_event(input->series_name.data) : NULL;
     struct rp_page_upload upload = {
-        .name = saved->name,
-        .pprof = input->pprof.data,
-        .pprof_size = input->pprof.size,
-        .event = input->event.size ? input->event.data : made,
-        .event_size = made ? strlen(made) : input->event.size,
-        .rum_events = input->rum_events.size ? input->rum_events.data : NULL,
-        .rum_events_size = input->rum_events.size,
-        .findings = findings,
-    };
+        saved->name, {input->pprof, input->event, input->rum_events}, findings};
+    if (made)
+        upload.files.event = (struct rp_bytes){made, strlen(made)};
     int result = rp_page_data_add(data, &upload, error);
     free(made);
     return result;
@@ -67,13 +61,13 @@ static int add_upload(struct rp_page_data *data, struct rp_database *database, i
 int rp_page_data_of_uploads(struct rp_database *database, const json_t *selection,
                             struct rp_buffer *out, struct rp_error *error)
 {
-    struct rp_page_data *data = rp_page_data_create();
-    int result = data ? 0 : rp_fail(error, -ENOMEM, "out of memory");
+    struct rp_page_data data = {0};
+    int result = 0;
     for (size_t i = 0; result == 0 && i < json_array_size(selection); i++)
-        result = add_upload(data, database, rp_member_number(json_array_get(selection, i), "id", 0),
-                            error);
+        result = add_upload(&data, database,
+                            rp_member_number(json_array_get(selection, i), "id", 0), error);
     if (result == 0)
-        result = rp_page_data_write(data, out, error);
-    rp_page_data_free(data);
+        result = rp_page_data_write(&data, out, error);
+    rp_page_data_free(&data);
     return result;
 }

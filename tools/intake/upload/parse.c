@@ -19,12 +19,11 @@
 #define KEY_SIZE 256
 
 struct parser {
-    struct rp_exchange *exchange;
     struct rp_error *error;
     bool pyroscope, small_only;
     struct rp_http_request request;
     struct rp_body body;
-    struct rp_buffer inflated_profile;
+    struct rp_buffer name, inflated_profile;
     struct rp_bytes pprof;
     json_t *event; /* for Pyroscope, one that is made from the query */
     struct rp_profile profile;
@@ -46,30 +45,33 @@ static bool is_small_inflated(struct rp_bytes bytes)
 static int split_body(struct parser *parser)
 {
     const struct rp_http_request *request = &parser->request;
-    struct rp_buffer name = {0};
-    bool has_name = rp_http_query(request->target, "name", &name);
-    rp_buffer_free(&name);
-    if (has_name != parser->pyroscope)
+    if (rp_http_query(request->target, "name", &parser->name) != parser->pyroscope)
         return rp_fail(parser->error, -EBADMSG,
                        "name=SERVICE{KEY=VALUE,...} is needed at /ingest, and belongs only there");
     if (parser->small_only && rp_http_header(request->headers, "Content-Encoding").size > 0 &&
         !is_small_inflated(request->body))
         return -EAGAIN;
-    return rp_body_parse_request(&parser->body, request, has_name, parser->error);
+    return rp_body_parse(&parser->body, request, parser->pyroscope, parser->error);
+}
+
+static json_t *query_text(const struct parser *parser, const char *name)
+{
+    struct rp_buffer value = {0};
+    rp_http_query(parser->request.target, name, &value);
+    json_t *text = value.failed ? NULL : rp_json_of_text(value.data ? value.data : "");
+    rp_buffer_free(&value);
+    return text;
 }
 
 static int make_event(struct parser *parser)
 {
-    const struct rp_exchange *exchange = parser->exchange;
-    const char *name = rp_exchange_argument(exchange, "name");
-    const char *from = rp_exchange_argument(exchange, "from");
-    const char *until = rp_exchange_argument(exchange, "until");
     struct rp_buffer tags = {0};
-    int result = rp_pyroscope_list_tags(name ? name : "", &tags, parser->error);
+    int result = parser->name.failed
+                     ? rp_fail(parser->error, -ENOMEM, "out of memory")
+                     : rp_pyroscope_list_tags(parser->name.data, &tags, parser->error);
     if (result == 0)
         parser->event = json_pack("{s:s, s:o, s:o}", "tags_profiler", tags.data, "start",
-                                  rp_json_of_text(from ? from : ""), "end",
-                                  rp_json_of_text(until ? until : ""));
+                                  query_text(parser, "from"), "end", query_text(parser, "until"));
     rp_buffer_free(&tags);
     return result != 0 || parser->event ? result : rp_fail(parser->error, -ENOMEM, "out of memory");
 }
@@ -129,14 +131,9 @@ static int validate(struct parser *parser)
 {
     const struct rp_body_part *event = parser->body.event;
     const struct rp_body_part *rum_events = parser->body.rum_events;
-    struct rp_validation_input input = {
-        .pprof = parser->pprof.data,
-        .pprof_size = parser->pprof.size,
-        .event = event ? event->contents.data : NULL,
-        .event_size = event ? event->contents.size : 0,
-        .rum_events = rum_events ? rum_events->contents.data : NULL,
-        .rum_events_size = rum_events ? rum_events->contents.size : 0,
-    };
+    struct rp_validation_input input = {parser->pprof,
+                                        event ? event->contents : (struct rp_bytes){0},
+                                        rum_events ? rum_events->contents : (struct rp_bytes){0}};
     /* The validator would inflate it, past the limit that has just been applied. */
     if (rp_compression_detect(parser->pprof) != RP_COMPRESSION_NONE)
         return rp_fail(parser->error, -EBADMSG, "the profile is compressed twice");
@@ -170,7 +167,6 @@ static bool digest_query(const struct parser *parser, uint8_t digest[RP_DIGEST_S
 /* An uploader that gives no key still has its exact repeats stored once. */
 static int choose_key(struct parser *parser)
 {
-    /* Not from libmicrohttpd, which before 1.0 keeps the space after a value. */
     struct rp_bytes header = rp_http_header(parser->request.headers, "DD-IDEMPOTENCY-KEY");
     for (size_t i = 0; i < header.size; i++)
         if (header.data[i] < ' ' || header.data[i] > '~' || i >= KEY_SIZE - 1)
@@ -194,12 +190,11 @@ static int choose_key(struct parser *parser)
     return 0;
 }
 
-int rp_upload_parse(struct rp_exchange *exchange, bool pyroscope, struct rp_bytes request,
-                    bool small_only, json_t **metadata)
+int rp_upload_parse(struct rp_bytes request, bool pyroscope, bool small_only, json_t **metadata,
+                    struct rp_error *error)
 {
-    struct parser parser = {exchange, &exchange->error, .pyroscope = pyroscope,
-                            .small_only = small_only};
-    int result = rp_http_parse(&parser.request, request, parser.error);
+    struct parser parser = {error, .pyroscope = pyroscope, .small_only = small_only};
+    int result = rp_http_parse(&parser.request, request, error);
     if (result == 0)
         result = split_body(&parser);
     if (result == 0)
@@ -211,14 +206,15 @@ int rp_upload_parse(struct rp_exchange *exchange, bool pyroscope, struct rp_byte
     struct rp_parsed_upload upload = {&parser.body, parser.event, &parser.profile,
                                       &parser.validation, parser.key};
     if (result == 0)
-        result = rp_metadata_build(&upload, metadata, parser.error);
+        result = rp_metadata_build(&upload, metadata, error);
     if (result == 0 && pyroscope)
-        result = rp_pyroscope_check_limits(
-            &parser.profile, rp_member_number(*metadata, "start_ns", 0), parser.error);
+        result = rp_pyroscope_check_limits(&parser.profile,
+                                           rp_member_number(*metadata, "start_ns", 0), error);
     rp_validation_free(&parser.validation);
     rp_profile_free(&parser.profile);
     json_decref(parser.event);
     rp_buffer_free(&parser.inflated_profile);
+    rp_buffer_free(&parser.name);
     rp_body_free(&parser.body);
     rp_http_free(&parser.request);
     return result;

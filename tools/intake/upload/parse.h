@@ -5,8 +5,9 @@
 #ifndef RP_TOOLS_INTAKE_UPLOAD_PARSE_H
 #define RP_TOOLS_INTAKE_UPLOAD_PARSE_H
 
+#include <jansson.h>
+
 #include "spool/format/entry.h"
-#include "tools/intake/http/exchange.h"
 
 #define RP_SMALL_BODY_SIZE RP_MIB
 
@@ -16,7 +17,7 @@
  * upload, or its profile is cut or foreign. -EFBIG: it is past a limit. -ENOTSUP: an unknown
  * encoding. -EDOM: Pyroscope would refuse it.
  */
-int rp_upload_parse(struct rp_exchange *exchange, bool pyroscope, struct rp_bytes request,
-                    bool small_only, json_t **metadata);
+int rp_upload_parse(struct rp_bytes request, bool pyroscope, bool small_only, json_t **metadata,
+                    struct rp_error *error);
 
 #endif

@@ -51,8 +51,8 @@ static int parse_and_store(struct rp_upload_route *route, struct rp_exchange *ex
         result = rp_spill_buffer_read(&exchange->body, &request, &exchange->error);
     upload.request = (struct rp_bytes){request.data, request.size};
     if (result == 0)
-        result = rp_upload_parse(exchange, rp_is_pyroscope_path(exchange->path), upload.request,
-                                 work == RP_WORK_SMALL_UPLOADS, &upload.metadata);
+        result = rp_upload_parse(upload.request, rp_is_pyroscope_path(exchange->path),
+                                 work == RP_WORK_SMALL_UPLOADS, &upload.metadata, &exchange->error);
     if (result == 0)
         result = rp_store_add(route->store, &upload, &exchange->error);
     if (result >= 0)
