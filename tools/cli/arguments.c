@@ -99,11 +99,6 @@ int rp_arguments_parse(struct rp_arguments *arguments, const struct rp_command *
     return 0;
 }
 
-void rp_arguments_free(struct rp_arguments *arguments)
-{
-    rp_buffer_free(&arguments->tags);
-}
-
 static void print_option(FILE *stream, const struct rp_option_info *info)
 {
     int width = fprintf(stream, "  ");

@@ -14,7 +14,7 @@
 struct rp_arguments {
     struct rp_invocation invocation;
     bool wants_help;
-    struct rp_buffer tags; /* every --tag, as one list */
+    struct rp_buffer tags; /* every --tag, as one list; the caller frees it */
 };
 
 /*
@@ -23,7 +23,6 @@ struct rp_arguments {
  */
 int rp_arguments_parse(struct rp_arguments *arguments, const struct rp_command *command,
                        char **words, struct rp_error *error);
-void rp_arguments_free(struct rp_arguments *arguments);
 
 void rp_arguments_print_commands(FILE *stream, const struct rp_command *const *list);
 void rp_arguments_print_help(FILE *stream, const struct rp_command *command);

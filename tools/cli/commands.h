@@ -24,6 +24,7 @@ struct rp_invocation {
     struct rp_options options; /* the command line over the environment */
     char **operands;           /* ends with NULL */
     int operand_count;         /* within the command's bounds */
+    bool as_json, is_folded;   /* the switches that several commands share */
 };
 
 struct rp_command {

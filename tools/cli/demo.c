@@ -153,7 +153,7 @@ static int show(struct demo *demo, struct rp_output *output)
                output->name);
     }
     struct rp_output page = {0};
-    int result = rp_output_open_text(&page, DEMO_PAGE, "page", &demo->error);
+    int result = rp_output_open(&page, DEMO_PAGE, "page", &demo->error);
     if (result == 0)
         result = rp_cli_write_page(&demo->page, &page, &demo->error);
     if (result == 0) {
@@ -179,7 +179,7 @@ static int run_demo(const struct rp_invocation *invocation)
     const char *name = invocation->options.values[RP_OPTION_OUTPUT];
     rp_uuid_generate(demo.application_id);
     rp_uuid_generate(demo.session_id);
-    bool failed = (name && rp_output_open(&output, name, &demo.error) != 0) ||
+    bool failed = (name && rp_output_open(&output, name, NULL, &demo.error) != 0) ||
                   run_app(&demo) != 0 || fetch_uploads(&demo) != 0 || show(&demo, &output) != 0;
     if (failed) {
         show_log(&demo);

@@ -1,6 +1,6 @@
-#include "base/text.h"
 #include "tools/cli/commands.h"
 #include "tools/fixtures/fixture.h"
+#include "tools/report/cells.h"
 
 static int run_fixtures(const struct rp_invocation *invocation)
 {
@@ -11,8 +11,7 @@ static int run_fixtures(const struct rp_invocation *invocation)
         struct rp_error error;
         if (rp_fixture_write(&rp_scenarios[i], folder, &error) != 0)
             return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
-        rp_text_print(stdout, folder);
-        printf("/%-13s %s\n", rp_scenarios[i].name, rp_scenarios[i].summary);
+        rp_print_line(stdout, "%s/%-13s %s", folder, rp_scenarios[i].name, rp_scenarios[i].summary);
     }
     return RP_EXIT_OK;
 }

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "tools/cli/commands.h"
 #include "tools/intake/intake.h"
+#include "tools/report/cells.h"
 #include "transport/secrets.h"
 
 #define DEFAULT_DATA_FOLDER "rumprof-intake"
@@ -21,8 +21,7 @@ static void print_message(void *context, enum rp_log_level level, const char *me
         return;
     }
     flockfile(stdout);
-    rp_text_print(stdout, message);
-    putchar('\n');
+    rp_print_line(stdout, "%s", message);
     fflush(stdout);
     funlockfile(stdout);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "sdk/settings/settings.h"
 #include "tools/cli/arguments.h"
 
 static void print_commands(FILE *stream)
@@ -44,6 +45,14 @@ static bool asks_for_help(const char *word)
            (strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0);
 }
 
+static int read_switches(struct rp_invocation *invocation, struct rp_error *error)
+{
+    const struct rp_options *options = &invocation->options;
+    if (rp_settings_read_switch(options, RP_OPTION_JSON, &invocation->as_json, error) != 0)
+        return -EINVAL;
+    return rp_settings_read_switch(options, RP_OPTION_FOLDED, &invocation->is_folded, error);
+}
+
 static int invoke(const struct rp_command *command, char **words)
 {
     struct rp_arguments arguments;
@@ -54,9 +63,11 @@ static int invoke(const struct rp_command *command, char **words)
                              "%s (see `rumprof %s --help`)", error.message, command->name);
     else if (arguments.wants_help)
         rp_arguments_print_help(stdout, command);
+    else if (read_switches(&arguments.invocation, &error) != 0)
+        status = rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     else
         status = command->run(&arguments.invocation);
-    rp_arguments_free(&arguments);
+    rp_buffer_free(&arguments.tags);
     return status;
 }
 

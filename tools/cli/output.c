@@ -64,13 +64,8 @@ static int probe_folder(const struct rp_output *output, struct rp_error *error)
     return 0;
 }
 
-int rp_output_open(struct rp_output *output, const char *name, struct rp_error *error)
-{
-    return rp_output_open_text(output, name, NULL, error);
-}
-
-int rp_output_open_text(struct rp_output *output, const char *name, const char *what,
-                        struct rp_error *error)
+int rp_output_open(struct rp_output *output, const char *name, const char *what,
+                   struct rp_error *error)
 {
     *output = (struct rp_output){.kind = RP_OUTPUT_FILE, .text = what};
     snprintf(output->name, PATH_MAX, "%s", strcmp(name, "-") == 0 ? "/dev/stdout" : name);

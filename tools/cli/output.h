@@ -25,10 +25,9 @@ struct rp_output {
     int stream;
 };
 
-/* None creates or changes the file. */
-int rp_output_open(struct rp_output *output, const char *name, struct rp_error *error);
-int rp_output_open_text(struct rp_output *output, const char *name, const char *what,
-                        struct rp_error *error);
+/* Neither creates or changes the file. `what` is NULL for a profile. */
+int rp_output_open(struct rp_output *output, const char *name, const char *what,
+                   struct rp_error *error);
 int rp_output_open_new(struct rp_output *output, const char *folder, const char *service,
                        struct rp_error *error);
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "tools/report/cells.h"
 
 int rp_cli_write_page(struct rp_page_data *data, struct rp_output *output, struct rp_error *error)
 {
@@ -48,8 +48,7 @@ void rp_cli_present_page(const struct rp_output *output, bool may_open)
     char path[PATH_MAX];
     if (output->kind == RP_OUTPUT_STREAM || !realpath(output->path, path))
         return;
-    rp_text_print(stdout, path);
-    putchar('\n');
+    rp_print_line(stdout, "%s", path);
     if (may_open && isatty(STDOUT_FILENO) && (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")))
         open_in_browser(path);
 }

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "base/text.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/destination.h"
+#include "tools/report/cells.h"
 #include "tools/send/send_list.h"
 #include "tools/send/sender.h"
 
@@ -77,15 +77,9 @@ static void report(struct job *job, const char *path, const struct rp_delivery *
 {
     enum rp_action action = delivery->verdict.action;
     bool accepted = action == RP_ACTION_DELETE;
-    printf("%-8s  %-9s  ",
-           accepted                   ? "accepted"
-           : delivery->outcome.status ? "refused"
-                                      : "failed",
-           rp_protocol_name(delivery->protocol));
-    rp_text_print(stdout, path);
-    fputs(": ", stdout);
-    rp_text_print(stdout, delivery->outcome.detail);
-    fputc('\n', stdout);
+    const char *failure = delivery->outcome.status ? "refused" : "failed";
+    rp_print_line(stdout, "%-8s  %-9s  %s: %s", accepted ? "accepted" : failure,
+                  rp_protocol_name(delivery->protocol), path, delivery->outcome.detail);
     fflush(stdout);
     job->accepted += accepted;
     job->failed += !accepted;

@@ -1,7 +1,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "sdk/settings/settings.h"
 #include "tools/cli/sample_type.h"
 #include "tools/inputs/merged.h"
 #include "tools/report/folded.h"
@@ -24,14 +23,11 @@ static int show(const struct rp_profile *profile, const struct rp_options *optio
 static int run_top(const struct rp_invocation *invocation)
 {
     struct rp_error error;
-    bool folded;
-    if (rp_settings_read_switch(&invocation->options, RP_OPTION_FOLDED, &folded, &error) != 0)
-        return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     struct rp_profile profile = {0};
     int status = rp_inputs_merge(invocation->operands, (size_t)invocation->operand_count, &profile,
                                  &rp_cli_logger, &error) != 0
                      ? rp_cli_fail(RP_EXIT_FAILED, "%s", error.message)
-                     : show(&profile, &invocation->options, folded);
+                     : show(&profile, &invocation->options, invocation->is_folded);
     rp_profile_free(&profile);
     return status;
 }

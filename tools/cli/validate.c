@@ -71,16 +71,14 @@ static int validate(const struct rp_invocation *invocation, struct rp_validation
     const struct rp_options *options = &invocation->options;
     const char *expected = options->values[RP_OPTION_EXPECT];
     struct rp_error error;
-    bool as_json = false;
-    if (rp_settings_read_switch(options, RP_OPTION_JSON, &as_json, &error) != 0 ||
-        rp_settings_read_switch(options, RP_OPTION_STRICT, &report->is_strict, &error) != 0)
+    if (rp_settings_read_switch(options, RP_OPTION_STRICT, &report->is_strict, &error) != 0)
         return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     if ((expected &&
          rp_expectation_read(&report->expectation, expected, &rp_cli_logger, &error) != 0) ||
         rp_inputs_list(invocation->operands, (size_t)invocation->operand_count, &report->paths,
                        &rp_cli_logger, &error) != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
-    if (check_files(report, as_json) < 0)
+    if (check_files(report, invocation->as_json) < 0)
         return rp_cli_fail(RP_EXIT_FAILED, "out of memory while validating");
     return rp_validation_report_passes(report) ? RP_EXIT_OK : RP_EXIT_FAILED;
 }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/local_files.h"
 #include "tools/cli/page_file.h"
@@ -38,7 +37,7 @@ static int open_output(struct rp_output *output, const char *name, bool folded,
     if (is_profile)
         return rp_fail(error, -EINVAL, "the output, %s, names a profile: give -o another name",
                        name);
-    return rp_output_open_text(output, name, folded ? "stacks" : "page", error);
+    return rp_output_open(output, name, folded ? "stacks" : "page", error);
 }
 
 /* app.pprof.html, in the current folder. */
@@ -95,9 +94,7 @@ static int write_folded(const struct rp_invocation *invocation, struct rp_output
 static int run_view(const struct rp_invocation *invocation)
 {
     struct rp_error error;
-    bool folded;
-    if (rp_settings_read_switch(&invocation->options, RP_OPTION_FOLDED, &folded, &error) != 0)
-        return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
+    bool folded = invocation->is_folded;
     char usual_name[NAME_MAX + 1] = "/dev/stdout";
     if (!folded)
         name_after(usual_name, invocation->operands[0]);

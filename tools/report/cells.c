@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -82,4 +84,17 @@ void rp_print_name(FILE *stream, const char *name, size_t width)
         fputs(brief.data ? brief.data : whole.data, stream);
     rp_buffer_free(&whole);
     rp_buffer_free(&brief);
+}
+
+void rp_print_line(FILE *stream, const char *format, ...)
+{
+    char *line;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&line, format, arguments) >= 0) {
+        rp_text_print(stream, line);
+        free(line);
+    }
+    va_end(arguments);
+    fputc('\n', stream);
 }

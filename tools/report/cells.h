@@ -1,9 +1,11 @@
-/* This formats values and names for a table in a terminal. The reports call it; any thread may. */
+/* This formats values, names and lines for a terminal. Any thread may call it. */
 #ifndef RP_TOOLS_REPORT_CELLS_H
 #define RP_TOOLS_REPORT_CELLS_H
 
 #include <stdint.h>
 #include <stdio.h>
+
+#include "base/macros.h"
 
 struct rp_cell {
     char text[32];
@@ -15,5 +17,8 @@ struct rp_cell rp_format_share(int64_t value, int64_t sum);
 
 /* Safe for a terminal. Past `width`, it loses its template arguments, then its middle. */
 void rp_print_name(FILE *stream, const char *name, size_t width);
+
+/* Prints one whole line, in which control characters are spelled out. */
+void rp_print_line(FILE *stream, const char *format, ...) RP_PRINTF(2, 3);
 
 #endif

@@ -56,9 +56,7 @@ static void print_heading(const struct report *report, const struct table *table
         else
             fprintf(report->stream, "%17s", is_known ? title : "value");
     }
-    fprintf(report->stream, "  %s", table->heading);
-    rp_text_print(report->stream, table->heading_end);
-    fputc('\n', report->stream);
+    rp_print_line(report->stream, "  %s%s", table->heading, table->heading_end);
 }
 
 static void print_value(const struct report *report, size_t index, int64_t value)
@@ -107,9 +105,8 @@ static void print_caveats(FILE *stream, const struct rp_profile *profile)
     const char *gap = "\n";
     size_t cursor = 0;
     for (const char *note; (note = rp_export_next_note(profile, &cursor)); gap = "") {
-        fprintf(stream, "%sNote: ", gap);
-        rp_text_print(stream, note);
-        fputc('\n', stream);
+        fputs(gap, stream);
+        rp_print_line(stream, "Note: %s", note);
     }
     struct rp_export_totals totals = rp_export_totals(profile);
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++) {

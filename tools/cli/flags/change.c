@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "flags/plist.h"
 #include "flags/plist_tree.h"
 #include "tools/cli/flags/command.h"
 #include "tools/cli/flags/lookup.h"
 #include "tools/cli/flags/rewrite.h"
 #include "tools/cli/local_files.h"
+#include "tools/report/cells.h"
 
 static int parse_settings(char **words, struct rp_flag_changes *changes)
 {
@@ -102,11 +102,10 @@ static void print_change(const char *path, enum rp_flag flag, const struct rp_fl
         snprintf(old, sizeof old, "wrong");
     if (after->is_set[flag])
         rp_flag_format(flag, after->values[flag], new);
-    rp_text_print(stdout, path);
     if (strcmp(old, new) == 0)
-        printf(": %s is %s, as before\n", rp_flag_table[flag].key, new);
+        rp_print_line(stdout, "%s: %s is %s, as before", path, rp_flag_table[flag].key, new);
     else
-        printf(": %s is %s, was %s\n", rp_flag_table[flag].key, new, old);
+        rp_print_line(stdout, "%s: %s is %s, was %s", path, rp_flag_table[flag].key, new, old);
 }
 
 static void say_with_cause(const struct rp_flags_lookup *lookup, const char *start,
@@ -144,8 +143,7 @@ static int apply(struct rp_flags_lookup *lookup, const struct rp_flag_changes *c
     const char *path = lookup->files[RP_LAYER_DEFAULTS];
     bool is_new = access(path, F_OK) != 0 && errno == ENOENT;
     if (is_new && !may_create) {
-        rp_text_print(stdout, path);
-        puts(" does not exist, so nothing is set in it");
+        rp_print_line(stdout, "%s does not exist, so nothing is set in it", path);
         return RP_EXIT_OK;
     }
     /* The profiled programs, and other writers, may be other users. */

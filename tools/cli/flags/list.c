@@ -1,10 +1,10 @@
 /* `rumprof flags list` and `get`. */
 
-#include "base/text.h"
 #include "tools/cli/flags/command.h"
 #include "tools/cli/flags/lookup.h"
 #include "tools/cli/flags/services.h"
 #include "tools/cli/json_output.h"
+#include "tools/report/cells.h"
 
 #define OPTIONS                                                                                    \
     (RP_FLAGS_FILE_OPTIONS | RP_FLAGS_VALUE_OPTIONS | RP_OPTION_BIT(APPLICATION_ID) |              \
@@ -55,17 +55,14 @@ static void print_row(const struct rp_flags_lookup *lookup, const char *label, e
 {
     char value[RP_FLAG_TEXT_SIZE];
     const char *origin = rp_flags_lookup_origin(lookup, flag, setting.layer);
-    printf("%-34s%-8s %-*s", label, rp_flag_format(flag, setting.value, value), origin[0] ? 13 : 0,
-           rp_layer_name(setting.layer));
-    rp_text_print(stdout, origin);
-    puts(setting.killed ? " (kill switch)" : "");
+    rp_print_line(stdout, "%-34s%-8s %-*s%s%s", label, rp_flag_format(flag, setting.value, value),
+                  origin[0] ? 13 : 0, rp_layer_name(setting.layer), origin,
+                  setting.killed ? " (kill switch)" : "");
 }
 
 static void print_heading(const char *label, const char *text, const char *otherwise)
 {
-    printf("%-16s", label);
-    rp_text_print(stdout, text && text[0] ? text : otherwise);
-    putchar('\n');
+    rp_print_line(stdout, "%-16s%s", label, text && text[0] ? text : otherwise);
 }
 
 static void print_table(const struct rp_flags_lookup *lookup)
@@ -114,11 +111,7 @@ static int run_list(const struct rp_invocation *invocation)
 {
     if (rp_flags_names_service(&invocation->options))
         return rp_flags_with_lookup(invocation, show);
-    struct rp_error error;
-    bool as_json;
-    if (rp_settings_read_switch(&invocation->options, RP_OPTION_JSON, &as_json, &error) != 0)
-        return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
-    if (as_json)
+    if (invocation->as_json)
         return rp_cli_print_json(RP_FLAGS_JSON_FORMAT,
                                  json_pack("{s:o}", "services", rp_flags_find_services()));
     rp_flags_print_services(stdout);

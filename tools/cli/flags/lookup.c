@@ -48,10 +48,8 @@ int rp_flags_with_lookup(const struct rp_invocation *invocation,
 {
     if (!rp_flags_names_service(&invocation->options))
         return refuse_without_service();
-    struct rp_flags_lookup lookup = {.options = invocation->options};
-    struct rp_error error;
-    if (rp_settings_read_switch(&lookup.options, RP_OPTION_JSON, &lookup.as_json, &error) != 0)
-        return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
+    struct rp_flags_lookup lookup = {.options = invocation->options,
+                                     .as_json = invocation->as_json};
     rp_options_add_environment(&lookup.options, RP_FLAGS_VALUE_OPTIONS);
     lookup.problems = json_array();
     char name[NAME_MAX + 1];

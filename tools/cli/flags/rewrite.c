@@ -161,10 +161,8 @@ int rp_rewrite_commit(struct rp_rewrite *rewrite, const struct rp_buffer *conten
     rewrite->draft = -1;
     if (rewrite->exists && rewrite->status.st_nlink > 1)
         rp_cli_say("the other hard links to %s keep its old contents", rewrite->path);
-    char folder[PATH_MAX];
-    rp_cli_folder_of(folder, rewrite->path);
     struct rp_error cause;
-    if (rp_spool_sync(folder, &cause) != 0)
+    if (rp_file_sync_parent(rewrite->path, &cause) != 0)
         rp_cli_say("a power cut may undo the change: %s", cause.message);
     return 0;
 }

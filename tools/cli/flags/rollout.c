@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "flags/sampling.h"
 #include "tools/cli/flags/command.h"
 #include "tools/cli/flags/lookup.h"
 #include "tools/cli/json_output.h"
+#include "tools/report/cells.h"
 
 #define SPACES " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -102,18 +102,15 @@ static json_t *describe(const struct inquiry *inquiry, const struct verdict *ver
 
 static void print_answer(const char *label, bool is_in, struct rp_buffer why)
 {
-    printf("%-12s%s: ", label, is_in ? "in" : "out");
-    rp_text_print(stdout, why.failed ? "" : why.data);
-    putchar('\n');
+    rp_print_line(stdout, "%-12s%s: %s", label, is_in ? "in" : "out", why.failed ? "" : why.data);
     rp_buffer_free(&why);
 }
 
 static void print_in_full(const struct inquiry *inquiry, const struct verdict *verdict)
 {
     const struct rp_rollout *rollout = &verdict->rollout;
-    printf("%-12s", kind_of(verdict));
-    rp_text_print(stdout, verdict->id);
-    printf("\n%-12s%s\n", "cohort", rp_cohort_name(rollout->cohort));
+    rp_print_line(stdout, "%-12s%s", kind_of(verdict), verdict->id);
+    printf("%-12s%s\n", "cohort", rp_cohort_name(rollout->cohort));
     print_answer("CPU time", rollout->records_cpu_time, explain_cpu_time(inquiry, verdict));
     print_answer("continuous", verdict->is_profiled, explain_sampling(inquiry, verdict));
     if (rollout->records_cpu_time && !verdict->is_profiled)
@@ -125,11 +122,9 @@ static void print_row(const struct inquiry *inquiry, const struct verdict *verdi
     const struct rp_rollout *rollout = &verdict->rollout;
     if (inquiry->count == 0)
         puts("CPU-TIME  CONTINUOUS  COHORT   POSITION  KIND     ID");
-    printf("%-10s%-12s%-9s%8.4f  %-9s", rollout->records_cpu_time ? "in" : "out",
-           verdict->is_profiled ? "in" : "out", rp_cohort_name(rollout->cohort), rollout->position,
-           kind_of(verdict));
-    rp_text_print(stdout, verdict->id);
-    putchar('\n');
+    rp_print_line(stdout, "%-10s%-12s%-9s%8.4f  %-9s%s", rollout->records_cpu_time ? "in" : "out",
+                  verdict->is_profiled ? "in" : "out", rp_cohort_name(rollout->cohort),
+                  rollout->position, kind_of(verdict), verdict->id);
 }
 
 static void report(struct inquiry *inquiry, struct verdict verdict, bool is_alone)

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "sdk/settings/paths.h"
 #include "service/notes.h"
 #include "tools/cli/json_output.h"
+#include "tools/report/cells.h"
 
 #define PLIST_SUFFIX ".plist"
 
@@ -81,11 +81,8 @@ json_t *rp_flags_find_services(void)
 
 static void print_path(FILE *stream, const char *label, const json_t *path)
 {
-    if (!json_is_string(path))
-        return;
-    fprintf(stream, "    %-16s", label);
-    rp_text_print(stream, json_string_value(path));
-    fputc('\n', stream);
+    if (json_is_string(path))
+        rp_print_line(stream, "    %-16s%s", label, json_string_value(path));
 }
 
 void rp_flags_print_services(FILE *stream)
@@ -95,9 +92,7 @@ void rp_flags_print_services(FILE *stream)
     fprintf(stream, "Services (`rumprof flags list --service NAME` shows one's flags)\n");
     json_object_foreach(services, name, service)
     {
-        fprintf(stream, "  ");
-        rp_text_print(stream, name);
-        fputc('\n', stream);
+        rp_print_line(stream, "  %s", name);
         print_path(stream, "defaults plist", json_object_get(service, "defaults_file"));
         print_path(stream, "spool", json_object_get(service, "spool"));
     }

@@ -46,7 +46,7 @@ static int link_to_library(char path[PATH_MAX], struct rp_error *error)
 }
 
 struct builder {
-    rp_run_environment *environment;
+    rp_names *environment;
     bool failed;
 };
 
@@ -62,7 +62,7 @@ static void add(struct builder *builder, char *variable)
 static void set_joined(struct builder *builder, const char *name, const char *first,
                        const char *second)
 {
-    rp_run_environment *environment = builder->environment;
+    rp_names *environment = builder->environment;
     size_t kept = 0, length = strlen(name);
     for (size_t i = 0; i < environment->count; i++) {
         char *variable = environment->items[i];
@@ -120,7 +120,7 @@ static void set_settings(struct builder *builder, const struct rp_options *optio
         set_joined(builder, RP_RUN_CONFIG_VARIABLE, folder, NULL);
 }
 
-int rp_run_environment_build(rp_run_environment *environment, const struct rp_options *options,
+int rp_run_environment_build(rp_names *environment, const struct rp_options *options,
                              const struct rp_settings *settings, const char *run_id,
                              struct rp_error *error)
 {
@@ -143,11 +143,4 @@ int rp_run_environment_build(rp_run_environment *environment, const struct rp_op
     if (builder.failed || !rp_array_push(environment, NULL))
         return rp_fail(error, -ENOMEM, "out of memory");
     return 0;
-}
-
-void rp_run_environment_free(rp_run_environment *environment)
-{
-    for (size_t i = 0; i < environment->count; i++)
-        free(environment->items[i]);
-    free(environment->items);
 }

@@ -6,14 +6,11 @@
 #define RP_TOOLS_CLI_RUN_ENVIRONMENT_H
 
 #include "sdk/settings/settings.h"
+#include "spool/files.h"
 
-/* Owns its strings, and ends with NULL. */
-typedef RP_ARRAY(char *) rp_run_environment;
-
-/* Fills a zeroed environment; free it whatever the result. */
-int rp_run_environment_build(rp_run_environment *environment, const struct rp_options *options,
+/* Fills a zeroed environment, and ends it with NULL; free it whatever the result. */
+int rp_run_environment_build(rp_names *environment, const struct rp_options *options,
                              const struct rp_settings *settings, const char *run_id,
                              struct rp_error *error);
-void rp_run_environment_free(rp_run_environment *environment);
 
 #endif

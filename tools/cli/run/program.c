@@ -151,14 +151,12 @@ static const struct {
                              "build it for this machine and glibc"},
 };
 
-const char *rp_obstacle_cause(enum rp_obstacle obstacle)
+void rp_program_say_obstacle(const struct rp_program *program, const char *start,
+                             const char *effect)
 {
-    return obstacles[obstacle].cause;
-}
-
-const char *rp_obstacle_remedy(enum rp_obstacle obstacle)
-{
-    return obstacles[obstacle].remedy;
+    if (program->obstacle != RP_OBSTACLE_NONE)
+        rp_cli_say("%s%s %s%s; %s", start, program->executable, obstacles[program->obstacle].cause,
+                   effect, obstacles[program->obstacle].remedy);
 }
 
 int rp_program_explain_failure(const struct rp_program *program, const char *command, int cause)

@@ -25,9 +25,9 @@ struct rp_program {
 /* Never fails: what is wrong with a command shows when it is executed. */
 void rp_program_inspect(struct rp_program *program, const char *command);
 
-/* Continue a sentence that starts with the executable's name, and say what to do. */
-const char *rp_obstacle_cause(enum rp_obstacle obstacle);
-const char *rp_obstacle_remedy(enum rp_obstacle obstacle);
+/* If there is an obstacle, says it between `start` and `effect`, and then what to do. */
+void rp_program_say_obstacle(const struct rp_program *program, const char *start,
+                             const char *effect);
 
 /* Says why exec failed with this errno value, and returns the exit status for that. */
 int rp_program_explain_failure(const struct rp_program *program, const char *command, int cause);

@@ -92,11 +92,7 @@ static int become_command(struct rp_run *run)
         rp_run_environment_build(&run->environment, &run->options, &run->settings, "", &error) != 0)
         return rp_cli_fail(RP_EXIT_REFUSED, "%s", error.message);
     say_kill_switches(run);
-    enum rp_obstacle obstacle = run->program.obstacle;
-    if (obstacle != RP_OBSTACLE_NONE)
-        rp_cli_say("%s %s, so only programs that it starts are sampled; %s",
-                   run->program.executable, rp_obstacle_cause(obstacle),
-                   rp_obstacle_remedy(obstacle));
+    rp_program_say_obstacle(&run->program, "", ", so only programs that it starts are sampled");
     execvpe(run->command[0], run->command, run->environment.items);
     return rp_program_explain_failure(&run->program, run->command[0], errno);
 }
@@ -107,7 +103,7 @@ static int open_output(struct rp_run *run, struct rp_error *error)
     if (name && rp_cli_is_same_file(name, run->program.path))
         return rp_fail(error, -EINVAL, "the profile would replace the command, %s", name);
     if (name)
-        return rp_output_open(&run->output, name, error);
+        return rp_output_open(&run->output, name, NULL, error);
     if (run->destination.configured)
         return 0;
     return rp_output_open_new(&run->output, NULL, run->settings.service, error);
@@ -288,7 +284,7 @@ static void release(struct rp_run *run)
         rp_service_finish(run->service, rp_monotonic_ns(), NULL);
     rp_cli_remove_scratch(run->scratch);
     rp_job_free(&run->job);
-    rp_run_environment_free(&run->environment);
+    rp_names_free(&run->environment);
     rp_output_close(&run->output);
     rp_collector_free(&run->collector);
     rp_settings_free(&run->settings);

@@ -23,7 +23,7 @@ struct rp_run {
     struct rp_output output;
     struct rp_collector collector;
     struct rp_logger logger;
-    rp_run_environment environment;
+    rp_names environment;
     struct rp_job job;
     char scratch[PATH_MAX]; /* the temporary spool, or empty */
     struct rp_service *service;

@@ -47,11 +47,7 @@ static const char *find_interpreter(const struct rp_run *run)
 static void say_limits(const struct rp_run *run)
 {
     const struct rp_profile *profile = &run->collector.profile;
-    enum rp_obstacle obstacle = run->program.obstacle;
-    if (obstacle != RP_OBSTACLE_NONE)
-        rp_cli_say("%s %s, and only programs that it started were sampled; %s",
-                   run->program.executable, rp_obstacle_cause(obstacle),
-                   rp_obstacle_remedy(obstacle));
+    rp_program_say_obstacle(&run->program, "", ", and only programs that it started were sampled");
     const char *interpreter = find_interpreter(run);
     if (interpreter)
         rp_cli_say("%s is an interpreter: its frames are native ones, not the script's functions",
@@ -141,10 +137,8 @@ void rp_run_summarize(const struct rp_run *run)
 
 void rp_run_explain_no_profile(const struct rp_run *run)
 {
-    enum rp_obstacle obstacle = run->program.obstacle;
-    if (obstacle != RP_OBSTACLE_NONE)
-        rp_cli_say("no profile: %s %s; %s", run->program.executable, rp_obstacle_cause(obstacle),
-                   rp_obstacle_remedy(obstacle));
+    if (run->program.obstacle != RP_OBSTACLE_NONE)
+        rp_program_say_obstacle(&run->program, "no profile: ", "");
     else if (run->settings.flags[RP_FLAG_ENABLED].killed)
         rp_cli_say("no profile: profiling stayed switched off");
     else if (run->settings.flags[RP_FLAG_CONTINUOUS_RATE].value < 100)

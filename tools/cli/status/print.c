@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/encoding/rfc3339.h"
-#include "base/text.h"
 #include "flags/flags.h"
 #include "spool/counters.h"
 #include "spool/spool.h"
 #include "tools/cli/status/document.h"
+#include "tools/report/cells.h"
 
 #define LABEL_WIDTH 32
 
@@ -41,9 +41,8 @@ static RP_PRINTF(3, 4) void row(FILE *stream, const char *label, const char *for
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fprintf(stream, "  %-*s%s", label ? LABEL_WIDTH : 0, label ? label : "", label ? " " : "");
-    rp_text_print(stream, text);
-    fputc('\n', stream);
+    rp_print_line(stream, "  %-*s%s%s", label ? LABEL_WIDTH : 0, label ? label : "",
+                  label ? " " : "", text);
 }
 
 static struct words size_in_words(long long bytes)
@@ -115,6 +114,19 @@ static void print_spool(FILE *stream, const json_t *spool, const json_t *content
     print_group(stream, "files set aside", member(contents, "aside"));
 }
 
+static void print_attempts(FILE *stream, const json_t *section)
+{
+    row(stream, "last success", "%s", time_in_words(section, "last_success").text);
+    const json_t *error = member(section, "last_error");
+    row(stream, "last error", "%s", time_in_words(error, "time").text);
+    if (*text_of(error, "message"))
+        row(stream, "", "%s", text_of(error, "message"));
+    if (*text_of(error, "fix"))
+        row(stream, "fix", "%s", text_of(error, "fix"));
+    if (number_of(section, "failures_in_a_row") > 0)
+        row(stream, "failures in a row", "%lld", number_of(section, "failures_in_a_row"));
+}
+
 static void print_uploads(FILE *stream, const json_t *uploads, const json_t *app, bool is_served)
 {
     fprintf(stream, "\nUploads\n");
@@ -126,15 +138,7 @@ static void print_uploads(FILE *stream, const json_t *uploads, const json_t *app
         row(stream, "destination", "%s (%s)", text_of(uploads, "destination"),
             text_of(uploads, "protocol"));
     row(stream, "uploaded", "%lld", number_of(uploads, "uploaded"));
-    row(stream, "last success", "%s", time_in_words(uploads, "last_success").text);
-    const json_t *error = member(uploads, "last_error");
-    row(stream, "last error", "%s", time_in_words(error, "time").text);
-    if (*text_of(error, "message"))
-        row(stream, "", "%s", text_of(error, "message"));
-    if (*text_of(error, "fix"))
-        row(stream, "fix", "%s", text_of(error, "fix"));
-    if (number_of(uploads, "failures_in_a_row") > 0)
-        row(stream, "failures in a row", "%lld", number_of(uploads, "failures_in_a_row"));
+    print_attempts(stream, uploads);
     if (*text_of(uploads, "next_attempt"))
         row(stream, "next attempt", "%s%s", time_in_words(uploads, "next_attempt").text,
             is_served ? "" : ", if a service runs");
@@ -157,13 +161,7 @@ static void print_remote(FILE *stream, const json_t *remote, const json_t *app)
         row(stream, "blocked", "nothing is fetched while uploads are blocked");
     else if (json_is_true(member(remote, "overdue")))
         row(stream, "overdue", "no service with --flags-url has fetched them lately");
-    row(stream, "last success", "%s", time_in_words(remote, "last_success").text);
-    const json_t *error = member(remote, "last_error");
-    row(stream, "last error", "%s", time_in_words(error, "time").text);
-    if (*text_of(error, "message"))
-        row(stream, "", "%s", text_of(error, "message"));
-    if (number_of(remote, "failures_in_a_row") > 0)
-        row(stream, "failures in a row", "%lld", number_of(remote, "failures_in_a_row"));
+    print_attempts(stream, remote);
 }
 
 /* Returns how many rows it printed. */

@@ -96,10 +96,6 @@ static int describe_spool(json_t *status, const char *spool, const struct rp_opt
 static int run_status(const struct rp_invocation *invocation)
 {
     const struct rp_options *options = &invocation->options;
-    struct rp_error error;
-    bool as_json;
-    if (rp_settings_read_switch(options, RP_OPTION_JSON, &as_json, &error) != 0)
-        return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     char spool[PATH_MAX] = "";
     int result = RP_EXIT_OK;
     if (options->values[RP_OPTION_SPOOL] || options->values[RP_OPTION_SERVICE])
@@ -116,7 +112,7 @@ static int run_status(const struct rp_invocation *invocation)
         add_spools(status);
     if (result == RP_EXIT_OK) {
         json_object_set_new(status, "machine", rp_status_probe_machine());
-        if (as_json)
+        if (invocation->as_json)
             result = rp_cli_print_json(FORMAT, json_incref(status));
         else
             rp_status_print(stdout, status);
