@@ -35,20 +35,16 @@ static int read_entry(struct rp_input *input, struct rp_bytes bytes, struct rp_e
     return 0;
 }
 
-static int read_body(struct rp_input *input, struct rp_error *error)
-{
-    bool pyroscope = rp_http_query(input->request.target, "name", &input->series_name);
-    return input->series_name.failed
-               ? rp_fail(error, -ENOMEM, "out of memory")
-               : rp_body_parse(&input->body, &input->request, pyroscope, error);
-}
-
 static int read_request(struct rp_input *input, struct rp_bytes bytes, struct rp_error *error)
 {
     input->kind = RP_INPUT_REQUEST;
     int result = rp_http_parse(&input->request, bytes, error);
+    bool pyroscope =
+        result == 0 && rp_http_query(input->request.target, "name", &input->series_name);
+    if (input->series_name.failed)
+        return rp_fail(error, -ENOMEM, "out of memory");
     if (result == 0)
-        result = read_body(input, error);
+        result = rp_body_parse(&input->body, &input->request, pyroscope, error);
     if (result != 0)
         return result;
     input->stored = input->body.profile->contents;

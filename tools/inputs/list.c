@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,7 +16,6 @@
 
 struct search {
     rp_names *paths;
-    rp_names folders; /* still to be listed, the next one last */
     size_t other_count;
     struct rp_error *error;
 };
@@ -95,7 +95,8 @@ static void drop_copies(rp_names *paths, size_t first)
     rp_intern_table_free(&sent);
 }
 
-static int consider(struct search *search, const char *folder, const char *name)
+static int consider(struct search *search, const char *folder, const char *name,
+                    rp_names *subfolders)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -103,7 +104,7 @@ static int consider(struct search *search, const char *folder, const char *name)
         return rp_fail(search->error, -ENAMETOOLONG, "a path in %s is too long", folder);
     /* A link to a folder is not followed, since it may lead back here. */
     if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return add_path(&search->folders, path, search->error);
+        return add_path(subfolders, path, search->error);
     bool exists = stat(path, &status) == 0, is_regular = exists && S_ISREG(status.st_mode);
     if (is_named_as_input(name) ? is_regular || !exists
                                 : is_regular && !rp_name_ends_with(name, ".tmp") &&
@@ -113,20 +114,19 @@ static int consider(struct search *search, const char *folder, const char *name)
     return 0;
 }
 
+/* Its own files come before those of its subfolders. PATH_MAX limits the depth. */
 static int search_folder(struct search *search, const char *folder)
 {
-    rp_names names = {0}, *folders = &search->folders;
-    size_t first_path = search->paths->count, low = folders->count;
+    rp_names names = {0}, subfolders = {0};
+    size_t first_path = search->paths->count;
     int result = rp_spool_list(folder, &names, search->error);
     for (size_t i = 0; result == 0 && i < names.count; i++)
-        result = consider(search, folder, names.items[i]);
+        result = consider(search, folder, names.items[i], &subfolders);
     rp_names_free(&names);
     drop_copies(search->paths, first_path);
-    for (size_t high = folders->count; low + 1 < high; low++, high--) {
-        char *swapped = folders->items[low];
-        folders->items[low] = folders->items[high - 1];
-        folders->items[high - 1] = swapped;
-    }
+    for (size_t i = 0; result == 0 && i < subfolders.count; i++)
+        result = search_folder(search, subfolders.items[i]);
+    rp_names_free(&subfolders);
     return result;
 }
 
@@ -135,15 +135,11 @@ static int add_folder(const char *top, rp_names *paths, const struct rp_logger *
 {
     struct search search = {.paths = paths, .error = error};
     size_t before = paths->count;
-    int result = add_path(&search.folders, top, error);
-    while (result == 0 && search.folders.count > 0) {
-        char *folder = search.folders.items[--search.folders.count];
-        for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
-            folder[end - 1] = '\0';
-        result = search_folder(&search, folder);
-        free(folder);
-    }
-    rp_names_free(&search.folders);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", top);
+    for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
+        folder[end - 1] = '\0';
+    int result = search_folder(&search, folder);
     if (result == 0 && paths->count == before)
         return rp_fail(error, -ENOENT, "%s holds no pprof profile, outbox entry or saved request",
                        top);

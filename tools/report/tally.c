@@ -76,14 +76,6 @@ static void add_values(int64_t *sums, const int64_t *values)
         sums[i] = rp_value_add(sums[i], values[i]);
 }
 
-static void add_to_row(struct rp_tally *tally, struct rp_rows *rows, uint32_t name, uint32_t detail,
-                       const int64_t *values)
-{
-    uint32_t id = find_row(tally, rows, name, detail);
-    if (id)
-        add_values(rows->list.items[id - 1].self, values);
-}
-
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
     while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
@@ -155,11 +147,14 @@ static void count_stack(struct counter *counter, uint32_t id, const int64_t *val
     if (!leaf) {
         leaf = rp_profile_add_string(&tally->text, RP_FRAME_NO_STACK);
         uint32_t row = find_row(tally, &tally->functions, leaf, 0);
-        add_to_row(tally, &tally->functions, leaf, 0, values);
-        if (row)
-            add_values(tally->functions.list.items[row - 1].total, values);
+        if (!row)
+            return;
+        add_values(tally->functions.list.items[row - 1].self, values);
+        add_values(tally->functions.list.items[row - 1].total, values);
     }
-    add_to_row(tally, &tally->callers, caller ? caller : leaf, caller ? callee : 0, values);
+    uint32_t site = find_row(tally, &tally->callers, caller ? caller : leaf, caller ? callee : 0);
+    if (site)
+        add_values(tally->callers.list.items[site - 1].self, values);
 }
 
 /* Other tools write ids as text or as numbers. Appends nothing when the label is absent. */

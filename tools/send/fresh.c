@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/encoding/json.h"
 #include "base/encoding/rfc3339.h"
@@ -107,36 +106,21 @@ static void refresh_number(const struct rp_freshness *freshness, const char *key
     json_integer_set(value, rp_fresh_time(freshness, json_integer_value(value), per_second));
 }
 
-/* An item of an array goes by the array's key. */
-struct member {
-    const char *key;
-    json_t *value;
-};
-
-static bool refresh_document(const struct rp_freshness *freshness, json_t *document)
+/* An item of an array goes by the array's key. The parser has limited the depth. */
+static bool refresh_value(const struct rp_freshness *freshness, const char *key, json_t *value)
 {
-    RP_ARRAY(struct member) waiting = {0};
-    bool whole = rp_array_push(&waiting, ((struct member){"", document}));
-    while (whole && waiting.count > 0) {
-        struct member next = waiting.items[--waiting.count];
-        /* A backend knows its applications by their ids. */
-        if (strcmp(next.key, "application") == 0)
-            continue;
-        if (json_is_string(next.value))
-            whole = refresh_text(freshness, next.key, next.value);
-        else if (json_is_integer(next.value))
-            refresh_number(freshness, next.key, next.value);
-        for (size_t i = 0; i < json_array_size(next.value); i++) {
-            struct member item = {next.key, json_array_get(next.value, i)};
-            whole &= rp_array_push(&waiting, item);
-        }
-        for (void *at = json_object_iter(next.value); at;
-             at = json_object_iter_next(next.value, at)) {
-            struct member item = {json_object_iter_key(at), json_object_iter_value(at)};
-            whole &= rp_array_push(&waiting, item);
-        }
-    }
-    free(waiting.items);
+    /* A backend knows its applications by their ids. */
+    if (strcmp(key, "application") == 0)
+        return true;
+    if (json_is_string(value))
+        return refresh_text(freshness, key, value);
+    if (json_is_integer(value))
+        refresh_number(freshness, key, value);
+    bool whole = true;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        whole &= refresh_value(freshness, key, json_array_get(value, i));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        whole &= refresh_value(freshness, json_object_iter_key(at), json_object_iter_value(at));
     return whole;
 }
 
@@ -147,7 +131,7 @@ int rp_fresh_json(const struct rp_freshness *freshness, struct rp_bytes json, st
     out->failed |= result == -ENOMEM;
     if (result != 0)
         return result;
-    rp_json_append(out, refresh_document(freshness, document) ? document : NULL, JSON_COMPACT);
+    rp_json_append(out, refresh_value(freshness, "", document) ? document : NULL, JSON_COMPACT);
     json_decref(document);
     return out->failed ? -ENOMEM : 0;
 }

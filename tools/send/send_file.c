@@ -46,12 +46,6 @@ static struct span span_between(const char *start, const char *end)
     return span;
 }
 
-static struct span span_of_event(const json_t *sent)
-{
-    return span_between(json_string_value(json_object_get(sent, "start")),
-                        json_string_value(json_object_get(sent, "end")));
-}
-
 static struct span span_of_query(struct rp_bytes target)
 {
     struct rp_buffer from = {0}, until = {0};
@@ -179,7 +173,9 @@ static int describe(struct rp_send_file *file, const struct rp_profile *profile,
                     const struct rp_send_file_defaults *defaults, struct rp_error *error)
 {
     struct span own = span_of_profile(profile);
-    struct span told = sent ? span_of_event(sent) : span_of_query(file->input.request.target);
+    struct span told = sent ? span_between(json_string_value(json_object_get(sent, "start")),
+                                           json_string_value(json_object_get(sent, "end")))
+                            : span_of_query(file->input.request.target);
     if (!own.start_ns && !told.start_ns)
         own = (struct span){RP_MAX(defaults->now_ns - RP_MAX(profile->duration_ns, 0), 1),
                             defaults->now_ns};

@@ -217,7 +217,7 @@ static void check_attachments(struct rp_findings *findings, const json_t *event,
                                 : "among the event's attachments, but is not sent");
 }
 
-static void check_members(struct rp_subject *subject, const json_t *event)
+static void check_members(struct rp_subject *subject, const json_t *event, bool has_rum)
 {
     if (read_times(subject, event)) {
         if (subject->profile->start_epoch_ns > 0)
@@ -232,6 +232,7 @@ static void check_members(struct rp_subject *subject, const json_t *event)
     compare_views(subject, event);
     check_lists(subject->findings, event, "view", "name");
     check_lists(subject->findings, event, "vital", "label");
+    check_attachments(subject->findings, event, has_rum);
 }
 
 void rp_check_event(struct rp_subject *subject, const struct rp_validation_input *input)
@@ -242,13 +243,11 @@ void rp_check_event(struct rp_subject *subject, const struct rp_validation_input
         subject->findings->failed |=
             rp_json_parse(input->event.data, input->event.size, &event, &problem) == -ENOMEM;
     if (json_is_object(event))
-        check_members(subject, event);
+        check_members(subject, event, input->rum_events.data != NULL);
     else if (input->event.data)
         rp_findings_add(subject->findings, RP_RULE_EVENT_INVALID, NULL,
                         "The event is not a JSON object: %s.",
                         event ? "it is an array" : problem.text);
-    if (json_is_object(event))
-        check_attachments(subject->findings, event, input->rum_events.data != NULL);
     if (input->rum_events.data)
         rp_check_rum_events(subject->findings, event, input->rum_events);
     json_decref(event);

@@ -106,29 +106,22 @@ json_t *rp_validated_window_json(const struct rp_validated_window *window)
 bool rp_validated_window_load(struct rp_validated_window *window, json_t *json)
 {
     const char *runtime_id, *kind;
-    json_int_t sequence, start_ns, end_ns, first, count, total, cpu_ns, expected_ns;
+    _Static_assert(sizeof(json_int_t) == sizeof(int64_t), "numbers are unpacked in place");
+    struct rp_validated_window read = {0};
     int version, is_rumprof, before, after;
     *window = (struct rp_validated_window){0};
     if (json_unpack(json, WINDOW_FORMAT, "version", &version, "runtime_id", &runtime_id, "kind",
-                    &kind, "profile_seq", &sequence, "start_ns", &start_ns, "end_ns", &end_ns,
-                    "part", &first, &count, &total, "cpu_ns", &cpu_ns, "kernel_cpu_ns",
-                    &expected_ns, "is_rumprof", &is_rumprof, "explains_gap_before", &before,
-                    "explains_gap_after", &after) != 0 ||
+                    &kind, "profile_seq", &read.sequence, "start_ns", &read.start_epoch_ns,
+                    "end_ns", &read.end_epoch_ns, "part", &read.part_first, &read.part_count,
+                    &read.part_total, "cpu_ns", &read.cpu_ns, "kernel_cpu_ns",
+                    &read.expected_cpu_ns, "is_rumprof", &is_rumprof, "explains_gap_before",
+                    &before, "explains_gap_after", &after) != 0 ||
         version != FORMAT_VERSION)
         return false;
-    *window = (struct rp_validated_window){
-        .sequence = sequence,
-        .start_epoch_ns = start_ns,
-        .end_epoch_ns = end_ns,
-        .part_first = first,
-        .part_count = count,
-        .part_total = total,
-        .cpu_ns = cpu_ns,
-        .expected_cpu_ns = expected_ns,
-        .is_rumprof = is_rumprof,
-        .explains_gap_before = before,
-        .explains_gap_after = after,
-    };
+    *window = read;
+    window->is_rumprof = is_rumprof;
+    window->explains_gap_before = before;
+    window->explains_gap_after = after;
     snprintf(window->runtime_id, sizeof window->runtime_id, "%s", runtime_id);
     snprintf(window->kind, sizeof window->kind, "%s", kind);
     return true;

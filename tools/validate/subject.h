@@ -51,6 +51,12 @@ int64_t rp_foreign_slack_ns(int64_t duration_ns);
 int64_t rp_expected_cpu_ns(const struct rp_subject *subject);
 void rp_compare_cpu_total(struct rp_findings *findings, int64_t cpu_ns, int64_t expected_ns);
 
+/* For each location's id, whether it is a wait. NULL without memory; else free it. */
+uint8_t *rp_waits_classify(const struct rp_profile *profile);
+
+/* The location of the wait that the stack ends in, or 0. */
+uint32_t rp_waits_find(const struct rp_profile *profile, const uint8_t *kinds, uint32_t stack);
+
 /* Takes plain bytes. False when they cannot be read as a profile. */
 bool rp_check_structure(const uint8_t *bytes, size_t size, struct rp_findings *findings);
 void rp_check_event(struct rp_subject *subject, const struct rp_validation_input *input);

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "tools/validate/subject.h"
-#include "tools/validate/waits.h"
 
 #define DEFAULT_PERIOD_NS (10 * RP_MS)
 #define FOREIGN_MARGIN_PERCENT 2

@@ -32,18 +32,12 @@ void rp_compare_cpu_total(struct rp_findings *findings, int64_t cpu_ns, int64_t 
                         rp_time_text(cpu_ns).text, rp_time_text(expected_ns).text);
 }
 
-static bool has_comment(const struct rp_profile *profile, const char *prefix)
-{
-    size_t cursor = 0;
-    return rp_next_comment(profile, prefix, &cursor) != NULL;
-}
-
 static void check_kernel_total(const struct rp_subject *subject)
 {
     const struct rp_profile *profile = subject->profile;
     int64_t cpu_ns = subject->cpu.total_ns, expected_ns = rp_expected_cpu_ns(subject);
     /* Parts are added up as a series. */
-    if (has_comment(profile, RP_COMMENT_PART))
+    if (rp_next_comment(profile, RP_COMMENT_PART, &(size_t){0}))
         return;
     /* The profiler's share then covers windows that the kernel's total does not. */
     const char *cohort;

@@ -1,7 +1,8 @@
-#include "tools/validate/waits.h"
-
+/* Finds the stacks that end in a call whose only job is to wait. */
 #include <stdlib.h>
 #include <string.h>
+
+#include "tools/validate/subject.h"
 
 /* A wait may lie under this many stubs and unnamed frames. */
 #define MAX_STUBS 4

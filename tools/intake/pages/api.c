@@ -28,7 +28,7 @@ struct call {
     struct rp_exchange *exchange;
     struct rp_database *database;
     struct rp_error *error;
-    json_t *filter;
+    json_t *filter, *selection;
     bool paged;
     int filter_result;
     int64_t id;
@@ -148,40 +148,31 @@ static int download_part(struct call *call)
     return result;
 }
 
-static int select_uploads(const struct call *call, json_t **selection)
+static int select_uploads(struct call *call)
 {
-    *selection = rp_query_selection(call->database, call->filter, MAX_SELECTION + 1, call->error);
-    if (json_array_size(*selection) > MAX_SELECTION)
+    call->selection =
+        rp_query_selection(call->database, call->filter, MAX_SELECTION + 1, call->error);
+    if (json_array_size(call->selection) > MAX_SELECTION)
         return rp_fail(call->error, -EFBIG, "the filter picks over %d uploads: narrow it",
                        MAX_SELECTION);
-    return *selection ? 0 : -EIO;
+    return call->selection ? 0 : -EIO;
 }
 
 static int download_merge(struct call *call)
 {
     call->reply = (struct rp_reply){.type = RP_BYTES_TYPE, .file = "merged.pprof"};
-    json_t *selection;
-    int result = select_uploads(call, &selection);
-    if (result == 0 && json_array_size(selection) == 0)
-        result =
-            rp_fail(call->error, -ENOENT,
-                    "the filter picks no upload: " RP_INTAKE_API_PATH "values lists what there is");
-    if (result == 0)
-        result = rp_merge_uploads(call->database, call->filter, selection, &call->reply.body,
-                                  call->error);
-    json_decref(selection);
-    return result;
+    if (json_array_size(call->selection) == 0)
+        return rp_fail(call->error, -ENOENT,
+                       "the filter picks no upload: " RP_INTAKE_API_PATH
+                       "values lists what there is");
+    return rp_merge_uploads(call->database, call->filter, call->selection, &call->reply.body,
+                            call->error);
 }
 
 static int show_page_data(struct call *call)
 {
     call->reply.type = RP_JSON_TYPE;
-    json_t *selection;
-    int result = select_uploads(call, &selection);
-    if (result == 0)
-        result = rp_page_data_of_uploads(call->database, selection, &call->reply.body, call->error);
-    json_decref(selection);
-    return result;
+    return rp_page_data_of_uploads(call->database, call->selection, &call->reply.body, call->error);
 }
 
 static int show_page(struct call *call)
@@ -190,7 +181,7 @@ static int show_page(struct call *call)
     return rp_page_write(NULL, &call->reply.body, call->error);
 }
 
-enum { FILTERED = 1, PAGED = 2, POLLED = 4 };
+enum { FILTERED = 1, PAGED = 2, POLLED = 4, SELECTS = 8 };
 
 static const struct route {
     const char *pattern; /* # is an upload's id, and * a part's name */
@@ -206,8 +197,8 @@ static const struct route {
     {RP_INTAKE_API_PATH "uploads/#/profile.pprof", download_profile, RP_WORK_PROFILES, 0},
     {RP_INTAKE_API_PATH "uploads/#/request.http", download_request, RP_WORK_PROFILES, 0},
     {RP_INTAKE_API_PATH "uploads/#/parts/*", download_part, RP_WORK_PROFILES, 0},
-    {RP_INTAKE_API_PATH "merge.pprof", download_merge, RP_WORK_PROFILES, FILTERED},
-    {RP_INTAKE_API_PATH "page.json", show_page_data, RP_WORK_PROFILES, FILTERED | POLLED},
+    {RP_INTAKE_API_PATH "merge.pprof", download_merge, RP_WORK_PROFILES, FILTERED | SELECTS},
+    {RP_INTAKE_API_PATH "page.json", show_page_data, RP_WORK_PROFILES, FILTERED | SELECTS | POLLED},
 };
 
 static bool matches(const char *pattern, const char *path, struct call *call)
@@ -262,8 +253,11 @@ static enum MHD_Result run_route(struct rp_limiter *limiter, const struct route 
                                  struct call *call)
 {
     int result = rp_limiter_acquire(limiter, route->work, call->error);
+    if (result == 0 && (route->traits & SELECTS))
+        result = select_uploads(call);
     if (result == 0)
         result = route->handle(call);
+    json_decref(call->selection);
     enum MHD_Result answered = result == 0 ? rp_exchange_answer(call->exchange, &call->reply)
                                            : rp_exchange_refuse(call->exchange, result);
     rp_buffer_free(&call->reply.body);

@@ -7,11 +7,6 @@
 #include "tools/inputs/times.h"
 #include "tools/intake/store/json_members.h"
 
-static json_t *parse_text(const char *text)
-{
-    return json_string(text);
-}
-
 static json_t *parse_time(const char *text)
 {
     int64_t epoch_ns;
@@ -58,7 +53,7 @@ static json_t *parse_ids(const char *text)
 
 static json_t *parse_types(const char *text)
 {
-    return parse_list(text, parse_text);
+    return parse_list(text, json_string);
 }
 
 #define A_TIME "a time such as 2026-05-07T09:54:57Z, or a number since the epoch"
@@ -69,13 +64,13 @@ static const struct argument {
     const char *takes;
     const char *condition; /* NULL for those of paging */
 } arguments[] = {
-    {"service", parse_text, "UTF-8", "service = :service"},
-    {"env", parse_text, "UTF-8", "env = :env"},
-    {"version", parse_text, "UTF-8", "version = :version"},
-    {"cohort", parse_text, "UTF-8", "cohort = :cohort"},
-    {"application", parse_text, "UTF-8", "application_id = lower(:application)"},
-    {"session", parse_text, "UTF-8", "session_id = lower(:session)"},
-    {"view", parse_text, "UTF-8",
+    {"service", json_string, "UTF-8", "service = :service"},
+    {"env", json_string, "UTF-8", "env = :env"},
+    {"version", json_string, "UTF-8", "version = :version"},
+    {"cohort", json_string, "UTF-8", "cohort = :cohort"},
+    {"application", json_string, "UTF-8", "application_id = lower(:application)"},
+    {"session", json_string, "UTF-8", "session_id = lower(:session)"},
+    {"view", json_string, "UTF-8",
      "(:view <> '') = EXISTS (SELECT 1 FROM views WHERE upload_id = uploads.id AND "
      ":view IN ('', view_id, view_name))"},
     {"from", parse_time, A_TIME, "(end_ns > :from OR start_ns >= :from)"},
