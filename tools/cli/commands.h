@@ -11,6 +11,12 @@
 #include "base/log.h"
 #include "sdk/settings/options.h"
 
+/* The options that say where to upload. */
+#define RP_DESTINATION_OPTIONS                                                                     \
+    (RP_OPTION_BIT(ENDPOINT) | RP_OPTION_BIT(PROTOCOL) | RP_OPTION_BIT(CA_FILE) |                  \
+     RP_OPTION_BIT(API_KEY_FILE) | RP_OPTION_BIT(CLIENT_TOKEN_FILE) |                              \
+     RP_OPTION_BIT(PLAIN_SECRETS) | RP_OPTION_BIT(UPLOAD_TIMEOUT) | RP_OPTION_BIT(RETRY_DELAY))
+
 enum rp_exit {
     RP_EXIT_OK = 0,
     RP_EXIT_FAILED = 1,

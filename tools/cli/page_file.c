@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "sdk/settings/options.h"
 #include "tools/report/cells.h"
 
 int rp_cli_write_page(struct rp_page_data *data, struct rp_output *output, struct rp_error *error)
@@ -16,12 +17,6 @@ int rp_cli_write_page(struct rp_page_data *data, struct rp_output *output, struc
         result = rp_output_write(output, &page, error);
     rp_buffer_free(&page);
     return result;
-}
-
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value;
 }
 
 /* The browser outlives us and our terminal. If it does not start, the user still has the path. */
@@ -49,6 +44,7 @@ void rp_cli_present_page(const struct rp_output *output, bool may_open)
     if (output->kind == RP_OUTPUT_STREAM || !realpath(output->path, path))
         return;
     rp_print_line(stdout, "%s", path);
-    if (may_open && isatty(STDOUT_FILENO) && (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")))
+    if (may_open && isatty(STDOUT_FILENO) &&
+        (rp_environment_get("DISPLAY") || rp_environment_get("WAYLAND_DISPLAY")))
         open_in_browser(path);
 }

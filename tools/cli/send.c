@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "sdk/service/in_app.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/destination.h"
 #include "tools/report/cells.h"
 #include "tools/send/send_list.h"
 #include "tools/send/sender.h"
@@ -132,8 +132,9 @@ static int run_job(struct job *job, const struct rp_invocation *invocation)
 {
     const struct rp_options *options = &invocation->options;
     struct rp_error error;
+    struct rp_destination_options wanted = rp_service_destination_options(options);
     if (read_repeats(job, options, &error) != 0 || read_tags(&job->tags, options, &error) != 0 ||
-        rp_cli_resolve_destination(options, &job->destination, &error) != 0)
+        rp_destination_resolve(&wanted, &job->destination, &error) != 0)
         return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     if (!job->destination.configured)
         return rp_cli_fail(RP_EXIT_USAGE,

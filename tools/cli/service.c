@@ -5,12 +5,12 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "sdk/service/in_app.h"
 #include "sdk/service/remote_options.h"
 #include "sdk/settings/settings.h"
 #include "service/service.h"
 #include "spool/contents.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/destination.h"
 
 /* For the windows that hosts sealed as the machine began to shut down. */
 #define STOP_PATIENCE_NS (2 * RP_SECOND)
@@ -153,9 +153,10 @@ static int carry_out(struct daemon *daemon)
     struct rp_error error;
     if (rp_settings_resolve(&daemon->settings, options, "", true, &rp_cli_daemon_logger) != 0)
         return RP_EXIT_USAGE;
+    struct rp_destination_options wanted = rp_service_destination_options(options);
     if (rp_settings_read_switch(options, RP_OPTION_ONCE, &daemon->once, &error) != 0 ||
         rp_settings_read_switch(options, RP_OPTION_DEBUGINFOD, &daemon->debuginfod, &error) != 0 ||
-        rp_cli_resolve_destination(options, &daemon->destination, &error) != 0 ||
+        rp_destination_resolve(&wanted, &daemon->destination, &error) != 0 ||
         rp_remote_source_resolve(options, &daemon->remote, &error) != 0) {
         say(ERROR, "%s", error.message);
         return RP_EXIT_USAGE;

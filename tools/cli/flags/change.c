@@ -85,13 +85,6 @@ static int edit_file(const char *path, const struct rp_flag_changes *changes,
     return result;
 }
 
-static int make_folder_for(const char *path, struct rp_error *error)
-{
-    char folder[PATH_MAX];
-    rp_cli_folder_of(folder, path);
-    return rp_file_make_folders(folder, 0755, error);
-}
-
 static void print_change(const char *path, enum rp_flag flag, const struct rp_flag_layer *before,
                          const struct rp_flag_layer *after)
 {
@@ -150,7 +143,9 @@ static int apply(struct rp_flags_lookup *lookup, const struct rp_flag_changes *c
     umask(022);
     struct rp_flag_layer before = {0};
     struct rp_error error;
-    int result = is_new ? make_folder_for(path, &error) : 0;
+    char folder[PATH_MAX];
+    rp_cli_folder_of(folder, path);
+    int result = is_new ? rp_file_make_folders(folder, 0755, &error) : 0;
     if (result == 0)
         result = edit_file(path, changes, &before, &error);
     if (result != 0)

@@ -9,11 +9,11 @@
 #include "base/clock.h"
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
+#include "sdk/service/in_app.h"
 #include "sdk/service/remote_options.h"
 #include "spool/format/ledger.h"
 #include "spool/spool.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/destination.h"
 #include "tools/cli/local_files.h"
 
 /* How long an intake may delay our exit. The rest of the promised 3 s is for the summary. */
@@ -49,9 +49,10 @@ static int read_settings(struct rp_run *run)
     int result =
         rp_settings_resolve(&run->settings, &run->options, run->command[0], true, &run->logger);
     struct rp_error error;
+    struct rp_destination_options wanted = rp_service_destination_options(&run->options);
     if (rp_settings_read_switch(&run->options, RP_OPTION_EXEC, &run->execs, &error) != 0 ||
         (run->execs ? refuse_beside_exec(&run->options, &error)
-                    : rp_cli_resolve_destination(&run->options, &run->destination, &error)) != 0 ||
+                    : rp_destination_resolve(&wanted, &run->destination, &error)) != 0 ||
         (!run->execs && rp_remote_source_resolve(&run->options, &run->remote, &error) != 0) ||
         rp_settings_read_switch(&run->options, RP_OPTION_DEBUGINFOD, &run->debuginfod, &error) != 0)
         return rp_cli_fail(-EINVAL, "%s", error.message);

@@ -140,11 +140,11 @@ static int reply_with_part(struct call *call, const struct rp_body *body)
 
 static int download_part(struct call *call)
 {
-    struct rp_saved_request saved = {0};
+    struct rp_input saved = {0};
     int result = rp_saved_request_load(&saved, call->database, call->id, call->error);
     if (result == 0)
-        result = reply_with_part(call, &saved.input.body);
-    rp_saved_request_free(&saved);
+        result = reply_with_part(call, &saved.body);
+    rp_input_free(&saved);
     return result;
 }
 

@@ -154,12 +154,12 @@ static int add_profile(struct merge *merge, struct rp_profile *profile, const js
 static int add_upload(struct merge *merge, struct rp_database *database, const json_t *upload,
                       struct rp_error *error)
 {
-    struct rp_saved_request saved = {0};
+    struct rp_input saved = {0};
     struct rp_profile profile = {0};
     int result = rp_saved_request_load(&saved, database, rp_member_number(upload, "id", 0), error);
     if (result == 0)
-        result = rp_profile_parse(&profile, saved.input.pprof.data, saved.input.pprof.size, error);
-    rp_saved_request_free(&saved);
+        result = rp_profile_parse(&profile, saved.pprof.data, saved.pprof.size, error);
+    rp_input_free(&saved);
     if (result == 0)
         result = add_profile(merge, &profile, upload, error);
     rp_profile_free(&profile);

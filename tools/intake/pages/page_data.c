@@ -1,6 +1,7 @@
 #include "tools/intake/pages/page_data.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,16 +26,17 @@ static char *make_event(const char *series_name)
 }
 
 /* The findings are handed over: among the uploads of a filter, windows would seem to be missing. */
-static int add_saved_request(struct rp_page_data *data, const struct rp_saved_request *saved,
+static int add_saved_request(struct rp_page_data *data, const struct rp_input *input,
                              json_t *details, struct rp_error *error)
 {
     json_t *findings = json_object_get(details, "findings");
     if (json_array_extend(findings, json_object_get(details, "series_findings")) != 0)
         return rp_fail(error, -ENOMEM, "out of memory");
-    const struct rp_input *input = &saved->input;
+    char name[32];
+    snprintf(name, sizeof name, "upload %" PRId64, rp_member_number(details, "id", 0));
     char *made = input->series_name.size ? make_event(input->series_name.data) : NULL;
     struct rp_page_upload upload = {
-        saved->name, {input->pprof, input->event, input->rum_events}, findings};
+        name, {input->pprof, input->event, input->rum_events}, findings};
     if (made)
         upload.files.event = (struct rp_bytes){made, strlen(made)};
     int result = rp_page_data_add(data, &upload, error);
@@ -45,14 +47,14 @@ static int add_saved_request(struct rp_page_data *data, const struct rp_saved_re
 static int add_upload(struct rp_page_data *data, struct rp_database *database, int64_t id,
                       struct rp_error *error)
 {
-    struct rp_saved_request saved = {0};
+    struct rp_input saved = {0};
     json_t *details = NULL;
     int result = rp_series_query_upload(database, id, &details, error);
     if (result == 0)
         result = rp_saved_request_load(&saved, database, id, error);
     if (result == 0)
         result = add_saved_request(data, &saved, details, error);
-    rp_saved_request_free(&saved);
+    rp_input_free(&saved);
     json_decref(details);
     /* Retention has just taken it. */
     return result == -ENOENT ? 0 : result;

@@ -7,21 +7,16 @@
 #include "tools/inputs/compression.h"
 #include "tools/intake/store/queries.h"
 
-int rp_saved_request_load(struct rp_saved_request *saved, struct rp_database *database, int64_t id,
+int rp_saved_request_load(struct rp_input *input, struct rp_database *database, int64_t id,
                           struct rp_error *error)
 {
-    snprintf(saved->name, sizeof saved->name, "upload %" PRId64, id);
-    int result = rp_query_request(database, id, &saved->request, error);
+    char name[32];
+    snprintf(name, sizeof name, "upload %" PRId64, id);
+    int result = rp_query_request(database, id, &input->file, error);
     if (result != 0)
         return result;
-    struct rp_bytes bytes = {saved->request.data, saved->request.size};
-    return rp_input_parse(&saved->input, bytes, saved->name, error) == 0 ? 0 : -EIO;
-}
-
-void rp_saved_request_free(struct rp_saved_request *saved)
-{
-    rp_input_free(&saved->input);
-    rp_buffer_free(&saved->request);
+    struct rp_bytes bytes = {input->file.data, input->file.size};
+    return rp_input_parse(input, bytes, name, error) == 0 ? 0 : -EIO;
 }
 
 static int append_profile(const struct rp_input *input, struct rp_buffer *out,
@@ -38,10 +33,10 @@ static int append_profile(const struct rp_input *input, struct rp_buffer *out,
 int rp_saved_request_read_profile(struct rp_database *database, int64_t id, struct rp_buffer *out,
                                   struct rp_error *error)
 {
-    struct rp_saved_request saved = {0};
+    struct rp_input saved = {0};
     int result = rp_saved_request_load(&saved, database, id, error);
     if (result == 0)
-        result = append_profile(&saved.input, out, error);
-    rp_saved_request_free(&saved);
+        result = append_profile(&saved, out, error);
+    rp_input_free(&saved);
     return result;
 }
