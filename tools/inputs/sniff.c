@@ -1,7 +1,5 @@
 #include "tools/inputs/sniff.h"
 
-#include <string.h>
-
 #include "tools/inputs/http.h"
 
 #define VARINT_FIELDS (1U << 7 | 1U << 8 | 1U << 9 | 1U << 10 | 15U << 12)

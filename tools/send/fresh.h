@@ -5,8 +5,6 @@
 #ifndef RP_TOOLS_SEND_FRESH_H
 #define RP_TOOLS_SEND_FRESH_H
 
-#include <jansson.h>
-
 #include "spool/format/entry.h"
 
 struct rp_freshness {

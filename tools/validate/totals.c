@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "exporter/comments.h"
-#include "exporter/exporter.h"
 #include "tools/validate/subject.h"
 
 /* The process's clock and its threads' are read one after another, while they run. */

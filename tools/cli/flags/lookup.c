@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "spool/consent.h"
 #include "tools/cli/flags/services.h"
 #include "tools/cli/json_output.h"
 

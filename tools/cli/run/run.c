@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "exporter/comments.h"
-#include "exporter/exporter.h"
 #include "sdk/service/in_app.h"
 #include "sdk/service/remote_options.h"
 #include "spool/format/ledger.h"

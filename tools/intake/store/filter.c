@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "tools/inputs/times.h"
-#include "tools/intake/store/json_members.h"
 
 static json_t *parse_time(const char *text)
 {

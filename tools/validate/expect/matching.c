@@ -1,7 +1,6 @@
 /* Finds the samples whose stack and labels match one expected stack. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
