@@ -148,8 +148,6 @@ def test_the_programs_unit_is_sound_and_its_command_records(sandbox):
     assert sandbox.run(*shlex.split(command)).returncode == 0
     spool = sandbox.folder / re.search("StateDirectory=(.*)", unit)[1]
     assert status(sandbox, "--spool", spool)["contents"]["sealed_windows"]["count"] == 1
-    if sandbox.run("sh", "-c", "command -v systemd-analyze").returncode != 0:
-        pytest.skip("needs systemd-analyze")
     (sandbox.folder / "shop.service").write_text(unit)
     result = sandbox.run("systemd-analyze", "verify", "./shop.service")
     assert result.returncode == 0 and "shop.service" not in result.stderr, result.stderr
@@ -176,3 +174,14 @@ def test_output_is_compared_line_by_line():
     assert shell.is_shown_by("a\nb 12 ms\nc\nd\n", "a\nb ... ms\n...\n")
     for shown in "a\n", "a...c\n", "...\nb\n...\n", "":
         assert not shell.is_shown_by("a\nb 12 ms\nc\n", shown)
+
+
+@pytest.mark.parametrize("shown", [None, "...\n", "a\n"])
+def test_a_command_must_succeed_whatever_output_is_shown(shown):
+    assert reader.went_as_shown(0, "a\n", shown)
+    assert not reader.went_as_shown(1, "a\n", shown)
+
+
+def test_a_failure_early_in_a_pipeline_is_seen(sandbox):
+    with shell.Shell(sandbox) as typed:
+        assert typed.type("cat missing | cat")[0] == 1

@@ -15,11 +15,10 @@ def install_into_home(sandbox):
     install(sandbox, sandbox.home / ".local")
 
 
-def write_profiles_of_bursts(sandbox):
-    for name, asleep_ms in ("ui.pprof", 360), ("bursts.pprof", 10):
-        draft = Draft().sample("main;layout", wall=SECOND // 2, cpu=(480 - asleep_ms) * MS)
-        draft.sample("main;clock_nanosleep", wall=5 * SECOND // 2, cpu=asleep_ms * MS)
-        (sandbox.home / name).write_bytes(bytes(draft))
+def write_a_doubtful_profile(sandbox):
+    draft = Draft().sample("main;layout", wall=SECOND // 2, cpu=120 * MS)
+    draft.sample("main;clock_nanosleep", wall=5 * SECOND // 2, cpu=360 * MS)
+    (sandbox.home / "ui.pprof").write_bytes(bytes(draft))
 
 
 def shorten_windows(sandbox):
@@ -30,7 +29,7 @@ def shorten_windows(sandbox):
 SCENES = {"docs/guide/getting-started.md": install_into_home,
           "docs/guide/embedding.md": install_into_home,
           "docs/reference/sdk.md": install_into_home,
-          "docs/reference/validation.md": write_profiles_of_bursts,
+          "docs/reference/validation.md": write_a_doubtful_profile,
           "docs/reference/service.md": shorten_windows}
 
 
@@ -42,6 +41,13 @@ def pages_with_commands(with_peers):
     used = {page: {program for block in followed_blocks(page) for command, _ in block.commands
                    for program in programs_in(command)} for page in pages.PAGES}
     return [page for page in used if used[page] and bool(used[page] & PEERS) == with_peers]
+
+
+def went_as_shown(status, output, shown):
+    """`shown` is None where the page gives no output."""
+    if status:
+        return False
+    return "not uploaded" not in output if shown is None else is_shown_by(output, shown)
 
 
 def follow(sandbox, page):
@@ -57,8 +63,6 @@ def follow(sandbox, page):
             for command, shown in block.commands:
                 status, output = shell.type(command)
                 story = f"{block}: `{command}` exited with {status}, and printed:\n{output}"
-                assert not status if shown is None else is_shown_by(output, shown), story
-                if shown is None:
-                    assert "not uploaded" not in output, story
+                assert went_as_shown(status, output, shown), story
         if shell.backend:
             wait_until(lambda: shell.backend.uploads)

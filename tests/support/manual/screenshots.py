@@ -9,7 +9,7 @@ import sys
 
 from support import programs
 from support.local_intake import LocalIntake
-from support.manual.reader import write_profiles_of_bursts
+from support.manual.reader import write_a_doubtful_profile
 from support.page import Page
 from support.sandbox import Sandbox
 
@@ -34,7 +34,7 @@ def save(page, path, down_to="#panel"):
 def take_all(sandbox, folder):
     succeed(sandbox.rumprof("demo", "-o", "demo.pprof"))
     succeed(sandbox.rumprof("fixtures", "fixtures"))
-    write_profiles_of_bursts(sandbox)
+    write_a_doubtful_profile(sandbox)
     intake = LocalIntake(sandbox, quiet=True)
     succeed(sandbox.run("cc", "-g", programs.ROOT / "examples/shop.c", "-o", "shop",
                         f"-I{programs.ROOT}/sdk/include", f"-L{programs.BUILD}",

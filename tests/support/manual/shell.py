@@ -67,8 +67,9 @@ class Shell(contextlib.ExitStack):
         super().__init__()
         self.sandbox, self.backend = sandbox, None
         self._addresses, self._jobs, self._count = {}, {}, 0
-        self._process = sandbox.start("sh", stdin=subprocess.PIPE, cwd=sandbox.home, env={
+        self._process = sandbox.start("bash", stdin=subprocess.PIPE, cwd=sandbox.home, env={
             "PATH": f"{BUILD}:{sandbox.env['PATH']}", "RUMPROF_LISTEN": self._address(INTAKE_PORT)})
+        self._process.stdin.write("set -o pipefail\n")
         # Every job inherits this, so the pipe ends only when they all have.
         self._process.stdin.write("exec 9>&1\n")
 
