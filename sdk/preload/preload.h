@@ -1,6 +1,6 @@
 /*
  * The preload library's wrappers of libc share these definitions. They run on whichever thread of
- * the host calls libc, perhaps in a signal handler. docs/internals says why each is there.
+ * the host calls libc, perhaps in a signal handler. docs/internals/sampler.md gives their reasons.
  */
 #ifndef RP_SDK_PRELOAD_PRELOAD_H
 #define RP_SDK_PRELOAD_PRELOAD_H

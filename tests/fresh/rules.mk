@@ -1,4 +1,4 @@
-# The README's commands and the packages, in minimal Debian roots. See docs/reference/install.md.
+# The README's commands and the packages, in minimal Debian roots. See docs/internals/releasing.md.
 SUITES ?= bookworm trixie
 
 .PHONY: test-fresh

@@ -1,4 +1,4 @@
-/* Runs some work again and again, and fails its Nth call each time. docs/testing.md explains it. */
+/* Runs some work again and again, and fails its Nth call each time. */
 #ifndef RP_TESTS_UNIT_FAULTS_INJECTOR_SWEEP_H
 #define RP_TESTS_UNIT_FAULTS_INJECTOR_SWEEP_H
 
