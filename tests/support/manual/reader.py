@@ -28,7 +28,6 @@ def shorten_windows(sandbox):
 # What a page supposes that its reader has, besides a program to profile.
 SCENES = {"docs/guide/getting-started.md": install_into_home,
           "docs/guide/embedding.md": install_into_home,
-          "docs/reference/sdk.md": install_into_home,
           "docs/reference/validation.md": write_a_doubtful_profile,
           "docs/reference/service.md": shorten_windows}
 
