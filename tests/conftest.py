@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("support")
 
 from support import evidence, skips  # noqa: E402 (only later imports get explained asserts)
 from support.hazards import Host  # noqa: E402
-from support.hosts import PROFILED, needs_root  # noqa: E402
+from support.hosts import PROFILED  # noqa: E402
 from support.modes import modes_of  # noqa: E402
 from support.sandbox import Sandbox  # noqa: E402
 
@@ -24,6 +24,11 @@ def pytest_configure(config):
     config.pluginmanager.register(skips)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
 @pytest.fixture
 def sandbox():
     with Sandbox() as box:
@@ -37,14 +42,14 @@ def user_sandbox():
         yield box
 
 
-@pytest.fixture(params=[pytest.param("root", marks=needs_root), "user"])
+@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.root), "user"])
 def either_sandbox(request):
     """Runs the test twice, since root can open what others cannot."""
     with Sandbox(ordinary_user=request.param == "user") as box:
         yield box
 
 
-@pytest.fixture(params=[pytest.param("root", marks=needs_root), "user"])
+@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.root), "user"])
 def modes(request):
     """Runs a host with and without rumprof: see support.modes.Modes."""
     with modes_of(ordinary_user=request.param == "user") as every_mode:

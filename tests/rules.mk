@@ -1,6 +1,6 @@
 # The test goals, which docs/internals/testing.md describes.
-.PHONY: test test-programs test-picked test-unit test-stress test-accuracy test-peers test-packages \
-	test-sanitized replay
+.PHONY: test test-programs test-picked test-unit test-root test-stress test-accuracy test-peers \
+	test-packages test-sanitized replay
 
 WITH_BUILD = TEST_BUILD='$(abspath $(BUILD))'
 PYTEST = $(WITH_BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
@@ -23,7 +23,7 @@ test:
 	@$(MAKE) $(QUIETLY) test-programs
 ifeq ($(PYTEST_FLAGS),)
 	$(PYTEST) $(DETERMINISTIC) $(SIDE_BY_SIDE)
-	$(PYTEST) tests/e2e $(SIDE_BY_SIDE)
+	$(PYTEST) tests/e2e -m 'not root' $(SIDE_BY_SIDE)
 else
 	@$(MAKE) test-picked
 endif
@@ -33,6 +33,11 @@ test-programs: all $(UNIT_TESTS)
 # In one round, which fails when the flags pick no test.
 test-picked: test-programs
 	$(PYTEST) $(DETERMINISTIC) tests/e2e $(SIDE_BY_SIDE)
+
+test-root:
+	@tools/setup.sh build test
+	@$(MAKE) $(QUIETLY) all
+	$(PYTEST) tests/e2e -m root $(SIDE_BY_SIDE)
 
 test-stress:
 	@tools/setup.sh build test

@@ -5,13 +5,12 @@ import os
 import pytest
 
 from support import quiet
-from support.hosts import needs_root
 from support.modes import modes_of
 
 NOT_JUDGED = os.EX_TEMPFAIL
 
 
-@pytest.fixture(params=[pytest.param("root", marks=needs_root), "user"])
+@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.root), "user"])
 def modes(request):
     with modes_of(ordinary_user=request.param == "user", alone=True) as every_mode:
         yield every_mode
@@ -20,6 +19,7 @@ def modes(request):
 @pytest.fixture(autouse=True)
 def one_at_a_time():
     assert "PYTEST_XDIST_WORKER" not in os.environ, "the accuracy tests must not run side by side"
+    quiet.adopt_orphans()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -53,7 +53,7 @@ def test_a_process_without_proc(modes):
         assert run.profile.total(CPU) >= 400 * MS, explain(mode, run.profile, CPU)
 
 
-@hosts.needs_root
+@pytest.mark.root
 def test_a_process_that_drops_root():
     with modes_of(ordinary_user=False, alone=True) as modes:
         runs = modes.run(build("degraded.c"), "drop-root")

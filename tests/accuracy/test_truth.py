@@ -27,7 +27,8 @@ def assert_totals(profile, truth):
 
 def judge(sandbox, record_property, scenario, kinds, **options):
     """Runs each build in turn until every share is decided. Returns each profile and its truth."""
-    shares = {kind: Shares(kind) for kind in kinds}
+    # A sleep's CPU time is about 1%, and much of it passes in the scheduler, where no tick lands.
+    shares = {kind: Shares(kind, may_be_zero=["rest"] if kind == CPU else []) for kind in kinds}
     runs = []
     for program in itertools.cycle([programs.build("truth.c", flag) for flag in BUILDS]):
         profile, result = quiet.run(sandbox.profile, program, scenario, RUN_SECONDS, **options)

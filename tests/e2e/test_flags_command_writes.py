@@ -11,7 +11,6 @@ import threading
 
 import pytest
 
-from support.hosts import needs_root
 from support.sandbox import NOBODY, wait_until
 
 CPU_FLAG = "profiling_record_cpu_time"
@@ -132,7 +131,7 @@ def test_links_stay_links_even_to_a_file_that_is_not_there_yet(sandbox):
     assert target.stat().st_mode & 0o777 == 0o640
 
 
-@needs_root
+@pytest.mark.root
 def test_the_owner_and_the_access_list_are_kept(sandbox):
     path = sandbox.write_defaults("shop", {})
     os.chown(path, NOBODY, NOBODY)

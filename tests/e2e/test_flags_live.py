@@ -321,7 +321,7 @@ def test_nor_has_it_any_from_before_sampling_began(sandbox, flags):
     assert pprof.read(sandbox.folder / "p.pprof").total(CPU) < 500e6
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.root
 def test_a_new_root_does_not_lift_the_kill_switch(sandbox):
     sandbox.write_defaults("shop", {CPU_FLAG: False})
     app = guarded_app(sandbox).enable(record_cpu_time=ON).do("chroot")

@@ -35,7 +35,7 @@ def test_sampling_outlasts_a_reset_of_every_signal(host):
     host.same(build("signals.c"), "reset_all")
 
 
-@hosts.needs_root
+@pytest.mark.root
 @pytest.mark.parametrize("scenario", ["reset_all", "reset_briefly"])
 def test_sampling_outlasts_a_reset_that_comes_before_the_samplers_first_turn(sandbox, scenario):
     assert_sampled(hosts.run(sandbox, hosts.UNWRAPPED, build("signals.c"), scenario,
@@ -86,7 +86,7 @@ def test_brief_work_between_masked_waits_is_left_alone_if_it_blocks(sandbox, how
     assert has_note(run, "block SIGURG") or has_note(run, "seen only in waits")
 
 
-@hosts.needs_root
+@pytest.mark.root
 def test_a_thread_that_is_seen_only_in_masked_waits_is_left_alone_with_a_note(sandbox):
     run = work_briefly(sandbox, "blocked", "ppoll", 1000, 300000,
                        preexec_fn=share_one_core_in_turns)

@@ -85,7 +85,7 @@ def test_sampling_goes_on_after_a_wrapper_gave_up_waiting_for_the_sampler(sandbo
     assert_sampled(run)
 
 
-@hosts.needs_root
+@pytest.mark.root
 def test_setpriv_drops_root(sandbox):
     sandbox.folder.chmod(0o755)
     sandbox.cli = sandbox.copy_products("products") / "rumprof"

@@ -8,7 +8,6 @@ import time
 
 import pytest
 
-from support.hosts import needs_root
 from support.installing import install
 from support.intake import STALL, Intake, dead_endpoint
 from support.sandbox import wait_until
@@ -91,7 +90,7 @@ def test_a_killed_host_is_recovered(sandbox):
     wait_until(lambda: status(sandbox)["counters"]["windows_recovered"] == 1)
 
 
-@needs_root
+@pytest.mark.root
 def test_two_users_without_a_home_deliver_their_own_windows_with_their_own_keys(sandbox):
     cli = sandbox.copy_products("products") / "rumprof"
     sandbox.folder.chmod(0o755)

@@ -78,10 +78,10 @@ def test_a_service_killed_again_and_again_loses_and_doubles_nothing(sandbox, hos
         for step in itertools.count():
             if step >= 60 and set(sandbox.spool.glob("windows/*")) != recorded:
                 break
-            assert step < 400, "no service got to work"
+            assert step < 150, "no service got to work"
             services = [sandbox.start(host, "stop", 30000, env=settings(sandbox, intake))
                         for _ in range(2)]
-            time.sleep(chance.uniform(0.005, 0.02 + step / 2000))
+            time.sleep(chance.uniform(0.005, 0.02 * 1.04**step))
             for service in services:
                 service.kill()
                 service.communicate()

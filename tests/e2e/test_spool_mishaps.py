@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from support.hosts import needs_root
 from support.intake import Intake
 from support.sandbox import wait_until
 from support.service import files, in_namespaces, record, serve_once, start_service, status
@@ -51,7 +50,7 @@ def test_hosts_leave_a_service_room_to_drain_a_small_disk(sandbox):
     assert result.returncode == 0 and 40 < len(intake.accepted) < 80, result.stderr
 
 
-@needs_root
+@pytest.mark.root
 def test_an_entry_that_cannot_be_removed_is_sent_once(sandbox):
     record(sandbox, "true").wait()
     serve_once(sandbox, None)

@@ -57,7 +57,7 @@ def test_200000_threads(host):
 
 
 @pytest.mark.parametrize("mode", hosts.PROFILED)
-@pytest.mark.parametrize("user", [pytest.param("root", marks=hosts.needs_root), "user"])
+@pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.root), "user"])
 def test_memory_is_flat_over_200_windows(long_runs, user, mode):
     run = hosts.finish(*long_runs[user, mode], timeout=WATCHDOG)
     assert run.profile.totals["windows"] >= 200

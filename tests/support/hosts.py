@@ -9,9 +9,6 @@ Unwrapped, the sampler runs with no wrapper around libc, as in a program that li
 """
 
 import dataclasses
-import os
-
-import pytest
 
 from support import pprof, programs
 from support.sandbox import TIMEOUT
@@ -19,8 +16,6 @@ from support.sandbox import TIMEOUT
 BARE, PRELOADED, UNWRAPPED = "bare", "preloaded", "unwrapped"
 PROFILED = [PRELOADED, UNWRAPPED]
 MODES = [BARE, *PROFILED]
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 @dataclasses.dataclass

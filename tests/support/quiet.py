@@ -7,6 +7,8 @@ so trying again cannot favour a result. The host must be safe to run twice.
 """
 
 import collections
+import contextlib
+import ctypes
 import os
 import pathlib
 import time
@@ -18,6 +20,7 @@ MOST_STOLEN_CORES = 0.1
 # The counters move in steps of 10 ms.
 ROUNDING_S = 0.03
 PAUSES_S = 0, 1, 5, 15, 30
+PR_SET_CHILD_SUBREAPER = 36
 
 Counters = collections.namedtuple("Counters", "elapsed_s idle_s own_s stolen_s")
 
@@ -26,8 +29,16 @@ class TooBusy(Exception):
     """Says nothing of the product. tests/accuracy/conftest.py ends the run with it."""
 
 
+def adopt_orphans():
+    """A daemon then becomes a child of this process, so that its CPU time counts as the test's."""
+    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
 def read_counters():
-    """`own_s` is the CPU time of this process, and of the children that it has waited for."""
+    """`own_s` is the CPU time of this process, and of the children that have ended."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
     cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     rows = [row for row in map(str.split, pathlib.Path("/proc/stat").read_text().splitlines())
             if row[0] in cores]

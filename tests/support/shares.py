@@ -27,8 +27,9 @@ def bounds(share, tolerance):
 
 
 class Shares:
-    def __init__(self, title, tolerance=TOLERANCE):
-        self.title, self.tolerance = title, tolerance
+    def __init__(self, title, tolerance=TOLERANCE, may_be_zero=()):
+        """The functions in `may_be_zero` are held to the tolerance alone."""
+        self.title, self.tolerance, self.may_be_zero = title, tolerance, may_be_zero
         self.true_ns, self.found_ns = collections.Counter(), collections.Counter()
         self.sample_count = 0
 
@@ -46,7 +47,8 @@ class Shares:
     def _verdict(self, name):
         """True for right, False for wrong, and None while there are too few samples to tell."""
         true, found = self._shares(name)
-        low, high = bounds(true, self.tolerance)
+        low, high = ((true - self.tolerance, true + self.tolerance) if name in self.may_be_zero
+                     else bounds(true, self.tolerance))
         margin = STANDARD_ERRORS * math.sqrt(true * (1 - true) / self.sample_count)
         inside_by = min(found - low, high - found)
         if abs(inside_by) >= margin or margin <= FINEST_INTERVAL * (true - low):

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "tests/unit/spool/temporary_spool.h"
 #include "transport/name_queue.h"
@@ -11,7 +12,8 @@ static void a_round_gives_each_name_once_in_order_and_holds_few(void **state)
     char text[32];
     for (unsigned i = 0; i < COUNT; i++) {
         snprintf(text, sizeof text, "outbox/%04u", i * 7 % COUNT);
-        spool_write(text, "", 0);
+        /* spool_write would wait for the disk each time. */
+        assert_int_equal(mknod(spool_path(text), S_IFREG | 0600, 0), 0);
     }
     static const struct {
         const char *origin;
