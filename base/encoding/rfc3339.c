@@ -16,7 +16,7 @@ bool rp_rfc3339_parse(const char *text, int64_t *epoch_ns)
     if (!rest || timegm(&day) == -1 || day.tm_mon != parts.tm_mon)
         return false;
     int64_t fraction_ns = 0, digit_ns = RP_SECOND;
-    if (*rest == '.')
+    if (rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9')
         for (rest++; *rest >= '0' && *rest <= '9'; rest++)
             fraction_ns += (*rest - '0') * (digit_ns /= 10);
     rest = strptime(rest, "%z", &zone);
