@@ -15,7 +15,7 @@
 #include "proto/profile.h"
 #include "service/remote/remote_source.h"
 #include "spool/upload_permission.h"
-#include "transport/upload_callback.h"
+#include "transport/outbox.h"
 
 /* What one window, or the merged windows of short-lived processes, exported to. */
 struct rp_service_profile {

@@ -1,8 +1,8 @@
 #include "transport/container.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <regex.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -11,16 +10,6 @@
 #include "transport/sha256.h"
 
 #define UNIX_SCHEME "unix://"
-
-static bool print_to(char *text, size_t size, const char *format, ...) RP_PRINTF(3, 4);
-static bool print_to(char *text, size_t size, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(text, size, format, arguments);
-    va_end(arguments);
-    return length >= 0 && (size_t)length < size;
-}
 
 static bool is_loopback(const char *host)
 {
@@ -55,7 +44,7 @@ static int check_url(struct rp_destination *destination, const char *source, str
                          source);
     } else {
         (void)curl_url_get(url, CURLUPART_PORT, &port, 0);
-        print_to(destination->label, sizeof destination->label, "%s://%s%s%s%s", scheme, host,
+        snprintf(destination->label, sizeof destination->label, "%s://%s%s%s%s", scheme, host,
                  port ? ":" : "", port ? port : "", path);
         destination->local = is_loopback(host);
         destination->takes_secrets |= destination->local || strcmp(scheme, "https") == 0;
@@ -75,15 +64,16 @@ static int use_socket(struct rp_destination *destination, struct rp_trimmed path
                       const char *source, struct rp_error *error)
 {
     if (path.length == 0 || path.text[0] != '/' ||
-        !print_to(destination->socket_path, sizeof destination->socket_path, "%.*s", path.length,
-                  path.text))
+        (size_t)path.length >= sizeof destination->socket_path)
         return rp_fail(error, -EINVAL,
                        "%s must name a socket by an absolute path of at most %zu bytes, as in "
                        "unix:///var/run/datadog/apm.socket",
                        source, sizeof destination->socket_path - 1);
-    print_to(destination->url, sizeof destination->url, "http://localhost%s",
+    snprintf(destination->socket_path, sizeof destination->socket_path, "%.*s", path.length,
+             path.text);
+    snprintf(destination->url, sizeof destination->url, "http://localhost%s",
              rp_protocol_ops(destination->protocol)->path);
-    print_to(destination->label, sizeof destination->label, UNIX_SCHEME "%s",
+    snprintf(destination->label, sizeof destination->label, UNIX_SCHEME "%s",
              destination->socket_path);
     destination->local = destination->takes_secrets = true;
     return 0;
@@ -104,7 +94,8 @@ int rp_destination_set_url(struct rp_destination *destination, struct rp_trimmed
     }
     while (path[0] && url.length > 0 && url.text[url.length - 1] == '/')
         url.length--;
-    if (!print_to(destination->url, sizeof destination->url, "%.*s%s", url.length, url.text, path))
+    if (snprintf(destination->url, sizeof destination->url, "%.*s%s", url.length, url.text, path) >=
+        (int)sizeof destination->url)
         return rp_fail(error, -EINVAL, "%s is longer than the limit of %zu bytes", source,
                        sizeof destination->url - 1);
     return check_url(destination, source, error);

@@ -131,16 +131,24 @@ static struct rp_outbox_result abandon(const struct delivery *delivery)
 static int send_to_callback(struct rp_outbox *outbox, struct delivery *delivery,
                             struct rp_error *error)
 {
-    struct rp_outcome outcome;
     if (atomic_load(&outbox->halted) || !may_send(delivery)) {
         delivery->next = abandon(delivery);
         return 0;
     }
-    int result = rp_upload_callback_invoke(&outbox->upload_callback, outbox->destination->protocol,
-                                           &delivery->entry, &outcome, error);
-    if (result == 0)
-        delivery->next = act_on(outbox, delivery->path, &outcome, 0, &delivery->accepted);
-    return result;
+    struct rp_wire_event event;
+    int result =
+        rp_event_translate(delivery->entry.event, outbox->destination->protocol, &event, error);
+    if (result != 0)
+        return result;
+    const struct rp_upload_callback *callback = &outbox->upload_callback;
+    /* That of an intake which accepts it, or is busy. */
+    struct rp_outcome outcome =
+        callback->function(callback->context, &delivery->entry, &event)
+            ? (struct rp_outcome){.status = 202}
+            : (struct rp_outcome){.status = 503, .detail = "it wants the profile later"};
+    rp_wire_event_free(&event);
+    delivery->next = act_on(outbox, delivery->path, &outcome, 0, &delivery->accepted);
+    return 0;
 }
 
 /* Fails only when no request can be made. */

@@ -11,10 +11,17 @@
 #include "base/log.h"
 #include "transport/client.h"
 #include "transport/name_queue.h"
-#include "transport/upload_callback.h"
 #include "transport/upload_state.h"
 
 #define RP_OUTBOX_CYCLE_ENTRIES 20
+
+/* The app's function, which stands in for an intake. It runs on the uploader's thread. */
+struct rp_upload_callback {
+    /* True when it took the profile. Its arguments are lent. */
+    bool (*function)(void *context, const struct rp_entry *entry,
+                     const struct rp_wire_event *event);
+    void *context;
+};
 
 struct rp_outbox_counts {
     uint64_t uploaded, refused, set_aside;

@@ -36,12 +36,6 @@ void rp_request_add_part(struct rp_buffer *body, const char *boundary, const cha
     rp_buffer_printf(body, "\r\n");
 }
 
-void rp_request_write_body(struct rp_buffer *body, enum rp_protocol protocol, const char *boundary,
-                           const struct rp_wire_event *event, struct rp_bytes pprof)
-{
-    rp_protocol_ops(protocol)->write_body(body, boundary, event, pprof);
-}
-
 static void write_url(struct rp_buffer *url, const struct rp_destination *destination,
                       const struct rp_wire_event *event, const struct rp_attempt *attempt)
 {
@@ -152,8 +146,8 @@ int rp_request_build(const struct rp_destination *destination, const struct rp_e
     if (result != 0)
         return result;
     request->start_epoch_ns = event.start_epoch_ns;
-    rp_request_write_body(&request->body, destination->protocol, attempt->boundary, &event,
-                          entry->pprof);
+    rp_protocol_ops(destination->protocol)
+        ->write_body(&request->body, attempt->boundary, &event, entry->pprof);
     add_headers(request, destination, entry, attempt);
     result = finish(request, destination, &event, attempt, error);
     rp_wire_event_free(&event);

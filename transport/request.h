@@ -55,9 +55,6 @@ void rp_request_add_header(struct rp_request *request, const struct rp_destinati
 void rp_request_add_part(struct rp_buffer *body, const char *boundary, const char *name,
                          const char *file, const char *type, struct rp_bytes contents);
 
-/* Appends the body alone. */
-void rp_request_write_body(struct rp_buffer *body, enum rp_protocol protocol, const char *boundary,
-                           const struct rp_wire_event *event, struct rp_bytes pprof);
 void rp_request_free(struct rp_request *request);
 
 #endif

@@ -51,7 +51,7 @@ static void require_sendable(const struct rp_wire_event *wire, enum rp_protocol 
         require_json(wire->text);
         if (wire->rum_events)
             require_json(wire->rum_events);
-        rp_request_write_body(&sent, protocol, boundary, wire, pprof);
+        rp_protocol_ops(protocol)->write_body(&sent, boundary, wire, pprof);
         struct rp_http_request request = {.headers = {header, strlen(header)},
                                           .body = bytes_of(&sent)};
         REQUIRE(rp_body_parse(&body, &request, false, NULL) == 0);

@@ -101,7 +101,7 @@ static void seed_request(enum rp_protocol protocol, const char *target, const ch
         rp_buffer_append(&body, pprof.data, pprof.size);
     } else {
         rp_buffer_printf(&seed, "\r\nContent-Type: multipart/form-data; boundary=\"B\"");
-        rp_request_write_body(&body, protocol, "B", &event, bytes_of(&pprof));
+        rp_protocol_ops(protocol)->write_body(&body, "B", &event, bytes_of(&pprof));
     }
     bool is_chunked = strstr(header, "chunked");
     rp_buffer_printf(&seed, HEAD_END);

@@ -1,6 +1,6 @@
 /*
- * Builds the event.json that the datadog and rum protocols share: tags, times and attachments.
- * Their write_event operations call it, on whichever thread translates an entry's event.
+ * Builds the event.json that the datadog and rum protocols share: tags, times, attachments and ties
+ * to RUM. Their write_event operations call it, on whichever thread translates an entry's event.
  */
 #ifndef RP_TRANSPORT_DATADOG_EVENT_JSON_H
 #define RP_TRANSPORT_DATADOG_EVENT_JSON_H
@@ -25,5 +25,14 @@ struct rp_event_json_style {
  */
 json_t *rp_event_json_create(const struct rp_entry_event *event, const struct rp_wire_event *wire,
                              const struct rp_event_json_style *style, json_t *more);
+
+/* Whether `source`, an entry's event, has an application, a session, a view or a RUM event. */
+bool rp_rum_is_present(const json_t *source);
+
+/* Adds the views and the session to the outgoing `event`. False when memory ran out. */
+bool rp_rum_add_internal(json_t *event, const json_t *source);
+
+/* The text of rum-mobile-events.json, to be freed. NULL when memory ran out. */
+char *rp_rum_write_events(const json_t *source);
 
 #endif

@@ -7,7 +7,6 @@
 #include "base/encoding/json.h"
 #include "base/version.h"
 #include "transport/datadog/event_json.h"
-#include "transport/datadog/rum_members.h"
 #include "transport/datadog/site.h"
 #include "transport/destination_options.h"
 #include "transport/request.h"

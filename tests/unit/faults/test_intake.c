@@ -39,7 +39,7 @@ static void make_request(void)
     struct rp_wire_event event;
     struct rp_buffer body = {0};
     assert_int_equal(rp_event_translate(example_entry()->event, RP_PROTOCOL_RUM, &event, NULL), 0);
-    rp_request_write_body(&body, RP_PROTOCOL_RUM, "BOUNDARY", &event, example_entry()->pprof);
+    rp_protocol_ops(RP_PROTOCOL_RUM)->write_body(&body, "BOUNDARY", &event, example_entry()->pprof);
     rp_buffer_printf(&request,
                      "POST " RP_INTAKE_UPLOAD_PATH " HTTP/1.1\r\nHost: 127.0.0.1\r\n"
                      "Content-Type: multipart/form-data; boundary=BOUNDARY\r\nConnection: close\r\n"

@@ -64,7 +64,8 @@ static void save_request(void)
     assert_int_equal(rp_event_translate(example_entry()->event, RP_PROTOCOL_RUM, &event, NULL), 0);
     rp_buffer_printf(&input, "POST / HTTP/1.1\r\n"
                              "Content-Type: multipart/form-data; boundary=BOUNDARY\r\n\r\n");
-    rp_request_write_body(&input, RP_PROTOCOL_RUM, "BOUNDARY", &event, example_entry()->pprof);
+    rp_protocol_ops(RP_PROTOCOL_RUM)
+        ->write_body(&input, "BOUNDARY", &event, example_entry()->pprof);
     spool_write("saved.http", input.data, input.size);
     rp_wire_event_free(&event);
 }

@@ -217,8 +217,8 @@ static void an_upload_is_taken_apart_as_it_was_put_together(void)
     dice_bytes(&pprof, 300);
     rp_buffer_printf(&pprof, "\r\n--%.*s!", (int)dice_below(strlen(boundary)), boundary);
     dice_bytes(&pprof, 300);
-    rp_request_write_body(&sent, protocol, boundary, &event,
-                          (struct rp_bytes){pprof.data, pprof.size});
+    rp_protocol_ops(protocol)->write_body(&sent, boundary, &event,
+                                          (struct rp_bytes){pprof.data, pprof.size});
 
     struct rp_body body = {0};
     struct rp_error error;
