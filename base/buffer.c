@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
-
 char *rp_buffer_reserve(struct rp_buffer *buffer, size_t extra)
 {
     if (buffer->failed || extra == SIZE_MAX ||
@@ -53,4 +51,12 @@ void rp_buffer_free(struct rp_buffer *buffer)
 {
     free(buffer->data);
     *buffer = (struct rp_buffer){0};
+}
+
+void rp_buffers_free(rp_buffers *buffers)
+{
+    for (size_t i = 0; i < buffers->count; i++)
+        rp_buffer_free(&buffers->items[i]);
+    free(buffers->items);
+    *buffers = (rp_buffers){0};
 }

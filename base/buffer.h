@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/array.h"
 #include "base/macros.h"
 
 struct rp_buffer {
@@ -20,5 +21,8 @@ void rp_buffer_commit(struct rp_buffer *buffer, size_t written);
 void rp_buffer_append(struct rp_buffer *buffer, const void *bytes, size_t size);
 void rp_buffer_printf(struct rp_buffer *buffer, const char *format, ...) RP_PRINTF(2, 3);
 void rp_buffer_free(struct rp_buffer *buffer);
+
+typedef RP_ARRAY(struct rp_buffer) rp_buffers;
+void rp_buffers_free(rp_buffers *buffers);
 
 #endif

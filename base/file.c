@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -112,5 +111,21 @@ int rp_file_make_folders(const char *path, mode_t mode, struct rp_error *error)
     }
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return rp_fail(error, -ENOTDIR, "%s is not a folder", path);
+    return 0;
+}
+
+int rp_path_make_absolute(char absolute[PATH_MAX], const char *path, struct rp_error *error)
+{
+    size_t used = 0;
+    if (path[0] != '/') {
+        if (!getcwd(absolute, PATH_MAX - 1))
+            return rp_fail_errno(error, "cannot find the current folder, for %s", path);
+        used = strlen(absolute);
+        if (used > 1)
+            absolute[used++] = '/';
+    }
+    if (used + strlen(path) >= PATH_MAX)
+        return rp_fail(error, -ENAMETOOLONG, "the path %.60s... is too long", path);
+    memcpy(absolute + used, path, strlen(path) + 1);
     return 0;
 }

@@ -5,6 +5,7 @@
 #ifndef RP_BASE_FILE_H
 #define RP_BASE_FILE_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
@@ -30,5 +31,8 @@ int rp_file_sync_parent(const char *path, struct rp_error *error);
 
 /* Creates the folder and its missing parents. */
 int rp_file_make_folders(const char *path, mode_t mode, struct rp_error *error);
+
+/* Keeps symbolic links, which an operator may point elsewhere later. */
+int rp_path_make_absolute(char absolute[PATH_MAX], const char *path, struct rp_error *error);
 
 #endif

@@ -49,15 +49,12 @@ int rp_export_windows(struct rp_exporter *exporter, const struct rp_window *wind
                       struct rp_export *export, struct rp_error *error);
 void rp_export_free(struct rp_export *export);
 
-typedef RP_ARRAY(struct rp_buffer) rp_export_parts;
-
 /*
  * Appends the profile as gzip pprof: one part, or as many as keep each within max_size. Each is a
  * whole profile that goes with the same event, and together they add up to `profile`.
  */
-int rp_export_encode(const struct rp_profile *profile, size_t max_size, rp_export_parts *parts,
+int rp_export_encode(const struct rp_profile *profile, size_t max_size, rp_buffers *parts,
                      struct rp_error *error);
-void rp_export_parts_free(rp_export_parts *parts);
 
 /*
  * rp_profile_merge for an exported profile, which also labels its samples with their process.

@@ -1,6 +1,5 @@
 /* Cuts a profile that is too large to upload into whole profiles that are not. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "exporter/exporter.h"
 
@@ -24,11 +23,11 @@ static int write_range(const struct rp_profile *profile, size_t first, size_t co
 }
 
 static int encode_range(const struct rp_profile *profile, size_t first, size_t count,
-                        size_t max_size, rp_export_parts *parts, struct rp_error *error);
+                        size_t max_size, rp_buffers *parts, struct rp_error *error);
 
 /* `size` is what the whole range takes, or is expected to. */
 static int encode_pieces(const struct rp_profile *profile, size_t first, size_t count, size_t size,
-                         size_t max_size, rp_export_parts *parts, struct rp_error *error)
+                         size_t max_size, rp_buffers *parts, struct rp_error *error)
 {
     int result = 0;
     for (size_t left = RP_MIN(size / max_size + 1, count); left > 0 && result == 0; left--) {
@@ -41,7 +40,7 @@ static int encode_pieces(const struct rp_profile *profile, size_t first, size_t 
 }
 
 static int encode_range(const struct rp_profile *profile, size_t first, size_t count,
-                        size_t max_size, rp_export_parts *parts, struct rp_error *error)
+                        size_t max_size, rp_buffers *parts, struct rp_error *error)
 {
     struct rp_buffer part = {0};
     int result = write_range(profile, first, count, &part, error);
@@ -72,7 +71,7 @@ static size_t expected_size(const struct rp_profile *profile)
                                                : 0;
 }
 
-int rp_export_encode(const struct rp_profile *profile, size_t max_size, rp_export_parts *parts,
+int rp_export_encode(const struct rp_profile *profile, size_t max_size, rp_buffers *parts,
                      struct rp_error *error)
 {
     size_t count = profile->samples.count;
@@ -80,12 +79,4 @@ int rp_export_encode(const struct rp_profile *profile, size_t max_size, rp_expor
     size_t size = count >= MANY_SAMPLES && max_size > 0 ? expected_size(profile) : 0;
     return size > max_size ? encode_pieces(profile, 0, count, size, max_size, parts, error)
                            : encode_range(profile, 0, count, max_size, parts, error);
-}
-
-void rp_export_parts_free(rp_export_parts *parts)
-{
-    for (size_t i = 0; i < parts->count; i++)
-        rp_buffer_free(&parts->items[i]);
-    free(parts->items);
-    *parts = (rp_export_parts){0};
 }

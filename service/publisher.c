@@ -46,7 +46,7 @@ static int store_entries(struct rp_publisher *publisher, const struct rp_origin 
 {
     char outbox[PATH_MAX];
     rp_spool_join(outbox, publisher->options->spool, RP_OUTBOX_FOLDER);
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     int result = rp_export_encode(&export->profile, RP_EXPORT_MAX_PART_SIZE, &parts, error);
     for (size_t i = 0; result == 0 && i < parts.count && !is_revoked(publisher, origin); i++) {
         struct rp_entry entry = {
@@ -66,7 +66,7 @@ static int store_entries(struct rp_publisher *publisher, const struct rp_origin 
         withdraw_entries(outbox, origin, parts.count);
         result = 0;
     }
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     if (result == 0 && publisher->uploader)
         rp_uploader_notify(publisher->uploader);
     return result;

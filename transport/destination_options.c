@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/seconds.h"
@@ -47,14 +45,10 @@ static int use_ca_file(struct rp_destination *destination, struct rp_trimmed nam
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%.*s", name.length, name.text);
     /* Absolute, since a host may change its folder. Links stay, since rotation repoints them. */
-    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    int length = snprintf(destination->ca_file, sizeof destination->ca_file, "%s%s%s",
-                          folder ? folder : "", folder ? "/" : "", path);
-    free(folder);
-    if ((size_t)length >= sizeof destination->ca_file)
-        return rp_fail(error, -ENAMETOOLONG, "the CA file's path is too long");
+    int result = rp_path_make_absolute(destination->ca_file, path, NULL);
     struct rp_buffer file = {0};
-    int result = rp_file_read(destination->ca_file, MAX_CA_FILE_SIZE, &file, NULL);
+    if (result == 0)
+        result = rp_file_read(destination->ca_file, MAX_CA_FILE_SIZE, &file, NULL);
     if (result != 0)
         rp_error_set(error, "cannot read the CA file %s: %s", path, strerror(-result));
     else if (!strstr(file.data, "CERTIFICATE-----"))

@@ -193,7 +193,7 @@ static void note_progress(struct delivery *delivery)
 static int send_in_parts(struct rp_outbox *outbox, struct delivery *delivery,
                          struct rp_error *error)
 {
-    rp_pprof_parts parts = {0};
+    rp_buffers parts = {0};
     int result =
         rp_protocol_ops(outbox->destination->protocol)->split(delivery->entry.pprof, &parts, error);
     const char *mark = strstr(strrchr(delivery->path, '/'), PROGRESS_MARK);
@@ -206,7 +206,7 @@ static int send_in_parts(struct rp_outbox *outbox, struct delivery *delivery,
             break;
         note_progress(delivery);
     }
-    rp_pprof_parts_free(&parts);
+    rp_buffers_free(&parts);
     return result;
 }
 

@@ -1,7 +1,6 @@
 #include "transport/protocol.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define ROW(id, name) {#name, &rp_##name##_protocol},
 static const struct {
@@ -33,12 +32,4 @@ struct rp_protocol_list rp_protocol_list(bool only_multipart)
                                  i > 0 ? joint : "", names[i]);
     }
     return list;
-}
-
-void rp_pprof_parts_free(rp_pprof_parts *parts)
-{
-    while (parts->count > 0)
-        rp_buffer_free(&parts->items[--parts->count]);
-    free(parts->items);
-    *parts = (rp_pprof_parts){0};
 }

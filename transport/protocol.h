@@ -6,7 +6,6 @@
 #ifndef RP_TRANSPORT_PROTOCOL_H
 #define RP_TRANSPORT_PROTOCOL_H
 
-#include "base/array.h"
 #include "spool/format/entry.h"
 
 /*
@@ -32,8 +31,6 @@ struct rp_entry_event;
 struct rp_request;
 struct rp_retry_rule;
 struct rp_wire_event;
-
-typedef RP_ARRAY(struct rp_buffer) rp_pprof_parts;
 
 /* What `rumprof send` must know to turn a saved multipart request into one of this protocol. */
 struct rp_multipart_form {
@@ -69,7 +66,7 @@ struct rp_protocol_ops {
      * Fills zeroed `parts` with one profile for each request, at least one and the same every time.
      * -EBADMSG: the profile can never be sent.
      */
-    int (*split)(struct rp_bytes pprof, rp_pprof_parts *parts, struct rp_error *error);
+    int (*split)(struct rp_bytes pprof, rp_buffers *parts, struct rp_error *error);
 };
 
 #define RP_PROTOCOL_DECLARE(id, name) extern const struct rp_protocol_ops rp_##name##_protocol;
@@ -84,7 +81,5 @@ struct rp_protocol_list {
 
 /* The names as a message lists them: "a, b or c". */
 struct rp_protocol_list rp_protocol_list(bool only_multipart);
-
-void rp_pprof_parts_free(rp_pprof_parts *parts);
 
 #endif

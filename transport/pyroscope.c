@@ -175,7 +175,7 @@ static int write_part(const struct rp_profile *merged, size_t first, size_t coun
     return result;
 }
 
-static int split(const struct rp_profile *merged, rp_pprof_parts *parts, struct rp_error *error)
+static int split(const struct rp_profile *merged, rp_buffers *parts, struct rp_error *error)
 {
     size_t first = 0, step = RP_PYROSCOPE_MAX_SAMPLES;
     while (first < merged->samples.count || parts->count == 0) {
@@ -199,7 +199,7 @@ static int split(const struct rp_profile *merged, rp_pprof_parts *parts, struct 
     return 0;
 }
 
-int rp_pyroscope_convert(struct rp_bytes pprof, rp_pprof_parts *parts, struct rp_error *error)
+int rp_pyroscope_convert(struct rp_bytes pprof, rp_buffers *parts, struct rp_error *error)
 {
     struct rp_profile read = {0}, merged = {0};
     int result = rp_profile_parse(&read, pprof.data, pprof.size, error);

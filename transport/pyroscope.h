@@ -18,7 +18,7 @@
  * Fills zeroed `parts` with gzip profiles that add up to `pprof`, the same ones every time. Free
  * them whatever the result. -EBADMSG: it can never be sent.
  */
-int rp_pyroscope_convert(struct rp_bytes pprof, rp_pprof_parts *parts, struct rp_error *error);
+int rp_pyroscope_convert(struct rp_bytes pprof, rp_buffers *parts, struct rp_error *error);
 
 /* Appends SERVICE{KEY=VALUE,...} for an array of "key:value" strings. */
 void rp_pyroscope_write_name(const json_t *tags, struct rp_buffer *name);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 
@@ -228,12 +227,10 @@ int rp_secret_read(struct rp_secret *secret, enum rp_secret_kind kind,
     if (!path)
         return 0;
     /* Absolute, since a host may change its folder. Links stay, since rotation repoints them. */
-    char folder[PATH_MAX] = "";
-    if (path[0] != '/' && !getcwd(folder, sizeof folder))
-        return rp_fail_errno(error, "cannot find the file for %s", variable);
-    if (snprintf(secret->file, sizeof secret->file, "%s%s%s", folder, folder[0] ? "/" : "", path) >=
-        (int)sizeof secret->file)
-        return rp_fail(error, -ENAMETOOLONG, "the path of the file for %s is too long", variable);
+    int result = rp_path_make_absolute(secret->file, path, NULL);
+    if (result != 0)
+        return rp_fail(error, result, "cannot find the file for %s: %s", variable,
+                       strerror(-result));
     return load(secret, kind, error);
 }
 

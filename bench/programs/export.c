@@ -38,7 +38,7 @@ int main(int argc, char **argv)
 
     struct rp_exporter *exporter = rp_exporter_create(NULL);
     struct rp_export export = {0};
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     require(exporter != NULL, "out of memory");
     require(rp_export_windows(exporter, &window, 1, &export, &error) == 0, error.message);
     require(rp_export_encode(&export.profile, RP_EXPORT_MAX_PART_SIZE, &parts, &error) == 0,
@@ -54,7 +54,7 @@ int main(int argc, char **argv)
         read_ns, read_peak, export_ns, export_peak, bytes);
     print_stacks(&window);
     puts("}");
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_export_free(&export);
     rp_exporter_destroy(exporter);
     rp_window_free(&window);

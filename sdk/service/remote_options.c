@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/seconds.h"
-#include "sdk/settings/paths.h"
 #include "transport/destination_options.h"
 
 #define DEFAULT_INTERVAL_NS (60 * RP_SECOND)

@@ -14,22 +14,6 @@
 #define FILE_NAME_SIZE 208
 #define UNIT_SPOOLS "/var/lib/rumprof"
 
-int rp_path_make_absolute(char absolute[PATH_MAX], const char *path, struct rp_error *error)
-{
-    size_t used = 0;
-    if (path[0] != '/') {
-        if (!getcwd(absolute, PATH_MAX - 1))
-            return rp_fail_errno(error, "cannot find the current folder, for %s", path);
-        used = strlen(absolute);
-        if (used > 1)
-            absolute[used++] = '/';
-    }
-    if (used + strlen(path) >= PATH_MAX)
-        return rp_fail(error, -ENAMETOOLONG, "the path %.60s... is too long", path);
-    memcpy(absolute + used, path, strlen(path) + 1);
-    return 0;
-}
-
 const char *rp_path_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

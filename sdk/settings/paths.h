@@ -8,12 +8,9 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "spool/files.h"
-
-/* Keeps symbolic links, which an operator may point elsewhere later. */
-int rp_path_make_absolute(char absolute[PATH_MAX], const char *path, struct rp_error *error);
 
 /* What follows the last slash. */
 const char *rp_path_base_name(const char *path);

@@ -63,7 +63,7 @@ static void require_sendable(const struct rp_wire_event *wire, enum rp_protocol 
 
 static void convert_for_pyroscope(struct rp_bytes pprof)
 {
-    rp_pprof_parts parts = {0};
+    rp_buffers parts = {0};
     struct rp_error error = {0};
     int result = rp_pyroscope_convert(pprof, &parts, &error);
     if (result != 0)
@@ -74,7 +74,7 @@ static void convert_for_pyroscope(struct rp_bytes pprof)
         REQUIRE(part.samples.count <= RP_PYROSCOPE_MAX_SAMPLES);
         rp_profile_free(&part);
     }
-    rp_pprof_parts_free(&parts);
+    rp_buffers_free(&parts);
 }
 
 static void read_entry(struct rp_bytes contents)

@@ -55,7 +55,7 @@ static void require_merged(const struct rp_profile *profile)
 
 static void require_split(const struct rp_profile *profile, size_t max_size)
 {
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     struct rp_error error = {0};
     int result = rp_export_encode(profile, max_size, &parts, &error);
     __int128 sum = 0;
@@ -71,7 +71,7 @@ static void require_split(const struct rp_profile *profile, size_t max_size)
         REQUIRE(is_near_limit(profile, type) || sum == exact_sum(profile, type));
     else
         require_refusal(result, &error);
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
 }
 
 static void require_reports(const struct rp_profile *profile)

@@ -54,7 +54,7 @@ static int send_payload(const struct rp_sender *sender, const struct payload *pa
 static int send_in_parts(const struct rp_sender *sender, struct payload *payload,
                          struct rp_delivery *delivery, struct rp_error *error)
 {
-    rp_pprof_parts parts = {0};
+    rp_buffers parts = {0};
     int result = rp_protocol_ops(delivery->protocol)->split(payload->entry.pprof, &parts, error);
     for (;
          result == 0 && payload->part < parts.count && delivery->verdict.action == RP_ACTION_DELETE;
@@ -63,7 +63,7 @@ static int send_in_parts(const struct rp_sender *sender, struct payload *payload
         payload->entry.pprof = (struct rp_bytes){part->data, part->size};
         result = send_payload(sender, payload, delivery, error);
     }
-    rp_pprof_parts_free(&parts);
+    rp_buffers_free(&parts);
     return result;
 }
 

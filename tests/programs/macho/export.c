@@ -41,7 +41,7 @@ int main(int count, char **words)
 {
     static struct rp_window window;
     static struct rp_export export;
-    static rp_export_parts parts;
+    static rp_buffers parts;
     char path[64];
     int fd = memfd_create("window", 0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);

@@ -10,7 +10,7 @@ int main(int count, char **words)
     struct rp_buffer file = {0};
     struct rp_profile profile = {0};
     struct rp_error error = {"usage: split FILE MAX_BYTES"};
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     bool done = count == 3 && rp_file_read(words[1], RP_PROFILE_MAX_SIZE, &file, &error) == 0 &&
                 rp_profile_parse(&profile, file.data, file.size, &error) == 0 &&
                 rp_export_encode(&profile, strtoul(words[2], NULL, 10), &parts, &error) == 0;
@@ -21,7 +21,7 @@ int main(int count, char **words)
     }
     if (!done)
         fprintf(stderr, "%s\n", error.message);
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_profile_free(&profile);
     rp_buffer_free(&file);
     return !done;

@@ -170,7 +170,7 @@ static void splits_into_parts_that_add_up(void **state)
 {
     (void)state;
     struct rp_export export = export_shapes(&(struct shape){.process_id = 1, 3000, 1000}, 1);
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     assert_int_equal(rp_export_encode(&export.profile, 8000, &parts, NULL), 0);
     assert_true(parts.count > 2);
     struct rp_profile whole = {0};
@@ -188,7 +188,7 @@ static void splits_into_parts_that_add_up(void **state)
     assert_int_equal(rp_export_totals(&whole).process_cpu_ns, 30 * RP_SECOND + 5);
     assert_int_equal(rp_export_encode(&export.profile, 10, &parts, NULL), -EFBIG);
     rp_profile_free(&whole);
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_export_free(&export);
 }
 
@@ -196,7 +196,7 @@ static void exports_an_empty_window(void **state)
 {
     (void)state;
     struct rp_export export = export_shapes(&(struct shape){.process_id = 1}, 1);
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     struct rp_profile read = {0};
     assert_int_equal(rp_export_encode(&export.profile, RP_MIB, &parts, NULL), 0);
     assert_int_equal(parts.count, 1);
@@ -205,7 +205,7 @@ static void exports_an_empty_window(void **state)
     assert_int_equal(read.samples.count, 0);
     assert_int_equal(export.unopened_modules, 0);
     rp_profile_free(&read);
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_export_free(&export);
 }
 

@@ -152,7 +152,7 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
     add_parked_thread(0);
     ADD(views, rp_view_record, 0, 0, "VIEW-ID", "Home");
     struct rp_buffer pprof = {0};
-    rp_pprof_parts parts = {0};
+    rp_buffers parts = {0};
     assert_int_equal(rp_profile_write(run_export(), &pprof, NULL), 0);
     assert_int_equal(rp_pyroscope_convert((struct rp_bytes){pprof.data, pprof.size}, &parts, NULL),
                      0);
@@ -163,7 +163,7 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
     assert_non_null(rp_next_comment(sent, RP_COMMENT_PROCESS, &(size_t){0}));
     for (uint32_t id = 1; id <= rp_intern_table_count(&sent->strings); id++)
         assert_null(strstr(rp_profile_string(sent, id), "VIEW-ID"));
-    rp_pprof_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_buffer_free(&pprof);
 }
 

@@ -117,7 +117,7 @@ static void weigh(struct weights *weights, const struct rp_profile *profile, boo
     weights->windows += (uint64_t)rp_profile_total(profile, "windows");
 }
 
-static void assert_parts_add_up(const struct rp_profile *profile, const rp_export_parts *parts)
+static void assert_parts_add_up(const struct rp_profile *profile, const rp_buffers *parts)
 {
     struct weights wanted = {0}, found = {0};
     weigh(&wanted, profile, true);
@@ -136,25 +136,25 @@ static void assert_parts_add_up(const struct rp_profile *profile, const rp_expor
 static void a_profile_is_read_as_it_was_written(void)
 {
     struct rp_profile profile = draw_profile(dice_below(40));
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     assert_int_equal(rp_export_encode(&profile, RP_MIB, &parts, NULL), 0);
     assert_int_equal(parts.count, 1);
     assert_parts_add_up(&profile, &parts);
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_profile_free(&profile);
 }
 
 static void its_parts_add_up_to_it(void)
 {
     struct rp_profile profile = draw_profile(150 + dice_below(100));
-    rp_export_parts parts = {0};
+    rp_buffers parts = {0};
     size_t limit = 1500 + dice_below(1500);
     assert_int_equal(rp_export_encode(&profile, limit, &parts, NULL), 0);
     assert_true(parts.count > 1);
     for (size_t i = 0; i < parts.count; i++)
         assert_true(parts.items[i].size <= limit);
     assert_parts_add_up(&profile, &parts);
-    rp_export_parts_free(&parts);
+    rp_buffers_free(&parts);
     rp_profile_free(&profile);
 }
 
