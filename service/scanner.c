@@ -108,9 +108,8 @@ static int take_batch(struct rp_scanner *scanner, struct rp_inventory_item *item
     struct rp_batch_contents batch = {0};
     int result = rp_batch_contents_read(&batch, path, error);
     if (result == 0 && batch.windows.count > 0) {
-        result = is_left_to_others(scanner, &batch.windows.items[0])
-                     ? VISIT_RESERVED
-                     : rp_batch_sync(path, scanner->folder, error);
+        result = is_left_to_others(scanner, &batch.windows.items[0]) ? VISIT_RESERVED
+                                                                     : rp_batch_sync(path, error);
         struct rp_origin origin = {path, batch.ids.items, batch.ids.count};
         if (result == 0)
             result = rp_publish(&scanner->publisher, batch.windows.items, batch.windows.count,
@@ -121,7 +120,7 @@ static int take_batch(struct rp_scanner *scanner, struct rp_inventory_item *item
         result = rp_publisher_set_aside(&scanner->publisher, batch.unusable.items[i].path,
                                         &batch.unusable.items[i].reason, error);
     rp_batch_contents_free(&batch);
-    return result != 0 ? result : rp_batch_remove(path, scanner->folder, error);
+    return result != 0 ? result : rp_batch_remove(path, error);
 }
 
 /* A crash or a failure left it. */
@@ -131,9 +130,8 @@ static int visit_batch(struct rp_scanner *scanner, struct rp_inventory_item *ite
     int claim = rp_spool_claim(path, RP_CLAIM_FOLDER, error);
     if (claim < 0)
         return claim;
-    int result = rp_name_ends_with(path, RP_BATCH_SUFFIX)
-                     ? take_batch(scanner, item, path, error)
-                     : rp_batch_remove(path, scanner->folder, error);
+    int result = rp_name_ends_with(path, RP_BATCH_SUFFIX) ? take_batch(scanner, item, path, error)
+                                                          : rp_batch_remove(path, error);
     rp_spool_release(claim);
     return result;
 }

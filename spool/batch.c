@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/random.h"
 
 int rp_batch_create(const char *windows_folder, char path[PATH_MAX], struct rp_error *error)
@@ -32,13 +33,15 @@ int rp_batch_add(const char *batch, const char *windows_folder, const char *name
     return result;
 }
 
-int rp_batch_sync(const char *batch, const char *windows_folder, struct rp_error *error)
+int rp_batch_sync(const char *batch, struct rp_error *error)
 {
-    int result = rp_spool_sync(batch, error);
-    return result != 0 ? result : rp_spool_sync(windows_folder, error);
+    char inside[PATH_MAX];
+    rp_spool_join(inside, batch, ".");
+    int result = rp_file_sync_parent(inside, error);
+    return result != 0 ? result : rp_file_sync_parent(batch, error);
 }
 
-int rp_batch_remove(const char *batch, const char *windows_folder, struct rp_error *error)
+int rp_batch_remove(const char *batch, struct rp_error *error)
 {
     char done[PATH_MAX];
     int stem_length = (int)(strrchr(batch, '.') - batch);
@@ -47,7 +50,7 @@ int rp_batch_remove(const char *batch, const char *windows_folder, struct rp_err
         return rp_fail_errno(error, "cannot rename %s", batch);
 
     rp_names names = {0};
-    int result = rp_spool_sync(windows_folder, error);
+    int result = rp_file_sync_parent(done, error);
     if (result == 0)
         result = rp_spool_list(done, &names, error);
     for (size_t i = 0; i < names.count; i++) {

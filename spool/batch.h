@@ -18,9 +18,9 @@ int rp_batch_add(const char *batch, const char *windows_folder, const char *name
                  struct rp_error *error);
 
 /* Makes the moves durable. Call it before writing the entry. */
-int rp_batch_sync(const char *batch, const char *windows_folder, struct rp_error *error);
+int rp_batch_sync(const char *batch, struct rp_error *error);
 
 /* Deletes a claimed batch, with its windows. It may already be named NAME.done. */
-int rp_batch_remove(const char *batch, const char *windows_folder, struct rp_error *error);
+int rp_batch_remove(const char *batch, struct rp_error *error);
 
 #endif

@@ -75,19 +75,6 @@ int rp_consent_store(const char *spool, enum rp_consent consent)
     return result;
 }
 
-static void empty_folder(int parent, const char *name);
-
-static void remove_item(void *folder, const char *name)
-{
-    size_t length = strlen(name), suffix = sizeof HOLD_SUFFIX - 1;
-    if (length == UUID_LENGTH + suffix && strcmp(name + UUID_LENGTH, HOLD_SUFFIX) == 0)
-        return;
-    if (rp_sys_remove(*(int *)folder, name) != -EISDIR)
-        return;
-    empty_folder(*(int *)folder, name);
-    rp_sys_remove_folder(*(int *)folder, name);
-}
-
 static void remove_file(void *folder, const char *name)
 {
     rp_sys_remove(*(int *)folder, name);
@@ -101,9 +88,15 @@ static void visit_folder(int parent, const char *name, void (*visit)(void *, con
     rp_sys_close(folder);
 }
 
-static void empty_folder(int parent, const char *name)
+static void remove_item(void *folder, const char *name)
 {
-    visit_folder(parent, name, remove_file);
+    size_t length = strlen(name), suffix = sizeof HOLD_SUFFIX - 1;
+    if (length == UUID_LENGTH + suffix && strcmp(name + UUID_LENGTH, HOLD_SUFFIX) == 0)
+        return;
+    if (rp_sys_remove(*(int *)folder, name) != -EISDIR)
+        return;
+    visit_folder(*(int *)folder, name, remove_file);
+    rp_sys_remove_folder(*(int *)folder, name);
 }
 
 void rp_consent_purge(const char *spool)

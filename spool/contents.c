@@ -9,15 +9,19 @@
 #include "spool/quota.h"
 #include "spool/spool.h"
 
+enum place { PENDING, WINDOWS, OUTBOX, ASIDE, BATCH };
+
 struct walk {
     struct rp_contents *contents;
+    enum place place;
     int folder;
 };
 
-static int walk_folder(struct rp_contents *contents, int parent, const char *name,
-                       void (*visit)(void *walk, const char *name))
+static void visit(void *context, const char *name);
+
+static int walk_folder(struct rp_contents *contents, int parent, const char *name, enum place place)
 {
-    struct walk walk = {contents, rp_sys_open(parent, name, O_RDONLY | O_DIRECTORY)};
+    struct walk walk = {contents, place, rp_sys_open(parent, name, O_RDONLY | O_DIRECTORY)};
     int result = walk.folder < 0 ? walk.folder : rp_sys_list(walk.folder, visit, &walk);
     rp_sys_close(walk.folder);
     return result == -ENOENT ? 0 : result;
@@ -35,42 +39,28 @@ static void add(struct rp_contents_group *group, int folder, const char *name)
     group->bytes += rp_quota_charge(status.size);
 }
 
-static void visit_batched(void *context, const char *name)
+static void visit(void *context, const char *name)
 {
     const struct walk *walk = context;
-    add(&walk->contents->windows, walk->folder, name);
-}
-
-static void visit_window(void *context, const char *name)
-{
-    const struct walk *walk = context;
-    if (rp_name_ends_with(name, RP_WINDOW_OPEN_SUFFIX))
-        add(&walk->contents->open_windows, walk->folder, name);
-    else if (rp_name_ends_with(name, RP_WINDOW_SEALED_SUFFIX))
-        add(&walk->contents->windows, walk->folder, name);
-    else if (rp_name_ends_with(name, RP_BATCH_SUFFIX))
-        walk_folder(walk->contents, walk->folder, name, visit_batched);
-}
-
-static void visit_pending(void *context, const char *name)
-{
-    const struct walk *walk = context;
-    if (rp_name_ends_with(name, RP_WINDOW_OPEN_SUFFIX) ||
-        rp_name_ends_with(name, RP_WINDOW_SEALED_SUFFIX))
-        add(&walk->contents->pending, walk->folder, name);
-}
-
-static void visit_entry(void *context, const char *name)
-{
-    const struct walk *walk = context;
-    if (rp_name_ends_with(name, RP_ENTRY_SUFFIX))
-        add(&walk->contents->entries, walk->folder, name);
-}
-
-static void visit_aside(void *context, const char *name)
-{
-    const struct walk *walk = context;
-    add(&walk->contents->aside, walk->folder, name);
+    struct rp_contents *contents = walk->contents;
+    const struct {
+        enum place place;
+        const char *suffix;
+        struct rp_contents_group *group;
+    } kinds[] = {
+        {PENDING, RP_WINDOW_OPEN_SUFFIX, &contents->pending},
+        {PENDING, RP_WINDOW_SEALED_SUFFIX, &contents->pending},
+        {WINDOWS, RP_WINDOW_OPEN_SUFFIX, &contents->open_windows},
+        {WINDOWS, RP_WINDOW_SEALED_SUFFIX, &contents->windows},
+        {BATCH, "", &contents->windows},
+        {OUTBOX, RP_ENTRY_SUFFIX, &contents->entries},
+        {ASIDE, "", &contents->aside},
+    };
+    for (size_t i = 0; i < RP_COUNT(kinds); i++)
+        if (kinds[i].place == walk->place && rp_name_ends_with(name, kinds[i].suffix))
+            add(kinds[i].group, walk->folder, name);
+    if (walk->place == WINDOWS && rp_name_ends_with(name, RP_BATCH_SUFFIX))
+        walk_folder(contents, walk->folder, name, BATCH);
 }
 
 uint64_t rp_contents_bytes(const struct rp_contents *contents)
@@ -81,18 +71,15 @@ uint64_t rp_contents_bytes(const struct rp_contents *contents)
 
 int rp_contents_measure(const char *spool, struct rp_contents *contents, struct rp_error *error)
 {
-    static const struct {
-        const char *name;
-        void (*visit)(void *walk, const char *name);
-    } folders[] = {{RP_PENDING_FOLDER, visit_pending},
-                   {RP_WINDOWS_FOLDER, visit_window},
-                   {RP_OUTBOX_FOLDER, visit_entry},
-                   {RP_ASIDE_FOLDER, visit_aside}};
+    static const char *const folders[] = {[PENDING] = RP_PENDING_FOLDER,
+                                          [WINDOWS] = RP_WINDOWS_FOLDER,
+                                          [OUTBOX] = RP_OUTBOX_FOLDER,
+                                          [ASIDE] = RP_ASIDE_FOLDER};
     *contents = (struct rp_contents){0};
     for (size_t i = 0; i < RP_COUNT(folders); i++) {
         char path[PATH_MAX];
-        rp_spool_join(path, spool, folders[i].name);
-        int result = walk_folder(contents, RP_SYS_CURRENT_FOLDER, path, folders[i].visit);
+        rp_spool_join(path, spool, folders[i]);
+        int result = walk_folder(contents, RP_SYS_CURRENT_FOLDER, path, (enum place)i);
         if (result != 0)
             return rp_fail(error, result, "cannot list %s: %s", path, strerror(-result));
     }

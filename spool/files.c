@@ -18,31 +18,33 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+void rp_names_sort(rp_names *names)
+{
+    if (names->count > 1)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+}
+
+bool rp_names_add(rp_names *names, const char *name)
+{
+    char *copy = strdup(name);
+    if (copy && rp_array_push(names, copy))
+        return true;
+    free(copy);
+    errno = ENOMEM;
+    return false;
+}
+
 int rp_spool_list(const char *folder, rp_names *names, struct rp_error *error)
 {
     DIR *stream = opendir(folder);
     if (!stream)
         return rp_fail_errno(error, "cannot list %s", folder);
-    int result = 0;
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry) {
-            result = errno ? rp_fail_errno(error, "cannot list %s", folder) : 0;
+    for (const struct dirent *entry; errno = 0, (entry = readdir(stream));)
+        if (entry->d_name[0] != '.' && !rp_names_add(names, entry->d_name))
             break;
-        }
-        if (entry->d_name[0] == '.')
-            continue;
-        char *name = strdup(entry->d_name);
-        if (!name || !rp_array_push(names, name)) {
-            free(name);
-            result = rp_fail(error, -ENOMEM, "out of memory while listing %s", folder);
-            break;
-        }
-    }
+    int result = errno ? rp_fail_errno(error, "cannot list %s", folder) : 0;
     closedir(stream);
-    if (names->count > 1)
-        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    rp_names_sort(names);
     return result;
 }
 
@@ -112,17 +114,6 @@ void rp_spool_release(int claim)
     /* Closing is not enough when a forked child has a copy of the descriptor. */
     flock(claim, LOCK_UN);
     close(claim);
-}
-
-int rp_spool_sync(const char *folder, struct rp_error *error)
-{
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    /* EINVAL: this file system cannot sync folders. */
-    bool synced = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL);
-    int result = synced ? 0 : rp_fail_errno(error, "cannot sync %s", folder);
-    if (fd >= 0)
-        close(fd);
-    return result;
 }
 
 void rp_spool_remove_if_stale(const char *path, int64_t age_ns)

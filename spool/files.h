@@ -16,6 +16,9 @@ typedef RP_ARRAY(char *) rp_names;
 
 /* Fills a zeroed `names` in byte order, leaving out hidden ones. Free it whatever the result. */
 int rp_spool_list(const char *folder, rp_names *names, struct rp_error *error);
+/* Adds a copy. False, with errno set, when memory ran out. */
+bool rp_names_add(rp_names *names, const char *name);
+void rp_names_sort(rp_names *names);
 void rp_names_free(rp_names *names);
 
 /* Fails as lstat does, or with -EBADMSG for anything but a regular file. */
@@ -40,9 +43,6 @@ int rp_spool_set_aside(const char *spool, const char *path, const char *reason,
 /* The same for a sound entry that an intake refused. */
 int rp_spool_set_aside_refused(const char *spool, const char *path, const char *reason,
                                const struct rp_logger *logger, struct rp_error *error);
-
-/* Makes the folder's list of names durable. */
-int rp_spool_sync(const char *folder, struct rp_error *error);
 
 /* Removes a file that nobody has locked, and that was last written more than age_ns ago. */
 void rp_spool_remove_if_stale(const char *path, int64_t age_ns);

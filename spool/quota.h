@@ -7,8 +7,6 @@
 #ifndef RP_SPOOL_QUOTA_H
 #define RP_SPOOL_QUOTA_H
 
-#include <stddef.h>
-
 #include "base/macros.h"
 #include "spool/format/ledger.h"
 

@@ -62,5 +62,5 @@ int rp_state_file_replace(const char *spool, const char *name, const void *bytes
         result = -errno;
     if (result != 0)
         return rp_fail(error, result, "cannot write %s: %s", path, strerror(-result));
-    return is_synced ? rp_spool_sync(spool, error) : 0;
+    return is_synced ? rp_file_sync_parent(path, error) : 0;
 }

@@ -17,16 +17,10 @@ void rp_name_queue_restart(struct rp_name_queue *queue, const char *origin)
     snprintf(queue->position, sizeof queue->position, "%s", origin);
 }
 
-static int by_name(const void *first, const void *second)
-{
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
-}
-
 /* Sorts them. Returns the last that is kept when others had to go, else `limit`. */
 static const char *keep_first(rp_names *names, const char *limit)
 {
-    if (names->count > 1)
-        qsort(names->items, names->count, sizeof *names->items, by_name);
+    rp_names_sort(names);
     if (names->count <= KEPT_NAMES)
         return limit;
     while (names->count > KEPT_NAMES)
@@ -47,12 +41,8 @@ static int refill(struct rp_name_queue *queue, const char *folder, struct rp_err
         if (name[0] == '.' || strcmp(name, queue->position) <= 0 ||
             (limit && strcmp(name, limit) > 0))
             continue;
-        char *copy = strdup(name);
-        if (!copy || !rp_array_push(&queue->names, copy)) {
-            free(copy);
-            errno = ENOMEM;
+        if (!rp_names_add(&queue->names, name))
             break;
-        }
         if (queue->names.count == KEPT_NAMES + KEPT_NAMES / 4)
             limit = keep_first(&queue->names, limit);
     }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -164,14 +163,10 @@ static void list_spools_at(char start[PATH_MAX], rp_names *paths)
     *prefix++ = '\0';
     rp_names names = {0};
     rp_spool_list(start, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        if (strncmp(names.items[i], prefix, strlen(prefix)) != 0 ||
-            rp_spool_join(path, start, names.items[i]) != 0 || !is_spool(path))
-            continue;
-        char *copy = strdup(path);
-        if (copy && !rp_array_push(paths, copy))
-            free(copy);
-    }
+    for (size_t i = 0; i < names.count; i++)
+        if (strncmp(names.items[i], prefix, strlen(prefix)) == 0 &&
+            rp_spool_join(path, start, names.items[i]) == 0 && is_spool(path))
+            rp_names_add(paths, path);
     rp_names_free(&names);
 }
 
