@@ -2,10 +2,26 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool rp_is_unusable_window(int result)
 {
     return result == -EBADMSG || result == -ENOTSUP || result == -ENODATA || result == -EFBIG;
+}
+
+/* The id points into the name, which is cut up. False when no host would give a window that name.
+ */
+static bool id_from_name(char *name, struct rp_window_id *id)
+{
+    char *first_dash, *last_dash = strrchr(name, '-'), *suffix;
+    id->start_epoch_ns = strtoull(name, &first_dash, 10);
+    if (*first_dash != '-' || last_dash == first_dash)
+        return false;
+    id->runtime_id = first_dash + 1;
+    id->sequence = strtoull(last_dash + 1, &suffix, 10);
+    *last_dash = '\0';
+    return strcmp(suffix, RP_WINDOW_SEALED_SUFFIX) == 0 ||
+           strcmp(suffix, RP_WINDOW_OPEN_SUFFIX) == 0;
 }
 
 static int read_member(struct rp_batch_contents *batch, const char *folder, char *name,
@@ -29,7 +45,7 @@ static int read_member(struct rp_batch_contents *batch, const char *folder, char
     if (!rp_is_unusable_window(result))
         return rp_fail(error, result, "%s", file->reason.message);
     batch->unusable.count++;
-    batch->ids.count += rp_window_id_from_name(name, &batch->ids.items[batch->ids.count]);
+    batch->ids.count += id_from_name(name, &batch->ids.items[batch->ids.count]);
     return 0;
 }
 

@@ -5,7 +5,7 @@
 #ifndef RP_SERVICE_BATCH_CONTENTS_H
 #define RP_SERVICE_BATCH_CONTENTS_H
 
-#include "service/window_id.h"
+#include "service/publisher.h"
 #include "spool/files.h"
 
 struct rp_unusable_file {

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "spool/files.h"
+#include "spool/state_file.h"
 
 #define VERSION 1
 #define SERVICE_TAG "service:"
@@ -61,12 +62,9 @@ bool rp_notes_take_tag(struct rp_notes *notes, const char *tag)
 
 bool rp_notes_read(struct rp_notes *notes, const char *spool)
 {
-    char path[PATH_MAX];
-    if (rp_spool_join(path, spool, RP_NOTES_FILE) != 0 || rp_spool_check_regular(path, NULL) != 0)
-        return true;
     struct rp_buffer contents = {0};
     json_t *file = NULL;
-    if (rp_file_read(path, RP_MIB, &contents, NULL) == 0)
+    if (rp_state_file_read(spool, RP_NOTES_FILE, RP_MIB, &contents, NULL) == 0)
         rp_json_parse(contents.data, contents.size, &file, NULL);
     rp_buffer_free(&contents);
     bool is_known = json_integer_value(json_object_get(file, "version")) <= VERSION;

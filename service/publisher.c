@@ -8,6 +8,12 @@
 #include "spool/files.h"
 #include "transport/sha256.h"
 
+struct rp_window_id rp_window_id_of(const struct rp_window *window)
+{
+    const struct rp_begin_record *begin = &window->begin;
+    return (struct rp_window_id){begin->runtime_id, begin->sequence, begin->start_epoch_ns};
+}
+
 /*
  * The key comes from which windows these are, and not from the bytes that they export to: those
  * change when a binary is replaced or rumprof is upgraded between two exports.

@@ -8,7 +8,6 @@
 #include "exporter/exporter.h"
 #include "service/service_types.h"
 #include "service/spool_stats.h"
-#include "service/window_id.h"
 #include "transport/uploader.h"
 
 /* Belongs to the service's thread. */
@@ -19,6 +18,15 @@ struct rp_publisher {
     struct rp_service_report report;
     struct rp_spool_stats stats;
 };
+
+/* A window's identity, which both its first record and its file's name hold. */
+struct rp_window_id {
+    const char *runtime_id;
+    uint64_t sequence, start_epoch_ns;
+};
+
+/* It points into the window. */
+struct rp_window_id rp_window_id_of(const struct rp_window *window);
 
 /* The claimed file or batch that windows came from. */
 struct rp_origin {

@@ -147,8 +147,7 @@ static void destroy(struct rp_service *service, struct rp_service_report *report
     if (service->run_lock >= 0)
         rp_run_lock_release(service->spool, service->run_id, service->run_lock);
     rp_service_lock_release(service->service_lock);
-    if (publisher->exporter)
-        rp_exporter_destroy(publisher->exporter);
+    rp_exporter_destroy(publisher->exporter);
     rp_inventory_free(&service->scanner.inventory);
     rp_folder_watch_close(&service->watch);
     free(service);

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "proto/profile.h"
-#include "service/remote/remote_source.h"
+#include "service/remote/update.h"
 #include "spool/upload_permission.h"
 #include "transport/outbox.h"
 

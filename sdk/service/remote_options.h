@@ -6,7 +6,7 @@
 #define RP_SDK_SERVICE_REMOTE_OPTIONS_H
 
 #include "sdk/settings/options.h"
-#include "service/remote/remote_source.h"
+#include "service/remote/update.h"
 
 #define RP_REMOTE_OPTIONS                                                                          \
     (RP_OPTION_BIT(FLAGS_URL) | RP_OPTION_BIT(FLAGS_KEY) | RP_OPTION_BIT(FLAGS_INTERVAL))

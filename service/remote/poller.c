@@ -9,7 +9,6 @@
 #include "base/random.h"
 #include "base/worker.h"
 #include "service/remote/remote_state.h"
-#include "service/remote/update.h"
 #include "spool/upload_permission.h"
 #include "transport/fetch.h"
 

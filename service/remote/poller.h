@@ -6,7 +6,7 @@
 #define RP_SERVICE_REMOTE_POLLER_H
 
 #include "base/log.h"
-#include "service/remote/remote_source.h"
+#include "service/remote/update.h"
 
 struct rp_poller;
 

@@ -6,7 +6,19 @@
 #define RP_SERVICE_REMOTE_UPDATE_H
 
 #include "base/buffer.h"
-#include "service/remote/remote_source.h"
+#include "transport/destination.h"
+#include "transport/signature.h"
+
+/*
+ * Where signed flags come from, and who may sign them. Plain data, which the poller copies.
+ * Nothing is fetched unless the server is configured.
+ */
+struct rp_remote_source {
+    struct rp_destination server;
+    char key_file[PATH_MAX]; /* absolute */
+    struct rp_public_keys keys;
+    int64_t interval_ns;
+};
 
 /*
  * Stores the document if one of the keys signed it and its version is above the stored one's.
