@@ -45,6 +45,9 @@ void rp_context_replan(struct rp_context *context);
 
 void rp_context_forget_operations(struct rp_context *context);
 
+/* On the sampler's thread: takes in changes on disk. Returns when it is next due, a second on. */
+int64_t rp_flag_poll(int64_t now_ns);
+
 /* In a forked child, where another thread may have been in the middle of a change. */
 void rp_context_forget_parent(void);
 

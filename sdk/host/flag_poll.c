@@ -1,5 +1,5 @@
-#include "sdk/host/flag_poll.h"
-
+/* Brings what has changed on disk into the context: the flags, and in a forked child the consent.
+ */
 #include <string.h>
 
 #include "base/clock.h"

@@ -14,8 +14,6 @@
 #include "sampler/os.h"
 #include "sampler/sampler.h"
 #include "sdk/host/context.h"
-#include "sdk/host/flag_poll.h"
-#include "sdk/host/inheritance.h"
 #include "sdk/host/loader.h"
 #include "sdk/host/setup.h"
 #include "sdk/host/single_instance.h"
@@ -186,14 +184,14 @@ bool rp_profiler_start_from_outside(bool is_wrapped)
     if (is_enabled() || rp_setup_new(NULL, rp_is_preloaded(), &flag_memory, &setup) == -ENOMEM)
         return false;
     bool is_asked = rp_settings_ask_for_profiling(&setup->settings);
-    bool starts = is_asked && rp_inherit_run(setup) && rp_setup_prepare_spool(setup) == 0;
+    bool starts = is_asked && rp_setup_join_run(setup) && rp_setup_prepare_spool(setup) == 0;
     /* An app that links the wrappers may enable the profiler at any time. */
     bool may_start_later = !is_asked && !rp_is_preloaded();
     bool is_needed = (starts || may_start_later) && rp_single_instance_claim();
     bool wraps = is_needed && is_wrapped && rp_sampler_expect_wrappers();
     if (is_needed && starts) {
         rp_setup_read_remote(setup);
-        rp_pass_settings_to_children(setup);
+        rp_setup_pass_to_children(setup);
         enable_with(setup, RP_CONSENT_UNASKED, true);
     } else if (is_needed && is_wrapped) {
         try_launch();

@@ -53,6 +53,15 @@ bool rp_setup_find_spool(const struct rp_setup *setup, char spool[PATH_MAX]);
 /* Takes the application's flags from that spool, and uses them up. */
 bool rp_setup_take_opt_in(struct rp_setup *setup);
 
+/* Being preloaded is a request to profile. Being linked is not. */
+bool rp_is_preloaded(void);
+
+/* Joins the `rumprof run` that started this process, if any. False when that run is over. */
+bool rp_setup_join_run(struct rp_setup *setup);
+
+/* A child has another name, and may start in another folder. Call it once. */
+void rp_setup_pass_to_children(const struct rp_setup *setup);
+
 /* Accepts NULL. */
 void rp_setup_free(struct rp_setup *setup);
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/sized.h"
 #include "sdk/service/remote_options.h"
 #include "sdk/settings/settings.h"
 
@@ -22,11 +23,6 @@ static void forward_log(void *context, enum rp_log_level level, const char *mess
     const struct rumprof_service_options *app = context;
     if (app->log)
         app->log(app->log_context, (enum rumprof_log_level)level, message);
-}
-
-struct rp_logger rp_service_app_logger(struct rumprof_service_options *app)
-{
-    return (struct rp_logger){forward_log, app};
 }
 
 static bool forward_upload(void *context, const struct rp_entry *entry,
@@ -143,7 +139,8 @@ static int find_destination(const struct rp_options *options,
                        : rp_destination_resolve(&wanted, destination, error);
 }
 
-int rp_service_start_in_app(struct rumprof_service_options *app, struct rp_service **service,
+int rp_service_start_in_app(const struct rumprof_service_options *given,
+                            struct rumprof_service_options *app, struct rp_service **service,
                             bool *uploads)
 {
     struct text_options texts = {0};
@@ -154,11 +151,13 @@ int rp_service_start_in_app(struct rumprof_service_options *app, struct rp_servi
     struct rp_service_options options = {
         .destination = &destination,
         .remote = &remote,
-        .upload_callback = {app->upload ? forward_upload : NULL, app},
         .hurries_backlog = true,
-        .logger = rp_service_app_logger(app),
+        .logger = {forward_log, app},
     };
-    int result = gather(&texts, app, &error);
+    int result = rp_sized_read(app, sizeof *app, given, &error);
+    options.upload_callback = (struct rp_upload_callback){app->upload ? forward_upload : NULL, app};
+    if (result == 0)
+        result = gather(&texts, app, &error);
     if (result == 0)
         result = rp_settings_read_switch(&texts.options, RP_OPTION_DEBUGINFOD, &options.debuginfod,
                                          &error);

@@ -11,14 +11,12 @@
 #include "service/service.h"
 #include "transport/destination_options.h"
 
-/* The app's options must outlive the service, though their strings need not. Logs why it failed. */
-int rp_service_start_in_app(struct rumprof_service_options *app, struct rp_service **service,
+/* Copies `given` to the zeroed `app`, which must outlive the service. Logs why it failed. */
+int rp_service_start_in_app(const struct rumprof_service_options *given,
+                            struct rumprof_service_options *app, struct rp_service **service,
                             bool *uploads);
 
 /* It points into `options`. */
 struct rp_destination_options rp_service_destination_options(const struct rp_options *options);
-
-/* To the app's callback, if it has one. */
-struct rp_logger rp_service_app_logger(struct rumprof_service_options *app);
 
 #endif

@@ -5,11 +5,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/sized.h"
 #include "sdk/service/in_app.h"
 
 #define FLUSH_PAUSE_NS (100 * RP_MS)
@@ -69,14 +67,8 @@ RP_EXPORT int rumprof_service_start(const struct rumprof_service_options *option
     if (!made)
         return -ENOMEM;
     made->process_id = getpid();
-    struct rp_logger logger = rp_service_app_logger(&made->callbacks);
-    struct rp_error error = {""};
-    int result = rp_sized_read(&made->callbacks, sizeof made->callbacks, options, &error);
-    if (result == 0)
-        result = rp_service_start_in_app(&made->callbacks, &made->service, &made->uploads);
+    int result = rp_service_start_in_app(options, &made->callbacks, &made->service, &made->uploads);
     if (result != 0) {
-        if (error.message[0])
-            rp_log(&logger, RP_LOG_ERROR, "%s", error.message);
         free(made);
         return result;
     }
