@@ -9,7 +9,6 @@
 #define TOTAL_WINDOWS "windows"
 #define TOTAL_RECOVERED "recovered_windows"
 #define TOTAL_PROCESS_CPU "process_cpu_ns"
-#define TOTAL_OUTSIDE_CPU "outside_cpu_ns"
 #define TOTAL_PROFILER_CPU "profiler_cpu_ns"
 
 struct loss_total {
@@ -62,11 +61,6 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
                              (int64_t)RP_MIN(window->losses[loss], INT64_MAX));
 }
 
-void rp_add_outside_cpu(struct rp_profile *profile, int64_t cpu_ns)
-{
-    rp_profile_add_total(profile, TOTAL_OUTSIDE_CPU, cpu_ns);
-}
-
 const char *rp_next_comment(const struct rp_profile *profile, const char *prefix, size_t *cursor)
 {
     for (const char *comment; (comment = rp_profile_comment(profile, (*cursor)++));)
@@ -86,7 +80,7 @@ struct rp_export_totals rp_export_totals(const struct rp_profile *profile)
         .windows = rp_profile_total(profile, TOTAL_WINDOWS),
         .recovered_windows = rp_profile_total(profile, TOTAL_RECOVERED),
         .process_cpu_ns = rp_profile_total(profile, TOTAL_PROCESS_CPU),
-        .outside_cpu_ns = rp_profile_total(profile, TOTAL_OUTSIDE_CPU),
+        .outside_cpu_ns = rp_profile_total(profile, RP_TOTAL_OUTSIDE_CPU),
         .profiler_cpu_ns = rp_profile_total(profile, TOTAL_PROFILER_CPU),
     };
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)

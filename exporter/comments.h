@@ -21,8 +21,8 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
 /* Of those, the tags alone. */
 void rp_add_tags(struct rp_profile *profile, const struct rp_window *window, bool recovered);
 
-/* Counts CPU time that the kernel reported for a run, but that none of its windows holds. */
-void rp_add_outside_cpu(struct rp_profile *profile, int64_t cpu_ns);
+/* The total of CPU time that the kernel reported for a run, but that none of its windows holds. */
+#define RP_TOTAL_OUTSIDE_CPU "outside_cpu_ns"
 
 /* What follows the prefix in the next comment that has it, or NULL. Start with *cursor at 0. */
 const char *rp_next_comment(const struct rp_profile *profile, const char *prefix, size_t *cursor);

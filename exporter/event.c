@@ -1,7 +1,117 @@
 #include "exporter/event.h"
 
+#include <stdlib.h>
+
 #include "base/encoding/json.h"
 #include "exporter/comments.h"
+
+struct view_times {
+    int64_t cpu_ns, wait_ns;
+};
+
+int64_t rp_server_epoch_ns(const struct rp_window *window, uint64_t epoch_ns)
+{
+    return RP_MAX(rp_value_add((int64_t)epoch_ns, window->server_offset_ns), 0);
+}
+
+static void set_number(struct rp_profile *profile, json_t *object, const char *key, int64_t number)
+{
+    profile->failed |= json_object_set_new(object, key, json_integer(number)) != 0;
+}
+
+static void list(struct rp_profile *profile, const char *prefix, json_t *event, const char *key,
+                 json_t *item)
+{
+    if (!json_object_get(event, key))
+        json_object_set_new(event, key, json_array());
+    char *text = rp_json_format(item, JSON_COMPACT);
+    if (text)
+        rp_profile_add_comment(profile, "%s%s", prefix, text);
+    profile->failed |= !text || json_array_append(json_object_get(event, key), item) != 0;
+    free(text);
+}
+
+static void list_views(struct rp_profile *profile, json_t *event, const struct rp_window *window,
+                       const struct view_times *times)
+{
+    size_t listed = 0, count = window->views.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct rp_view_record *view = &window->views.items[i];
+        int64_t end_ns = i + 1 < count ? (int64_t)view[1].time_ns : window->duration_ns;
+        int64_t duration_ns = end_ns - (int64_t)view->time_ns;
+        if (!view->id[0] || (duration_ns == 0 && times[i].cpu_ns == 0 && times[i].wait_ns == 0))
+            continue;
+        if (listed++ == RP_MAX_LISTED_VIEWS) {
+            rp_profile_add_comment(profile,
+                                   RP_COMMENT_NOTE "Only the first %d views of a window are "
+                                                   "listed. Samples still carry the later ones.",
+                                   RP_MAX_LISTED_VIEWS);
+            return;
+        }
+        json_t *item = json_pack("{s:o, s:o}", "id", rp_json_of_text(view->id), "name",
+                                 rp_json_of_text(view->name));
+        set_number(profile, item, "start_ns",
+                   rp_value_add(profile->start_epoch_ns, (int64_t)view->time_ns));
+        set_number(profile, item, "duration_ns", duration_ns);
+        if (window->begin.records_cpu_time) {
+            set_number(profile, item, "cpu_ns", times[i].cpu_ns);
+            set_number(profile, item, "wait_ns", RP_MAX(times[i].wait_ns, 0));
+        }
+        list(profile, RP_COMMENT_VIEW, event, "views", item);
+        json_decref(item);
+    }
+}
+
+static void describe_views(struct rp_profile *profile, json_t *event,
+                           const struct rp_window *window, const rp_slices *slices)
+{
+    struct view_times *times = calloc(window->views.count + 1, sizeof *times);
+    if (!times) {
+        profile->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < slices->count; i++) {
+        const struct rp_slice *slice = &slices->items[i];
+        struct view_times *sum = &times[slice->view];
+        sum->cpu_ns = rp_value_add(sum->cpu_ns, slice->cpu_ns);
+        if (slice->thread)
+            sum->wait_ns = rp_value_add(sum->wait_ns, slice->wall_ns - slice->cpu_ns);
+    }
+    list_views(profile, event, window, times + 1);
+    free(times);
+}
+
+static void describe_events(struct rp_profile *profile, json_t *event,
+                            const struct rp_window *window, enum rp_event_type type,
+                            const char *type_name)
+{
+    json_t *by_id = json_object(), *item;
+    for (size_t i = 0; i < window->events.count; i++) {
+        const struct rp_event_record *record = &window->events.items[i];
+        if (record->type != type)
+            continue;
+        item = json_pack("{s:o, s:s}", "id", rp_json_of_text(record->id), "type", type_name);
+        if (type == RP_EVENT_VITAL)
+            profile->failed |=
+                json_object_set_new(item, "name", rp_json_of_text(record->name)) != 0;
+        set_number(profile, item, "start_ns", rp_server_epoch_ns(window, record->start_epoch_ns));
+        if (record->has_ended)
+            set_number(profile, item, "duration_ns", (int64_t)record->duration_ns);
+        profile->failed |= json_object_set_new_nocheck(by_id, record->id, item) != 0;
+    }
+    for (void *at = json_object_iter(by_id); at; at = json_object_iter_next(by_id, at))
+        list(profile, RP_COMMENT_RUM_EVENT, event, "rum_events", json_object_iter_value(at));
+    json_decref(by_id);
+}
+
+void rp_describe_rum(struct rp_profile *profile, json_t *event, const struct rp_window *window,
+                     const rp_slices *slices)
+{
+    describe_views(profile, event, window, slices);
+    describe_events(profile, event, window, RP_EVENT_VITAL, "vital");
+    describe_events(profile, event, window, RP_EVENT_HANG, "error");
+    describe_events(profile, event, window, RP_EVENT_LONG_TASK, "long_task");
+}
 
 static bool set_text(json_t *event, const char *key, const char *text)
 {

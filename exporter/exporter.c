@@ -5,19 +5,17 @@
 #include <string.h>
 
 #include "exporter/event.h"
-#include "exporter/rum.h"
 #include "exporter/stacks.h"
 #include "exporter/views.h"
 #include "proto/sample_types.h"
 
-#define DEFAULT_CACHE_SIZE (128 * RP_MIB)
+#define CACHE_SIZE (128 * RP_MIB) /* of the symbols kept between exports */
 #define DEFAULT_DEBUG_ROOT "/usr/lib/debug"
 /* Hosts write fewer. */
 #define MAX_THREAD_LABELS 32
 
 struct rp_exporter {
     struct rp_symbolizer_cache symbolizers;
-    char *debug_root;
 };
 
 struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options)
@@ -26,18 +24,13 @@ struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options
     struct rp_exporter *exporter = calloc(1, sizeof *exporter);
     if (!exporter)
         return NULL;
-    exporter->debug_root = strdup(chosen.debug_root ? chosen.debug_root : DEFAULT_DEBUG_ROOT);
-    if (!exporter->debug_root) {
-        rp_exporter_destroy(exporter);
-        return NULL;
-    }
     const char *obstacle = chosen.debuginfod ? rp_debuginfod_obstacle() : NULL;
     if (obstacle)
         rp_log(&chosen.logger, RP_LOG_WARNING, "no debuginfod server is asked: %s", obstacle);
-    exporter->symbolizers.search =
-        (struct rp_debug_search){exporter->debug_root, chosen.debuginfod};
+    exporter->symbolizers.search = (struct rp_debug_search){
+        chosen.debug_root ? chosen.debug_root : DEFAULT_DEBUG_ROOT, chosen.debuginfod};
     exporter->symbolizers.logger = chosen.logger;
-    exporter->symbolizers.max_memory = chosen.cache_size ? chosen.cache_size : DEFAULT_CACHE_SIZE;
+    exporter->symbolizers.max_memory = CACHE_SIZE;
     return exporter;
 }
 
@@ -46,7 +39,6 @@ void rp_exporter_destroy(struct rp_exporter *exporter)
     if (!exporter)
         return;
     rp_symbolizer_cache_free(&exporter->symbolizers);
-    free(exporter->debug_root);
     free(exporter);
 }
 
@@ -240,6 +232,6 @@ void rp_export_add_unobserved(struct rp_profile *profile, int64_t cpu_ns)
         return;
     int64_t values[RP_PROFILE_MAX_TYPES] = {0};
     add_values(values, columns, 0, cpu_ns);
-    rp_add_outside_cpu(profile, cpu_ns);
+    rp_profile_add_total(profile, RP_TOTAL_OUTSIDE_CPU, cpu_ns);
     rp_profile_accumulate(profile, rp_add_marker_stack(profile, RP_MARKER_UNOBSERVED), 0, values);
 }

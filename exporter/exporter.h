@@ -13,8 +13,7 @@
 
 struct rp_exporter_options {
     bool debuginfod;         /* ask the servers in DEBUGINFOD_URLS for missing debug files */
-    size_t cache_size;       /* bytes of symbols kept between exports; 0 for the default */
-    const char *debug_root;  /* NULL for /usr/lib/debug */
+    const char *debug_root;  /* borrowed; NULL for /usr/lib/debug */
     struct rp_logger logger; /* warned of each module that cannot be opened */
 };
 

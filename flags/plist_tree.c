@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/macros.h"
 #include "base/sys.h"
 
 #define BLOCK_SIZE (64 * RP_KIB)

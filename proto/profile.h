@@ -17,8 +17,6 @@
 #define RP_PROFILE_MAX_SIZE (256 * RP_MIB) /* once inflated */
 #define RP_PROFILE_MAX_TYPES 64
 
-#define RP_TYPE_WALL "wall-time"
-#define RP_TYPE_CPU "cpu-time"
 #define RP_UNIT_NANOSECONDS "nanoseconds"
 
 #define RP_LABEL_THREAD_ID "thread id"

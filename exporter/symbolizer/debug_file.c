@@ -1,6 +1,7 @@
 #include "exporter/symbolizer/debug_file.h"
 
 #include <dlfcn.h>
+#include <elfutils/libdwelf.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,7 +101,7 @@ static bool try_debuginfod(struct rp_elf_file *file, const struct rp_debug_searc
 static bool try_debug_link(struct rp_elf_file *file, const struct rp_debug_search *search,
                            struct candidate *wanted, Elf *code, const char *module_path)
 {
-    const char *link = rp_elf_debug_link(code, &wanted->checksum);
+    const char *link = code ? dwelf_elf_gnu_debuglink(code, &wanted->checksum) : NULL;
     if (!link)
         return false;
     char resolved[PATH_MAX];

@@ -139,8 +139,3 @@ Elf_Scn *rp_elf_section(Elf *elf, const char *name)
     }
     return NULL;
 }
-
-const char *rp_elf_debug_link(Elf *elf, GElf_Word *checksum)
-{
-    return elf ? dwelf_elf_gnu_debuglink(elf, checksum) : NULL;
-}

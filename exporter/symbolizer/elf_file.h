@@ -34,7 +34,4 @@ void rp_elf_file_close(struct rp_elf_file *file);
 /* NULL when it is absent or has no contents in this file. */
 Elf_Scn *rp_elf_section(Elf *elf, const char *name);
 
-/* The name and checksum of the debug file that it links to. NULL without one, or without `elf`. */
-const char *rp_elf_debug_link(Elf *elf, GElf_Word *checksum);
-
 #endif

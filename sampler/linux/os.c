@@ -1,6 +1,5 @@
 #include "sampler/os.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/futex.h>

@@ -65,8 +65,8 @@ static void require_exported(struct rp_window *window, const rp_slices *slices)
     struct rp_export export = {0};
     export_without_files(window, 1, &export);
     const struct rp_profile *profile = &export.profile;
-    REQUIRE(exact_sum(profile, rp_profile_find_type(profile, RP_TYPE_WALL)) == wall_ns);
-    REQUIRE(exact_sum(profile, rp_profile_find_type(profile, RP_TYPE_CPU)) == cpu_ns);
+    REQUIRE(exact_sum(profile, rp_profile_find_type(profile, "wall-time")) == wall_ns);
+    REQUIRE(exact_sum(profile, rp_profile_find_type(profile, "cpu-time")) == cpu_ns);
     require_round_trip(profile);
     struct rp_wire_event wire = {0};
     REQUIRE(rp_event_translate(bytes_of(&export.event), RP_PROTOCOL_RUM, &wire, NULL) == 0);
@@ -75,7 +75,7 @@ static void require_exported(struct rp_window *window, const rp_slices *slices)
 
     struct rp_window batch[] = {*window, *window};
     export_without_files(batch, RP_COUNT(batch), &export);
-    REQUIRE(exact_sum(profile, rp_profile_find_type(profile, RP_TYPE_WALL)) == 2 * wall_ns);
+    REQUIRE(exact_sum(profile, rp_profile_find_type(profile, "wall-time")) == 2 * wall_ns);
     rp_export_free(&export);
 }
 

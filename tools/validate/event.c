@@ -8,7 +8,7 @@
 #include "base/encoding/json.h"
 #include "base/encoding/rfc3339.h"
 #include "exporter/comments.h"
-#include "exporter/rum.h"
+#include "exporter/event.h"
 #include "tools/validate/subject.h"
 #include "transport/wire_event.h"
 

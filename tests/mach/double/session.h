@@ -48,8 +48,8 @@ struct query {
     const char *key, *value;
 };
 int64_t session_sum(const char *type, struct query query);
-#define wall_of(...) session_sum(RP_TYPE_WALL, (struct query){.thread = __VA_ARGS__})
-#define cpu_of(...) session_sum(RP_TYPE_CPU, (struct query){.thread = __VA_ARGS__})
+#define wall_of(...) session_sum("wall-time", (struct query){.thread = __VA_ARGS__})
+#define cpu_of(...) session_sum("cpu-time", (struct query){.thread = __VA_ARGS__})
 
 bool session_has_note(const char *words);
 

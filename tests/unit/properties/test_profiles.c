@@ -7,7 +7,7 @@
 
 #define PLACES 12
 
-static const char *const type_names[] = {RP_TYPE_WALL, RP_TYPE_CPU, "samples"};
+static const char *const type_names[] = {"wall-time", "cpu-time", "samples"};
 
 static uint32_t draw_location(struct rp_profile *profile, const char *const names[PLACES],
                               uint64_t base)
