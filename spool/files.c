@@ -12,6 +12,7 @@
 #include "base/clock.h"
 
 #define CLAIM_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+#define LOCK_PAUSE_MS 5
 
 static int compare_names(const void *a, const void *b)
 {
@@ -107,6 +108,22 @@ int rp_spool_claim(const char *path, enum rp_claim_type type, struct rp_error *e
         return fd;
     close(fd);
     return result;
+}
+
+int rp_spool_lock(const char *path, int patience_ms, struct rp_error *error)
+{
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return rp_fail_errno(error, "cannot open %s", path);
+    for (; flock(fd, LOCK_EX | LOCK_NB) != 0; patience_ms -= LOCK_PAUSE_MS) {
+        if (errno != EWOULDBLOCK || patience_ms <= 0) {
+            int result = rp_fail_errno(error, "cannot lock %s", path);
+            close(fd);
+            return result;
+        }
+        usleep(LOCK_PAUSE_MS * 1000);
+    }
+    return fd;
 }
 
 void rp_spool_release(int claim)

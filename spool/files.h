@@ -31,6 +31,8 @@ int rp_spool_check_regular(const char *path, struct rp_error *error);
  */
 enum rp_claim_type { RP_CLAIM_FILE, RP_CLAIM_FOLDER };
 int rp_spool_claim(const char *path, enum rp_claim_type type, struct rp_error *error);
+/* The same for a file that is only a lock, which it creates. It waits that long for the holder. */
+int rp_spool_lock(const char *path, int patience_ms, struct rp_error *error);
 void rp_spool_release(int claim);
 
 /*

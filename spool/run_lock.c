@@ -39,14 +39,7 @@ int rp_run_lock_take(const char *spool, const char *run_id, struct rp_error *err
     if (!path_of(path, spool, run_id))
         return rp_fail(error, -EINVAL, "'%s' cannot be the id of a run", run_id);
     remove_files_of_killed_runs(spool);
-    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return rp_fail_errno(error, "cannot create %s", path);
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-        return fd;
-    int result = rp_fail_errno(error, "cannot lock %s", path);
-    close(fd);
-    return result;
+    return rp_spool_lock(path, 0, error);
 }
 
 void rp_run_lock_release(const char *spool, const char *run_id, int fd)

@@ -4,13 +4,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "spool/files.h"
-
-#define LOCK_PAUSE_MS 5
 
 int rp_state_file_read(const char *spool, const char *name, size_t max_size,
                        struct rp_buffer *contents, struct rp_error *error)
@@ -32,18 +29,7 @@ int rp_state_file_lock(const char *spool, const char *name, int patience_ms, str
 {
     char path[PATH_MAX];
     name_companion(path, spool, name, "lock");
-    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return rp_fail_errno(error, "cannot open %s", path);
-    for (; flock(fd, LOCK_EX | LOCK_NB) != 0; patience_ms -= LOCK_PAUSE_MS) {
-        if (errno != EWOULDBLOCK || patience_ms <= 0) {
-            int result = rp_fail_errno(error, "cannot lock %s", path);
-            close(fd);
-            return result;
-        }
-        usleep(LOCK_PAUSE_MS * 1000);
-    }
-    return fd;
+    return rp_spool_lock(path, patience_ms, error);
 }
 
 int rp_state_file_replace(const char *spool, const char *name, const void *bytes, size_t size,
