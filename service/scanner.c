@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "service/batch_contents.h"
 #include "spool/batch.h"
 #include "spool/run_lock.h"
 
@@ -21,6 +21,25 @@
 
 /* Besides 0 for "dealt with" and errors, a visit may give one of these. */
 enum { VISIT_AWAITS_BATCH = 1, VISIT_RESERVED };
+
+struct unusable_file {
+    char path[PATH_MAX];
+    struct rp_error reason;
+};
+
+struct batch_contents {
+    RP_ARRAY(struct rp_window) windows;
+    RP_ARRAY(struct unusable_file) unusable;
+    /* Of unusable windows too: a power cut may have emptied one after the entry was stored. */
+    RP_ARRAY(struct rp_window_id) ids;
+    rp_names names;
+};
+
+/* Whether this result of rp_window_read would be the same at every attempt. */
+static bool is_unusable_window(int result)
+{
+    return result == -EBADMSG || result == -ENOTSUP || result == -ENODATA || result == -EFBIG;
+}
 
 static bool is_own(const struct rp_scanner *scanner, const struct rp_window *window)
 {
@@ -94,18 +113,77 @@ static int visit_window(struct rp_scanner *scanner, struct rp_inventory_item *it
         result = take_window(scanner, item, path, &window, error);
     else if (result == -ENODATA && open)
         result = remove_window(path, error);
-    else if (rp_is_unusable_window(result))
+    else if (is_unusable_window(result))
         result = rp_publisher_set_aside(&scanner->publisher, path, error, error);
     rp_window_free(&window);
     rp_spool_release(claim);
     return result;
 }
 
+/* The id points into the name, which is cut up. False when no host would give a window that name.
+ */
+static bool id_from_name(char *name, struct rp_window_id *id)
+{
+    char *first_dash, *last_dash = strrchr(name, '-'), *suffix;
+    id->start_epoch_ns = strtoull(name, &first_dash, 10);
+    if (*first_dash != '-' || last_dash == first_dash)
+        return false;
+    id->runtime_id = first_dash + 1;
+    id->sequence = strtoull(last_dash + 1, &suffix, 10);
+    *last_dash = '\0';
+    return strcmp(suffix, RP_WINDOW_SEALED_SUFFIX) == 0 ||
+           strcmp(suffix, RP_WINDOW_OPEN_SUFFIX) == 0;
+}
+
+static int read_member(struct batch_contents *batch, const char *folder, char *name,
+                       struct rp_error *error)
+{
+    if (!rp_array_reserve(&batch->windows, 1) || !rp_array_reserve(&batch->unusable, 1) ||
+        !rp_array_reserve(&batch->ids, 1))
+        return rp_fail(error, -ENOMEM, "out of memory while reading %s", folder);
+    struct unusable_file *file = &batch->unusable.items[batch->unusable.count];
+    struct rp_window window = {0};
+    rp_spool_join(file->path, folder, name);
+    int result = rp_spool_check_regular(file->path, &file->reason);
+    if (result == 0)
+        result = rp_window_read(file->path, &window, &file->reason);
+    if (result == 0) {
+        batch->ids.items[batch->ids.count++] = rp_window_id_of(&window);
+        batch->windows.items[batch->windows.count++] = window;
+        return 0;
+    }
+    rp_window_free(&window);
+    if (!is_unusable_window(result))
+        return rp_fail(error, result, "%s", file->reason.message);
+    batch->unusable.count++;
+    batch->ids.count += id_from_name(name, &batch->ids.items[batch->ids.count]);
+    return 0;
+}
+
+/* Fills a zeroed `batch`; free it whatever the result. */
+static int read_batch(struct batch_contents *batch, const char *folder, struct rp_error *error)
+{
+    int result = rp_spool_list(folder, &batch->names, error);
+    for (size_t i = 0; result == 0 && i < batch->names.count; i++)
+        result = read_member(batch, folder, batch->names.items[i], error);
+    return result;
+}
+
+static void free_batch(struct batch_contents *batch)
+{
+    for (size_t i = 0; i < batch->windows.count; i++)
+        rp_window_free(&batch->windows.items[i]);
+    free(batch->windows.items);
+    free(batch->unusable.items);
+    free(batch->ids.items);
+    rp_names_free(&batch->names);
+}
+
 static int take_batch(struct rp_scanner *scanner, struct rp_inventory_item *item, const char *path,
                       struct rp_error *error)
 {
-    struct rp_batch_contents batch = {0};
-    int result = rp_batch_contents_read(&batch, path, error);
+    struct batch_contents batch = {0};
+    int result = read_batch(&batch, path, error);
     if (result == 0 && batch.windows.count > 0) {
         result = is_left_to_others(scanner, &batch.windows.items[0]) ? VISIT_RESERVED
                                                                      : rp_batch_sync(path, error);
@@ -118,7 +196,7 @@ static int take_batch(struct rp_scanner *scanner, struct rp_inventory_item *item
     for (size_t i = 0; result == 0 && i < batch.unusable.count; i++)
         result = rp_publisher_set_aside(&scanner->publisher, batch.unusable.items[i].path,
                                         &batch.unusable.items[i].reason, error);
-    rp_batch_contents_free(&batch);
+    free_batch(&batch);
     return result != 0 ? result : rp_batch_remove(path, error);
 }
 
