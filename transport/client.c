@@ -1,17 +1,14 @@
 #include "transport/client.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include <string.h>
+#include <strings.h>
 
-#if !CURL_AT_LEAST_VERSION(7, 87, 0)
-#error "rumprof needs libcurl 7.87 or later"
-#endif
+#include "transport/curl_cloexec.h"
 
 #define CONNECT_TIMEOUT_NS (10 * RP_SECOND)
 #define GUARD_INTERVAL_NS (250 * RP_MS)
@@ -19,6 +16,8 @@
 #define GUARD_VALID_NS RP_MS
 #define TOTAL_TIMEOUT_S 600L
 #define MAX_ANSWER_SIZE (64 * RP_KIB)
+/* An older libcurl waits for a name lookup in progress whenever a transfer is removed. */
+#define HAS_QUICK_EXIT CURL_AT_LEAST_VERSION(7, 87, 0)
 
 struct rp_client {
     CURLM *multi;
@@ -27,9 +26,11 @@ struct rp_client {
     pthread_mutex_t in_request;
     bool (*may_send)(void *context);
     void *guard_context;
+    bool left_in_transfer;
     bool was_unanswered; /* the last request */
     int64_t timeout_ns;
     size_t answer_size;
+    char retry_after[RP_HEADER_VALUE_SIZE], date[RP_HEADER_VALUE_SIZE];
     char detail[CURL_ERROR_SIZE];
 };
 
@@ -42,45 +43,27 @@ static size_t discard_answer(const char *bytes, size_t size, size_t count, void 
     return client->answer_size <= MAX_ANSWER_SIZE ? size * count : 0;
 }
 
-/* No descriptor of libcurl's may leak into the programs that a host starts. */
-static curl_socket_t open_socket(void *unused, curlsocktype purpose, struct curl_sockaddr *address)
+void rp_header_take_value(const char *line, size_t size, const char *name,
+                          char value[RP_HEADER_VALUE_SIZE])
 {
-    (void)unused, (void)purpose;
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    size_t start = strlen(name);
+    if (size <= start || strncasecmp(line, name, start) != 0)
+        return;
+    while (start < size && (line[start] == ' ' || line[start] == '\t'))
+        start++;
+    size_t end = start;
+    while (end < size && line[end] >= ' ' && line[end] <= '~')
+        end++;
+    if (end - start < RP_HEADER_VALUE_SIZE)
+        snprintf(value, RP_HEADER_VALUE_SIZE, "%.*s", (int)(end - start), line + start);
 }
 
-/* -1 for a descriptor that has no such count. */
-static int count_bytes(int fd, unsigned long request)
+static size_t read_header(const char *line, size_t size, size_t count, void *context)
 {
-    int count;
-    return ioctl(fd, request, &count) == 0 ? count : -1;
-}
-
-/* Another thread of the host may have taken these numbers first. */
-static bool is_wakeup_pair(CURLM *multi, int reader, int writer)
-{
-    return count_bytes(reader, FIONREAD) == 0 && count_bytes(writer, TIOCOUTQ) == 0 &&
-           curl_multi_wakeup(multi) == CURLM_OK && count_bytes(reader, FIONREAD) == 1 &&
-           count_bytes(writer, TIOCOUTQ) > 0;
-}
-
-/*
- * libcurl 7.88 makes a pair of sockets here. It never tells their numbers, but those are
- * the lowest free ones.
- */
-static CURLM *create_multi(void)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
-    close(ends[0]);
-    close(ends[1]);
-    CURLM *multi = curl_multi_init();
-    if (multi && is_wakeup_pair(multi, ends[0], ends[1])) {
-        fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-        fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-    }
-    return multi;
+    struct rp_client *client = context;
+    rp_header_take_value(line, size * count, "Retry-After:", client->retry_after);
+    rp_header_take_value(line, size * count, "Date:", client->date);
+    return discard_answer(line, size, count, context);
 }
 
 /* Only options that every TLS back end has. Nothing switches verification off. */
@@ -91,11 +74,11 @@ static bool configure(struct rp_client *client, const struct rp_destination *des
     long connect_ms = RP_MIN(CONNECT_TIMEOUT_NS, client->timeout_ns) / RP_MS;
     bool failed = curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L) ||
                   curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, 1L) ||
-                  curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket) ||
+                  curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, rp_curl_open_socket) ||
                   curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->detail) ||
                   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, discard_answer) ||
                   curl_easy_setopt(easy, CURLOPT_WRITEDATA, client) ||
-                  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, discard_answer) ||
+                  curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, read_header) ||
                   curl_easy_setopt(easy, CURLOPT_HEADERDATA, client) ||
                   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 1L) ||
                   curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 2L) ||
@@ -103,10 +86,11 @@ static bool configure(struct rp_client *client, const struct rp_destination *des
                   curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L) ||
                   curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, connect_ms) ||
                   curl_easy_setopt(easy, CURLOPT_TIMEOUT, TOTAL_TIMEOUT_S);
-    /* Or libcurl would wait for a name lookup in progress whenever a transfer is removed. */
+#if HAS_QUICK_EXIT
     failed = failed || curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     /* A corrected CA file then counts from the next connection. Not every back end has a cache. */
     (void)curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+#endif
     /* A proxy's loopback is not ours, and a key may travel to ours unencrypted. */
     if (destination->local)
         failed = failed || curl_easy_setopt(easy, CURLOPT_PROXY, "");
@@ -133,7 +117,7 @@ int rp_client_create(const struct rp_destination *destination, struct rp_client 
     if (!made)
         return rp_fail(error, -ENOMEM, "out of memory");
     pthread_mutex_init(&made->in_request, NULL);
-    made->multi = create_multi();
+    made->multi = rp_curl_create_multi();
     made->easy = curl_easy_init();
     if (!made->multi || !made->easy || !configure(made, destination)) {
         rp_client_destroy(made);
@@ -145,7 +129,8 @@ int rp_client_create(const struct rp_destination *destination, struct rp_client 
 
 void rp_client_destroy(struct rp_client *client)
 {
-    if (!client)
+    /* A leak is better than a wait for the name server. */
+    if (!client || client->left_in_transfer)
         return;
     curl_easy_cleanup(client->easy);
     curl_multi_cleanup(client->multi);
@@ -184,16 +169,6 @@ static CURLcode transfer(struct rp_client *client)
     return CURLE_ABORTED_BY_CALLBACK;
 }
 
-const char *rp_client_header(struct rp_client *client, const char *name)
-{
-    unsigned origins = CURLH_HEADER | CURLH_1XX | CURLH_CONNECT;
-    struct curl_header *header;
-    if (curl_easy_header(client->easy, name, 0, origins, -1, &header) ||
-        curl_easy_header(client->easy, name, header->amount - 1, origins, -1, &header))
-        return "";
-    return header->value;
-}
-
 /* The answer's own words are never repeated: an intake may quote a key. */
 static void read_outcome(struct rp_client *client, CURLcode code, struct rp_outcome *outcome)
 {
@@ -203,9 +178,9 @@ static void read_outcome(struct rp_client *client, CURLcode code, struct rp_outc
     curl_easy_getinfo(client->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
     curl_easy_getinfo(client->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
     *outcome = (struct rp_outcome){.curl_code = (int)code};
-    outcome->retry_after_s =
-        rp_retry_after_parse(rp_client_header(client, "Retry-After"),
-                             rp_client_header(client, "Date"), rp_epoch_ns() / RP_SECOND);
+    if (client->retry_after[0])
+        outcome->retry_after_s =
+            rp_retry_after_parse(client->retry_after, client->date, rp_epoch_ns() / RP_SECOND);
     char *detail = outcome->detail;
     if (tunnel_status >= 300) {
         outcome->proxy_status = (int)tunnel_status;
@@ -243,7 +218,7 @@ static bool perform(struct rp_client *client, struct rp_outcome *outcome)
         return false;
     CURL *easy = client->easy;
     client->answer_size = 0;
-    client->detail[0] = '\0';
+    client->detail[0] = client->retry_after[0] = client->date[0] = '\0';
     /* With HTTP/2, libcurl would go back to a connection that has gone silent, again and again. */
     if (curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)client->was_unanswered) ||
         curl_multi_add_handle(client->multi, easy) != CURLM_OK)
@@ -253,7 +228,9 @@ static bool perform(struct rp_client *client, struct rp_outcome *outcome)
     bool abandoned = code == CURLE_ABORTED_BY_CALLBACK;
     if (!abandoned)
         read_outcome(client, code, outcome);
-    curl_multi_remove_handle(client->multi, easy);
+    client->left_in_transfer = abandoned && atomic_load(&client->abandoned) && !HAS_QUICK_EXIT;
+    if (!client->left_in_transfer)
+        curl_multi_remove_handle(client->multi, easy);
     return !abandoned;
 }
 

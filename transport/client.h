@@ -12,6 +12,8 @@
 /* How long a halt waits for a client's thread, which may be held up in the app's log callback. */
 #define RP_HALT_PATIENCE_NS RP_SECOND
 
+#define RP_HEADER_VALUE_SIZE 256
+
 struct rp_client;
 
 /* Touches no network. */
@@ -29,8 +31,9 @@ bool rp_client_send(struct rp_client *client, const struct rp_request *request,
 CURL *rp_client_handle(struct rp_client *client);
 bool rp_client_perform(struct rp_client *client, struct rp_outcome *outcome);
 
-/* The last value of that header in the last answer, or "". It lasts until the next request. */
-const char *rp_client_header(struct rp_client *client, const char *name);
+/* Sets `value` from a header's line that begins with `name`, as far as it is safe to send back. */
+void rp_header_take_value(const char *line, size_t size, const char *name,
+                          char value[RP_HEADER_VALUE_SIZE]);
 
 /* Asked on the sending thread, before each step of a request. False abandons that request. */
 void rp_client_set_guard(struct rp_client *client, bool (*may_send)(void *context), void *context);

@@ -8,6 +8,7 @@
 
 #define HTTP_OK 200
 #define HTTP_NOT_MODIFIED 304
+#define MAX_HEADERS_SIZE (64 * RP_KIB)
 /* A deployment that fixes its files' times gives two documents of one length the same ETag. */
 #define MAX_REUSES 9
 /* So do nginx and others when they were written within one second. */
@@ -15,8 +16,9 @@
 
 struct answer {
     struct rp_buffer body;
-    size_t max_size;
+    size_t max_size, headers_size;
     bool is_too_large;
+    char etag[RP_HEADER_VALUE_SIZE], date[RP_HEADER_VALUE_SIZE], modified[RP_HEADER_VALUE_SIZE];
 };
 
 static size_t take_body(const char *bytes, size_t size, size_t count, void *context)
@@ -28,23 +30,25 @@ static size_t take_body(const char *bytes, size_t size, size_t count, void *cont
     return answer->is_too_large || answer->body.failed ? 0 : size * count;
 }
 
-/* Empty unless it can be relied on, and is safe to send back. */
-static void keep_etag(struct rp_fetch *fetch)
+static size_t take_header(const char *line, size_t size, size_t count, void *context)
 {
-    time_t date = curl_getdate(rp_client_header(fetch->client, "Date"), NULL);
-    time_t modified = curl_getdate(rp_client_header(fetch->client, "Last-Modified"), NULL);
-    bool is_settled = date < 0 || modified < 0 || date - modified >= SETTLED_S;
-    const char *etag = is_settled ? rp_client_header(fetch->client, "ETag") : "";
-    size_t length = 0;
-    while (etag[length] >= ' ' && etag[length] <= '~')
-        length++;
-    snprintf(fetch->etag, sizeof fetch->etag, "%.*s", length < sizeof fetch->etag ? (int)length : 0,
-             etag);
+    struct answer *answer = context;
+    rp_header_take_value(line, size * count, "ETag:", answer->etag);
+    rp_header_take_value(line, size * count, "Date:", answer->date);
+    rp_header_take_value(line, size * count, "Last-Modified:", answer->modified);
+    answer->headers_size += size * count;
+    return answer->headers_size <= MAX_HEADERS_SIZE ? size * count : 0;
+}
+
+static bool is_settled(const struct answer *answer)
+{
+    time_t date = curl_getdate(answer->date, NULL), modified = curl_getdate(answer->modified, NULL);
+    return date < 0 || modified < 0 || date - modified >= SETTLED_S;
 }
 
 static int ask(const struct rp_fetch *fetch, struct answer *answer, struct rp_outcome *outcome)
 {
-    char condition[sizeof "If-None-Match: " + sizeof fetch->etag];
+    char condition[sizeof "If-None-Match: " + RP_HEADER_VALUE_SIZE];
     snprintf(condition, sizeof condition, "If-None-Match: %s", fetch->etag);
     /* A cache on the way must ask the origin, or it would delay a kill switch. */
     char freshness[] = "Cache-Control: max-age=0";
@@ -54,7 +58,9 @@ static int ask(const struct rp_fetch *fetch, struct answer *answer, struct rp_ou
         curl_easy_setopt(easy, CURLOPT_USERAGENT, "rumprof/" RP_VERSION) ||
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, &first) ||
         curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_body) ||
-        curl_easy_setopt(easy, CURLOPT_WRITEDATA, answer))
+        curl_easy_setopt(easy, CURLOPT_WRITEDATA, answer) ||
+        curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header) ||
+        curl_easy_setopt(easy, CURLOPT_HEADERDATA, answer))
         return -ENOMEM;
     if (!rp_client_perform(fetch->client, outcome))
         return -ECANCELED;
@@ -100,7 +106,7 @@ int rp_fetch_refresh(struct rp_fetch *fetch, struct rp_error *error)
         rp_buffer_free(&fetch->body);
         fetch->body = answer.body;
         fetch->reuses = 0;
-        keep_etag(fetch);
+        snprintf(fetch->etag, sizeof fetch->etag, "%s", is_settled(&answer) ? answer.etag : "");
         return 0;
     }
     fetch->reuses += result == 0;

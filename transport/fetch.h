@@ -12,9 +12,9 @@ struct rp_fetch {
     struct rp_client *client;
     const char *url;
     size_t max_size;
-    struct rp_buffer body; /* of the last whole answer */
-    char etag[256];        /* of that body; empty when it cannot be relied on */
-    unsigned reuses;       /* of that body, in a row */
+    struct rp_buffer body;           /* of the last whole answer */
+    char etag[RP_HEADER_VALUE_SIZE]; /* of that body; empty when it cannot be relied on */
+    unsigned reuses;                 /* of that body, in a row */
 };
 
 /*
