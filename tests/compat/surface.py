@@ -100,7 +100,7 @@ def intake(sandbox):
     for route in set(in_source(r'"(/[a-z][\w/]*\w)"', "tools/intake")):
         if server.post(b"", path=route)[0] != 404:
             yield f"route POST {route}"
-    for name in in_source(r'^    \{"(\w+)", parse_', "tools/intake"):
+    for name in in_source(r'^    \{"(\w+)", (?:parse_|json_string)', "tools/intake"):
         yield f"query {name}"
 
 
