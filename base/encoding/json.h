@@ -1,8 +1,8 @@
 /*
  * JSON text in and out, for the exporter, the transport, the service and the tools, on any thread.
  * When an allocation fails, jansson's own calls can drop a byte and go on, or call sound text
- * damaged. These report the lack of memory. One gap remains: jansson 2.14 can crash if the byte
- * that it drops ends a token.
+ * damaged. These report the lack of memory. One gap remains: jansson 2.14 overruns a buffer or
+ * aborts if the byte that it drops ends a token.
  */
 #ifndef RP_BASE_ENCODING_JSON_H
 #define RP_BASE_ENCODING_JSON_H

@@ -95,8 +95,9 @@ static void drop_copies(rp_names *paths, size_t first)
     rp_intern_table_free(&sent);
 }
 
-static int consider(struct search *search, const char *folder, const char *name,
-                    rp_names *subfolders)
+/* Inlined, its path would fill the stack of a search that is 2,000 folders deep. */
+__attribute__((noinline)) static int consider(struct search *search, const char *folder,
+                                              const char *name, rp_names *subfolders)
 {
     char path[PATH_MAX];
     struct stat status;
