@@ -1,4 +1,4 @@
-"""Measures rumprof beside a floor and other profilers. docs/reference/performance.md gives the method."""
+"""Runs the benchmark. docs/reference/performance.md has the method behind each figure."""
 
 import argparse
 import dataclasses
