@@ -14,6 +14,7 @@ static const struct site {
     {"datadoghq.eu", "eu1", "browser-intake-datadoghq.eu"},
     {"ap1.datadoghq.com", "ap1", "browser-intake-ap1-datadoghq.com"},
     {"ap2.datadoghq.com", "ap2", "browser-intake-ap2-datadoghq.com"},
+    {"uk1.datadoghq.com", "uk1", "browser-intake-uk1-datadoghq.com"},
     {"ddog-gov.com", "us1_fed", "browser-intake-ddog-gov.com"},
     {"us2.ddog-gov.com", "us2_fed", "browser-intake-us2-ddog-gov.com"},
 };
