@@ -58,6 +58,34 @@ def test_the_arithmetic(sandbox, expect, failed):
     assert ids(validate(sandbox, profile(), expect=expect)) == failed
 
 
+@pytest.mark.parametrize("expect, warnings, held", [
+    (expectation(entry(";c", percent=2, error_margin=3)), 1, 0),
+    (expectation(entry(";c", value=5, error_margin=100)), 1, 0),
+    (expectation(entry(";c", value=5, percent=2, error_margin=100)), 1, 0),
+    (expectation(entry(";a", percent=2, error_margin=3, labels=[{"key": "k", "values": ["v"]}])),
+     1, 0),
+    (expectation(entry(";c", percent=0), **{"value-matching-sum": 5, "error-margin": 100}), 1, 1),
+    (expectation(entry(";a"), entry(";c"), **{"value-matching-sum": SECOND}), 1, 1),
+    (expectation(entry(";c", percent=0, value=0, error_margin=3)), 0, 2),
+    (expectation(entry(";c"), **{"value-matching-sum": 0}), 0, 1),
+])
+def test_a_margin_does_not_cover_a_pattern_that_matches_nothing(sandbox, expect, warnings, held):
+    report = validate(sandbox, profile(), expect=expect)
+    assert ids(report) == ids(report, "warning") == ["expect-no-match"] * warnings
+    assert report["expectations"]["held"] == held
+    strict = sandbox.rumprof("validate", "--strict", "--expect", "expected.json", "0.pprof")
+    assert strict.returncode == warnings
+
+
+def test_a_profile_without_names_does_not_show_that_a_function_is_absent(sandbox):
+    expect = expectation(entry("leak", percent=0),
+                         entry(".*", value=0, labels=[{"key": "thread id", "values": ["9"]}]))
+    report = validate(sandbox, Draft().sample("?"), expect=expect)
+    finding, = findings(report, "warning")
+    assert "/leak/" in finding["message"] and "no function names" in finding["message"]
+    assert report["expectations"] == {"checked": 2, "held": 1}
+
+
 def test_each_chosen_file_is_judged_alone_and_only_the_first_by_name_is_excused(sandbox):
     top = {"allow_first_profile_failure": True, "pprof-regex": "^none"}
     expect = expectation(entry(";a", percent=1), top=top, **{"pprof-regex": r"^[12]\."})

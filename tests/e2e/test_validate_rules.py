@@ -180,6 +180,8 @@ BROKEN = [
     ("expect-value", lambda: expecting({"value": 900 * MS, "error_margin": 11})),
     ("expect-percent", lambda: expecting({"percent": 90, "error_margin": 9})),
     ("expect-sum", lambda: expecting({}, **{"value-matching-sum": 0})),
+    ("expect-no-match", lambda: expecting({"regular_expression": "gone", "percent": 2,
+                                           "error_margin": 3})),
     ("expect-excused", lambda: expecting({"percent": 1}, {"allow_first_profile_failure": True})),
     ("expect-too-costly", lambda: expecting({"regular_expression": r"^(a|aa)+\1$", "percent": 0},
                                             draft=Draft().sample("a" * 80 + "b"))),

@@ -149,6 +149,8 @@ enum rp_severity { RP_SEVERITY_ERROR, RP_SEVERITY_WARNING, RP_SEVERITY_INFO, RP_
       "Compare the stacks with `rumprof top`. The margin is in points of the total.")              \
     X(EXPECT_SUM, "expect-sum", ERROR,                                                             \
       "Compare the stacks with `rumprof top`. A sample that matches two entries counts twice.")    \
+    X(EXPECT_NO_MATCH, "expect-no-match", WARNING,                                                 \
+      "Compare the pattern and the labels with `rumprof top --folded`, or profile for longer.")    \
     X(EXPECT_EXCUSED, "expect-excused", INFO,                                                      \
       "Nothing needs doing: allow_first_profile_failure is set.")                                  \
     X(EXPECT_TOO_COSTLY, "expect-too-costly", ERROR,                                               \

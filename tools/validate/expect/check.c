@@ -1,4 +1,7 @@
-/* The arithmetic is prof-correctness's, so that both give a file the same verdict. */
+/*
+ * The arithmetic is prof-correctness's, so that both find the same errors. A check that passes only
+ * because its margin reaches down to nothing is a warning here, and does not count as held.
+ */
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -52,11 +55,24 @@ void rp_expectation_choose(struct rp_expectation *expectation, const rp_names *p
     }
 }
 
-static bool holds(struct check *check, bool verdict)
+/* From best to worst. */
+enum verdict { HELD, UNPROVEN, FAILED };
+
+static enum verdict judge(struct check *check, bool is_within_margin, bool is_proven)
 {
     check->expectation->checks_made++;
-    check->expectation->checks_held += verdict;
-    return verdict;
+    check->expectation->checks_held += is_within_margin && is_proven;
+    return !is_within_margin ? FAILED : is_proven ? HELD : UNPROVEN;
+}
+
+/* Without names, a pattern that asks for one cannot even show that its function is absent. */
+static bool is_proven(const struct check *check, const struct rp_expected_stack *stack,
+                      int64_t expected, int64_t actual)
+{
+    if (actual != 0 || expected != 0)
+        return actual != 0;
+    return !stack || rp_intern_table_count(&check->profile->functions) > 0 ||
+           rp_pattern_match(stack->pattern, "", 0) > 0;
 }
 
 static enum rp_rule unless_excused(const struct check *check, enum rp_rule rule)
@@ -65,15 +81,19 @@ static enum rp_rule unless_excused(const struct check *check, enum rp_rule rule)
 }
 
 /* With no `stack`, it is the sum of all the entries. */
-static void check_value(struct check *check, const struct rp_expected_stack *stack, int64_t actual)
+static enum verdict check_value(struct check *check, const struct rp_expected_stack *stack,
+                                int64_t actual)
 {
-    double expected = (double)(stack ? stack->value : check->type->sum).value;
+    int64_t stated = (stack ? stack->value : check->type->sum).value;
+    double expected = (double)stated;
     int64_t margin = stack ? stack->margin : check->type->margin;
     if (check->expectation->scales_by_duration && check->profile->duration_ns > 0)
         expected *= (double)check->profile->duration_ns / (double)RP_SECOND;
     double error_percent = fabs(((double)actual - expected) / fmax(expected, DBL_TRUE_MIN) * 100);
-    if (holds(check, error_percent <= (double)margin))
-        return;
+    enum verdict verdict =
+        judge(check, error_percent <= (double)margin, is_proven(check, stack, stated, actual));
+    if (verdict != FAILED)
+        return verdict;
     json_t *figures = RP_FIGURES({"actual", actual}, {"margin", margin});
     json_object_set_new(figures, "expected", json_real(expected));
     rp_findings_add_each(
@@ -81,14 +101,18 @@ static void check_value(struct check *check, const struct rp_expected_stack *sta
         figures, "%s of %s%.600s%s is %" PRId64 ", and should be %.0f within %" PRId64 "%%.",
         check->type->name, stack ? "/" : "all entries", stack ? stack->text : "", stack ? "/" : "",
         actual, expected, margin);
+    return FAILED;
 }
 
-static void check_percent(struct check *check, const struct rp_expected_stack *stack,
-                          int64_t actual, int64_t total)
+static enum verdict check_percent(struct check *check, const struct rp_expected_stack *stack,
+                                  int64_t actual, int64_t total)
 {
     double exact = total ? (double)truncl((long double)actual * 100 / (long double)total) : 0;
-    if (holds(check, fabs(exact - (double)stack->percent.value) <= (double)stack->margin))
-        return;
+    enum verdict verdict =
+        judge(check, fabs(exact - (double)stack->percent.value) <= (double)stack->margin,
+              is_proven(check, stack, stack->percent.value, actual));
+    if (verdict != FAILED)
+        return verdict;
     int64_t percent = (int64_t)fmax(fmin(exact, INT32_MAX), INT32_MIN);
     rp_findings_add_each(
         check->findings, unless_excused(check, RP_RULE_EXPECT_PERCENT),
@@ -96,6 +120,31 @@ static void check_percent(struct check *check, const struct rp_expected_stack *s
                    {"margin", stack->margin}),
         "%s of /%.600s/ is %" PRId64 "%%, and should be %" PRId64 "%% within %" PRId64 " points.",
         check->type->name, stack->text, percent, stack->percent.value, stack->margin);
+    return FAILED;
+}
+
+static void report_no_match(struct check *check, const struct rp_expected_stack *stack)
+{
+    rp_findings_add_each(
+        check->findings, unless_excused(check, RP_RULE_EXPECT_NO_MATCH), NULL,
+        "%s%.600s%s%s matches no %s, so what is expected of it is not confirmed.%s",
+        stack ? "/" : "", stack ? stack->text : "The sum of all entries", stack ? "/" : "",
+        stack && stack->labels.count ? " with its labels" : "", check->type->name,
+        rp_intern_table_count(&check->profile->functions) == 0
+            ? " The profile has no function names."
+            : "");
+}
+
+static enum verdict check_stack(struct check *check, const struct rp_expected_stack *stack,
+                                int64_t actual, int64_t total)
+{
+    /* Its only purpose is then to add to the sum. */
+    if (!stack->value.is_set && !stack->percent.is_set)
+        return is_proven(check, stack, check->type->sum.value, actual) ? HELD : UNPROVEN;
+    enum verdict of_value = stack->value.is_set ? check_value(check, stack, actual) : HELD;
+    enum verdict of_percent =
+        stack->percent.is_set ? check_percent(check, stack, actual, total) : HELD;
+    return RP_MAX(of_value, of_percent);
 }
 
 static void check_type(struct check *check)
@@ -119,14 +168,12 @@ static void check_type(struct check *check)
                                  stack->text, type->name);
             return;
         }
-        if (stack->value.is_set)
-            check_value(check, stack, sum);
-        if (stack->percent.is_set)
-            check_percent(check, stack, sum, total);
+        if (check_stack(check, stack, sum, total) == UNPROVEN)
+            report_no_match(check, stack);
         all = rp_value_add(all, sum);
     }
-    if (type->sum.is_set)
-        check_value(check, NULL, all);
+    if (type->sum.is_set && check_value(check, NULL, all) == UNPROVEN)
+        report_no_match(check, NULL);
 }
 
 void rp_expectation_check(struct rp_expectation *expectation, const char *path,
