@@ -8,8 +8,6 @@
 
 #define TOTAL_WINDOWS "windows"
 #define TOTAL_RECOVERED "recovered_windows"
-#define TOTAL_PROCESS_CPU "process_cpu_ns"
-#define TOTAL_PROFILER_CPU "profiler_cpu_ns"
 
 struct loss_total {
     char name[64];
@@ -54,8 +52,8 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
     rp_profile_add_total(profile, TOTAL_WINDOWS, 1);
     rp_profile_add_total(profile, TOTAL_RECOVERED, recovered);
     if (begin->records_cpu_time)
-        rp_profile_add_total(profile, TOTAL_PROCESS_CPU, window->process_cpu_ns);
-    rp_profile_add_total(profile, TOTAL_PROFILER_CPU, rp_profiler_cpu_ns(window));
+        rp_profile_add_total(profile, RP_TOTAL_PROCESS_CPU, window->process_cpu_ns);
+    rp_profile_add_total(profile, RP_TOTAL_PROFILER_CPU, rp_profiler_cpu_ns(window));
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
         rp_profile_add_total(profile, loss_total(loss).name,
                              (int64_t)RP_MIN(window->losses[loss], INT64_MAX));
@@ -79,9 +77,9 @@ struct rp_export_totals rp_export_totals(const struct rp_profile *profile)
     struct rp_export_totals totals = {
         .windows = rp_profile_total(profile, TOTAL_WINDOWS),
         .recovered_windows = rp_profile_total(profile, TOTAL_RECOVERED),
-        .process_cpu_ns = rp_profile_total(profile, TOTAL_PROCESS_CPU),
+        .process_cpu_ns = rp_profile_total(profile, RP_TOTAL_PROCESS_CPU),
         .outside_cpu_ns = rp_profile_total(profile, RP_TOTAL_OUTSIDE_CPU),
-        .profiler_cpu_ns = rp_profile_total(profile, TOTAL_PROFILER_CPU),
+        .profiler_cpu_ns = rp_profile_total(profile, RP_TOTAL_PROFILER_CPU),
     };
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
         totals.losses[loss] = rp_profile_total(profile, loss_total(loss).name);

@@ -21,6 +21,8 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
 /* Of those, the tags alone. */
 void rp_add_tags(struct rp_profile *profile, const struct rp_window *window, bool recovered);
 
+#define RP_TOTAL_PROCESS_CPU "process_cpu_ns"
+#define RP_TOTAL_PROFILER_CPU "profiler_cpu_ns"
 /* The total of CPU time that the kernel reported for a run, but that none of its windows holds. */
 #define RP_TOTAL_OUTSIDE_CPU "outside_cpu_ns"
 

@@ -164,6 +164,38 @@ def test_the_kernels_cpu_total_stays_only_with_all_of_its_samples(sandbox, intak
     assert "process_cpu_ns" not in intake.merged().totals
 
 
+def totals(**values):
+    return [f"#total.{name}={value}" for name, value in values.items()]
+
+
+def test_a_merge_of_whole_uploads_keeps_each_total_that_they_all_have(intake):
+    cpu = {"windows": 1, "process_cpu_ns": 1100, "outside_cpu_ns": 5, "profiler_cpu_ns": 100}
+    intake.add("service:shop,profiling_cohort:cpu", comments=totals(**cpu))
+    for at in 1, 2:
+        intake.add("service:shop,profiling_cohort:control", [{"view": "cart"}], at, [WALL],
+                   comments=totals(windows=1, profiler_cpu_ns=30))
+    for query in {"cohort": "control"}, {"view": "cart"}, {"from": time_text(1)}, {"upload": "2,3"}:
+        merged = intake.merged(**query)
+        assert (merged.totals, merged.notes) == ({"windows": 2, "profiler_cpu_ns": 60}, []), query
+    assert intake.merged(cohort="cpu").totals == intake.merged(cohort="cpu", type=WALL).totals == cpu
+    assert intake.merged().totals == {"windows": 3, "profiler_cpu_ns": 160}
+    assert [upload["profile"]["totals"]["profiler_cpu_ns"]
+            for upload in intake.get("page.json", cohort="control")["uploads"]] == [30, 30]
+    intake.add("service:foreign", at=3)
+    assert intake.merged().totals == {"windows": 3} and "CPU totals" in intake.merged().notes[-1]
+
+
+def test_a_merge_of_part_of_a_window_has_no_cpu_totals(intake):
+    whole = {"windows": 1, "process_cpu_ns": 2100, "profiler_cpu_ns": 100}
+    early = {"wall": 10, "end": 10}
+    intake.add(samples=[early | {"view": "cart"}], comments=["#part=0+1/2", *totals(**whole)])
+    intake.add(samples=[early], comments=["#part=1+1/2"])
+    assert intake.merged().totals == whole
+    for query in {"upload": 1}, {"view": "cart"}, {"until": START_NS + SECOND // 2}:
+        merged = intake.merged(**query)
+        assert merged.totals == {"windows": 1} and "Only parts" in merged.notes[-1], query
+
+
 def test_the_fixtures_arrive_with_their_totals_and_reach_the_page(sandbox, intake):
     assert sandbox.rumprof("fixtures", "made").returncode == 0
     requests = sorted(sandbox.folder.glob("made/*/request.http"))

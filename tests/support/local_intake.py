@@ -39,7 +39,7 @@ def make_event(tags, at=0, session=SESSION, **more):
 
 
 def make_upload(tags="service:shop", samples=({},), at=0, types=(pprof.WALL, pprof.CPU),
-                unit="nanoseconds", **event):
+                unit="nanoseconds", comments=(), **event):
     """The second that is `at` seconds after START_NS.
 
     A sample may give its `function`, `view`, `wall` and `cpu` (the values of the first two types),
@@ -66,6 +66,7 @@ def make_upload(tags="service:shop", samples=({},), at=0, types=(pprof.WALL, ppr
         if view := given.get("view"):
             sample.label.add(key=string("rum.view_id"), str=string(f"id of {view}"))
             sample.label.add(key=string("trace endpoint"), str=string(view))
+    message.comment.extend(map(string, comments))
     message.string_table.extend(text.encode() for text in strings)
     return multipart(("event", make_event(tags, at, **event)),
                      ("profile.pprof", gzip.compress(message.SerializeToString(), mtime=0)))

@@ -6,8 +6,8 @@
 
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
-#include "proto/sample_types.h"
 #include "tools/intake/pages/sample_filter.h"
+#include "tools/intake/pages/total_coverage.h"
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/store/saved_request.h"
 
@@ -20,7 +20,7 @@ struct merge {
     struct rp_merge_options options;
     size_t merged, without_views, without_times;
     bool cut_samples, periods_differ;
-    bool cpu_totals_hold; /* the CPU totals cover exactly the merged samples */
+    struct rp_total_coverage coverage;
 };
 
 static bool contains(const json_t *array, const json_t *value)
@@ -99,14 +99,6 @@ static int choose_types(struct merge *merge, const json_t *filter, const json_t 
     return result;
 }
 
-static bool has_total(const struct rp_profile *profile, const char *name)
-{
-    for (size_t i = 0; i < profile->totals.count; i++)
-        if (strcmp(rp_profile_string(profile, profile->totals.items[i].name), name) == 0)
-            return true;
-    return false;
-}
-
 static bool has_same_period(const struct rp_profile *a, const struct rp_profile *b)
 {
     return a->period == b->period &&
@@ -134,14 +126,13 @@ static int add_profile(struct merge *merge, struct rp_profile *profile, const js
     profile->start_epoch_ns = rp_member_number(upload, "start_ns", 0);
     profile->duration_ns = rp_member_number(upload, "end_ns", 0) - profile->start_epoch_ns;
     struct rp_sample_losses losses;
-    if (rp_sample_filter_apply(profile, &merge->sample_filter, &losses) != 0)
+    if (rp_total_coverage_add(&merge->coverage, profile) != 0 ||
+        rp_sample_filter_apply(profile, &merge->sample_filter, &losses) != 0)
         return rp_fail(error, -ENOMEM, "out of memory");
     merge->without_views += losses.lacks_views;
     merge->without_times += losses.lacks_times;
     merge->cut_samples |= losses.cut_samples;
-    merge->cpu_totals_hold &=
-        !losses.lost_samples && !losses.cut_samples && has_total(profile, "process_cpu_ns") &&
-        rp_profile_find_type(profile, rp_sample_types[RP_SAMPLE_CPU].name) >= 0;
+    merge->coverage.is_partial |= losses.is_partial;
     merge->periods_differ |= merge->merged++ > 0 && !has_same_period(&merge->profile, profile);
     if (rp_export_merge(&merge->profile, profile, &merge->options, error) != 0)
         return -EIO;
@@ -164,15 +155,6 @@ static int add_upload(struct merge *merge, struct rp_database *database, const j
         result = add_profile(merge, &profile, upload, error);
     rp_profile_free(&profile);
     return result;
-}
-
-static void drop_cpu_totals(struct rp_profile *profile)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < profile->totals.count; i++)
-        if (!strstr(rp_profile_string(profile, profile->totals.items[i].name), "_cpu_ns"))
-            profile->totals.items[kept++] = profile->totals.items[i];
-    profile->totals.count = kept;
 }
 
 static void finish(struct merge *merge)
@@ -198,8 +180,7 @@ static void finish(struct merge *merge)
                                MAX_TIMED_SAMPLES);
     if (merge->periods_differ)
         profile->period = 0;
-    if (!merge->cpu_totals_hold)
-        drop_cpu_totals(profile);
+    rp_total_coverage_apply(&merge->coverage, profile);
 }
 
 int rp_merge_uploads(struct rp_database *database, const json_t *filter, const json_t *selection,
@@ -210,7 +191,6 @@ int rp_merge_uploads(struct rp_database *database, const json_t *filter, const j
         .sample_filter = {rp_member_text(filter, "view"), rp_member_text(filter, "session"),
                           rp_member_number(filter, "from", 0),
                           rp_member_number(filter, "until", INT64_MAX), types},
-        .cpu_totals_hold = true,
     };
     int64_t samples = 0;
     for (size_t i = 0; i < json_array_size(selection); i++)
@@ -228,6 +208,7 @@ int rp_merge_uploads(struct rp_database *database, const json_t *filter, const j
         result = rp_profile_write(&merge.profile, out, error);
     }
     rp_profile_free(&merge.profile);
+    rp_total_coverage_free(&merge.coverage);
     json_decref(types);
     return result;
 }

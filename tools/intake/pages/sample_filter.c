@@ -86,8 +86,9 @@ static void keep_samples(struct rp_profile *profile, const struct rp_sample_filt
                 profile->types.count * sizeof(int64_t));
         profile->samples.items[kept++] = profile->samples.items[i];
     }
-    losses->lost_samples = kept < profile->samples.count;
-    losses->lacks_views = filter->view && losses->lost_samples && !any_view;
+    bool lost_samples = kept < profile->samples.count;
+    losses->is_partial = lost_samples || partly;
+    losses->lacks_views = filter->view && lost_samples && !any_view;
     profile->samples.count = kept;
     if (partly) {
         profile->start_epoch_ns = range.start_ns;

@@ -17,7 +17,8 @@ struct rp_sample_filter {
 
 /* What the merged profile's comments must tell its reader. */
 struct rp_sample_losses {
-    bool lost_samples, cut_samples;
+    bool is_partial; /* samples, or a part of the profile's time span, were left out */
+    bool cut_samples;
     bool lacks_views, lacks_times; /* so samples that may belong were left out */
 };
 
