@@ -1,9 +1,11 @@
 #include "exporter/event.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/encoding/json.h"
 #include "exporter/comments.h"
+#include "exporter/stacks.h"
 
 struct view_times {
     int64_t cpu_ns, wait_ns;
@@ -113,6 +115,26 @@ void rp_describe_rum(struct rp_profile *profile, json_t *event, const struct rp_
     describe_events(profile, event, window, RP_EVENT_LONG_TASK, "long_task");
 }
 
+static bool lacks_name(const struct rp_profile *profile, struct rp_location location)
+{
+    if (location.line_count == 0)
+        return true;
+    uint32_t id = rp_profile_function(profile, location.lines[0].function).name;
+    return !id || strstr(rp_profile_string(profile, id), RP_UNNAMED_INFIX);
+}
+
+bool rp_describe_symbols(const struct rp_profile *profile, json_t *event)
+{
+    for (uint32_t id = 1; !profile->failed && id <= rp_intern_table_count(&profile->locations);
+         id++) {
+        struct rp_location location = rp_profile_location(profile, id);
+        if (location.mapping && profile->mappings.items[location.mapping - 1].build_id &&
+            lacks_name(profile, location))
+            return json_object_set_new(event, "remote_symbols", json_true()) == 0;
+    }
+    return true;
+}
+
 static bool set_text(json_t *event, const char *key, const char *text)
 {
     return !*text || json_object_set_new(event, key, rp_json_of_text(text)) == 0;
@@ -131,7 +153,7 @@ void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, siz
                   (json_int_t)rp_value_add(profile->start_epoch_ns, profile->duration_ns), "tags");
     bool whole = event && set_text(event, "application_id", windows->session.application_id) &&
                  set_text(event, "session_id", windows->session.session_id) &&
-                 json_object_update(event, rum) == 0;
+                 json_object_update(event, rum) == 0 && rp_describe_symbols(profile, event);
     size_t cursor = 0;
     for (const char *tag; whole && (tag = rp_next_comment(&first, RP_COMMENT_TAG, &cursor));)
         whole = json_array_append_new(json_object_get(event, "tags"), json_string(tag)) == 0;

@@ -23,6 +23,12 @@ int64_t rp_server_epoch_ns(const struct rp_window *window, uint64_t epoch_ns);
 void rp_describe_rum(struct rp_profile *profile, json_t *event, const struct rp_window *window,
                      const rp_slices *slices);
 
+/*
+ * Sets "remote_symbols" in `event` if a frame lacks its name, and a backend could find that by its
+ * file's build id. Takes any tool's profile. False when memory ran out.
+ */
+bool rp_describe_symbols(const struct rp_profile *profile, json_t *event);
+
 /* Appends the event, which ends in the members of `rum`. Sets out->failed on failure. */
 void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, size_t count,
                      const struct rp_profile *profile, json_t *rum);

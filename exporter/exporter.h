@@ -32,7 +32,8 @@ struct rp_export {
      *    "tags": ["service:shop", ..., "runtime-id:UUID", "profile_seq:0", "recovered:true"],
      *    "application_id": "UUID", "session_id": "UUID",
      *    "views": [{"id", "name", "start_ns", "duration_ns", "cpu_ns", "wait_ns"}, ...],
-     *    "rum_events": [{"id", "type", "name", "start_ns", "duration_ns"}, ...]}
+     *    "rum_events": [{"id", "type", "name", "start_ns", "duration_ns"}, ...],
+     *    "remote_symbols": true}
      */
     struct rp_buffer event;
     /* Files that were gone or replaced. Their frames keep addresses and build ids. */

@@ -91,7 +91,8 @@ static struct rp_line stripped_line(struct rp_profile *profile, const char *path
 {
     const char *slash = strrchr(path, '/');
     char name[NAME_MAX + 32];
-    snprintf(name, sizeof name, "%.*s+0x%" PRIx64, NAME_MAX, slash ? slash + 1 : path, start);
+    snprintf(name, sizeof name, "%.*s" RP_UNNAMED_INFIX "%" PRIx64, NAME_MAX,
+             slash ? slash + 1 : path, start);
     return plain_line(profile, name);
 }
 

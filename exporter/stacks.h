@@ -9,6 +9,9 @@
 #include "exporter/accounting.h"
 #include "exporter/symbolizer/cache.h"
 
+/* Stands between the file and the offset that take the place of a missing name. */
+#define RP_UNNAMED_INFIX "+0x"
+
 /*
  * Adds the stacks that the slices use, and changes each slice's `stack` to an id in the profile.
  * Returns how many modules could not be opened. Sets profile->failed when memory runs out.

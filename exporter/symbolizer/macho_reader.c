@@ -1,4 +1,5 @@
 /* Reads the symbols and functions of a 64-bit Mach-O file, thin or fat, which is never trusted. */
+#include <ctype.h>
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -247,8 +248,11 @@ bool rp_macho_read(struct rp_binary *binary, const struct rp_module_record *modu
                    uint64_t process_id, const struct rp_debug_search *search)
 {
     (void)process_id;
-    char copy[PATH_MAX];
-    return (rp_debug_file_path(copy, search, module->build_id) &&
-            read_file(binary, copy, module->build_id)) ||
-           read_file(binary, module->path, module->build_id);
+    char copy[PATH_MAX], hex[RP_BUILD_ID_SIZE] = "";
+    size_t length = 0;
+    for (const char *at = module->build_id; *at && length + 1 < sizeof hex; at++)
+        if (*at != '-')
+            hex[length++] = (char)tolower((unsigned char)*at);
+    return (rp_debug_file_path(copy, search, hex) && read_file(binary, copy, hex)) ||
+           read_file(binary, module->path, hex);
 }

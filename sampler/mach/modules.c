@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "base/sys.h"
+#include "base/uuid.h"
 #include "sampler/mach/dyld.h"
 #include "sampler/mach/functions.h"
 #include "sampler/mach/image.h"
@@ -16,7 +17,7 @@
 struct entry {
     struct rp_module module;
     struct rp_mach_image image;
-    char build_id[2 * RP_MACH_UUID_SIZE + 1];
+    char build_id[RP_UUID_SIZE];
     char path[MAX_PATH];
     struct rp_mach_bookmarks bookmarks;
 };
@@ -47,8 +48,10 @@ static void describe(struct rp_modules *modules, struct entry *entry)
     struct rp_sys_status file = {0};
     char *digit = entry->build_id;
     for (size_t i = 0; image->has_uuid && i < sizeof image->uuid; i++) {
-        *digit++ = "0123456789abcdef"[image->uuid[i] / 16];
-        *digit++ = "0123456789abcdef"[image->uuid[i] % 16];
+        if (i == 4 || i == 6 || i == 8 || i == 10)
+            *digit++ = '-';
+        *digit++ = "0123456789ABCDEF"[image->uuid[i] / 16];
+        *digit++ = "0123456789ABCDEF"[image->uuid[i] % 16];
     }
     *digit = '\0';
     if (!image->has_uuid)

@@ -81,7 +81,7 @@ struct rp_module_record {
     uint64_t file_offset;  /* of `start` */
     uint64_t bias;         /* an address in the process minus the same address in the file */
     const char *path;      /* absolute where that is known, or "[vdso]" */
-    const char *build_id;  /* lower-case hex, or empty */
+    const char *build_id;  /* lower-case hex, a Mach-O UUID as Apple writes it, or empty */
     /* Stand in for a missing build id; both 0 when unknown. */
     uint64_t file_size, file_modified_epoch_ns;
 };

@@ -110,7 +110,7 @@ def profiles(sandbox):
             "--endpoint", server.url, "--application-id", sdk.APPLICATION, "--session-id",
             sdk.PICKED], env=sdk.TOKEN)
         (request,) = server.accepted
-    yield from (f"tag {key}" for key in request.tags if key != "recovered")
+    yield from (f"tag {key}" for key in request.tags if key not in ("recovered", "remote_symbols"))
     yield from (f"comment #total.{name}" for name in profile.totals if name != "outside_cpu_ns")
     yield from (f"{kind.lower()} {name}" for kind, name in in_source(
         r'^#define RP_(LABEL|COMMENT)_\w+ "(.+?)"'))

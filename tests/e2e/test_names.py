@@ -10,6 +10,8 @@ import threading
 import pytest
 
 from support import pprof, programs
+from support.fixtures import write_fixtures
+from support.intake import Intake
 
 CHAIN = ["leaf", "inlined", "outer", "main"]
 
@@ -80,6 +82,19 @@ def test_a_stripped_function_is_not_named_after_an_export(sandbox):
     assert names(frames)[:3] == [*stripped_names(debug, ["leaf"]), "outer", "main"]
     assert not frames[0].mapping.has_functions
     assert f"Build ID: {frames[0].mapping.build_id}\n" in tool("readelf", "-n", program)
+
+
+@pytest.mark.parametrize("protocol", ["datadog", "rum"])
+def test_an_upload_asks_the_backend_for_names_only_if_it_lacks_some(sandbox, protocol):
+    program, _ = split(sandbox)
+    with Intake() as intake:
+        options = ["--endpoint", intake.url, "--protocol", protocol]
+        sandbox.profile(program, options=options)
+        named = write_fixtures(sandbox) / "wall-only/wall.pprof"
+        for file in "profile.pprof", "fixtures/ios/wall.pprof", named:
+            assert sandbox.rumprof("send", file, *options).returncode == 0
+    assert [request.tags.get("remote_symbols") for request in intake.requests] == [
+        "yes", "yes", "yes", None]
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids=["build id", "checksum"])

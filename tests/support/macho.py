@@ -29,7 +29,7 @@ def commands(file):
 
 
 def uuid(file):
-    return re.search(r"uuid (\S+)", commands(file))[1].replace("-", "").lower()
+    return re.search(r"uuid (\S+)", commands(file))[1]
 
 
 def text_segment(file):

@@ -8,6 +8,7 @@
 #include "base/encoding/json.h"
 #include "base/text.h"
 #include "exporter/comments.h"
+#include "exporter/event.h"
 #include "tools/inputs/times.h"
 
 struct span {
@@ -165,6 +166,7 @@ static void write_event(struct rp_send_file *file, const struct rp_profile *prof
     add_id(&describer, "session_id", json_object_get(sent, "session.id"), RP_LABEL_SESSION_ID);
     add_listed(&describer, "views", RP_COMMENT_VIEW);
     add_listed(&describer, "rum_events", RP_COMMENT_RUM_EVENT);
+    describer.failed |= !rp_describe_symbols(profile, describer.event);
     rp_json_append(&file->event, describer.failed ? NULL : describer.event, JSON_COMPACT);
     json_decref(describer.event);
 }

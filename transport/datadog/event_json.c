@@ -54,6 +54,9 @@ static void join_tags(const struct rp_entry_event *event, const struct rp_event_
     if (style->tags_application && event->application_id &&
         !find_tag(event->tags, "rum.application_id"))
         append_tag(list, "rum.application_id", event->application_id);
+    if (json_is_true(json_object_get(event->root, "remote_symbols")) &&
+        !find_tag(event->tags, "remote_symbols"))
+        append_tag(list, "remote_symbols", "yes");
 }
 
 static const char *text_of(const json_t *object, const char *key)

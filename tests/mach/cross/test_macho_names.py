@@ -82,7 +82,7 @@ def test_a_stripped_function_has_its_start_until_a_copy_names_it(built, export, 
         (NAMES | {"__ZL8discounti": f"app+{start:#x}"}).values())
     assert not profile.mappings[0].has_functions
 
-    uuid = macho.uuid(original)
+    uuid = macho.uuid(original).replace("-", "").lower()
     (tmp_path / ".build-id" / uuid[:2]).mkdir(parents=True)
     shutil.copy(original, tmp_path / ".build-id" / uuid[:2] / f"{uuid[2:]}.debug")
     assert export(app, original).samples[0].stack == twice(NAMES.values())

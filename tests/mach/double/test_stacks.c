@@ -126,9 +126,9 @@ static void records_images_with_uuid_and_slide(void **state)
     WAITING_AT(FUNCTION(SYSTEM, 599) + IN_KERNEL, FUNCTION(APP, 598), FUNCTION(APP, 40),
                FUNCTION(DYLD, 0));
     session_profile(RP_SECOND);
-    assert_mapping(0, "/Applications/Shop.app/app", APP, "6162636465666768696a6b6c6d6e6f70");
-    assert_mapping(1, "/usr/lib/dyld", DYLD, "6465666768696a6b6c6d6e6f70717273");
-    assert_mapping(2, "/usr/lib/system/kernel", SYSTEM, "6b6c6d6e6f707172737475767778797a");
+    assert_mapping(0, "/Applications/Shop.app/app", APP, "61626364-6566-6768-696A-6B6C6D6E6F70");
+    assert_mapping(1, "/usr/lib/dyld", DYLD, "64656667-6869-6A6B-6C6D-6E6F70717273");
+    assert_mapping(2, "/usr/lib/system/kernel", SYSTEM, "6B6C6D6E-6F70-7172-7374-75767778797A");
     /* Without its file, a frame is named by where its function starts in that file. */
     const char *names[] = {"kernel+0x180426700", "app+0x100026600", "app+0x100003800",
                            "dyld+0x1000"};

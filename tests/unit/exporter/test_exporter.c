@@ -107,7 +107,8 @@ static void describes_a_window(void **state)
     assert_string_equal(export.event.data,
                         "{\"start_ns\":1700000000000000000,\"end_ns\":1700000001000000000,"
                         "\"tags\":[\"service:shop\xef\xbf\xbd\",\"runtime-id:R\",\"profile_seq:4\","
-                        "\"recovered:true\"],\"session_id\":\"" SESSION "\"}");
+                        "\"recovered:true\"],\"session_id\":\"" SESSION
+                        "\",\"remote_symbols\":true}");
     assert_string_equal(rp_profile_string(profile, profile->default_type), "wall-time");
     assert_int_equal(profile->samples.count, 1);
     assert_int_equal(profile->samples.items[0].end_epoch_ns, START_NS + RP_SECOND);
