@@ -36,7 +36,7 @@ struct rp_wire_event;
 struct rp_multipart_form {
     const char *pprof_file;
     const char *ending; /* after the last boundary */
-    bool needs_rum_events, has_request_id;
+    bool needs_rum_events, has_request_id, names_runtime;
 };
 
 struct rp_protocol_ops {

@@ -10,6 +10,8 @@
 #include "transport/protocol.h"
 
 #define RP_RUM_EVENTS_FILE "rum-mobile-events.json"
+/* The member of event.json that only the rum protocol has. */
+#define RP_RUM_RUNTIME_KEY "runtime"
 
 /* The event as an entry stores it, which is the same for every protocol. */
 struct rp_entry_event {

@@ -20,6 +20,7 @@ TOTALS = {
     "launch": {WALL: 2000 * MS, CPU: 1500 * MS},
     "recovered": {WALL: 12000 * MS, CPU: 3800 * MS},
     "ios": {WALL: 2000 * 9900990, CPU: 4980 * MS},
+    "ios-newer": {WALL: 2000 * 9900990, CPU: 4980 * MS},
 }
 
 
@@ -71,7 +72,7 @@ def test_the_totals_are_those_of_the_request(folder, name):
                 ).read_bytes() == data
 
 
-@pytest.mark.parametrize("name", NAMES[:-1])
+@pytest.mark.parametrize("name", NAMES[:-2])
 def test_the_prof_correctness_file_holds_exactly(folder, name):
     profile = read_request(folder / name / "request.http").profile
     kinds = json.loads((folder / name / "expected_profile.json").read_text())["stacks"]
@@ -96,20 +97,23 @@ def test_each_is_what_its_name_says(folder):
         (folder / "recovered" / "rum-mobile-events.json").read_text())[0]
 
 
-def test_the_ios_request_has_that_sdks_shape(folder):
-    sent = read_request(folder / "ios" / "request.http")
+@pytest.mark.parametrize("name, part, start", [("ios", "wall.pprof", 38),
+                                               ("ios-newer", "profile.pprof", 48)])
+def test_the_ios_request_has_that_sdks_shape(folder, name, part, start):
+    sent = read_request(folder / name / "request.http")
     request, boundary = inflated(sent), sent.headers.get_boundary()
     assert sent.body[:2] == b"\x78\x5e" and sent.body == zlib.compress(request.body, 5)
     assert re.fullmatch("[0-9A-F-]{36}", boundary) and request.body.endswith(b"\r\n--%s--"
                                                                              % boundary.encode())
     assert sent.headers["DD-EVP-ORIGIN"] == "ios" and sent.key is None
-    assert list(request.parts) == ["event", "wall.pprof", "rum-mobile-events.json"]
+    assert list(request.parts) == ["event", *request.event["attachments"]]
+    assert request.event["attachments"] == [part, "rum-mobile-events.json"]
     assert list(request.tags) == ["service", "version", "sdk_version", "profiler_version",
                                   "runtime_version", "env", "source", "language", "format",
                                   "remote_symbols", "operation"]
     event, events = request.event, json.loads(request.parts["rum-mobile-events.json"])
     assert (event["family"], event["runtime"], event["version"]) == ("ios", "ios", "4")
-    assert (event["start"], event["view.name"]) == ("2026-01-01T00:00:38.010Z", ["Checkout"])
+    assert (event["start"], event["view.name"]) == (f"2026-01-01T00:00:{start}.010Z", ["Checkout"])
     assert [event[f"{x['type']}.id"] for x in events] == [[x["id"]] for x in events] != []
 
 

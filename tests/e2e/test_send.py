@@ -72,7 +72,7 @@ def test_saved_requests_go_out_byte_for_byte(sandbox, folder):
             assert request.headers[header] == saved.headers[header]
     assert result.stdout.splitlines()[2].split() == [
         "accepted", "datadog", "fixtures/zero-cpu/request.http:", "HTTP", "202"]
-    assert "accepted 6 of 6 uploads" in result.stderr
+    assert "accepted 7 of 7 uploads" in result.stderr
 
 
 @pytest.mark.parametrize("protocol, part", [("datadog", "profile.pprof"), ("rum", "wall.pprof")])
@@ -80,10 +80,29 @@ def test_every_fixture_in_either_datadog_protocol(sandbox, folder, protocol, par
     for name, request in zip(NAMES, sent(sandbox, folder, "--protocol", protocol), strict=True):
         saved = inflated(read_request(folder / name / "request.http"))
         assert totals(request.profile) == expected_totals(folder / name)["total"]
-        assert {"event", *request.event["attachments"]} == set(request.parts) > {part}
+        assert {"event", *request.event["attachments"]} == set(request.parts)
+        assert ("profile.pprof" if name == "ios-newer" else part) in request.parts
+        assert ("runtime" in request.event) == (protocol == "rum")
         assert (request.start_ns, request.end_ns) == (saved.start_ns, saved.end_ns)
         for key in "family", "application.id", "session.id", "view.id", "vital.id":
             assert request.event.get(key) == saved.event.get(key)
+
+
+def test_a_protocol_is_known_by_its_event_and_not_by_the_names_of_its_parts(sandbox, folder):
+    ios = inflated(read_request(folder / "ios" / "request.http"))
+    node = {"family": "node", "info": {"runtime": {"engine": "nodejs"}}}
+    intake = LocalIntake(sandbox)
+    for protocol, part, event in [("rum", "profile.pprof", ios.event),
+                                  ("datadog", "wall.pprof", node)]:
+        event = event | {"attachments": [part, "rum-mobile-events.json"]}
+        body = multipart(("event", json.dumps(event).encode()), (part, ios.parts["wall.pprof"]),
+                         ("rum-mobile-events.json", ios.parts["rum-mobile-events.json"]))
+        assert intake.post(body)[0] == 202 and intake.uploads[-1]["protocol"] == protocol
+        (sandbox.folder / "saved").write_bytes(saved_request(body))
+        for options in [], ["--protocol", protocol]:
+            request, = sent(sandbox, "saved", *options)
+            assert request.body == body
+            assert ("DD-REQUEST-ID" in request.headers) == (protocol == "rum")
 
 
 def test_every_fixture_to_pyroscope_and_back(sandbox, folder):
@@ -94,7 +113,7 @@ def test_every_fixture_to_pyroscope_and_back(sandbox, folder):
             kind.removesuffix("-time"): total
             for kind, total in expected_totals(folder / name)["total"].items()}
         assert re.match("shop{.*env=fixture", query(request)["name"])
-        assert began_ns - 50 * SECOND < int(query(request)["from"]) < time.time_ns()
+        assert began_ns - 60 * SECOND < int(query(request)["from"]) < time.time_ns()
     (sandbox.folder / "saved").write_bytes(saved_request(
         requests[-1].body, line=f"POST {requests[-1].path} HTTP/1.1"))
     back, = sent(sandbox, "saved")
@@ -114,7 +133,7 @@ def test_repeats_differ_only_in_times_and_ids(sandbox, folder):
         assert request.event.get("application.id") == saved.event.get("application.id")
         assert request.profile.mappings == saved.profile.mappings
         assert request.headers["Content-Encoding"] == saved.headers["Content-Encoding"]
-        assert request.key not in seen and (request.key == saved.key) == (name == "ios")
+        assert request.key not in seen and (request.key == saved.key) == name.startswith("ios")
         seen |= ids | {request.key} - {None}
     assert all(one.end_ns <= next.start_ns for one, next in zip(requests, requests[1:]))
     assert began_ns - SECOND < requests[-1].end_ns <= time.time_ns()
@@ -213,8 +232,8 @@ def test_keys_and_certificates_follow_the_services_rules(sandbox, folder):
         assert "--ca-file" in send(sandbox, intake, folder, status=1).stderr
         assert not intake.requests
         send(sandbox, intake, folder, "--ca-file", "ca.pem", "--client-token-file", "token")
-    assert [x.headers.get_all("DD-API-KEY") for x in intake.requests] == [["my-token"]] * 6
-    assert all("wall.pprof" in inflated(request).parts for request in intake.requests)
+    assert [x.headers.get_all("DD-API-KEY") for x in intake.requests] == [["my-token"]] * 7
+    assert all("runtime" in inflated(request).event for request in intake.requests)
 
 
 def test_a_passing_fault_is_retried_and_a_refusal_is_reported(sandbox, folder):
@@ -222,7 +241,7 @@ def test_a_passing_fault_is_retried_and_a_refusal_is_reported(sandbox, folder):
         result = send(sandbox, intake, "fixtures", status=1)
     assert [(line.split()[0], line[-3:]) for line in result.stdout.splitlines()] == [
         ("accepted", "202"), ("refused", "400"), ("refused", "500"), ("refused", "403")]
-    assert "accepted 1 of 6 uploads; 2 not tried" in result.stderr and "DD_API_KEY" in result.stderr
+    assert "accepted 1 of 7 uploads; 3 not tried" in result.stderr and "DD_API_KEY" in result.stderr
     first, again = intake.requests[:2]
     assert again.key == first.key and query(again) == {"ddtags": "retry_count:1,retry_after:503"}
 
@@ -231,7 +250,7 @@ def test_nobody_listens(sandbox, folder):
     with dead_endpoint() as url:
         result = sandbox.rumprof("send", folder, "--endpoint", url, "--retry-delay", "0.01")
     assert result.returncode == 1 and result.stdout.startswith("failed")
-    assert "intake is running" in result.stderr and "5 not tried" in result.stderr
+    assert "intake is running" in result.stderr and "6 not tried" in result.stderr
 
 
 def test_without_a_destination_nothing_is_sent(sandbox, folder):
@@ -261,12 +280,13 @@ def test_fresh_copies_still_validate_and_can_be_saved_and_sent_again(sandbox, fo
     options = ["--protocol", protocol, "--endpoint",
                intake.ingest if protocol == "pyroscope" else intake.endpoint]
     assert sandbox.rumprof("send", folder, "--repeat", "2", *options).returncode == 0
+    assert {upload["protocol"] for upload in intake.uploads} == {protocol}
     (sandbox.folder / "saved").mkdir()
     for number in intake.ids():
         (sandbox.folder / "saved" / f"{number}.http").write_bytes(
             intake.fetch(f"uploads/{number}/request.http"))
     checked = sandbox.rumprof("validate", "saved")
-    assert "12 files, 0 errors, 0 warnings" in checked.stdout, checked.stdout
+    assert "14 files, 0 errors, 0 warnings" in checked.stdout, checked.stdout
     assert sandbox.rumprof("send", "saved", "--fresh", *options).returncode == 0
     wall_ns = sum(expected_totals(folder / name)["total"][pprof.WALL] for name in NAMES)
     assert intake.merged().total(pprof.WALL) == 4 * wall_ns

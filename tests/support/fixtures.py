@@ -6,7 +6,7 @@ import zlib
 
 from support.intake import Request
 
-NAMES = ["wall-only", "wall-and-cpu", "zero-cpu", "launch", "recovered", "ios"]
+NAMES = ["wall-only", "wall-and-cpu", "zero-cpu", "launch", "recovered", "ios", "ios-newer"]
 
 
 def write_fixtures(sandbox, name="fixtures"):

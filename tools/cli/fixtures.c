@@ -21,7 +21,7 @@ const struct rp_command rp_fixtures_command = {
     .usage = "DIR",
     .summary = "write uploads with known totals, for testing a backend",
     .description =
-        "Writes six uploads, each in a folder of DIR, with the same bytes every time. A folder\n"
+        "Writes seven uploads, each in a folder of DIR, with the same bytes every time. A folder\n"
         "holds request.http, the parts of that request, and what a backend should find in it:\n"
         "totals.json, and expected_profile.json for prof-correctness.\n"
         "`rumprof send DIR --fresh --endpoint URL` uploads them all.\n",

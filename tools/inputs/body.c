@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "spool/files.h"
 #include "transport/wire_event.h"
 
@@ -147,6 +148,23 @@ static const struct rp_body_part *find_profile(const struct rp_body *body)
     return NULL;
 }
 
+/*
+ * The event of every RUM SDK names its runtime, and no other profiler's does. The parts' names say
+ * nothing: both kinds of client have used both wall.pprof and profile.pprof.
+ */
+static int identify_protocol(struct rp_body *body, struct rp_error *error)
+{
+    struct rp_bytes text = body->event->contents;
+    json_t *event = NULL;
+    if (text.size <= RP_BODY_MAX_JSON_SIZE &&
+        rp_json_parse(text.data, text.size, &event, NULL) == -ENOMEM)
+        return rp_fail(error, -ENOMEM, "out of memory");
+    body->protocol =
+        json_object_get(event, RP_RUM_RUNTIME_KEY) ? RP_PROTOCOL_RUM : RP_PROTOCOL_DATADOG;
+    json_decref(event);
+    return 0;
+}
+
 static int read_datadog(struct rp_body *body, struct rp_bytes type, struct rp_bytes bytes,
                         struct rp_error *error)
 {
@@ -161,10 +179,7 @@ static int read_datadog(struct rp_body *body, struct rp_bytes type, struct rp_by
     if (!body->profile || body->profile->contents.size == 0)
         return rp_fail(error, -EBADMSG,
                        "the part named profile.pprof or wall.pprof is missing or empty");
-    /* dd-trace for Node.js has a wall.pprof too, but no RUM events. */
-    bool rum = strcmp(body->profile->name, "wall.pprof") == 0 && body->rum_events;
-    body->protocol = rum ? RP_PROTOCOL_RUM : RP_PROTOCOL_DATADOG;
-    return 0;
+    return identify_protocol(body, error);
 }
 
 static int read_pyroscope(struct rp_body *body, struct rp_bytes type, struct rp_bytes format,

@@ -12,6 +12,7 @@
 
 #define RP_BODY_MAX_PARTS 32
 #define RP_BODY_NAME_SIZE 256
+#define RP_BODY_MAX_JSON_SIZE (8 * RP_MIB) /* parsed, it can take eighty times as much */
 
 struct rp_body_part {
     char name[RP_BODY_NAME_SIZE], file[RP_BODY_NAME_SIZE];

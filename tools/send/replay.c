@@ -19,10 +19,11 @@ static const struct rp_multipart_form *form_of(const struct rp_replay *replay)
 
 static bool adds_rum_events(const struct rp_replay *replay)
 {
-    return form_of(replay)->needs_rum_events && !replay->input->body.rum_events;
+    return changes_protocol(replay) && form_of(replay)->needs_rum_events &&
+           !replay->input->body.rum_events;
 }
 
-static void rename_attachments(const struct rp_replay *replay, struct rp_buffer *text)
+static void convert_event(const struct rp_replay *replay, struct rp_buffer *text)
 {
     const struct rp_body_part *profile = replay->input->body.profile;
     json_t *event;
@@ -36,6 +37,13 @@ static void rename_attachments(const struct rp_replay *replay, struct rp_buffer 
     }
     if (json_is_array(names) && adds_rum_events(replay))
         text->failed |= json_array_append_new(names, json_string(RP_RUM_EVENTS_FILE)) != 0;
+    json_t *family = json_object_get(event, "family");
+    if (form_of(replay)->names_runtime)
+        text->failed |=
+            json_object_set_new(event, RP_RUM_RUNTIME_KEY,
+                                family ? json_incref(family) : json_string("native")) != 0;
+    else
+        json_object_del(event, RP_RUM_RUNTIME_KEY);
     text->size = 0;
     rp_json_append(text, event, JSON_COMPACT);
     json_decref(event);
@@ -52,7 +60,7 @@ static int write_contents(const struct rp_replay *replay, const struct rp_body_p
              rp_fresh_json(replay->freshness, part->contents, contents) != 0)
         rp_buffer_append(contents, part->contents.data, part->contents.size);
     if (part == body->event && changes_protocol(replay))
-        rename_attachments(replay, contents);
+        convert_event(replay, contents);
     return result;
 }
 

@@ -9,8 +9,11 @@
 #include "transport/destination_options.h"
 #include "transport/request.h"
 
-static const struct rp_multipart_form form = {
-    .pprof_file = "wall.pprof", .ending = "", .needs_rum_events = true, .has_request_id = true};
+static const struct rp_multipart_form form = {.pprof_file = "wall.pprof",
+                                              .ending = "",
+                                              .needs_rum_events = true,
+                                              .has_request_id = true,
+                                              .names_runtime = true};
 
 static const struct rp_leading_tag leading_tags[] = {
     {"service", NULL},           {"version", NULL},
@@ -45,7 +48,7 @@ static void write_event(const struct rp_entry_event *event, struct rp_wire_event
     if (!wire->rum_events)
         return;
     json_t *object =
-        rp_event_json_create(event, wire, &style, json_pack("{s:s}", "runtime", "native"));
+        rp_event_json_create(event, wire, &style, json_pack("{s:s}", RP_RUM_RUNTIME_KEY, "native"));
     wire->text = rp_json_format(object, JSON_COMPACT);
     json_decref(object);
 }

@@ -207,8 +207,9 @@ static void an_upload_is_taken_apart_as_it_was_put_together(void)
     enum rp_protocol protocol = dice_below(2) ? RP_PROTOCOL_RUM : RP_PROTOCOL_DATADOG;
     bool is_rum = protocol == RP_PROTOCOL_RUM;
     char text[256];
-    snprintf(text, sizeof text, "{%s", dice_string(200));
-    struct rp_wire_event event = {text, .pprof_file = is_rum ? "wall.pprof" : "profile.pprof"};
+    snprintf(text, sizeof text, "{%s", is_rum ? "\"runtime\":\"ios\"}" : dice_string(200));
+    struct rp_wire_event event = {text,
+                                  .pprof_file = dice_below(2) ? "wall.pprof" : "profile.pprof"};
     event.rum_events = is_rum || dice_below(2) ? (char *)dice_string(200) : NULL;
     char boundary[32], header[96];
     snprintf(boundary, sizeof boundary, "B%016llX", (unsigned long long)dice_below(UINT64_MAX));

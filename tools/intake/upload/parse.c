@@ -14,7 +14,6 @@
 #include "transport/sha256.h"
 
 #define SMALL_PROFILE_SIZE (4 * RP_MIB)
-#define MAX_JSON_SIZE (8 * RP_MIB) /* parsed, it can take eighty times as much */
 #define KEY_SIZE 256
 
 struct parser {
@@ -79,9 +78,9 @@ static int read_event(struct parser *parser)
 {
     const struct rp_body_part *parts[] = {parser->body.event, parser->body.rum_events};
     for (size_t i = 0; i < RP_COUNT(parts); i++)
-        if (parts[i] && parts[i]->contents.size > MAX_JSON_SIZE)
+        if (parts[i] && parts[i]->contents.size > RP_BODY_MAX_JSON_SIZE)
             return rp_fail(parser->error, -EFBIG, "the part %s is past the limit of %zu MiB",
-                           parts[i]->name, MAX_JSON_SIZE / RP_MIB);
+                           parts[i]->name, RP_BODY_MAX_JSON_SIZE / RP_MIB);
     json_error_t problem;
     struct rp_bytes text = parser->body.event->contents;
     if (rp_json_parse(text.data, text.size, &parser->event, &problem) == -ENOMEM)
