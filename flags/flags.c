@@ -152,13 +152,21 @@ int rp_flag_set_text(struct rp_flag_layer *layer, enum rp_flag flag, const char 
     return rp_flag_refuse(flag, found, error);
 }
 
+bool rp_flag_fails_closed(enum rp_flag flag)
+{
+    enum rp_flag_type type = rp_flag_table[flag].type;
+    return type == RP_FLAG_BOOLEAN || type == RP_FLAG_PERCENT;
+}
+
 void rp_flag_keep_last_good(struct rp_flag_layer *layer, const struct rp_flag_layer *before)
 {
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++) {
-        if (layer->is_bad[flag]) {
-            layer->is_set[flag] = before->is_set[flag];
-            layer->values[flag] = before->values[flag];
-        }
+        if (!layer->is_bad[flag])
+            continue;
+        bool was_good = before->is_set[flag] && !before->is_unknown[flag];
+        layer->is_unknown[flag] = !was_good && rp_flag_fails_closed(flag);
+        layer->is_set[flag] = was_good || layer->is_unknown[flag];
+        layer->values[flag] = was_good ? before->values[flag] : 0;
     }
 }
 

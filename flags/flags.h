@@ -65,7 +65,8 @@ struct rp_flag_layer {
     bool is_set[RP_FLAG_COUNT];
     double values[RP_FLAG_COUNT];
     bool is_bad[RP_FLAG_COUNT]; /* its file meant to set it, but the value or the key was wrong */
-    uint64_t version;           /* of the signed document behind the remote layer; else 0 */
+    bool is_unknown[RP_FLAG_COUNT]; /* and it had no last good value, so it is set to zero */
+    uint64_t version;               /* of the signed document behind the remote layer; else 0 */
 };
 
 struct rp_flag_decision {
@@ -95,7 +96,10 @@ const char *rp_flag_describe_range(enum rp_flag flag, char text[RP_FLAG_TEXT_SIZ
 /* Explains what the flag takes, and that `found` is not that. Returns -EINVAL. */
 int rp_flag_refuse(enum rp_flag flag, const char *found, struct rp_error *error);
 
-/* Gives each flag that is bad in a layer just read the value that it had before. */
+/* Whether a wrong value, with no good one before it, means zero: a switch's and a percentage's. */
+bool rp_flag_fails_closed(enum rp_flag flag);
+
+/* Gives each flag that is bad in a layer just read the value that it had before, or that zero. */
 void rp_flag_keep_last_good(struct rp_flag_layer *layer, const struct rp_flag_layer *before);
 
 struct rp_flag_decision rp_flag_decide(const struct rp_flag_layer layers[RP_LAYER_COUNT],

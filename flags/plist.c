@@ -116,7 +116,9 @@ static bool read_entry(const struct rp_plist_node *node, const char *name,
     if (flag != RP_FLAG_COUNT) {
         layer->is_bad[flag] = set_from_node(layer, flag, node, &error) != 0;
         if (layer->is_bad[flag])
-            rp_log(logger, RP_LOG_WARNING, "%s: %s %s; it is ignored", name, key, error.message);
+            rp_log(logger, RP_LOG_WARNING, "%s: %s %s; it %s", name, key, error.message,
+                   rp_flag_fails_closed(flag) ? "keeps its last good value, or else is off"
+                                              : "is ignored");
         return !layer->is_bad[flag];
     }
     flag = rp_flag_find_similar(key);

@@ -7,6 +7,7 @@
 
 #include "base/worker.h"
 #include "service/folder_watch.h"
+#include "service/remote/gate.h"
 #include "service/remote/poller.h"
 #include "service/scanner.h"
 #include "spool/run_lock.h"
@@ -27,6 +28,7 @@ struct rp_service {
     struct rp_folder_watch watch;
     struct rp_scanner scanner;
     struct rp_poller *poller; /* NULL without remote flags */
+    struct rp_gate gate;
     struct rp_worker worker;
     enum rp_upload_permission permission; /* as the service's thread last saw it */
 
@@ -61,7 +63,7 @@ static void follow_permission(struct rp_service *service, bool is_last)
     service->permission = permission;
     if (is_last || !service->options.run_id)
         rp_upload_permission_tidy(service->spool, permission);
-    if (permission == RP_UPLOAD_ALLOWED && uploader)
+    if (permission == RP_UPLOAD_ALLOWED && uploader && !rp_gate_is_shut(&service->gate))
         rp_uploader_resume(uploader);
 }
 
@@ -143,7 +145,10 @@ static void destroy(struct rp_service *service, struct rp_service_report *report
         report->permission = rp_upload_permission_check(service->spool);
         if (report->permission != RP_UPLOAD_ALLOWED)
             report->last_error = explain_permission(service, report->permission);
+        else if (publisher->uploader && report->entries_waiting && rp_gate_is_shut(&service->gate))
+            rp_error_set(&report->last_error, RP_GATE_HOLDS "; `rumprof status` says more");
     }
+    rp_gate_close(&service->gate);
     if (service->run_lock >= 0)
         rp_run_lock_release(service->spool, service->run_id, service->run_lock);
     rp_service_lock_release(service->service_lock);
@@ -186,11 +191,14 @@ static int start_work(struct rp_service *service, const struct rp_destination *d
     if (!publisher->exporter)
         return rp_fail(error, -ENOMEM, "out of memory");
     int result = 0;
-    struct rp_uploader_hooks hooks = {service->options.upload_callback, wake, service};
+    bool has_flags_url = remote && remote->server.configured;
+    rp_gate_open(&service->gate, service->spool, has_flags_url, logger);
+    struct rp_uploader_hooks hooks = {
+        service->options.upload_callback, wake, service, {rp_gate_admit, &service->gate}};
     if (destination && destination->configured && !service->options.temporary)
         result = rp_uploader_start(service->spool, destination, hooks, logger, &publisher->uploader,
                                    error);
-    if (result == 0 && remote && remote->server.configured)
+    if (result == 0 && has_flags_url)
         result =
             rp_poller_start(service->spool, remote, (struct rp_poller_hooks){logger, wake, service},
                             &service->poller, error);
@@ -226,6 +234,17 @@ int rp_service_start(const struct rp_service_options *options, struct rp_service
     return result;
 }
 
+/* Fetches first, so that a program that is about to end still gets its profiles out. */
+static void drain(struct rp_service *service, int64_t deadline_ns)
+{
+    struct rp_uploader *uploader = service->scanner.publisher.uploader;
+    if (!uploader || rp_upload_permission_check(service->spool) != RP_UPLOAD_ALLOWED)
+        return;
+    if (rp_gate_is_shut(&service->gate) && rp_outbox_count_waiting(service->spool) > 0)
+        rp_poller_catch_up(service->poller, deadline_ns);
+    rp_uploader_drain(uploader, deadline_ns);
+}
+
 int rp_service_flush(struct rp_service *service, int64_t deadline_ns)
 {
     struct rp_worker *worker = &service->worker;
@@ -238,8 +257,7 @@ int rp_service_flush(struct rp_service *service, int64_t deadline_ns)
     pthread_mutex_unlock(&worker->lock);
 
     struct rp_uploader *uploader = service->scanner.publisher.uploader;
-    if (uploader && rp_upload_permission_check(service->spool) == RP_UPLOAD_ALLOWED)
-        rp_uploader_drain(uploader, deadline_ns);
+    drain(service, deadline_ns);
     if (rp_upload_permission_check(service->spool) != RP_UPLOAD_ALLOWED)
         return -ECANCELED;
     complete = complete && (!uploader || rp_outbox_count_waiting(service->spool) == 0);
@@ -278,8 +296,6 @@ void rp_service_finish(struct rp_service *service, int64_t deadline_ns,
     pthread_mutex_unlock(&service->worker.lock);
     rp_folder_watch_wake(&service->watch);
     rp_worker_join(&service->worker);
-    if (service->scanner.publisher.uploader &&
-        rp_upload_permission_check(service->spool) == RP_UPLOAD_ALLOWED)
-        rp_uploader_drain(service->scanner.publisher.uploader, deadline_ns);
+    drain(service, deadline_ns);
     destroy(service, report);
 }

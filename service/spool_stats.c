@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "flags/source.h"
 #include "service/remote/remote_state.h"
 #include "spool/counters.h"
 #include "spool/files.h"
@@ -19,8 +20,8 @@
 /* A folder of such a name could never be replaced, and a pipe would block its reader. */
 static void set_aside_irregular_files(const struct rp_service_options *options)
 {
-    static const char *const names[] = {RP_LEDGER_FILE, RP_NOTES_FILE, RP_UPLOAD_STATE_FILE,
-                                        RP_REMOTE_PLIST, RP_REMOTE_STATE_FILE};
+    static const char *const names[] = {RP_LEDGER_FILE,  RP_NOTES_FILE,  RP_UPLOAD_STATE_FILE,
+                                        RP_REMOTE_PLIST, RP_REMOTE_COPY, RP_REMOTE_STATE_FILE};
     for (size_t i = 0; i < RP_COUNT(names); i++) {
         char path[PATH_MAX];
         struct rp_error error;

@@ -228,6 +228,14 @@ static int send_claimed(struct rp_outbox *outbox, struct delivery *delivery, str
     outbox->contents.size = 0;
     int result =
         rp_entry_read(delivery->path, rp_sha256, &outbox->contents, &delivery->entry, error);
+    const struct rp_admission_hook *hook = &outbox->admission;
+    if (result == 0 && hook->function && may_send(delivery))
+        result = hook->function(hook->context, delivery->path, &delivery->entry, error);
+    delivery->blocked |= result == RP_ADMISSION_HELD;
+    if (delivery->blocked)
+        delivery->next = abandon(delivery);
+    if (delivery->blocked || result == RP_ADMISSION_DISCARDED)
+        return 0;
     if (result == 0) {
         struct rp_error cause;
         result = rp_protocol_ops(outbox->destination->protocol)->split

@@ -23,16 +23,27 @@ struct rp_upload_callback {
     void *context;
 };
 
+enum { RP_ADMISSION_RELEASED, RP_ADMISSION_HELD, RP_ADMISSION_DISCARDED };
+
+/* Sees each claimed entry before it is sent, on the uploader's thread. One that is held blocks. */
+struct rp_admission_hook {
+    /* Returns one of the above, or fails. It removes the file of an entry that it discards. */
+    int (*function)(void *context, const char *path, const struct rp_entry *entry,
+                    struct rp_error *error);
+    void *context;
+};
+
 struct rp_outbox_counts {
     uint64_t uploaded, refused, set_aside;
 };
 
-/* The first five are the caller's to set and to keep alive; the rest starts at zero. */
+/* The first six are the caller's to set and to keep alive; the rest starts at zero. */
 struct rp_outbox {
     const char *spool;
     struct rp_destination *destination;
     struct rp_client *client; /* NULL with an upload callback */
     struct rp_upload_callback upload_callback;
+    struct rp_admission_hook admission;
     struct rp_logger logger;
 
     atomic_bool halted; /* from any thread: no request or callback begins after it */
@@ -53,7 +64,7 @@ struct rp_outbox_result {
     int64_t retry_after_ns;
     bool has_more;  /* the cycle was full */
     bool abandoned; /* by us, which says nothing about the intake */
-    bool blocked;   /* abandoned for the app's consent or conditions */
+    bool blocked;   /* abandoned for the app's consent or conditions, or held by the hook */
 };
 
 /* One cycle. After a full one, the next goes on where it stopped. */

@@ -182,6 +182,7 @@ int rp_uploader_start(const char *spool, const struct rp_destination *destinatio
     made->outbox.destination = &made->destination;
     made->outbox.logger = logger;
     made->outbox.upload_callback = hooks.upload_callback;
+    made->outbox.admission = hooks.admission;
     made->hooks = hooks;
     restore_state(made);
     int result = hooks.upload_callback.function

@@ -10,12 +10,14 @@
 
 struct rp_uploader;
 
-/* Both are called on the uploader's thread, and may be NULL. */
+/* All are called on the uploader's thread, and may be NULL. */
 struct rp_uploader_hooks {
     struct rp_upload_callback upload_callback;
-    /* Consent or conditions stopped it. It rests until a drain or rp_uploader_resume. */
+    /* Consent, conditions or a held entry stopped it. It rests until a drain or rp_uploader_resume.
+     */
     void (*on_blocked)(void *context);
     void *context;
+    struct rp_admission_hook admission;
 };
 
 /* Copies its arguments, and starts with whatever is in the outbox. */

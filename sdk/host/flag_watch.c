@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/format.h"
+#include "sampler/os.h"
 #include "spool/spool.h"
 
 #define LOOK_NS RP_SECOND
@@ -45,53 +46,46 @@ static bool is_unchanged(const struct rp_sys_status *a, const struct rp_sys_stat
            a->changed_epoch_ns == b->changed_epoch_ns;
 }
 
-/* A file in force that can no longer be reached, as after a change of user, has not gone. */
-static int find_place(const struct rp_watched_file *file)
+static struct rp_flag_source source_at(const struct rp_flag_watch *watch,
+                                       const struct rp_watched_file *file, int place)
+{
+    return rp_settings_source(watch->settings, file->layer, place < 0 ? "" : file->places[place]);
+}
+
+/* A file that was in force and can no longer be reached, as after a change of user, has not gone.
+ */
+static int find_place(const struct rp_flag_watch *watch, const struct rp_watched_file *file)
 {
     for (int place = 0; place < RP_DEFAULTS_PLACES && file->places[place][0]; place++) {
         struct rp_sys_status link;
         int result = rp_sys_stat_link(RP_SYS_CURRENT_FOLDER, file->places[place], &link);
-        if (result == 0 || file->is_expected ||
-            (place == file->place && result != -ENOENT && result != -ENOTDIR))
+        if (result == 0 || file->is_expected)
+            return place;
+        if (result == -ENOENT || result == -ENOTDIR)
+            continue;
+        struct rp_flag_source source = source_at(watch, file, place);
+        if (place == file->place || rp_source_recall(&source, &(struct rp_flag_layer){0}))
             return place;
     }
     return -1;
 }
 
-struct reading {
-    struct rp_flag_layer layer;
-    struct rp_file_problems problems;
-    bool is_sound, is_gone;
-    bool may_pass; /* the fault is not in the file, so its status will not show its end */
-};
-
-static void read_file(const struct rp_flag_watch *watch, const struct rp_watched_file *file,
-                      int place, const struct rp_flag_layer *before, struct reading *reading)
+/* The fault is not in the file, so its status will not show its end. */
+static bool may_pass(int result)
 {
-    *reading = (struct reading){.is_gone = true};
-    if (place < 0)
+    return result != 0 && result != -EBADMSG && result != -EFBIG && result != -EINVAL &&
+           result != -ENOENT;
+}
+
+/* For the next process. The service does the same for the remote flags. */
+static void store_last_good(const struct rp_flag_watch *watch, const struct rp_flag_source *source,
+                            const struct rp_source_reading *reading)
+{
+    if (!watch->has_spool || source->layer != RP_LAYER_DEFAULTS)
         return;
-    struct rp_logger logger = {keep_problem, &reading->problems};
-    struct rp_error error;
-    int result = rp_settings_read_file(watch->settings, file->layer, file->places[place],
-                                       &reading->layer, &logger, &error);
-    reading->is_sound = result == 0;
-    reading->may_pass = result != 0 && result != -EBADMSG && result != -EFBIG &&
-                        result != -EINVAL && result != -ENOENT;
-    /* A link to nothing is a file that is being replaced, not one that was deleted. */
-    reading->is_gone = result == -ENOENT && file->is_expected &&
-                       rp_sys_stat_link(RP_SYS_CURRENT_FOLDER, file->places[place],
-                                        &(struct rp_sys_status){0}) != 0;
-    if (reading->is_sound) {
-        rp_flag_keep_last_good(&reading->layer, before);
-        return;
-    }
-    bool keeps_values = file->has_values && !reading->is_gone;
-    if (keeps_values)
-        reading->layer = *before;
-    rp_log(&logger, RP_LOG_WARNING, "%s; %s", error.message,
-           keeps_values ? "its last good values stay in force"
-                        : rp_settings_without_file(file->layer));
+    bool is_absent = reading->state == RP_SOURCE_ABSENT;
+    if (is_absent || reading->result == 0)
+        rp_source_remember(source, !is_absent && rp_os_may_write_here() ? &reading->layer : NULL);
 }
 
 /* Returns whether the file is to be read. */
@@ -112,27 +106,31 @@ static bool follow_file(const struct rp_flag_watch *watch, struct rp_watched_fil
                         bool may_doubt, struct rp_flag_layer *layer,
                         struct rp_file_problems *problems)
 {
-    int place = find_place(file);
+    int place = find_place(watch, file);
     if (!check_status(file, place))
         return false;
-    struct reading reading;
-    read_file(watch, file, place, layer, &reading);
+    struct rp_flag_source source = source_at(watch, file, place);
+    struct rp_source_reading reading = {.result = -ENOENT};
+    struct rp_file_problems found = {0};
+    if (place >= 0)
+        reading = rp_source_read(&source, file->has_values ? layer : NULL,
+                                 &(struct rp_logger){keep_problem, &found});
     bool has_lost_file = file->place >= 0 && (place < 0 || place > file->place);
-    bool has_new_fault =
-        !reading.is_sound && memcmp(&reading.problems, problems, sizeof *problems) != 0;
+    bool has_new_fault = reading.result != 0 && memcmp(&found, problems, sizeof found) != 0;
     file->is_doubted = may_doubt && !file->is_doubted && (has_lost_file || has_new_fault);
     if (file->is_doubted)
         return false;
-    file->reads_left -= !reading.may_pass;
+    file->reads_left -= !may_pass(reading.result);
     file->place = place;
-    file->has_values = reading.is_sound || (file->has_values && !reading.is_gone);
+    file->has_values = reading.state == RP_SOURCE_READ || reading.state == RP_SOURCE_LAST_GOOD;
     *layer = reading.layer;
-    *problems = reading.problems;
+    *problems = found;
+    store_last_good(watch, &source, &reading);
     return true;
 }
 
 static void begin_file(struct rp_flag_watch *watch, struct rp_watched_file *file,
-                       struct rp_settings *settings, const struct rp_logger *logger)
+                       struct rp_settings *settings)
 {
     const struct rp_remembered_file *known = &watch->memory->files[file - watch->files];
     file->has_values = known->first_place[0] && strcmp(known->first_place, file->places[0]) == 0;
@@ -140,13 +138,14 @@ static void begin_file(struct rp_flag_watch *watch, struct rp_watched_file *file
     if (file->has_values)
         settings->layers[file->layer] = known->layer;
     file->status_result = -ENOENT;
-    file->reads_left = file->has_values ? READS_AFTER_CHANGE : 0;
+    file->reads_left = READS_AFTER_CHANGE;
     follow_file(watch, file, false, &settings->layers[file->layer], &file->problems);
-    rp_file_problems_log(&file->problems, logger);
+    if (file->place < 0)
+        file->reads_left = 0;
 }
 
 void rp_flag_watch_begin(struct rp_flag_watch *watch, struct rp_settings *settings,
-                         const struct rp_flag_memory *memory, const struct rp_logger *logger)
+                         const struct rp_flag_memory *memory)
 {
     struct rp_watched_file *file = &watch->files[RP_WATCHED_DEFAULTS];
     watch->memory = memory;
@@ -159,17 +158,21 @@ void rp_flag_watch_begin(struct rp_flag_watch *watch, struct rp_settings *settin
         rp_format_text(file->places[0], PATH_MAX, settings->defaults);
     else
         rp_path_list_defaults(file->places, settings->service);
-    begin_file(watch, file, settings, logger);
+    begin_file(watch, file, settings);
 }
 
-void rp_flag_watch_add_remote(struct rp_flag_watch *watch, struct rp_settings *settings,
-                              const struct rp_logger *logger)
+void rp_flag_watch_add_spool(struct rp_flag_watch *watch, struct rp_settings *settings,
+                             const struct rp_logger *logger)
 {
-    struct rp_watched_file *file = &watch->files[RP_WATCHED_REMOTE];
-    file->layer = RP_LAYER_REMOTE;
-    if (rp_spool_join(file->places[0], settings->spool, RP_REMOTE_PLIST) != 0)
-        file->places[0][0] = '\0';
-    begin_file(watch, file, settings, logger);
+    struct rp_watched_file *remote = &watch->files[RP_WATCHED_REMOTE];
+    remote->layer = RP_LAYER_REMOTE;
+    if (rp_spool_join(remote->places[0], settings->spool, RP_REMOTE_PLIST) != 0)
+        remote->places[0][0] = '\0';
+    watch->has_spool = true;
+    for (size_t i = 0; i < RP_WATCHED_FILES; i++) {
+        begin_file(watch, &watch->files[i], settings);
+        rp_file_problems_log(&watch->files[i].problems, logger);
+    }
 }
 
 /* Under another root the paths lead elsewhere, which must not lift a kill switch. */

@@ -26,7 +26,7 @@ struct rp_watched_file {
     int status_result;
     int reads_left;  /* even though its status stays the same */
     bool is_doubted; /* the last look found it gone or faulty, and did not yet believe that */
-    _Atomic bool has_values; /* from a sound version of it */
+    _Atomic bool has_values; /* good ones, for all that it sets */
     /* These two change only under the context's lock. */
     struct rp_file_problems problems;
     bool is_unlogged;
@@ -46,16 +46,19 @@ struct rp_flag_memory {
 struct rp_flag_watch {
     const struct rp_flag_memory *memory; /* read only at the start */
     const struct rp_settings *settings;
+    bool has_spool; /* prepared, so that last good values may be written to it */
     struct rp_sys_status root;
     int64_t due_ns; /* of the next look, on the monotonic clock */
     struct rp_watched_file files[RP_WATCHED_FILES];
 };
 
-/* Each reads its layer into the settings and logs what is wrong. The second needs their spool. */
+/* Reads the defaults layer into the settings, for a first idea of whether to start. */
 void rp_flag_watch_begin(struct rp_flag_watch *watch, struct rp_settings *settings,
-                         const struct rp_flag_memory *memory, const struct rp_logger *logger);
-void rp_flag_watch_add_remote(struct rp_flag_watch *watch, struct rp_settings *settings,
-                              const struct rp_logger *logger);
+                         const struct rp_flag_memory *memory);
+
+/* Once their spool is prepared: reads both layers into the settings, and logs what is wrong. */
+void rp_flag_watch_add_spool(struct rp_flag_watch *watch, struct rp_settings *settings,
+                             const struct rp_logger *logger);
 
 /* Brings each file's layer and problems up to date, if a look is due. True if it read anything. */
 bool rp_flag_watch_look(struct rp_flag_watch *watch, int64_t now_ns,

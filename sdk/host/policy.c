@@ -52,6 +52,10 @@ static const char *obstacle(const struct rp_policy_inputs *inputs)
     if (inputs->consent == RP_CONSENT_DENIED)
         return "consent is denied";
     struct rp_flag_decision enabled = rp_flag_decide(inputs->layers, RP_FLAG_ENABLED);
+    if (inputs->layers[enabled.layer].is_unknown[RP_FLAG_ENABLED])
+        return enabled.layer == RP_LAYER_REMOTE
+                   ? "the remote flags are faulty, and have no last good values"
+                   : "the defaults plist is faulty, and has no last good values";
     if (enabled.value == 0)
         return why_switched_off(enabled.layer);
     return inputs->blockers ? "the app is in the background, or short of power" : NULL;

@@ -190,7 +190,7 @@ bool rp_profiler_start_from_outside(bool is_wrapped)
     bool is_needed = (starts || may_start_later) && rp_single_instance_claim();
     bool wraps = is_needed && is_wrapped && rp_sampler_expect_wrappers();
     if (is_needed && starts) {
-        rp_setup_read_remote(setup);
+        rp_setup_read_flags(setup);
         rp_setup_pass_to_children(setup);
         enable_with(setup, RP_CONSENT_UNASKED, true);
     } else if (is_needed && is_wrapped) {
@@ -223,7 +223,7 @@ static int enable(enum rumprof_consent consent, const struct rumprof_options *op
         result = rp_setup_prepare_spool(setup);
     if (result == 0) {
         rp_setup_resolve_spool(setup);
-        rp_setup_read_remote(setup);
+        rp_setup_read_flags(setup);
         rp_flag_set(&setup->settings.layers[RP_LAYER_APPLICATION], RP_FLAG_ENABLED, true, NULL);
         /* Finishes an earlier denial's purge now, or it would take the new opt-in with it. */
         if (consent != RUMPROF_CONSENT_DENIED &&

@@ -8,6 +8,7 @@
 
 #include "base/sized.h"
 #include "base/system.h"
+#include "flags/install.h"
 #include "flags/plist.h"
 #include "flags/rollout.h"
 #include "sampler/os.h"
@@ -147,7 +148,7 @@ int rp_setup_new(const struct rumprof_options *app, bool enabled,
         return -ENOMEM;
     }
     int tags = take_tags(setup), flags = take_flags(setup);
-    rp_flag_watch_begin(&setup->watch, settings, memory, &setup->app_logger);
+    rp_flag_watch_begin(&setup->watch, settings, memory);
     setup->config = (struct rp_sampler_config){
         .spool = settings->spool,
         .spool_size = settings->spool_size,
@@ -177,9 +178,13 @@ void rp_setup_resolve_spool(struct rp_setup *setup)
         memcpy(setup->settings.spool, path, strlen(path) + 1);
 }
 
-void rp_setup_read_remote(struct rp_setup *setup)
+void rp_setup_read_flags(struct rp_setup *setup)
 {
-    rp_flag_watch_add_remote(&setup->watch, &setup->settings, &setup->app_logger);
+    struct rp_settings *settings = &setup->settings;
+    rp_flag_watch_add_spool(&setup->watch, settings, &setup->app_logger);
+    if (settings->layers[RP_LAYER_REMOTE].version == 0 && rp_os_may_write_here())
+        rp_install_remember(settings->spool, settings->service,
+                            setup->options.values[RP_OPTION_INSTALL_ID]);
 }
 
 void rp_setup_opt_in(struct rp_setup *setup)
@@ -212,7 +217,7 @@ bool rp_setup_take_opt_in(struct rp_setup *setup)
     if (rp_setup_prepare_spool(setup) != 0)
         return false;
     rp_setup_resolve_spool(setup);
-    rp_setup_read_remote(setup);
+    rp_setup_read_flags(setup);
     *layer = (struct rp_flag_layer){0};
     bool is_read = rp_flag_plist_read(path, layer, &setup->logger, NULL) == 0;
     /* Of several processes that start at once, one succeeds here. */

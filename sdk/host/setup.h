@@ -41,8 +41,8 @@ int rp_setup_prepare_spool(struct rp_setup *setup);
 /* Gives the prepared spool the one path that every spelling of it leads to. */
 void rp_setup_resolve_spool(struct rp_setup *setup);
 
-/* Reads the remote flags in the prepared spool. Every setup that is to be used needs it. */
-void rp_setup_read_remote(struct rp_setup *setup);
+/* Reads the flags with the prepared spool. Every setup that is to be used needs it. */
+void rp_setup_read_flags(struct rp_setup *setup);
 
 /* Writes the application's flags to the spool, which opts the next launch in. */
 void rp_setup_opt_in(struct rp_setup *setup);

@@ -84,7 +84,8 @@ struct rumprof_service_options {
 
     /*
      * Signed flags, fetched only while consent and conditions allow. Call rumprof_enable first: a
-     * spool that has never been told of consent forbids nothing.
+     * spool that has never been told of consent forbids nothing. Until a document has been
+     * verified, profiles are held; it then releases or discards them. Flush and stop wait for it.
      */
     const char *flags_url;         /* RUMPROF_FLAGS_URL: the document that `flags sign` wrote */
     const char *flags_key_file;    /* RUMPROF_FLAGS_KEY: its public keys; read at each fetch */

@@ -5,10 +5,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
-#include "flags/plist.h"
-#include "flags/remote.h"
 #include "sdk/settings/size.h"
 #include "spool/quota.h"
 #include "spool/spool.h"
@@ -181,32 +178,26 @@ int rp_settings_resolve_options(struct rp_settings *settings, const struct rp_op
     return resolver.refused ? -EINVAL : 0;
 }
 
-int rp_settings_read_file(const struct rp_settings *settings, enum rp_layer which, const char *path,
-                          struct rp_flag_layer *layer, const struct rp_logger *logger,
-                          struct rp_error *error)
+struct rp_flag_source rp_settings_source(const struct rp_settings *settings, enum rp_layer which,
+                                         const char *path)
 {
-    if (which != RP_LAYER_REMOTE)
-        return rp_flag_plist_read(path, layer, logger, error);
     struct rp_remote_target target = {settings->service, rp_tags_find(&settings->tags, "env"),
                                       rp_tags_find(&settings->tags, "version")};
-    return rp_remote_read(path, &target, layer, logger, error);
+    return (struct rp_flag_source){which, path, settings->spool, target};
 }
 
-const char *rp_settings_without_file(enum rp_layer which)
+/* `path` may be empty. */
+static enum rp_source_state add_layer(struct rp_settings *settings, enum rp_layer which,
+                                      const char *path, const struct rp_logger *logger)
 {
-    return which == RP_LAYER_REMOTE ? "no remote flags apply" : "the default flags apply";
-}
-
-/* `path` may be NULL. */
-static void add_layer(struct rp_settings *settings, enum rp_layer which, const char *path,
-                      const struct rp_logger *logger)
-{
-    struct rp_error error;
-    if (path &&
-        rp_settings_read_file(settings, which, path, &settings->layers[which], logger, &error) != 0)
-        rp_log(logger, RP_LOG_WARNING, "%s; %s", error.message, rp_settings_without_file(which));
+    struct rp_flag_source source = rp_settings_source(settings, which, path);
+    struct rp_source_reading reading = {0};
+    if (path[0])
+        reading = rp_source_read(&source, NULL, logger);
+    settings->layers[which] = reading.layer;
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
         settings->flags[flag] = rp_flag_decide(settings->layers, flag);
+    return reading.state;
 }
 
 int rp_settings_resolve(struct rp_settings *settings, const struct rp_options *options,
@@ -215,19 +206,18 @@ int rp_settings_resolve(struct rp_settings *settings, const struct rp_options *o
     int result = rp_settings_resolve_options(settings, options, program, enabled, logger);
     if (result == -ENOMEM)
         return result;
-    bool has_file =
-        settings->defaults[0] || rp_path_find_defaults(settings->defaults, settings->service);
-    add_layer(settings, RP_LAYER_DEFAULTS, has_file ? settings->defaults : NULL, logger);
+    if (!settings->defaults[0])
+        rp_path_find_defaults(settings->defaults, settings->service);
+    add_layer(settings, RP_LAYER_DEFAULTS, settings->defaults, NULL);
     return result;
 }
 
-void rp_settings_read_remote(struct rp_settings *settings, const struct rp_logger *logger)
+void rp_settings_read_files(struct rp_settings *settings, const struct rp_logger *logger)
 {
     char path[PATH_MAX];
-    bool has_file = settings->spool[0] &&
-                    rp_spool_join(path, settings->spool, RP_REMOTE_PLIST) == 0 &&
-                    access(path, F_OK) == 0;
-    add_layer(settings, RP_LAYER_REMOTE, has_file ? path : NULL, logger);
+    settings->defaults_state = add_layer(settings, RP_LAYER_DEFAULTS, settings->defaults, logger);
+    if (settings->spool[0] && rp_spool_join(path, settings->spool, RP_REMOTE_PLIST) == 0)
+        add_layer(settings, RP_LAYER_REMOTE, path, logger);
 }
 
 bool rp_settings_ask_for_profiling(const struct rp_settings *settings)

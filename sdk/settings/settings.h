@@ -6,7 +6,7 @@
 #define RP_SDK_SETTINGS_SETTINGS_H
 
 #include "base/uuid.h"
-#include "flags/flags.h"
+#include "flags/source.h"
 #include "sdk/settings/options.h"
 #include "sdk/settings/paths.h"
 #include "sdk/settings/tags.h"
@@ -31,12 +31,13 @@ struct rp_settings {
     char defaults[PATH_MAX]; /* absolute; empty when there is none */
     struct rp_flag_layer layers[RP_LAYER_COUNT];
     struct rp_flag_decision flags[RP_FLAG_COUNT];
+    enum rp_source_state defaults_state;
 };
 
 /*
  * `program` names the service when nothing else does, and `enabled` is the built-in value of
  * is_profiling_enabled. Whatever is wrong is logged and left at its default: as an error if it was
- * said to rumprof, as a warning if it is in the plist or in a variable that other tools share.
+ * said to rumprof, as a warning if it is in a variable that other tools share.
  * Returns -EINVAL after an error, with settings that can still be used, or -ENOMEM without.
  * Free the settings whatever the result.
  */
@@ -47,16 +48,15 @@ int rp_settings_resolve(struct rp_settings *settings, const struct rp_options *o
 int rp_settings_resolve_options(struct rp_settings *settings, const struct rp_options *options,
                                 const char *program, bool enabled, const struct rp_logger *logger);
 
-/* Adds the remote layer, if their spool holds one, and decides the flags anew. */
-void rp_settings_read_remote(struct rp_settings *settings, const struct rp_logger *logger);
+/*
+ * Once the spool is known, which holds the remote flags and the last good values: reads both files,
+ * logs their faults, and decides the flags anew.
+ */
+void rp_settings_read_files(struct rp_settings *settings, const struct rp_logger *logger);
 
-/* Reads the file of the defaults layer or the remote one. Safe on the sampler's thread. */
-int rp_settings_read_file(const struct rp_settings *settings, enum rp_layer which, const char *path,
-                          struct rp_flag_layer *layer, const struct rp_logger *logger,
-                          struct rp_error *error);
-
-/* Ends the message about such a file that could not be read. */
-const char *rp_settings_without_file(enum rp_layer which);
+/* For the defaults layer or the remote one. Safe on the sampler's thread. */
+struct rp_flag_source rp_settings_source(const struct rp_settings *settings, enum rp_layer which,
+                                         const char *path);
 
 /* Whether the process is to be profiled once no file holds the kill switch. */
 bool rp_settings_ask_for_profiling(const struct rp_settings *settings);

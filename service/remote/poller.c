@@ -8,11 +8,14 @@
 
 #include "base/random.h"
 #include "base/worker.h"
+#include "service/remote/gate.h"
 #include "service/remote/remote_state.h"
 #include "spool/upload_permission.h"
 #include "transport/fetch.h"
 
 #define NEVER_NS (INT64_MAX / 2)
+/* While uploads wait for the first document, the pause between fetches starts here and doubles. */
+#define FIRST_RETRY_NS RP_SECOND
 
 enum outcome { NONE, CURRENT, FAILED, BLOCKED };
 
@@ -30,8 +33,8 @@ struct rp_poller {
 
     /* Under the worker's lock. */
     enum outcome outcome;
-    int64_t due_ns;
-    bool halting, halted;
+    int64_t due_ns, ended_ns;
+    bool is_fetching, halting, halted;
     bool left_behind; /* by a halt that could wait no longer: the process may be exiting */
 };
 
@@ -131,6 +134,7 @@ static void *run(void *argument)
 {
     struct rp_poller *poller = argument;
     uint64_t random = rp_random_seed();
+    int64_t retry_ns = FIRST_RETRY_NS;
     restore_state(poller);
     pthread_mutex_lock(&poller->worker.lock);
     while (!poller->halting) {
@@ -138,16 +142,25 @@ static void *run(void *argument)
             continue;
         poller->due_ns = rp_monotonic_ns() +
                          rp_poller_period_ns(poller->source.interval_ns, rp_random_next(&random));
+        poller->is_fetching = true;
         pthread_mutex_unlock(&poller->worker.lock);
         enum outcome outcome = poll_once(poller);
+        bool is_urgent = outcome == FAILED && retry_ns < poller->source.interval_ns &&
+                         rp_gate_read_flags(poller->spool, true).state == RP_SOURCE_UNKNOWN;
         pthread_mutex_lock(&poller->worker.lock);
         if (poller->halting)
             break;
         poller->outcome = outcome;
-        if (outcome == BLOCKED) {
+        poller->is_fetching = false;
+        poller->ended_ns = rp_monotonic_ns();
+        if (outcome == BLOCKED)
             poller->due_ns = NEVER_NS;
-            poller->hooks.on_blocked(poller->hooks.context);
+        if (is_urgent) {
+            int64_t pause_ns = rp_poller_period_ns(retry_ns, rp_random_next(&random));
+            poller->due_ns = RP_MIN(poller->due_ns, poller->ended_ns + pause_ns);
+            retry_ns *= 2;
         }
+        poller->hooks.on_fetched(poller->hooks.context);
         pthread_cond_broadcast(&poller->worker.changed);
     }
     if (!poller->left_behind)
@@ -218,6 +231,31 @@ bool rp_poller_await(struct rp_poller *poller, int64_t deadline_ns)
     bool is_sound = poller->outcome == CURRENT || poller->outcome == BLOCKED;
     pthread_mutex_unlock(&poller->worker.lock);
     return is_sound;
+}
+
+/* With the lock. False when it gave up. */
+static bool await_rest(struct rp_poller *poller, int64_t deadline_ns)
+{
+    int64_t ended_ns = poller->ended_ns;
+    while (poller->ended_ns == ended_ns && (poller->is_fetching || poller->due_ns == 0))
+        if (poller->halting || !rp_worker_wait(&poller->worker, deadline_ns))
+            return false;
+    return rp_monotonic_ns() < deadline_ns;
+}
+
+void rp_poller_catch_up(struct rp_poller *poller, int64_t deadline_ns)
+{
+    if (!poller)
+        return;
+    pthread_mutex_lock(&poller->worker.lock);
+    if (await_rest(poller, deadline_ns) &&
+        (poller->outcome == BLOCKED || rp_monotonic_ns() - poller->ended_ns >= FIRST_RETRY_NS)) {
+        if (!poller->is_fetching)
+            poller->due_ns = 0;
+        pthread_cond_broadcast(&poller->worker.changed);
+        await_rest(poller, deadline_ns);
+    }
+    pthread_mutex_unlock(&poller->worker.lock);
 }
 
 static void ask_to_halt(struct rp_poller *poller)

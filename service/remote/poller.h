@@ -12,8 +12,8 @@ struct rp_poller;
 
 struct rp_poller_hooks {
     struct rp_logger logger;
-    /* Consent or conditions stopped it. It rests until rp_poller_resume. */
-    void (*on_blocked)(void *context);
+    /* A fetch has ended. If consent or conditions stopped it, it rests until rp_poller_resume. */
+    void (*on_fetched)(void *context);
     void *context;
 };
 
@@ -35,6 +35,9 @@ void rp_poller_hurry(struct rp_poller *poller);
 
 /* Waits until a fetch has ended or been blocked. False if none has, or the last one failed. */
 bool rp_poller_await(struct rp_poller *poller, int64_t deadline_ns);
+
+/* Waits for the fetch in progress, and then for another unless one has only just ended. */
+void rp_poller_catch_up(struct rp_poller *poller, int64_t deadline_ns);
 
 /* Abandons the fetch in progress, and returns once the thread has left libcurl for good. */
 void rp_poller_halt(struct rp_poller *poller);

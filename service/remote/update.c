@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "flags/remote.h"
+#include "flags/source.h"
 #include "spool/files.h"
 #include "spool/state_file.h"
 
@@ -44,18 +44,18 @@ static const char *verify(const struct rp_buffer *document, const struct rp_remo
 }
 
 /*
- * The stored document is its own replay guard, and binds for as long as its key is trusted. So
+ * A stored document is its own replay guard, and binds for as long as its key is trusted. So
  * removing a stolen key also undoes the highest version that the thief could sign.
+ * -ENOENT when there is no file. One that is damaged leaves `current` at version 0.
  */
-static const char *read_current(const char *spool, const struct rp_remote_source *source,
-                                struct rp_buffer *stored, struct verified *current,
-                                struct rp_error *error)
+static int read_stored(const char *spool, const char *name, const struct rp_remote_source *source,
+                       struct rp_buffer *stored, struct verified *current, struct rp_error *error)
 {
-    int result = rp_state_file_read(spool, RP_REMOTE_PLIST, RP_SIGNED_MAX_SIZE, stored, error);
+    int result = rp_state_file_read(spool, name, RP_SIGNED_MAX_SIZE, stored, error);
     if (result != 0)
-        return result == -ENOENT || result == -EBADMSG || result == -EFBIG ? NULL : "local";
+        return result == -EBADMSG || result == -EFBIG ? 0 : result;
     const char *reason = verify(stored, source, current, error);
-    return reason && strcmp(reason, "local") == 0 ? reason : NULL;
+    return reason && strcmp(reason, "local") == 0 ? -ENOMEM : 0;
 }
 
 static bool says_the_same(const struct verified *one, const struct verified *other)
@@ -64,39 +64,53 @@ static bool says_the_same(const struct verified *one, const struct verified *oth
            memcmp(one->bytes, other->bytes, one->signed_size) == 0;
 }
 
+static bool is_stored(const char *spool, const char *name, const struct rp_buffer *document)
+{
+    struct rp_buffer stored = {0};
+    bool is_same =
+        document->size > 0 && rp_state_file_read(spool, name, document->size, &stored, NULL) == 0 &&
+        stored.size == document->size && memcmp(stored.data, document->data, stored.size) == 0;
+    rp_buffer_free(&stored);
+    return is_same;
+}
+
+static int store(const char *spool, const char *name, const struct rp_buffer *document,
+                 struct rp_error *error)
+{
+    return is_stored(spool, name, document)
+               ? 0
+               : rp_state_file_replace(spool, name, document->data, document->size, true, error);
+}
+
+/* Of the stored document, its copy and the fetched one, the newest ends up in both files. */
 static const char *replace(const char *spool, const struct rp_remote_source *source,
                            const struct rp_buffer *document, const struct verified *fetched,
                            uint64_t *new_version, struct rp_error *error)
 {
-    struct rp_buffer stored = {0};
-    struct verified current = {.bytes = ""};
-    const char *reason = read_current(spool, source, &stored, &current, error);
-    if (!reason && fetched->version > current.version) {
-        if (rp_state_file_replace(spool, RP_REMOTE_PLIST, document->data, document->size, true,
-                                  error))
-            reason = "local";
-        else
-            *new_version = fetched->version;
-    } else if (!reason && !says_the_same(fetched, &current)) {
-        reason = rp_fail(error, "stale",
-                         "%s is stale: its version, %" PRIu64 ", is not above the %" PRIu64
-                         " in force; sign it again with a higher one",
-                         source->server.label, fetched->version, current.version);
-    }
-    rp_buffer_free(&stored);
-    return reason;
-}
-
-/* The usual case, which then takes no lock. */
-static bool is_stored(const char *spool, const struct rp_buffer *document)
-{
-    struct rp_buffer stored = {0};
-    bool is_same = document->size > 0 &&
-                   rp_state_file_read(spool, RP_REMOTE_PLIST, document->size, &stored, NULL) == 0 &&
-                   stored.size == document->size &&
-                   memcmp(stored.data, document->data, stored.size) == 0;
-    rp_buffer_free(&stored);
-    return is_same;
+    struct rp_buffer first = {0}, second = {0};
+    struct verified current = {.bytes = ""}, copy = {.bytes = ""};
+    int result = read_stored(spool, RP_REMOTE_PLIST, source, &first, &current, error);
+    /* To delete the document is to start anew, so its copy then binds no more. */
+    if (result == 0)
+        result = read_stored(spool, RP_REMOTE_COPY, source, &second, &copy, error);
+    const struct verified *guard = copy.version > current.version ? &copy : &current;
+    bool is_taken = fetched->version > guard->version || says_the_same(fetched, guard);
+    const struct rp_buffer *newest = is_taken ? document : guard == &copy ? &second : &first;
+    if (result == 0 || result == -ENOENT)
+        result = store(spool, RP_REMOTE_PLIST, newest, error);
+    if (result == 0 && is_taken && fetched->version > current.version)
+        *new_version = fetched->version;
+    if (result == 0)
+        result = store(spool, RP_REMOTE_COPY, newest, error);
+    rp_buffer_free(&first);
+    rp_buffer_free(&second);
+    if (result != 0)
+        return "local";
+    return is_taken ? NULL
+                    : rp_fail(error, "stale",
+                              "%s is stale: its version, %" PRIu64 ", is not above the %" PRIu64
+                              " in force; sign it again with a higher one",
+                              source->server.label, fetched->version, guard->version);
 }
 
 const char *rp_remote_update(const char *spool, const struct rp_remote_source *source,
@@ -106,7 +120,9 @@ const char *rp_remote_update(const char *spool, const struct rp_remote_source *s
     *new_version = 0;
     struct verified fetched = {.bytes = ""};
     const char *reason = verify(document, source, &fetched, error);
-    if (reason || is_stored(spool, document))
+    /* The usual case takes no lock. */
+    if (reason ||
+        (is_stored(spool, RP_REMOTE_PLIST, document) && is_stored(spool, RP_REMOTE_COPY, document)))
         return reason;
     int claim = rp_state_file_lock(spool, RP_REMOTE_PLIST, LOCK_PATIENCE_MS, error);
     if (claim < 0)

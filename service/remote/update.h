@@ -21,7 +21,8 @@ struct rp_remote_source {
 };
 
 /*
- * Stores the document if one of the keys signed it and its version is above the stored one's.
+ * Stores the document if one of the keys signed it and its version is above the stored one's,
+ * and repairs a damaged one from its copy.
  * Returns NULL when it is in force, now or since before, and else the reason as a word of
  * docs/reference/service.md. `new_version` is 0 unless this call stored it.
  */

@@ -69,10 +69,9 @@ def test_a_damaged_plist_is_named_once_and_left_alone(sandbox):
     path = sandbox.write_defaults("spin", {CPU_FLAG: True})
     damaged = path.read_bytes()[:-20]
     path.write_bytes(damaged)
-    profile, result = profile_spin(sandbox)
-    assert profile.types == [WALL] and path.read_bytes() == damaged
-    assert result.stderr.count(f"{path} is cut short; the default flags apply") == 1
-    assert any(str(path) in note for note in profile.notes)
+    result = sandbox.rumprof("run", programs.build("spin.c"), 50)
+    assert result.returncode == 0 and "no profile" in result.stderr and path.read_bytes() == damaged
+    assert result.stderr.count(f"{path} is cut short; profiling stays off") == 1
 
 
 def windows_in(spool):

@@ -186,10 +186,10 @@ def test_also_those_that_kept_it_from_launching(sandbox):
 
 
 def test_but_not_those_of_another_service(sandbox):
-    sandbox.write_defaults("shop", {ENABLED: False})
+    sandbox.write_defaults("shop", {ENABLED: True})
     os.truncate(sandbox.write_defaults("cart", {HZ: 50}), 200)
     status = guarded_app(sandbox).enable(service="cart").status
-    assert status["state"] == CONTINUOUS and "the default flags apply" in status["flags_problem"]
+    assert status["state"] == IDLE and "profiling stays off" in status["flags_problem"]
 
 
 def test_a_plist_that_could_not_be_opened_for_a_while_is_read_afterwards(sandbox):

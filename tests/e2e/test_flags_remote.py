@@ -211,10 +211,12 @@ def test_https_is_verified_and_no_upload_secret_goes_along(sandbox):
 
 
 def test_a_stalled_server_holds_up_neither_uploads_nor_the_end(sandbox, server):
+    server.document = sign(sandbox, {"version": 5})
+    assert fetch(sandbox, server).returncode == 0
     server.then = STALL
     with Intake() as intake:
         service = start_service(sandbox, intake.url, *server.options)
-        wait_until(lambda: server.requests)
+        wait_until(lambda: server.requests[-1].answer == STALL)
         record(sandbox, "sleep", "60", env={"RUMPROF_WINDOW": "0.1"})
         wait_until(lambda: intake.accepted)
         service.terminate()

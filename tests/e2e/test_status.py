@@ -11,7 +11,7 @@ MEMBERS = {
     "": "format rumprof_version time problems spool contents app uploads counted_since losses "
         "counters notes settings machine remote_flags",
     "remote_flags": "version stored url interval_seconds last_success last_error "
-                    "failures_in_a_row overdue",
+                    "failures_in_a_row overdue state fix",
     "spool": "path service_running bytes max_bytes max_age_seconds",
     "contents": "open_windows sealed_windows outbox aside pending_windows",
     "app": "consent paused blocks_uploads",
@@ -20,10 +20,10 @@ MEMBERS = {
                "next_attempt",
     "losses": "spool hosts windows_not_read",
     "losses.spool": "dropped_over_size dropped_over_age set_aside_damaged set_aside_foreign "
-                    "set_aside_newer_version set_aside_refused",
+                    "set_aside_newer_version set_aside_refused discarded_by_flags",
     "counters": "aside_files_removed ledger_resets windows_exported windows_recovered "
                 "profiles_with_unopened_modules",
-    "settings": "service defaults_file tags flags",
+    "settings": "service defaults_file defaults_state defaults_fix tags flags",
     "settings.flags.profiling_sampling_hz": "value source kill_switch",
     "machine": "system release architecture tick_hz features",
     "machine.features.cpu_timers": "works cause effect",

@@ -14,7 +14,7 @@
 static enum rumprof_consent first_consent;
 static size_t expected;
 static int enabled;
-static struct rumprof_status before, after;
+static struct rumprof_status before, started, after;
 
 static void profile(void)
 {
@@ -25,9 +25,10 @@ static void profile(void)
                                       .defaults = spool_path("defaults.plist"),
                                       .sampling_hz = 1,
                                       .record_cpu_time = RUMPROF_SWITCH_ON};
-    before.size = after.size = sizeof before;
+    before.size = started.size = after.size = sizeof before;
     rumprof_get_status(&before);
     enabled = rumprof_enable(first_consent, &options);
+    rumprof_get_status(&started);
     rumprof_set_label("queue", "images");
     rumprof_set_view("view-1", "Checkout");
     rumprof_flush(PATIENCE_MS);
@@ -92,6 +93,8 @@ static void check_host(enum fault fault)
     if (fault != FAULT_FULL || first_consent == RUMPROF_CONSENT_GRANTED)
         assert_int_equal(findings.sealed, after.windows_sealed - before.windows_sealed);
     bool is_told = enabled < 0 || after.windows_lost > before.windows_lost || findings.explained;
+    /* A plist that could not be read might hold a kill switch. */
+    is_told |= started.state == RUMPROF_STATE_IDLE && strstr(started.flags_problem, "stays off");
     /* No window may say so before consent. */
     is_told |= fault == FAULT_MEMORY && first_consent == RUMPROF_CONSENT_PENDING &&
                strstr(after.note, "memory");

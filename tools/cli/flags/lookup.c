@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "flags/plist.h"
 #include "tools/cli/flags/services.h"
 #include "tools/cli/json_output.h"
 
@@ -83,27 +85,49 @@ static void warn_of_hidden_plist(const struct rp_flags_lookup *lookup,
                places[1], places[0]);
 }
 
+/* A launch that cannot read it is not profiled, so it needs no last good values. */
+static void read_application(struct rp_flags_lookup *lookup, const struct rp_logger *logger)
+{
+    char *path = lookup->files[RP_LAYER_APPLICATION];
+    struct rp_flag_layer *layer = &lookup->settings.layers[RP_LAYER_APPLICATION];
+    struct rp_error error;
+    int result = path[0] ? rp_flag_plist_read(path, layer, logger, &error) : 0;
+    if (result == -ENOENT) {
+        path[0] = '\0';
+    } else if (result != 0) {
+        lookup->is_damaged = true;
+        rp_log(logger, RP_LOG_WARNING, "%s; its flags are left out here", error.message);
+    }
+}
+
+static void read_source(struct rp_flags_lookup *lookup, enum rp_layer layer,
+                        const struct rp_logger *logger)
+{
+    char *path = lookup->files[layer];
+    if (!path[0])
+        return;
+    struct stat status;
+    if (lstat(path, &status) != 0 && errno == ENOENT) {
+        if (layer == RP_LAYER_DEFAULTS)
+            rp_log(logger, RP_LOG_WARNING, "%s does not exist, so it sets no flag", path);
+        else
+            path[0] = '\0';
+        return;
+    }
+    struct rp_flag_source source = rp_settings_source(&lookup->settings, layer, path);
+    struct rp_source_reading reading = rp_source_read(&source, NULL, logger);
+    lookup->settings.layers[layer] = reading.layer;
+    lookup->is_damaged |= reading.result != 0;
+}
+
 void rp_flags_lookup_read(struct rp_flags_lookup *lookup)
 {
     struct rp_settings *settings = &lookup->settings;
     struct rp_logger logger = {keep_problem, lookup};
     warn_of_hidden_plist(lookup, &logger);
-    for (enum rp_layer layer = 0; layer < RP_LAYER_COUNT; layer++) {
-        if (!lookup->files[layer][0])
-            continue;
-        struct rp_error error;
-        int result = rp_settings_read_file(settings, layer, lookup->files[layer],
-                                           &settings->layers[layer], &logger, &error);
-        if (result == -ENOENT && layer != RP_LAYER_DEFAULTS) {
-            lookup->files[layer][0] = '\0';
-        } else if (result == -ENOENT) {
-            rp_log(&logger, RP_LOG_WARNING, "%s does not exist, so it sets no flag",
-                   lookup->files[layer]);
-        } else if (result != 0) {
-            lookup->is_damaged = true;
-            rp_log(&logger, RP_LOG_WARNING, "%s; its flags are left out here", error.message);
-        }
-    }
+    read_application(lookup, &logger);
+    read_source(lookup, RP_LAYER_REMOTE, &logger);
+    read_source(lookup, RP_LAYER_DEFAULTS, &logger);
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
         settings->flags[flag] = rp_flag_decide(settings->layers, flag);
     struct rp_flag_decision *rate = &settings->flags[RP_FLAG_CONTINUOUS_RATE];

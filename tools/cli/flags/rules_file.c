@@ -61,12 +61,12 @@ static void check_rule_key(struct renderer *renderer, const char *key,
         check_flag_key(renderer, key, RP_REMOTE_MATCH_KEY);
 }
 
-/* A host's reader would say that a wrong value is ignored, which here it is not. */
+/* A host's reader would say how it does without a wrong value, which here is refused. */
 static void refuse_value(void *context, enum rp_log_level level, const char *message)
 {
     (void)level;
     struct renderer *renderer = context;
-    const char *ending = strstr(message, "; it is ignored");
+    const char *ending = strstr(message, "; it ");
     if (!ending)
         ending = strstr(message, "; only the last");
     renderer->is_refused = true;

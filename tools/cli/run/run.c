@@ -9,6 +9,7 @@
 #include "exporter/comments.h"
 #include "sdk/service/in_app.h"
 #include "sdk/service/remote_options.h"
+#include "service/remote/gate.h"
 #include "spool/format/ledger.h"
 #include "spool/spool.h"
 #include "tools/cli/commands.h"
@@ -61,15 +62,17 @@ static void say_kill_switch(const struct rp_run *run, enum rp_flag flag, const c
 {
     const struct rp_settings *settings = &run->settings;
     bool is_remote = settings->flags[flag].layer == RP_LAYER_REMOTE;
-    rp_cli_say("%s: %s is false in %s%s, the %s layer, and that kill switch beats every option",
-               effect, rp_flag_table[flag].key, is_remote ? settings->spool : settings->defaults,
+    bool is_unknown = settings->layers[settings->flags[flag].layer].is_unknown[flag];
+    rp_cli_say("%s: %s is %s in %s%s, the %s layer, and that kill switch beats every option",
+               effect, rp_flag_table[flag].key, is_unknown ? "unreadable" : "false",
+               is_remote ? settings->spool : settings->defaults,
                is_remote ? "/" RP_REMOTE_PLIST : "", rp_layer_name(settings->flags[flag].layer));
 }
 
 /* The command is preloaded all the same, so that it can be switched on while it runs. */
 static void say_kill_switches(struct rp_run *run)
 {
-    rp_settings_read_remote(&run->settings, &run->logger);
+    rp_settings_read_files(&run->settings, &run->logger);
     if (run->settings.flags[RP_FLAG_ENABLED].killed)
         say_kill_switch(run, RP_FLAG_ENABLED, "nothing is sampled for now");
     else if (run->settings.flags[RP_FLAG_CPU_TIME].killed)
@@ -156,10 +159,8 @@ static int start_service(struct rp_run *run, struct rp_error *error)
         .context = &run->collector,
         .logger = run->logger,
     };
-    char stored[PATH_MAX];
-    rp_spool_join(stored, options.spool, RP_REMOTE_PLIST);
     int result = rp_service_start(&options, &run->service, error);
-    if (result == 0 && access(stored, F_OK) != 0)
+    if (result == 0 && rp_gate_read_flags(options.spool, true).state != RP_SOURCE_READ)
         rp_service_await_flags(run->service, rp_monotonic_ns() + FLAGS_TIMEOUT_NS);
     return result;
 }

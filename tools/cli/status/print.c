@@ -144,9 +144,15 @@ static void print_uploads(FILE *stream, const json_t *uploads, const json_t *app
             is_served ? "" : ", if a service runs");
 }
 
+static void print_fault(FILE *stream, const char *state, const char *fix)
+{
+    if (*fix)
+        row(stream, strcmp(state, "unknown") == 0 ? "unknown" : "last good values", "%s", fix);
+}
+
 static void print_remote(FILE *stream, const json_t *remote, const json_t *app)
 {
-    if (!*text_of(remote, "url") && number_of(remote, "version") == 0)
+    if (!*text_of(remote, "url") && number_of(remote, "version") == 0 && !*text_of(remote, "fix"))
         return;
     fprintf(stream, "\nRemote flags\n");
     if (number_of(remote, "version") > 0)
@@ -154,6 +160,7 @@ static void print_remote(FILE *stream, const json_t *remote, const json_t *app)
             time_in_words(remote, "stored").text);
     else
         row(stream, "in force", "none");
+    print_fault(stream, text_of(remote, "state"), text_of(remote, "fix"));
     if (*text_of(remote, "url"))
         row(stream, "source", "%s, every %g s", text_of(remote, "url"),
             json_number_value(member(remote, "interval_seconds")));
@@ -218,6 +225,7 @@ static void print_settings(FILE *stream, const json_t *settings)
     for (size_t i = 0; i < json_array_size(tags); i++)
         row(stream, i == 0 ? "tags" : "", "%s", json_string_value(json_array_get(tags, i)));
     row(stream, "defaults plist", "%s", *defaults ? defaults : "none");
+    print_fault(stream, text_of(settings, "defaults_state"), text_of(settings, "defaults_fix"));
     json_t *flag;
     json_object_foreach(member(settings, "flags"), key, flag)
     {

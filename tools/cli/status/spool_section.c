@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/encoding/rfc3339.h"
-#include "flags/remote.h"
+#include "service/remote/gate.h"
 #include "service/remote/remote_state.h"
 #include "spool/consent.h"
 #include "spool/contents.h"
@@ -98,6 +98,22 @@ static json_t *describe_fetch_failure(const struct rp_remote_state *state)
                      rp_cli_json_text(state->last_failure.error.message));
 }
 
+static const char *advise_on_remote(const struct rp_source_reading *flags)
+{
+    if (flags->state == RP_SOURCE_LAST_GOOD)
+        return RP_REMOTE_PLIST
+            " is damaged, so its last good copy applies; the next fetch repairs it";
+    if (flags->state != RP_SOURCE_UNKNOWN)
+        return NULL;
+    if (flags->layer.version != 0)
+        return "a wrong value is taken as off, and " RP_GATE_HOLDS ": publish a corrected document";
+    if (flags->layer.is_unknown[RP_FLAG_ENABLED])
+        return RP_REMOTE_PLIST " is damaged and has no good copy, so profiling stays off: let a "
+                               "service with --flags-url fetch it again, or delete it";
+    return "no document has been verified yet, and " RP_GATE_HOLDS ": make the source serve one, "
+           "or run the service without --flags-url";
+}
+
 static void add_remote(json_t *status, const char *spool)
 {
     struct rp_remote_state state;
@@ -106,17 +122,22 @@ static void add_remote(json_t *status, const char *spool)
         rp_status_add_problem(status, error.message);
     /* What is wrong with the document is said with the settings. */
     char path[PATH_MAX];
-    struct rp_flag_layer layer = {0};
+    /* A service that is running shows by itself whether it has a URL. */
+    struct rp_source_reading flags =
+        rp_gate_read_flags(spool, state.url[0] && !rp_service_lock_is_held(spool));
     struct stat file = {0};
     rp_spool_join(path, spool, RP_REMOTE_PLIST);
-    if (rp_remote_read(path, &(struct rp_remote_target){0}, &layer, NULL, NULL) == 0)
+    if (flags.state == RP_SOURCE_LAST_GOOD)
+        rp_spool_join(path, spool, RP_REMOTE_COPY);
+    if (flags.layer.version != 0)
         stat(path, &file);
     int64_t tried_ns = RP_MAX(state.last_success_epoch_ns, state.last_error_epoch_ns);
     bool is_overdue = tried_ns > 0 && rp_epoch_ns() - tried_ns - GRACE_NS > state.interval_ns;
     json_object_set_new(
         status, "remote_flags",
-        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:b}", "version",
-                  layer.version ? json_integer((json_int_t)layer.version) : json_null(), "stored",
+        json_pack("{s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:I, s:b}", "state",
+                  rp_source_state_name(flags.state), "fix", advise_on_remote(&flags), "version",
+                  flags.layer.version ? number(flags.layer.version) : json_null(), "stored",
                   instant(file.st_mtime * RP_SECOND), "url", rp_cli_json_text(state.url),
                   "interval_seconds",
                   state.interval_ns ? json_real((double)state.interval_ns / RP_SECOND)

@@ -21,6 +21,12 @@ static json_t *describe_flag(enum rp_flag flag, struct rp_flag_decision decision
                      "source", rp_layer_name(decision.layer), "kill_switch", decision.killed);
 }
 
+static const char *const defaults_fixes[] = {
+    [RP_SOURCE_LAST_GOOD] = "repair the plist; its last good values apply until then",
+    [RP_SOURCE_UNKNOWN] = ("repair or delete the plist; it has no last good values, so what it "
+                           "might switch off stays off until then"),
+};
+
 /* As a program that `rumprof run` started now, in our environment, would find them. */
 static void add_settings(json_t *status, const struct rp_options *typed, const char *service)
 {
@@ -36,18 +42,19 @@ static void add_settings(json_t *status, const struct rp_options *typed, const c
     rp_settings_resolve(&settings, &options, spool ? spool : "", true,
                         &(struct rp_logger){keep_problem, status});
     snprintf(settings.spool, sizeof settings.spool, "%s", spool ? spool : "");
-    rp_settings_read_remote(&settings, &(struct rp_logger){keep_problem, status});
+    rp_settings_read_files(&settings, &(struct rp_logger){keep_problem, status});
     json_t *tags = json_array(), *flags = json_object();
     for (size_t i = 0; i < settings.tags.count; i++)
         json_array_append_new(tags, rp_cli_json_text(settings.tags.items[i]));
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
         json_object_set_new(flags, rp_flag_table[flag].key,
                             describe_flag(flag, settings.flags[flag]));
-    json_object_set_new(status, "settings",
-                        json_pack("{s:o, s:o, s:o, s:o}", "service",
-                                  rp_cli_json_text(settings.service), "defaults_file",
-                                  rp_cli_json_text(settings.defaults), "tags", tags, "flags",
-                                  flags));
+    json_object_set_new(
+        status, "settings",
+        json_pack("{s:o, s:o, s:s, s:s?, s:o, s:o}", "service", rp_cli_json_text(settings.service),
+                  "defaults_file", rp_cli_json_text(settings.defaults), "defaults_state",
+                  rp_source_state_name(settings.defaults_state), "defaults_fix",
+                  defaults_fixes[settings.defaults_state], "tags", tags, "flags", flags));
     rp_settings_free(&settings);
 }
 
