@@ -1,6 +1,9 @@
 #include "base/seconds.h"
 
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/macros.h"
 
 #define MAX_WHOLE_DIGITS 9
 
@@ -27,4 +30,19 @@ bool rp_seconds_parse(const char *text, size_t length, int64_t *value_ns)
     if (has_digit)
         *value_ns = total_ns;
     return has_digit;
+}
+
+bool rp_age_parse(const char *text, int64_t *age_ns)
+{
+    static const struct {
+        const char *name;
+        int64_t seconds;
+    } units[] = {{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
+    size_t length = strspn(text, "0123456789.");
+    const char *unit = text + length + strspn(text + length, " ");
+    for (size_t i = 0; i < RP_COUNT(units); i++)
+        if (strcmp(unit, units[i].name) == 0)
+            return rp_seconds_parse(text, length, age_ns) &&
+                   !__builtin_mul_overflow(*age_ns, units[i].seconds, age_ns) && *age_ns > 0;
+    return false;
 }

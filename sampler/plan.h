@@ -16,6 +16,7 @@
 struct rp_sampler_config {
     const char *spool; /* absolute; it has been prepared */
     uint64_t spool_size;
+    int64_t spool_age_ns;
     const char *process_name;
     const char *run_id;      /* may be empty */
     const char *const *tags; /* key:value */

@@ -229,6 +229,7 @@ static void hold_quota(struct rp_window_output *output, bool may_keep_host_waiti
     if (spool == -ENOENT) /* after chroot */
         spool = rp_sys_reach_folder(output->folder, "..");
     output->quota.size_limit = output->plan->config->spool_size;
+    output->quota.age_limit_ns = output->plan->config->spool_age_ns;
     output->quota.added_bytes += rp_quota_charge(output->writer.written);
     if (spool >= 0)
         rp_quota_enforce(&output->quota, spool,

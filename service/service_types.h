@@ -27,6 +27,7 @@ struct rp_service_profile {
 struct rp_service_options {
     const char *spool;
     uint64_t spool_size;                       /* in bytes; 0 for the spool's own limit */
+    int64_t spool_age_ns;                      /* 0 for the spool's own limit */
     const struct rp_destination *destination;  /* NULL or not configured: nothing is sent */
     struct rp_upload_callback upload_callback; /* when set, it gets what the destination would */
     const struct rp_remote_source *remote;     /* NULL or not configured: no flags are fetched */

@@ -35,6 +35,7 @@ void rp_spool_stats_open(struct rp_spool_stats *stats, const struct rp_service_o
 {
     stats->options = options;
     stats->quota.size_limit = options->spool_size;
+    stats->quota.age_limit_ns = options->spool_age_ns;
     stats->quota.starts_over = true;
     set_aside_irregular_files(options);
     rp_notes_read(&stats->notes, options->spool);
@@ -122,7 +123,7 @@ void rp_spool_stats_flush(struct rp_spool_stats *stats, const _Atomic int64_t *d
             warn_once(stats, &error);
         }
         log_drops(stats, &stats->quota.dropped_over_size, "it is full; see --spool-size");
-        log_drops(stats, &stats->quota.dropped_over_age, "they waited for more than 18 hours");
+        log_drops(stats, &stats->quota.dropped_over_age, "they waited too long; see --spool-age");
     }
     if (rp_monotonic_ns() >= stats->counts_due_ns || *deadline_ns != INT64_MAX)
         store_counts(stats);

@@ -18,6 +18,7 @@
 #define SURE_STEPS 64
 /* A file that is still empty, or still temporary, after this long was left by a crash. */
 #define SCRAP_AGE_NS (3600 * RP_SECOND)
+#define FAR_AHEAD_NS (RP_SECOND * 18 * 3600)
 
 /* In the order in which data moves, so that a file that moves meanwhile is not missed. */
 enum { PENDING = 1, WINDOWS, OUTBOX, ASIDE };
@@ -60,6 +61,12 @@ uint64_t rp_quota_charge(uint64_t size)
 uint64_t rp_quota_size_limit(const struct rp_ledger_page *page)
 {
     return page->size_limit ? page->size_limit : RP_QUOTA_DEFAULT_SIZE;
+}
+
+int64_t rp_quota_age_limit_ns(const struct rp_ledger_page *page)
+{
+    return page->age_limit_ns > 0 ? RP_MIN(page->age_limit_ns, RP_QUOTA_LONGEST_AGE_NS)
+                                  : RP_QUOTA_DEFAULT_AGE_NS;
 }
 
 static enum kind kind_of(uint64_t folder, const char *name, const struct rp_sys_status *status)
@@ -199,7 +206,7 @@ static bool judge(struct file *file, const struct rp_sys_status *status)
     if (!is_ours)
         time_ns = 0;
     /* It is from before the clock was set far back, and so older than the others. */
-    if (time_ns - RP_MAX_AGE_NS > sweeper->epoch_ns)
+    if (time_ns - FAR_AHEAD_NS > sweeper->epoch_ns)
         time_ns -= INT64_MAX;
     if (is_expired || time_ns <= sweep->drop_through_ns) {
         if (!remove_file(file))
@@ -295,6 +302,10 @@ static void apply_changes(struct rp_quota *quota)
         page->sweep.drop_through_ns = INT64_MIN;
     if (quota->size_limit)
         page->size_limit = quota->size_limit;
+    if (quota->age_limit_ns && quota->age_limit_ns != page->age_limit_ns) {
+        page->age_limit_ns = quota->age_limit_ns;
+        page->swept_ns = 0;
+    }
     page->added_bytes += quota->added_bytes;
     if (quota->starts_over || (page->sweep.folder == 0 && is_sweep_due(page)))
         begin_sweep(page, INT64_MIN);
@@ -312,7 +323,9 @@ int rp_quota_enforce(struct rp_quota *quota, int spool, int steps)
                                   .steps_left = steps,
                                   .deadline_ns = now_ns + steps * STEP_TIME_NS,
                                   .epoch_ns = rp_epoch_ns()};
-        sweeper.expired_before_ns = rp_age_advance(&page->clock, now_ns, sweeper.epoch_ns);
+        int64_t limit_ns = quota->age_limit_ns ? quota->age_limit_ns : rp_quota_age_limit_ns(page);
+        sweeper.expired_before_ns =
+            rp_age_advance(&page->clock, now_ns, sweeper.epoch_ns, limit_ns);
         apply_changes(quota);
         while (page->sweep.folder != 0 && advance_sweep(&sweeper, spool))
             end_sweep(page);

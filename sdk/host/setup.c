@@ -152,6 +152,7 @@ int rp_setup_new(const struct rumprof_options *app, bool enabled,
     setup->config = (struct rp_sampler_config){
         .spool = settings->spool,
         .spool_size = settings->spool_size,
+        .spool_age_ns = settings->spool_age_ns,
         .process_name = setup->process_name,
         .run_id = setup->run_id,
         .tags = (const char *const *)settings->tags.items,

@@ -90,6 +90,8 @@ struct rumprof_service_options {
     const char *flags_url;         /* RUMPROF_FLAGS_URL: the document that `flags sign` wrote */
     const char *flags_key_file;    /* RUMPROF_FLAGS_KEY: its public keys; read at each fetch */
     double flags_interval_seconds; /* RUMPROF_FLAGS_INTERVAL: the most between two fetches; 60 */
+
+    uint64_t spool_age_seconds; /* RUMPROF_SPOOL_AGE: the longest wait; its last, or 30 days */
 };
 
 struct rumprof_service;

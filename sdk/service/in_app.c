@@ -15,7 +15,7 @@
 struct text_options {
     struct rp_options options;
     char spool_size[NUMBER_SIZE], upload_timeout[NUMBER_SIZE], retry_delay[NUMBER_SIZE];
-    char flags_interval[NUMBER_SIZE];
+    char flags_interval[NUMBER_SIZE], spool_age[NUMBER_SIZE];
 };
 
 static void forward_log(void *context, enum rp_log_level level, const char *message)
@@ -97,6 +97,9 @@ static int gather(struct text_options *texts, const struct rumprof_service_optio
     if (app->spool_size > 0)
         snprintf(texts->spool_size, NUMBER_SIZE, "%" PRIu64, app->spool_size);
     set_text(texts, RP_OPTION_SPOOL_SIZE, "spool_size", texts->spool_size);
+    if (app->spool_age_seconds > 0)
+        snprintf(texts->spool_age, NUMBER_SIZE, "%" PRIu64 "s", app->spool_age_seconds);
+    set_text(texts, RP_OPTION_SPOOL_AGE, "spool_age_seconds", texts->spool_age);
     if (SET(set_seconds, UPLOAD_TIMEOUT, upload_timeout_seconds, texts->upload_timeout, error) ||
         SET(set_seconds, RETRY_DELAY, retry_delay_seconds, texts->retry_delay, error) ||
         SET(set_seconds, FLAGS_INTERVAL, flags_interval_seconds, texts->flags_interval, error) ||
@@ -105,11 +108,12 @@ static int gather(struct text_options *texts, const struct rumprof_service_optio
         return -EINVAL;
     if (app->upload && texts->options.values[RP_OPTION_ENDPOINT])
         return rp_fail(error, -EINVAL, "give an endpoint or an upload callback, but not both");
-    rp_options_add_environment(
-        &texts->options, RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(ENDPOINT) |
-                             RP_OPTION_BIT(PROTOCOL) | RP_OPTION_BIT(SPOOL_SIZE) |
-                             RP_OPTION_BIT(API_KEY_FILE) | RP_OPTION_BIT(CLIENT_TOKEN_FILE) |
-                             RP_OPTION_BIT(DEBUGINFOD) | RP_REMOTE_OPTIONS);
+    rp_options_add_environment(&texts->options,
+                               RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SERVICE) |
+                                   RP_OPTION_BIT(ENDPOINT) | RP_OPTION_BIT(PROTOCOL) |
+                                   RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(SPOOL_AGE) |
+                                   RP_OPTION_BIT(API_KEY_FILE) | RP_OPTION_BIT(CLIENT_TOKEN_FILE) |
+                                   RP_OPTION_BIT(DEBUGINFOD) | RP_REMOTE_OPTIONS);
     return 0;
 }
 
@@ -173,6 +177,7 @@ int rp_service_start_in_app(const struct rumprof_service_options *given,
     if (result == 0) {
         options.spool = settings.spool;
         options.spool_size = settings.spool_size;
+        options.spool_age_ns = settings.spool_age_ns;
         result = rp_service_start(&options, service, &error);
     }
     if (result != 0 && error.message[0])

@@ -24,6 +24,8 @@
       "where windows wait until they are uploaded")                                                \
     X(SPOOL_SIZE, "spool-size", 0, "SIZE", "RUMPROF_SPOOL_SIZE", NULL,                             \
       "the spool's limit, such as 2G, which it remembers (default 512M)")                          \
+    X(SPOOL_AGE, "spool-age", 0, "TIME", "RUMPROF_SPOOL_AGE", NULL,                                \
+      "how long data may wait, such as 12h, which it remembers (default 30d)")                     \
     X(DEFAULTS, "defaults", 0, "FILE", "RUMPROF_DEFAULTS", NULL,                                   \
       "the plist that holds the flags")                                                            \
     X(ENDPOINT, "endpoint", 0, "URL", "RUMPROF_ENDPOINT", NULL,                                    \

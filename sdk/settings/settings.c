@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/statvfs.h>
 
+#include "base/seconds.h"
 #include "sdk/settings/size.h"
 #include "spool/quota.h"
 #include "spool/spool.h"
@@ -132,6 +133,21 @@ static void resolve_spool_size(struct resolver *resolver)
     complain(resolver, rp_option_source(resolver->options, RP_OPTION_SPOOL_SIZE), error.message);
 }
 
+static void resolve_spool_age(struct resolver *resolver)
+{
+    const char *text = resolver->options->values[RP_OPTION_SPOOL_AGE];
+    int64_t age_ns = 0;
+    if (!text ||
+        (rp_age_parse(text, &age_ns) && age_ns >= RP_SECOND && age_ns <= RP_QUOTA_LONGEST_AGE_NS)) {
+        resolver->settings->spool_age_ns = age_ns;
+        return;
+    }
+    struct rp_error error;
+    rp_error_set(&error, "'%.60s' is not a time from 1s to 3650d with its unit (s, m, h, d or w)",
+                 text);
+    complain(resolver, rp_option_source(resolver->options, RP_OPTION_SPOOL_AGE), error.message);
+}
+
 static void set_flag(struct resolver *resolver, enum rp_flag flag, enum rp_layer layer,
                      const char *source, const char *text)
 {
@@ -174,6 +190,7 @@ int rp_settings_resolve_options(struct rp_settings *settings, const struct rp_op
     resolve_path(&resolver, RP_OPTION_SPOOL, settings->spool);
     resolve_path(&resolver, RP_OPTION_DEFAULTS, settings->defaults);
     resolve_spool_size(&resolver);
+    resolve_spool_age(&resolver);
     resolve_flags(&resolver, enabled);
     return resolver.refused ? -EINVAL : 0;
 }

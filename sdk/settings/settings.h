@@ -20,7 +20,8 @@
     (RP_OPTION_BIT(CPU_TIME) | RP_OPTION_BIT(WINDOW) | RP_OPTION_BIT(HZ) | RP_OPTION_BIT(SPOOL) |  \
      RP_OPTION_BIT(DEFAULTS) | RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(ENV) |                       \
      RP_OPTION_BIT(APP_VERSION) | RP_OPTION_BIT(TAG) | RP_OPTION_BIT(APPLICATION_ID) |             \
-     RP_OPTION_BIT(SESSION_ID) | RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(INSTALL_ID))
+     RP_OPTION_BIT(SESSION_ID) | RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(SPOOL_AGE) |            \
+     RP_OPTION_BIT(INSTALL_ID))
 
 struct rp_settings {
     const char *service;                                         /* within `tags` */
@@ -28,6 +29,7 @@ struct rp_settings {
     char application_id[RP_UUID_SIZE], session_id[RP_UUID_SIZE]; /* each may be empty */
     char spool[PATH_MAX];    /* absolute; empty until it is given or prepared */
     uint64_t spool_size;     /* in bytes; 0 when none was given */
+    int64_t spool_age_ns;    /* likewise */
     char defaults[PATH_MAX]; /* absolute; empty when there is none */
     struct rp_flag_layer layers[RP_LAYER_COUNT];
     struct rp_flag_decision flags[RP_FLAG_COUNT];

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 
-#define RP_MAX_AGE_NS (RP_SECOND * 18 * 3600)
 #define RP_AGE_STEPS 8
 
 /* Stored in the ledger. A zeroed one trusts the first wall time that it sees. */
@@ -23,6 +22,7 @@ struct rp_age_clock {
 };
 
 /* Takes a reading, and returns the wall time before which files have expired. */
-int64_t rp_age_advance(struct rp_age_clock *clock, int64_t monotonic_ns, int64_t epoch_ns);
+int64_t rp_age_advance(struct rp_age_clock *clock, int64_t monotonic_ns, int64_t epoch_ns,
+                       int64_t limit_ns);
 
 #endif

@@ -19,7 +19,7 @@
 /* clang-format off */
 #define RP_COUNTERS(X)                                                                             \
     X(OVER_SIZE, "dropped_over_size", true, "dropped because the spool was full")                  \
-    X(OVER_AGE, "dropped_over_age", true, "dropped after 18 hours")                                \
+    X(OVER_AGE, "dropped_over_age", true, "dropped at the spool's age limit")                      \
     X(DAMAGED, "set_aside_damaged", true, "set aside: empty, cut short or damaged")                \
     X(FOREIGN, "set_aside_foreign", true, "set aside: not a file of rumprof")                      \
     X(NEWER, "set_aside_newer_version", true, "set aside: written by a newer rumprof")             \
@@ -62,6 +62,7 @@ struct rp_ledger_page {
     int64_t swept_ns;                  /* on clock.steady_ns; 0 for never */
     struct rp_age_clock clock;
     struct rp_sweep sweep;
+    int64_t age_limit_ns; /* the last that was given; 0 for the default */
 };
 
 struct rp_ledger {

@@ -36,6 +36,9 @@ def test_only_a_new_member_is_no_difference():
     for release in RELEASES for path in sorted(release.glob("contents/*.json"))])
 def test_it_reads_as_it_did_in_its_release(sandbox, release, name):
     then = json.loads((release / f"contents/{name}.json").read_text())
+    if (release.name, name) == ("0.1.0", "spool"):
+        # That release's default, which its spools do not store.
+        del then["status"]["spool"]["max_age_seconds"]
     assert list(differences(then, reading.read(name, sandbox, release / "stored"))) == []
 
 

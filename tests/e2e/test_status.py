@@ -47,7 +47,8 @@ def test_the_json_keeps_its_members_and_reading_changes_nothing(sandbox):
             found = found[key]
         assert set(found) == set(names.split())
     assert (report["format"], report["problems"]) == (1, [])
-    assert (report["spool"]["max_bytes"], report["spool"]["max_age_seconds"]) == (512 << 20, 64800)
+    assert (report["spool"]["max_bytes"], report["spool"]["max_age_seconds"]) == (
+        512 << 20, 30 * 86400)
     assert report["contents"]["sealed_windows"]["count"] == 1
     assert report["contents"]["sealed_windows"]["oldest_age_seconds"] in range(60)
     assert all(feature["works"] for feature in report["machine"]["features"].values())

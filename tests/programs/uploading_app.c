@@ -59,6 +59,8 @@ static void set_option(const char *step)
         options.upload_timeout_seconds = 0.05;
     else if (strcmp(step, "+tiny_spool") == 0)
         options.spool_size = 1;
+    else if (strcmp(step, "+two_hours") == 0)
+        options.spool_age_seconds = 7200;
     else if (strcmp(step, "+token_file") == 0)
         options.client_token_file = "token";
     else

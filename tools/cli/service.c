@@ -47,6 +47,7 @@ static int start(struct daemon *daemon)
     struct rp_service_options options = {
         .spool = daemon->settings.spool,
         .spool_size = daemon->settings.spool_size,
+        .spool_age_ns = daemon->settings.spool_age_ns,
         .destination = &daemon->destination,
         .remote = &daemon->remote,
         .debuginfod = daemon->debuginfod,
@@ -200,7 +201,7 @@ const struct rp_command rp_service_command = {
         "\n"
         "  rumprof service --service shop --endpoint http://127.0.0.1:8127/api/v2/profile\n",
     .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SPOOL_SIZE) |
-               RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) | RP_DESTINATION_OPTIONS |
-               RP_REMOTE_OPTIONS,
+               RP_OPTION_BIT(SPOOL_AGE) | RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) |
+               RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS,
     .run = run_service,
 };

@@ -13,6 +13,7 @@
 #include "tests/unit/spool/temporary_spool.h"
 
 #define HOUR_NS (3600 * RP_SECOND)
+#define DAY_NS (24 * HOUR_NS)
 #define BLOCK (4 * RP_KIB)
 
 static int64_t start_ns;
@@ -101,12 +102,12 @@ static void the_oldest_go_first_from_every_folder(void **state)
 static void old_files_expire_unless_they_are_in_use(void **state)
 {
     (void)state;
-    close(create(path_of("outbox", 17 * HOUR_NS, ".entry"), 1));
-    close(create(path_of("outbox", 19 * HOUR_NS, ".entry"), 1));
-    close(create(path_of("windows", 19 * HOUR_NS, ".open"), 0));
-    int live = create(path_of("windows", 20 * HOUR_NS, ".open"), 1);
+    close(create(path_of("outbox", 29 * DAY_NS, ".entry"), 1));
+    close(create(path_of("outbox", 31 * DAY_NS, ".entry"), 1));
+    close(create(path_of("windows", 31 * DAY_NS, ".open"), 0));
+    int live = create(path_of("windows", 32 * DAY_NS, ".open"), 1);
     assert_int_equal(flock(live, LOCK_EX), 0);
-    const char *batch = path_of("windows", 19 * HOUR_NS, ".batch");
+    const char *batch = path_of("windows", 31 * DAY_NS, ".batch");
     assert_int_equal(mkdir(batch, 0700), 0);
     int folder = open(batch, O_RDONLY);
     close(openat(folder, "1.window", O_CREAT, 0600));
@@ -114,10 +115,10 @@ static void old_files_expire_unless_they_are_in_use(void **state)
     close(folder);
     enforce(0);
     assert_int_equal(counted(RP_COUNTER_OVER_AGE), 3);
-    assert_true(exists(path_of("outbox", 17 * HOUR_NS, ".entry")));
+    assert_true(exists(path_of("outbox", 29 * DAY_NS, ".entry")));
     assert_false(exists(batch));
-    assert_true(exists(path_of("windows", 19 * HOUR_NS, ".open")));
-    assert_true(exists(path_of("windows", 20 * HOUR_NS, ".open")));
+    assert_true(exists(path_of("windows", 31 * DAY_NS, ".open")));
+    assert_true(exists(path_of("windows", 32 * DAY_NS, ".open")));
     close(live);
 }
 
@@ -144,25 +145,29 @@ static void short_lived_processes_share_the_work_on_a_backlog(void **state)
     assert_int_equal(enforce_once(0, 200 * BLOCK, 1), 1);
 }
 
+static int64_t advance(struct rp_age_clock *clock, int64_t monotonic_ns, int64_t epoch_ns)
+{
+    return rp_age_advance(clock, monotonic_ns, epoch_ns, 18 * HOUR_NS);
+}
+
 static void a_step_of_the_clock_expires_nothing_early(void **state)
 {
     (void)state;
     const int64_t year_ns = 8760 * HOUR_NS, born_ns = 50 * year_ns;
     struct rp_age_clock clock = {0};
-    assert_int_equal(rp_age_advance(&clock, HOUR_NS, born_ns), born_ns - 18 * HOUR_NS);
+    assert_int_equal(advance(&clock, HOUR_NS, born_ns), born_ns - 18 * HOUR_NS);
     for (int64_t hour = 1; hour <= 18; hour++)
-        assert_int_equal(
-            rp_age_advance(&clock, (1 + hour) * HOUR_NS, born_ns + year_ns + hour * HOUR_NS),
-            born_ns + (hour - 18) * HOUR_NS);
-    assert_int_equal(rp_age_advance(&clock, 20 * HOUR_NS, born_ns + year_ns + 19 * HOUR_NS),
+        assert_int_equal(advance(&clock, (1 + hour) * HOUR_NS, born_ns + year_ns + hour * HOUR_NS),
+                         born_ns + (hour - 18) * HOUR_NS);
+    assert_int_equal(advance(&clock, 20 * HOUR_NS, born_ns + year_ns + 19 * HOUR_NS),
                      born_ns + year_ns + HOUR_NS);
 
     /* A reboot into 1970, and its correction: what was recorded in between stays. */
-    assert_true(rp_age_advance(&clock, RP_SECOND, RP_SECOND) < 0);
-    assert_true(rp_age_advance(&clock, HOUR_NS, born_ns + 2 * year_ns) < 0);
+    assert_true(advance(&clock, RP_SECOND, RP_SECOND) < 0);
+    assert_true(advance(&clock, HOUR_NS, born_ns + 2 * year_ns) < 0);
     for (int64_t step = 1; step < 3 * RP_AGE_STEPS; step++)
-        assert_true(rp_age_advance(&clock, HOUR_NS + step, born_ns + (2 + step) * year_ns) < 0);
-    assert_int_equal(rp_age_advance(&clock, 20 * HOUR_NS, born_ns), born_ns - 18 * HOUR_NS);
+        assert_true(advance(&clock, HOUR_NS + step, born_ns + (2 + step) * year_ns) < 0);
+    assert_int_equal(advance(&clock, 20 * HOUR_NS, born_ns), born_ns - 18 * HOUR_NS);
 }
 
 static void add_one(void)

@@ -150,6 +150,7 @@ static int start_service(struct rp_run *run, struct rp_error *error)
     struct rp_service_options options = {
         .spool = run->settings.spool,
         .spool_size = run->settings.spool_size,
+        .spool_age_ns = run->settings.spool_age_ns,
         .destination = &run->destination,
         .remote = &run->remote,
         .temporary = run->scratch[0],

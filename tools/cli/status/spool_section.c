@@ -55,7 +55,8 @@ static void add_contents(json_t *status, const char *spool, const struct rp_cont
                         json_pack("{s:o, s:b, s:o, s:o, s:o}", "path", rp_cli_json_text(spool),
                                   "service_running", rp_service_lock_is_held(spool), "bytes",
                                   number(bytes), "max_bytes", number(rp_quota_size_limit(ledger)),
-                                  "max_age_seconds", number(RP_MAX_AGE_NS / RP_SECOND)));
+                                  "max_age_seconds",
+                                  number((uint64_t)(rp_quota_age_limit_ns(ledger) / RP_SECOND))));
     json_object_set_new(status, "contents",
                         json_pack("{s:o, s:o, s:o, s:o, s:o}", "open_windows",
                                   describe_group(&contents->open_windows), "sealed_windows",
