@@ -1,6 +1,7 @@
 #include "exporter/comments.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,6 +58,34 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
         rp_profile_add_total(profile, loss_total(loss).name,
                              (int64_t)RP_MIN(window->losses[loss], INT64_MAX));
+}
+
+static bool has_in_path(const char *text, const char *name)
+{
+    return strchr(text, '/') && strstr(text, name);
+}
+
+void rp_add_home_comment(struct rp_profile *profile, const struct rp_window *window)
+{
+    const char *home = window->begin.home;
+    size_t end = home && home[0] == '/' ? strlen(home) : 0;
+    while (end > 0 && home[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && home[start - 1] != '/')
+        start--;
+    if (start == end)
+        return;
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, "%.*s", (int)(end - start), home + start);
+    bool is_shown = false;
+    for (uint32_t id = 1; !is_shown && id <= rp_intern_table_count(&profile->strings); id++)
+        is_shown = has_in_path(rp_profile_string(profile, id), name);
+    const char *comment;
+    for (size_t i = 0; !is_shown && (comment = rp_profile_comment(profile, i)); i++)
+        is_shown = has_in_path(comment, name);
+    if (is_shown)
+        rp_profile_add_comment(profile, RP_COMMENT_HOME "%s", home);
 }
 
 const char *rp_next_comment(const struct rp_profile *profile, const char *prefix, size_t *cursor)

@@ -9,7 +9,6 @@
 #include "proto/profile.h"
 #include "spool/format/window.h"
 
-#define RP_COMMENT_NOTE "note="
 #define RP_COMMENT_TAG "#tag="
 #define RP_COMMENT_STOP "#stop_reason="
 #define RP_COMMENT_GAP "#gap_reason="
@@ -17,6 +16,9 @@
 #define RP_COMMENT_PROCESS "#process=" /* its id, a space and its name */
 
 void rp_add_comments(struct rp_profile *profile, const struct rp_window *window);
+
+/* Once the profile is whole: tells the uploader of the process's home, if a path may show it. */
+void rp_add_home_comment(struct rp_profile *profile, const struct rp_window *window);
 
 /* Of those, the tags alone. */
 void rp_add_tags(struct rp_profile *profile, const struct rp_window *window, bool recovered);

@@ -171,6 +171,7 @@ static size_t export_window(struct rp_exporter *exporter, const struct rp_window
     rp_describe_rum(profile, rum, window, &slices);
     size_t unopened = rp_add_stacks(profile, window, &slices, &exporter->symbolizers);
     add_samples(profile, window, &slices);
+    rp_add_home_comment(profile, window);
     free(slices.items);
     return unopened;
 }

@@ -1,6 +1,6 @@
 /*
  * Protobuf's wire format, field by field, for work that must not unpack a whole pprof message. The
- * profile's reader, the validator, `rumprof send` and the fixtures use it, on any thread.
+ * profile's reader, the uploader and several tools use it, on any thread.
  */
 #ifndef RP_PROTO_FIELDS_H
 #define RP_PROTO_FIELDS_H
@@ -22,7 +22,10 @@ enum {
     RP_PROFILE_TIME = 9,
     RP_PROFILE_PERIOD_TYPE = 11,
     RP_PROFILE_PERIOD,
+    RP_PROFILE_COMMENT,
 };
+enum { RP_MAPPING_FILENAME = 5 };
+enum { RP_FUNCTION_NAME = 2, RP_FUNCTION_SYSTEM_NAME, RP_FUNCTION_FILENAME };
 enum { RP_SAMPLE_LOCATION = 1, RP_SAMPLE_VALUE, RP_SAMPLE_LABEL };
 enum {
     RP_SAMPLE_LABEL_KEY = 1,

@@ -31,6 +31,9 @@
 #define RP_LABEL_PROCESS_ID "process_id"
 #define RP_LABEL_PROCESS_NAME "process_name"
 
+#define RP_COMMENT_NOTE "note="
+#define RP_COMMENT_HOME "#home="
+
 /* Each is followed by a JSON object. */
 #define RP_COMMENT_VIEW "#view="
 #define RP_COMMENT_RUM_EVENT "#rum_event="

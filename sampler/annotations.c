@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 #define MAX_EVENTS_IN_WINDOW 1000
-/* An operation that never ends, or an event that met no window, stops mattering. */
+/* An operation that never ends, or an event of a session that is not profiled, stops mattering. */
 #define MAX_WAITING_NS (600 * RP_SECOND)
 
 static void write_view(const struct rp_view *view, struct rp_window_output *output, int64_t time_ns,
@@ -19,25 +19,23 @@ static void write_view(const struct rp_view *view, struct rp_window_output *outp
 static void write_event(struct rp_annotations *annotations, struct rp_window_output *output,
                         const struct rp_rum_event *event, bool is_new)
 {
-    if (is_new && annotations->written_count++ >= MAX_EVENTS_IN_WINDOW) {
+    if (is_new && annotations->written_count++ >= MAX_EVENTS_IN_WINDOW)
         output->losses[RP_LOSS_RUM_EVENT]++;
-        return;
-    }
-    rp_window_write(&output->writer, event, event->type, event->id, event->name,
-                    (uint64_t)event->start_epoch_ns, (uint64_t)event->duration_ns,
-                    event->has_ended);
+    else
+        rp_rum_event_write(&output->writer, event);
 }
 
 static void stop_waiting(struct rp_annotations *annotations, size_t index)
 {
-    struct rp_rum_event *event = &annotations->waiting[index];
-    memmove(event, event + 1, (--annotations->waiting_count - index) * sizeof *event);
+    struct rp_waiting_event *item = &annotations->waiting[index];
+    memmove(item, item + 1, (--annotations->waiting_count - index) * sizeof *item);
 }
 
 static bool end_operation(struct rp_annotations *annotations, const char *id)
 {
     for (size_t i = 0; i < annotations->waiting_count; i++) {
-        if (!annotations->waiting[i].has_ended && strcmp(annotations->waiting[i].id, id) == 0) {
+        const struct rp_rum_event *event = &annotations->waiting[i].event;
+        if (!event->has_ended && strcmp(event->id, id) == 0) {
             stop_waiting(annotations, i);
             return true;
         }
@@ -49,10 +47,19 @@ static bool end_operation(struct rp_annotations *annotations, const char *id)
 static void make_room(struct rp_annotations *annotations, struct rp_window_output *output)
 {
     size_t oldest = 0;
-    while (oldest < annotations->waiting_count && !annotations->waiting[oldest].has_ended)
+    while (oldest < annotations->waiting_count && !annotations->waiting[oldest].event.has_ended)
         oldest++;
-    stop_waiting(annotations, oldest % annotations->waiting_count);
-    output->losses[RP_LOSS_RUM_EVENT]++;
+    oldest %= annotations->waiting_count;
+    output->losses[RP_LOSS_RUM_EVENT] +=
+        output->plan->is_picked && !annotations->waiting[oldest].is_listed;
+    stop_waiting(annotations, oldest);
+}
+
+/* A watchdog may report a hang whose end still lies ahead. */
+static bool lasts_beyond(const struct rp_rum_event *event, int64_t epoch_ns)
+{
+    return !event->has_ended ||
+           (event->type != RP_EVENT_VITAL && event->start_epoch_ns + event->duration_ns > epoch_ns);
 }
 
 static void take_event(struct rp_annotations *annotations, struct rp_window_output *output,
@@ -60,13 +67,17 @@ static void take_event(struct rp_annotations *annotations, struct rp_window_outp
 {
     bool was_open = event->type == RP_EVENT_VITAL && end_operation(annotations, event->id);
     bool has_window = output->file.fd >= 0;
+    rp_late_events_add(&annotations->late, output, event);
+    annotations->late.is_unsaved |= annotations->last_window_waits;
+    annotations->has_news = true;
     if (has_window)
         write_event(annotations, output, event, !was_open);
-    if (has_window && event->has_ended)
+    if (has_window && !lasts_beyond(event, rp_epoch_ns()))
         return;
     if (annotations->waiting_count == RP_MAX_WAITING_EVENTS)
         make_room(annotations, output);
-    annotations->waiting[annotations->waiting_count++] = *event;
+    annotations->waiting[annotations->waiting_count++] =
+        (struct rp_waiting_event){*event, has_window};
 }
 
 void rp_annotations_take(struct rp_annotations *annotations, struct rp_window_output *output,
@@ -86,6 +97,26 @@ void rp_annotations_take(struct rp_annotations *annotations, struct rp_window_ou
     }
 }
 
+static void save_late_events(struct rp_annotations *annotations, struct rp_window_output *output,
+                             const struct rp_plan *plan)
+{
+    rp_late_events_save(&annotations->late, output, plan, annotations->waiting,
+                        annotations->last_window_waits ? annotations->waiting_count : 0);
+    annotations->has_news = false;
+}
+
+void rp_annotations_save(struct rp_annotations *annotations, struct rp_window_output *output)
+{
+    if (annotations->has_news)
+        save_late_events(annotations, output, output->plan);
+    if (output->plan->purpose != RP_PURPOSE_NONE)
+        return;
+    if (output->plan->pauses_uploads)
+        rp_window_output_report_losses(output);
+    else
+        rp_window_output_store_lost_events(output);
+}
+
 void rp_annotations_begin_window(struct rp_annotations *annotations,
                                  struct rp_window_output *output)
 {
@@ -96,20 +127,78 @@ void rp_annotations_begin_window(struct rp_annotations *annotations,
         write_view(&annotations->view, output, 0, 0);
     if (annotations->server_offset_ns != 0)
         rp_window_write(&output->writer, offset, (uint64_t)annotations->server_offset_ns);
-    int64_t oldest_ns = annotations->waiting_count ? rp_epoch_ns() - MAX_WAITING_NS : 0;
+    int64_t start_ns = (int64_t)output->next.start_epoch_ns;
     size_t kept = 0;
     for (size_t i = 0; i < annotations->waiting_count; i++) {
-        const struct rp_rum_event *event = &annotations->waiting[i];
-        if (event->start_epoch_ns < oldest_ns - event->duration_ns)
+        struct rp_waiting_event item = annotations->waiting[i];
+        bool goes_on = lasts_beyond(&item.event, start_ns);
+        bool is_stale =
+            item.event.start_epoch_ns + item.event.duration_ns < start_ns - MAX_WAITING_NS;
+        if (item.is_listed ? is_stale || !goes_on : is_stale && !output->plan->is_picked)
             continue;
-        write_event(annotations, output, event, true);
-        if (!event->has_ended)
-            annotations->waiting[kept++] = *event;
+        write_event(annotations, output, &item.event, true);
+        item.is_listed = true;
+        if (goes_on)
+            annotations->waiting[kept++] = item;
     }
     annotations->waiting_count = kept;
 }
 
-void rp_annotations_end_session(struct rp_annotations *annotations)
+void rp_annotations_lose_window(struct rp_annotations *annotations, struct rp_window_output *output)
 {
+    size_t count = RP_MIN(annotations->written_count, MAX_EVENTS_IN_WINDOW);
+    output->losses[RP_LOSS_RUM_EVENT] += count - RP_MIN(count, annotations->waiting_count);
+    for (size_t i = 0; i < annotations->waiting_count; i++)
+        annotations->waiting[i].is_listed = false;
+}
+
+/* No window follows the one that waits, so that one keeps the events that it was given. */
+static void leave_to_last_window(struct rp_annotations *annotations,
+                                 struct rp_window_output *output, const struct rp_plan *plan)
+{
+    save_late_events(annotations, output, plan);
+    if (annotations->last_window_waits && !annotations->late.is_unsaved) {
+        for (size_t i = 0; i < annotations->waiting_count; i++)
+            annotations->waiting[i].is_listed = true;
+        rp_late_events_clear(&annotations->late);
+    }
+    annotations->last_window_waits = false;
+}
+
+/* What one session left unsaid must not ride in another's window. */
+static void end_session(struct rp_annotations *annotations, struct rp_window_output *output)
+{
+    for (size_t i = 0; output->plan->is_picked && i < annotations->waiting_count; i++)
+        output->losses[RP_LOSS_RUM_EVENT] += !annotations->waiting[i].is_listed;
     annotations->waiting_count = 0;
+}
+
+void rp_annotations_follow(struct rp_annotations *annotations, struct rp_window_output *output,
+                           const struct rp_plan *plan)
+{
+    if (plan->consent == RP_CONSENT_DENIED) {
+        annotations->waiting_count = 0;
+        annotations->last_window_waits = false;
+        rp_late_events_clear(&annotations->late);
+        output->history->last_sealed.end_epoch_ns = 0;
+    } else if (plan->session_number != output->plan->session_number) {
+        leave_to_last_window(annotations, output, plan);
+        end_session(annotations, output);
+    } else if (annotations->last_window_waits && plan->purpose != RP_PURPOSE_NONE) {
+        /* The next window takes them after all. */
+        annotations->last_window_waits = false;
+        annotations->late.is_unsaved |= annotations->late.saved_epoch_ns != 0;
+        save_late_events(annotations, output, plan);
+    } else if (plan->pauses_uploads) {
+        save_late_events(annotations, output, plan);
+    } else {
+        leave_to_last_window(annotations, output, plan);
+    }
+}
+
+void rp_annotations_close(struct rp_annotations *annotations, struct rp_window_output *output)
+{
+    leave_to_last_window(annotations, output, output->plan);
+    end_session(annotations, output);
+    rp_window_output_store_lost_events(output);
 }

@@ -241,17 +241,24 @@ static void follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t pos
         settle(loop, RP_READ_ALL);
         loop->recorder.cutoff_ns = 0;
     }
+    rp_annotations_follow(&loop->annotations, output, plan);
     rp_consent_sync_announce(&loop->history->consent_sync, plan, &before);
+    bool is_blocked = output->file.fd >= 0 && ends_window && plan->pauses_uploads &&
+                      plan->consent != RP_CONSENT_DENIED;
+    uint64_t sealed_count = loop->history->windows.sealed_count;
     if (ends_window && !samples)
         rp_window_output_say_stop(output, plan->idle_reason);
     if (ends_window)
         end_window(loop, RP_SEAL_ROLLED, plan->window_action == RP_WINDOW_DISCARD);
+    if (is_blocked && plan->window_action == RP_WINDOW_DISCARD)
+        rp_annotations_lose_window(&loop->annotations, output);
+    else if (is_blocked && plan->session_number == before.session_number)
+        loop->annotations.last_window_waits = loop->history->windows.sealed_count > sealed_count &&
+                                              loop->history->consent_sync.pause_pin;
     /* Otherwise the folder stays open, since after chroot it could not be found again. */
     if (output->file.fd < 0 &&
         (plan->config != before.config || rp_plan_is_held(plan) != rp_plan_is_held(&before)))
         rp_window_output_close_folder(output);
-    if (plan->session_number != before.session_number || plan->consent == RP_CONSENT_DENIED)
-        rp_annotations_end_session(&loop->annotations);
     loop->plan = *plan;
     rp_consent_sync_settle(&loop->history->consent_sync, plan, &before,
                            loop->history->windows.runtime_id);
@@ -287,6 +294,7 @@ static void catch_up(struct rp_loop *loop, int64_t now_ns)
         else
             rp_annotations_take(&loop->annotations, &loop->recorder.output, &commands[i], now_ns);
     }
+    rp_annotations_save(&loop->annotations, &loop->recorder.output);
 }
 
 void rp_loop_catch_up(struct rp_loop *loop)
@@ -342,6 +350,8 @@ void rp_loop_close(struct rp_loop *loop, const char *note)
         end_window(loop, note ? RP_SEAL_ROLLED : RP_SEAL_LAST, loop->plan.is_provisional);
         rp_observer_detach(loop->observer);
     }
+    if (!note)
+        rp_annotations_close(&loop->annotations, &loop->recorder.output);
     rp_consent_sync_release(&loop->history->consent_sync, &loop->plan,
                             loop->history->windows.runtime_id);
     rp_window_output_close_folder(&loop->recorder.output);

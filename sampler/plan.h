@@ -18,6 +18,7 @@ struct rp_sampler_config {
     uint64_t spool_size;
     int64_t spool_age_ns;
     const char *process_name;
+    const char *home;        /* may be empty */
     const char *run_id;      /* may be empty */
     const char *const *tags; /* key:value */
     size_t tag_count;
@@ -41,6 +42,7 @@ struct rp_plan {
     bool purges;          /* consent has just been denied */
     bool pauses_uploads;
     bool is_provisional; /* the window waits for a session that may not want it */
+    bool is_picked;      /* a sample rate wants this session, even if nothing is sampled now */
     bool records_cpu_time;
     const char *cohort;     /* a constant */
     uint64_t flags_version; /* of the remote document in force, or 0 */

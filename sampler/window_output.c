@@ -70,6 +70,7 @@ bool rp_window_output_prepare(struct rp_window_output *output, int64_t time_ns)
         .runtime_id = output->history->runtime_id,
         .process_name = plan->config->process_name,
         .run_id = plan->config->run_id,
+        .home = plan->config->home,
     };
     /* The folder stays open, and so survives chroot. It is opened anew if it was replaced. */
     if (output->folder >= 0 && create_next(output))
@@ -82,7 +83,7 @@ bool rp_window_output_prepare(struct rp_window_output *output, int64_t time_ns)
     return create_next(output);
 }
 
-static void report_losses(struct rp_window_output *output)
+void rp_window_output_report_losses(struct rp_window_output *output)
 {
     for (size_t i = 0; i < RP_LOSS_COUNT; i++) {
         if (output->losses[i] != output->reported_losses[i])
@@ -94,7 +95,7 @@ static void report_losses(struct rp_window_output *output)
 static void count_lost_window(struct rp_window_output *output)
 {
     output->losses[RP_LOSS_WINDOW_UNWRITTEN]++;
-    report_losses(output);
+    rp_window_output_report_losses(output);
     output->history->gap_reason = "the spool could not be written";
 }
 
@@ -221,13 +222,34 @@ void rp_window_output_amend(struct rp_window_output *output, const struct rp_pla
         move_window(output);
 }
 
+int rp_window_output_reach_spool(const struct rp_window_output *output)
+{
+    int spool = rp_sys_reach_folder(RP_SYS_CURRENT_FOLDER, output->plan->config->spool);
+    return spool == -ENOENT ? rp_sys_reach_folder(output->folder, "..") /* after chroot */ : spool;
+}
+
+void rp_window_output_store_lost_events(struct rp_window_output *output)
+{
+    rp_window_output_report_losses(output);
+    uint64_t *lost = &output->losses[RP_LOSS_RUM_EVENT];
+    int spool = *lost > 0 ? rp_window_output_reach_spool(output) : -1;
+    if (spool < 0)
+        return;
+    struct rp_ledger *ledger = &output->quota.ledger;
+    if (rp_ledger_open(ledger, spool) == 0) {
+        ledger->page.counts.hosts[RP_LOSS_RUM_EVENT] += *lost;
+        if (rp_ledger_save(ledger) == 0)
+            *lost = output->reported_losses[RP_LOSS_RUM_EVENT] = 0;
+    }
+    rp_ledger_close(ledger);
+    rp_sys_close(spool);
+}
+
 /* There may be no service to do this. The work is in proportion to the window's length. */
 static void hold_quota(struct rp_window_output *output, bool may_keep_host_waiting)
 {
     int64_t steps = RP_QUOTA_FEW_STEPS + output->plan->window_ns / (16 * RP_MS);
-    int spool = rp_sys_reach_folder(RP_SYS_CURRENT_FOLDER, output->plan->config->spool);
-    if (spool == -ENOENT) /* after chroot */
-        spool = rp_sys_reach_folder(output->folder, "..");
+    int spool = rp_window_output_reach_spool(output);
     output->quota.size_limit = output->plan->config->spool_size;
     output->quota.age_limit_ns = output->plan->config->spool_age_ns;
     output->quota.added_bytes += rp_quota_charge(output->writer.written);
@@ -255,7 +277,7 @@ void rp_window_output_checkpoint(struct rp_window_output *output, struct rp_tota
                                  enum rp_seal seal)
 {
     struct rp_window_writer *writer = &output->writer;
-    report_losses(output);
+    rp_window_output_report_losses(output);
     if (output->file.fd < 0)
         return;
     for (size_t i = 0; i < RP_LOSS_COUNT; i++)
@@ -273,8 +295,11 @@ void rp_window_output_checkpoint(struct rp_window_output *output, struct rp_tota
         for (size_t i = 0; i < RP_LOSS_COUNT; i++)
             output->losses[i] = output->reported_losses[i] = 0;
         output->history->sealed_count += seal != RP_SEAL_NONE;
-        if (seal != RP_SEAL_NONE)
+        if (seal != RP_SEAL_NONE) {
+            output->history->last_sealed = (struct rp_sealed_window){
+                output->history->sequence - 1, totals.time_ns + output->history->epoch_offset_ns};
             rp_window_file_seal(&output->file, output->folder);
+        }
         if (seal != RP_SEAL_NONE || is_first)
             hold_quota(output, output->next_file.fd < 0);
     }

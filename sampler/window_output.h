@@ -15,12 +15,18 @@
 
 #define RP_MAX_NOTES 24
 
+struct rp_sealed_window {
+    uint64_t sequence;
+    int64_t end_epoch_ns; /* 0 when there is none */
+};
+
 /* What outlasts a run of the sampler. Zeroed at first. The atomic fields are for any thread. */
 struct rp_window_history {
     char runtime_id[RP_UUID_SIZE];
     uint64_t sequence;
     int64_t epoch_offset_ns;
     const char *gap_reason;
+    struct rp_sealed_window last_sealed;
     _Atomic uint64_t sealed_count, total_losses[RP_LOSS_COUNT];
     const char *_Atomic latest_note;
 };
@@ -79,6 +85,15 @@ static inline uint64_t rp_window_output_time(const struct rp_window_output *outp
 
 /* Goes into this window and every later one. `text` is a constant. */
 void rp_window_output_note(struct rp_window_output *output, const char *text);
+
+/* Shows the losses so far in the history, as each checkpoint does. */
+void rp_window_output_report_losses(struct rp_window_output *output);
+
+/* For when no window is expected to carry their count: adds the lost RUM events to the ledger. */
+void rp_window_output_store_lost_events(struct rp_window_output *output);
+
+/* A descriptor to close, or a negative errno value. */
+int rp_window_output_reach_spool(const struct rp_window_output *output);
 
 void rp_window_output_close_folder(struct rp_window_output *output);
 

@@ -102,7 +102,7 @@ static void remove_item(void *folder, const char *name)
 void rp_consent_purge(const char *spool)
 {
     static const char *const folders[] = {RP_PENDING_FOLDER, RP_WINDOWS_FOLDER, RP_OUTBOX_FOLDER,
-                                          RP_ASIDE_FOLDER};
+                                          RP_ASIDE_FOLDER, RP_LATE_EVENTS_FOLDER};
     int root = open_folder(RP_SYS_CURRENT_FOLDER, spool);
     if (root < 0)
         return;

@@ -9,7 +9,7 @@
 #include "spool/quota.h"
 #include "spool/spool.h"
 
-enum place { PENDING, WINDOWS, OUTBOX, ASIDE, BATCH };
+enum place { PENDING, WINDOWS, OUTBOX, ASIDE, LATE_EVENTS, BATCH };
 
 struct walk {
     struct rp_contents *contents;
@@ -55,6 +55,7 @@ static void visit(void *context, const char *name)
         {BATCH, "", &contents->windows},
         {OUTBOX, RP_ENTRY_SUFFIX, &contents->entries},
         {ASIDE, "", &contents->aside},
+        {LATE_EVENTS, "", &contents->late_events},
     };
     for (size_t i = 0; i < RP_COUNT(kinds); i++)
         if (kinds[i].place == walk->place && rp_name_ends_with(name, kinds[i].suffix))
@@ -66,7 +67,7 @@ static void visit(void *context, const char *name)
 uint64_t rp_contents_bytes(const struct rp_contents *contents)
 {
     return contents->pending.bytes + contents->open_windows.bytes + contents->windows.bytes +
-           contents->entries.bytes + contents->aside.bytes;
+           contents->entries.bytes + contents->aside.bytes + contents->late_events.bytes;
 }
 
 int rp_contents_measure(const char *spool, struct rp_contents *contents, struct rp_error *error)
@@ -74,7 +75,8 @@ int rp_contents_measure(const char *spool, struct rp_contents *contents, struct 
     static const char *const folders[] = {[PENDING] = RP_PENDING_FOLDER,
                                           [WINDOWS] = RP_WINDOWS_FOLDER,
                                           [OUTBOX] = RP_OUTBOX_FOLDER,
-                                          [ASIDE] = RP_ASIDE_FOLDER};
+                                          [ASIDE] = RP_ASIDE_FOLDER,
+                                          [LATE_EVENTS] = RP_LATE_EVENTS_FOLDER};
     *contents = (struct rp_contents){0};
     for (size_t i = 0; i < RP_COUNT(folders); i++) {
         char path[PATH_MAX];

@@ -18,6 +18,7 @@ struct rp_contents {
     struct rp_contents_group open_windows; /* being written, or left by a process that died */
     struct rp_contents_group windows, entries, aside;
     struct rp_contents_group pending; /* windows, open or sealed, that await consent */
+    struct rp_contents_group late_events;
 };
 
 int rp_contents_measure(const char *spool, struct rp_contents *contents, struct rp_error *error);

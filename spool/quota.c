@@ -21,11 +21,12 @@
 #define FAR_AHEAD_NS (RP_SECOND * 18 * 3600)
 
 /* In the order in which data moves, so that a file that moves meanwhile is not missed. */
-enum { PENDING = 1, WINDOWS, OUTBOX, ASIDE };
+enum { PENDING = 1, WINDOWS, OUTBOX, ASIDE, LATE_EVENTS };
 static const char *const folder_names[] = {[PENDING] = RP_PENDING_FOLDER,
                                            [WINDOWS] = RP_WINDOWS_FOLDER,
                                            [OUTBOX] = RP_OUTBOX_FOLDER,
-                                           [ASIDE] = RP_ASIDE_FOLDER};
+                                           [ASIDE] = RP_ASIDE_FOLDER,
+                                           [LATE_EVENTS] = RP_LATE_EVENTS_FOLDER};
 
 enum kind {
     STRANGE, /* a service will set it aside, or it is a hold on pending windows */
@@ -234,7 +235,7 @@ static bool visit(void *context, const char *name)
     if (file.kind == STRANGE)
         return true;
     file.bytes = rp_quota_charge(status.size);
-    file.count = !status.is_folder;
+    file.count = !status.is_folder && sweep->folder != LATE_EVENTS;
     if (status.is_folder)
         file.fd = rp_sys_open(file.folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     if (file.fd >= 0 && file.kind != DONE_BATCH)
@@ -251,7 +252,7 @@ static bool visit(void *context, const char *name)
 static bool advance_sweep(struct sweeper *sweeper, int spool)
 {
     struct rp_sweep *sweep = &sweeper->quota->ledger.page.sweep;
-    for (; sweep->folder <= ASIDE; sweep->folder++, sweep->position = 0) {
+    for (; sweep->folder <= LATE_EVENTS; sweep->folder++, sweep->position = 0) {
         struct file blank = {.sweeper = sweeper, .fd = -1};
         blank.folder = rp_sys_open(spool, folder_names[sweep->folder], O_RDONLY | O_DIRECTORY);
         int result = blank.folder < 0

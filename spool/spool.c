@@ -85,7 +85,7 @@ static const char *find_users_own(int spool)
     static const char *const files[] = {RP_LEDGER_FILE, "notes.json", "uploads.json",
                                         RP_LAUNCH_PLIST, RP_REMOTE_PLIST};
     static const char *const swept[] = {RP_WINDOWS_FOLDER, RP_OUTBOX_FOLDER, RP_ASIDE_FOLDER,
-                                        RP_PENDING_FOLDER};
+                                        RP_PENDING_FOLDER, RP_LATE_EVENTS_FOLDER};
     struct rp_sys_status status;
     struct rp_ledger ledger;
     /* A cleaner may have removed a spool's empty folders. */

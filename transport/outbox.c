@@ -9,6 +9,8 @@
 
 #include "base/file.h"
 #include "spool/upload_permission.h"
+#include "transport/late_events.h"
+#include "transport/outgoing.h"
 #include "transport/sha256.h"
 
 /* A temporary file of this age is not being written: a crash left it, and its window remains. */
@@ -238,9 +240,14 @@ static int send_claimed(struct rp_outbox *outbox, struct delivery *delivery, str
         return 0;
     if (result == 0) {
         struct rp_error cause;
-        result = rp_protocol_ops(outbox->destination->protocol)->split
-                     ? send_in_parts(outbox, delivery, &cause)
-                     : send_part(outbox, delivery, &cause);
+        struct rp_outgoing outgoing = {0};
+        result = rp_outgoing_prepare(&outgoing, &delivery->entry, delivery->path, &outbox->homes,
+                                     &cause);
+        if (result == 0)
+            result = rp_protocol_ops(outbox->destination->protocol)->split
+                         ? send_in_parts(outbox, delivery, &cause)
+                         : send_part(outbox, delivery, &cause);
+        rp_outgoing_free(&outgoing);
         if (result != 0)
             rp_error_set(error, "cannot send %s: %s", delivery->path, cause.message);
     }
@@ -319,6 +326,7 @@ struct rp_outbox_result rp_outbox_send(struct rp_outbox *outbox)
         /* Another service may have sent what failed here. */
         forget_failures(outbox);
         outbox->state.resume_after[0] = '\0';
+        rp_late_events_tidy(outbox->spool);
     } else if (!result.abandoned) {
         outbox->state.failures++;
     }

@@ -45,6 +45,7 @@ struct rp_outbox {
     struct rp_upload_callback upload_callback;
     struct rp_admission_hook admission;
     struct rp_logger logger;
+    struct rp_buffer homes; /* from rp_homes_find */
 
     atomic_bool halted; /* from any thread: no request or callback begins after it */
     struct rp_outbox_counts counts;

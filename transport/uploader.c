@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "base/worker.h"
+#include "transport/homes.h"
 
 /* Finds the entries that another service wrote and could not send. */
 #define IDLE_INTERVAL_NS (30 * RP_SECOND)
@@ -185,9 +186,10 @@ int rp_uploader_start(const char *spool, const struct rp_destination *destinatio
     made->outbox.admission = hooks.admission;
     made->hooks = hooks;
     restore_state(made);
-    int result = hooks.upload_callback.function
-                     ? 0
-                     : rp_client_create(destination, &made->outbox.client, error);
+    rp_homes_find(&made->outbox.homes);
+    int result = made->outbox.homes.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
+    if (result == 0 && !hooks.upload_callback.function)
+        result = rp_client_create(destination, &made->outbox.client, error);
     if (result == 0) {
         result = rp_worker_start(&made->worker, RP_UPLOAD_THREAD_NAME, run, made);
         if (result != 0)
@@ -195,6 +197,7 @@ int rp_uploader_start(const char *spool, const struct rp_destination *destinatio
     }
     if (result != 0) {
         rp_client_destroy(made->outbox.client);
+        rp_buffer_free(&made->outbox.homes);
         free(made);
         return result;
     }
@@ -269,5 +272,6 @@ void rp_uploader_stop(struct rp_uploader *uploader, struct rp_outbox_counts *cou
     const struct rp_outbox *outbox = &uploader->outbox;
     *counts = outbox->counts;
     *last_error = outbox->failure.message[0] ? outbox->failure : outbox->refusal;
+    rp_buffer_free(&uploader->outbox.homes);
     free(uploader);
 }

@@ -158,6 +158,9 @@ struct rp_plan rp_policy_decide(const struct rp_policy_inputs *inputs, const str
                   (before->consent != RP_CONSENT_DENIED || before->repeats_consent ||
                    before->config != inputs->config),
         .pauses_uploads = inputs->blockers != 0,
+        .is_picked = is_picked(inputs, continuous_rate(inputs)) ||
+                     (inputs->session_id[0] &&
+                      is_picked(inputs, (float)flag(inputs, RP_FLAG_OPERATION_RATE))),
         .records_cpu_time = rollout.records_cpu_time,
         .cohort = rp_cohort_name(rollout.cohort),
         .flags_version = inputs->layers[RP_LAYER_REMOTE].version,
@@ -183,7 +186,7 @@ bool rp_policy_differs(const struct rp_plan *plan, const struct rp_plan *before)
            plan->notes_number != before->notes_number || plan->config != before->config ||
            plan->idle_reason != before->idle_reason || plan->consent != before->consent ||
            plan->repeats_consent != before->repeats_consent ||
-           plan->pauses_uploads != before->pauses_uploads ||
+           plan->pauses_uploads != before->pauses_uploads || plan->is_picked != before->is_picked ||
            plan->is_provisional != before->is_provisional || plan->expiry_ns != before->expiry_ns ||
            plan->session_number != before->session_number ||
            strcmp(plan->session_id, before->session_id) != 0 ||

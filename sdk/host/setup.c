@@ -138,6 +138,8 @@ int rp_setup_new(const struct rumprof_options *app, bool enabled,
     char size_text[24] = "";
     take_texts(setup, size_text);
     snprintf(setup->process_name, sizeof setup->process_name, "%s", rp_system_program_name());
+    const char *home = rp_environment_get("HOME");
+    snprintf(setup->home, sizeof setup->home, "%s", home ? home : "");
     struct rp_settings *settings = &setup->settings;
     int resolved = rp_settings_resolve_options(settings, &setup->options, setup->process_name,
                                                enabled, &setup->logger);
@@ -154,6 +156,7 @@ int rp_setup_new(const struct rumprof_options *app, bool enabled,
         .spool_size = settings->spool_size,
         .spool_age_ns = settings->spool_age_ns,
         .process_name = setup->process_name,
+        .home = setup->home,
         .run_id = setup->run_id,
         .tags = (const char *const *)settings->tags.items,
         .tag_count = settings->tags.count,

@@ -24,6 +24,7 @@ struct rp_setup {
     struct rp_flag_watch watch;
     char *install_id;
     char process_name[NAME_MAX + 1];
+    char home[PATH_MAX];
     char run_id[RP_UUID_SIZE];
     char *notes[RP_MAX_SETUP_NOTES]; /* the watch's problems, and then copies of the rest */
 };

@@ -176,8 +176,9 @@ int rumprof_operation_begin(const char *id, const char *name);
 int rumprof_operation_end(const char *id);
 
 /*
- * Each rides in the current window, or in the session's next. start_epoch_ns is on this device's
- * clock. -ESRCH: not enabled. -ERANGE: over 1,000 are waiting, and this one was counted as lost.
+ * Each is listed by every unsent profile of this process that overlaps it, and by the current
+ * window or the session's next. start_epoch_ns is on this device's clock. -ESRCH: not enabled.
+ * -ERANGE: over 1,000 are waiting, and this one was counted as lost.
  */
 int rumprof_report_hang(const char *id, int64_t start_epoch_ns, int64_t duration_ns);
 int rumprof_report_long_task(const char *id, int64_t start_epoch_ns, int64_t duration_ns);

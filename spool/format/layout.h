@@ -8,11 +8,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define RP_PENDING_FOLDER "pending" /* windows that may not be sent, or not yet */
-#define RP_WINDOWS_FOLDER "windows" /* windows that are open, or wait to be exported */
-#define RP_OUTBOX_FOLDER "outbox"   /* entries that wait to be uploaded */
-#define RP_ASIDE_FOLDER "aside"     /* damaged, foreign and refused files */
-#define RP_RUNS_FOLDER "runs"       /* a locked file for each `rumprof run` in progress */
+#define RP_PENDING_FOLDER "pending"         /* windows that may not be sent, or not yet */
+#define RP_WINDOWS_FOLDER "windows"         /* windows that are open, or wait to be exported */
+#define RP_OUTBOX_FOLDER "outbox"           /* entries that wait to be uploaded */
+#define RP_ASIDE_FOLDER "aside"             /* damaged, foreign and refused files */
+#define RP_LATE_EVENTS_FOLDER "late-events" /* RUM events for windows that were sealed */
+#define RP_RUNS_FOLDER "runs"               /* a locked file for each `rumprof run` in progress */
 
 #define RP_CONSENT_FILE "consent"
 #define RP_LAUNCH_PLIST "app.plist"

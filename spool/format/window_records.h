@@ -54,6 +54,7 @@ struct rp_begin_record {
     const char *process_name;
     const char *run_id;     /* shared by the processes of one `rumprof run`, or empty */
     const char *gap_reason; /* why it does not start where the one before ended, or empty */
+    const char *home;       /* the process's $HOME, so that no upload has it; or empty */
 };
 
 /*

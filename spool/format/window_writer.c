@@ -6,7 +6,7 @@
 #include "base/sys.h"
 
 #define MAX_STRING 4095
-#define MAX_RECORD (17 * RP_KIB) /* four strings and some numbers */
+#define MAX_RECORD (21 * RP_KIB) /* five strings and some numbers */
 #define RECORD_HEAD 3            /* type, then 16 bits of size */
 
 static uint8_t *put_fixed(uint8_t *out, uint32_t value, int size)

@@ -10,7 +10,7 @@ struct rp_window_writer {
     int error;        /* the first failed write; nothing is written after it */
     uint64_t written; /* bytes, with those that still wait */
     size_t waiting;
-    uint8_t buffer[32 * RP_KIB];
+    uint8_t buffer[36 * RP_KIB];
 };
 
 /* Starts a file with its header and first record. */

@@ -53,8 +53,8 @@ def test_an_upload_holds_only_what_is_listed(sandbox, protocol):
         assert {key for sample in upload.profile.samples for key in sample.labels} | {
             comment.partition("=")[0] for comment in upload.profile.comments
             if not comment.startswith("#total.loss.")} <= named_on("profiles")
-    assert str(sdk.script()) in {mapping.file for upload in intake.accepted
-                                 for mapping in upload.profile.mappings}
+    assert any(mapping.file.endswith(f"/{sdk.script().name}") for upload in intake.accepted
+               for mapping in upload.profile.mappings)
 
 
 @pytest.mark.parametrize("protocol", ["datadog", "rum", "pyroscope"])

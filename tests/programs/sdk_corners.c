@@ -25,7 +25,7 @@ static struct rumprof_status status(void)
 
 static void report_hang(const char *id)
 {
-    rumprof_report_hang(id, time(NULL) * 1000000000LL, 5);
+    rumprof_report_hang(id, (time(NULL) - 3600) * 1000000000LL, 5);
 }
 
 static void grant_and_flush(void)

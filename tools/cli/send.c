@@ -11,6 +11,7 @@
 #include "tools/report/cells.h"
 #include "tools/send/send_list.h"
 #include "tools/send/sender.h"
+#include "transport/homes.h"
 
 #define MAX_REPEATS 1000000
 #define TAG_OPTIONS                                                                                \
@@ -146,6 +147,7 @@ static int run_job(struct job *job, const struct rp_invocation *invocation)
             !options->values[RP_OPTION_PROTOCOL] && job->destination.has_default_protocol,
         .logger = &rp_cli_logger,
     };
+    rp_homes_find(&job->sender.homes);
     if (rp_send_list_open(&job->list, invocation->operands, (size_t)invocation->operand_count,
                           &rp_cli_logger, &error) != 0 ||
         rp_client_create(&job->destination, &job->sender.client, &error) != 0)
@@ -165,6 +167,7 @@ static int run_send(const struct rp_invocation *invocation)
     struct job job = {0};
     int status = run_job(&job, invocation);
     rp_client_destroy(job.sender.client);
+    rp_buffer_free(&job.sender.homes);
     rp_send_list_free(&job.list);
     rp_tags_free(&job.tags);
     return status;

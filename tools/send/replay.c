@@ -1,9 +1,11 @@
 #include "tools/send/replay.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/encoding/json.h"
+#include "transport/homes.h"
 
 #define HEADER_SIZE 512
 
@@ -49,16 +51,58 @@ static void convert_event(const struct rp_replay *replay, struct rp_buffer *text
     json_decref(event);
 }
 
+/* Appends the part without users' homes, and nothing if it has none. */
+static void hide_homes(const struct rp_replay *replay, const struct rp_body_part *part,
+                       struct rp_buffer *out)
+{
+    const struct rp_body *body = &replay->input->body;
+    struct rp_buffer inflated = {0}, hidden = {0};
+    struct rp_bytes plain = part->contents;
+    enum rp_compression compression = RP_COMPRESSION_NONE;
+    if (part == body->event || part == body->rum_events) {
+        rp_homes_hide_in_text(replay->homes, plain, &hidden);
+    } else if (rp_body_part_is_pprof(part)) {
+        compression = rp_compression_detect(plain);
+        int result = rp_decompress_pprof(part->contents, &inflated, &plain, NULL);
+        if (result == 0)
+            rp_homes_hide_in_pprof(replay->homes, plain, &hidden);
+        out->failed |= result == -ENOMEM;
+    }
+    if (hidden.size > 0 &&
+        (hidden.size != plain.size || memcmp(hidden.data, plain.data, plain.size) != 0))
+        rp_compress(compression, (struct rp_bytes){hidden.data, hidden.size}, out);
+    out->failed |= hidden.failed;
+    rp_buffer_free(&inflated);
+    rp_buffer_free(&hidden);
+}
+
+static bool shows_homes(const struct rp_replay *replay)
+{
+    const struct rp_body *body = &replay->input->body;
+    struct rp_buffer hidden = {0};
+    for (size_t i = 0; hidden.size == 0 && i < body->part_count; i++)
+        hide_homes(replay, &body->parts[i], &hidden);
+    bool shows = hidden.size > 0 || hidden.failed;
+    rp_buffer_free(&hidden);
+    return shows;
+}
+
 static int write_contents(const struct rp_replay *replay, const struct rp_body_part *part,
                           struct rp_buffer *contents, struct rp_error *error)
 {
     const struct rp_body *body = &replay->input->body;
+    struct rp_buffer hidden = {0};
+    hide_homes(replay, part, &hidden);
+    struct rp_bytes bytes =
+        hidden.size ? (struct rp_bytes){hidden.data, hidden.size} : part->contents;
+    contents->failed |= hidden.failed;
     int result = 0;
     if (replay->freshness && rp_body_part_is_pprof(part))
-        result = rp_fresh_pprof(replay->freshness, part->contents, contents, error);
+        result = rp_fresh_pprof(replay->freshness, bytes, contents, error);
     else if (!replay->freshness || (part != body->event && part != body->rum_events) ||
-             rp_fresh_json(replay->freshness, part->contents, contents) != 0)
-        rp_buffer_append(contents, part->contents.data, part->contents.size);
+             rp_fresh_json(replay->freshness, bytes, contents) != 0)
+        rp_buffer_append(contents, bytes.data, bytes.size);
+    rp_buffer_free(&hidden);
     if (part == body->event && changes_protocol(replay))
         convert_event(replay, contents);
     return result;
@@ -137,7 +181,7 @@ int rp_replay_build(const struct rp_replay *replay, const struct rp_destination 
     const struct rp_input *input = replay->input;
     char type[HEADER_SIZE];
     int result = 0;
-    if (replay->freshness || changes_protocol(replay)) {
+    if (replay->freshness || changes_protocol(replay) || shows_homes(replay)) {
         struct rp_buffer plain = {0};
         snprintf(type, sizeof type, "multipart/form-data; boundary=%s", attempt->boundary);
         result = write_body(replay, attempt->boundary, &plain, error);

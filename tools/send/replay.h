@@ -13,6 +13,7 @@ struct rp_replay {
     const struct rp_input *input;
     enum rp_protocol protocol; /* a multipart one; names the profile's part if it differs */
     const struct rp_freshness *freshness; /* or NULL */
+    const struct rp_buffer *homes;        /* to hide */
 };
 
 /*

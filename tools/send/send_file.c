@@ -208,6 +208,7 @@ int rp_send_file_read(struct rp_send_file *file, const char *path,
                       const struct rp_send_file_defaults *defaults, struct rp_error *error)
 {
     const struct rp_input *input = &file->input;
+    snprintf(file->path, sizeof file->path, "%s", path);
     int result = rp_input_read(&file->input, path, error);
     if (result != 0)
         return result;

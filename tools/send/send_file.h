@@ -5,6 +5,8 @@
 #ifndef RP_TOOLS_SEND_SEND_FILE_H
 #define RP_TOOLS_SEND_SEND_FILE_H
 
+#include <limits.h>
+
 #include "sdk/settings/tags.h"
 #include "tools/inputs/input.h"
 
@@ -14,6 +16,7 @@ struct rp_send_file_defaults {
 };
 
 struct rp_send_file {
+    char path[PATH_MAX];
     struct rp_input input;
     struct rp_buffer event;   /* in the form of an entry's */
     int64_t start_ns, end_ns; /* around every time in it */

@@ -5,6 +5,8 @@
 
 #include "base/random.h"
 #include "tools/send/replay.h"
+#include "transport/homes.h"
+#include "transport/outgoing.h"
 #include "transport/sha256.h"
 
 /* What a request is built from: a replay, or else an entry. */
@@ -93,9 +95,12 @@ static int send_as_entry(const struct rp_sender *sender, const struct rp_send_fi
         rp_compress(RP_COMPRESSION_GZIP, file->input.pprof, &gzip);
         entry->pprof = (struct rp_bytes){gzip.data, gzip.size};
     }
-    int result = gzip.failed || (freshness && rp_fresh_json(freshness, entry->event, &event) != 0)
+    struct rp_outgoing outgoing = {0};
+    int result = gzip.failed
                      ? rp_fail(error, -ENOMEM, "out of memory")
-                     : 0;
+                     : rp_outgoing_prepare(&outgoing, entry, file->path, &sender->homes, error);
+    if (result == 0 && freshness && rp_fresh_json(freshness, entry->event, &event) != 0)
+        result = rp_fail(error, -ENOMEM, "out of memory");
     if (result == 0 && freshness) {
         result = rp_fresh_pprof(freshness, entry->pprof, &pprof, error);
         entry->event = (struct rp_bytes){event.data, event.size};
@@ -106,6 +111,7 @@ static int send_as_entry(const struct rp_sender *sender, const struct rp_send_fi
         result = send_in_parts(sender, &payload, delivery, error);
     else if (result == 0)
         result = send_payload(sender, &payload, delivery, error);
+    rp_outgoing_free(&outgoing);
     rp_buffer_free(&gzip);
     rp_buffer_free(&event);
     rp_buffer_free(&pprof);
@@ -124,6 +130,11 @@ int rp_sender_send(const struct rp_sender *sender, const struct rp_send_file *fi
     /* Our own profile says enough to be sent exactly as the service would send it. */
     if (!replays || (file->is_rumprofs && delivery->protocol != input->body.protocol))
         return send_as_entry(sender, file, freshness, delivery, error);
-    struct rp_replay replay = {input, delivery->protocol, freshness};
-    return send_payload(sender, &(struct payload){.replay = &replay}, delivery, error);
+    struct rp_buffer homes = {.failed = sender->homes.failed};
+    rp_buffer_append(&homes, sender->homes.data, sender->homes.size);
+    rp_homes_learn(&homes, input->pprof);
+    struct rp_replay replay = {input, delivery->protocol, freshness, &homes};
+    int result = send_payload(sender, &(struct payload){.replay = &replay}, delivery, error);
+    rp_buffer_free(&homes);
+    return result;
 }

@@ -18,6 +18,7 @@ struct rp_sender {
     struct rp_client *client;
     bool keeps_saved_protocol; /* a saved datadog or rum request stays what it is */
     const struct rp_logger *logger;
+    struct rp_buffer homes; /* from rp_homes_find */
 };
 
 struct rp_delivery {

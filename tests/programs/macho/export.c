@@ -21,9 +21,9 @@ static uint64_t number(const char *text)
 static int write_window(int fd, int count, char **words)
 {
     static struct rp_window_writer writer;
-    rp_window_writer_start(
-        &writer, fd,
-        &(struct rp_begin_record){RP_SECOND, PERIOD_NS, PERIOD_NS, true, 0, 0, "R", "app", "", ""});
+    rp_window_writer_start(&writer, fd,
+                           &(struct rp_begin_record){RP_SECOND, PERIOD_NS, PERIOD_NS, true, 0, 0,
+                                                     "R", "app", "", "", ""});
     rp_window_write(&writer, module, number(words[4]), number(words[4]) + number(words[5]), 0,
                     number(words[6]), words[2], words[3], 0, 0);
     rp_window_write(&writer, thread, 1, 0, 0, "main");

@@ -114,11 +114,12 @@ static int print_status(void)
     printf("status {\"state\": %d, \"consent\": %d, \"records_cpu_time\": %d, \"sampling_hz\": %d, "
            "\"launch_spool_differs\": %d, \"windows_sealed\": %" PRIu64 ", \"reason\": \"%s\", "
            "\"cohort\": \"%s\", \"flags_version\": %" PRIu64 ", \"profiling_killed_by\": \"%s\", "
-           "\"cpu_time_killed_by\": \"%s\", \"flags_problem\": \"%s\"}\n",
+           "\"cpu_time_killed_by\": \"%s\", \"flags_problem\": \"%s\", "
+           "\"events_lost\": %" PRIu64 "}\n",
            status.state, status.consent, status.records_cpu_time, status.sampling_hz,
            status.launch_spool_differs, status.windows_sealed, status.reason, status.cohort,
            status.flags_version, status.profiling_killed_by, status.cpu_time_killed_by,
-           status.flags_problem);
+           status.flags_problem, status.events_lost);
     return result;
 }
 

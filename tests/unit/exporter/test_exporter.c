@@ -34,7 +34,7 @@ static struct rp_window make_window(struct shape shape)
     rp_window_writer_start(&writer, fd,
                            &(struct rp_begin_record){START_NS, 10 * RP_MS, duration_ns,
                                                      !shape.wall_only, shape.process_id, 4, "R",
-                                                     "my app", "", "paused"});
+                                                     "my app", "", "paused", ""});
     rp_window_write(&writer, tag, "service:shop\xff");
     rp_window_write(&writer, note, "No timers.");
     rp_window_write(&writer, session, "", SESSION);

@@ -33,7 +33,7 @@ static int begin(void **state)
 {
     (void)state;
     window.begin = (struct rp_begin_record){
-        5 * RP_SECOND, 10 * RP_MS, 60 * RP_SECOND, 1, 1, 0, "R", "app", "", ""};
+        5 * RP_SECOND, 10 * RP_MS, 60 * RP_SECOND, 1, 1, 0, "R", "app", "", "", ""};
     window.session = (struct rp_session_record){"", ""};
     window.duration_ns = RP_SECOND;
     window.seal = RP_SEAL_LAST;

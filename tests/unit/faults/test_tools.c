@@ -81,7 +81,8 @@ static void replay_afresh(void)
                                &(struct rp_send_file_defaults){.tags = &(rp_tags){0}}, &error);
     if (result == 0)
         result =
-            rp_replay_build(&(struct rp_replay){&file.input, RP_PROTOCOL_DATADOG, &freshness},
+            rp_replay_build(&(struct rp_replay){&file.input, RP_PROTOCOL_DATADOG, &freshness,
+                                                &(struct rp_buffer){0}},
                             &destination, &(struct rp_attempt){.boundary = "B"}, &request, &error);
     rp_buffer_append(&output, file.event.data, file.event.size);
     rp_buffer_append(&output, request.body.data, request.body.size);

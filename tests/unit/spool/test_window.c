@@ -21,7 +21,7 @@ static int write_example(void **state)
 {
     (void)state;
     rp_window_writer_start(
-        &writer, -1, &(struct rp_begin_record){1000, 10, 600, 1, 42, 3, "id", "app", "", NULL});
+        &writer, -1, &(struct rp_begin_record){1000, 10, 600, 1, 42, 3, "id", "app", "", NULL, ""});
     begin_end = writer.waiting;
     rp_window_write(&writer, tag, "env:test");
     rp_window_write(&writer, module, 0x1000, 0x2000, 0, 0, "/app", "ab", 0, 0);

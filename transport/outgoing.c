@@ -1,0 +1,87 @@
+#include "transport/outgoing.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/encoding/gzip.h"
+#include "proto/fields.h"
+#include "proto/profile.h"
+#include "transport/homes.h"
+#include "transport/late_events.h"
+
+static struct rp_bytes bytes_of(const struct rp_buffer *buffer)
+{
+    return (struct rp_bytes){buffer->data, buffer->size};
+}
+
+/* Protobuf lets a repeated field go on at the end of its message. */
+static void append_comments(struct rp_buffer *pprof, const struct rp_buffer *comments)
+{
+    if (comments->size == 0)
+        return;
+    struct rp_span rest = {(uint8_t *)pprof->data, (uint8_t *)pprof->data + pprof->size};
+    uint64_t string_count = 0;
+    for (struct rp_field field; rp_take_field(&rest, &field);)
+        string_count += field.number == RP_PROFILE_STRING;
+    for (size_t at = 0; at < comments->size; at += strlen(comments->data + at) + 1) {
+        const char *comment = comments->data + at;
+        rp_put_bytes_field(pprof, RP_PROFILE_STRING, comment, strlen(comment));
+        rp_put_number_field(pprof, RP_PROFILE_COMMENT, string_count++);
+    }
+}
+
+/* Leaves `out` empty if nothing changes. What is no gzip is for the intake to refuse. */
+static int rewrite_pprof(struct rp_bytes pprof, const struct rp_buffer *comments,
+                         struct rp_buffer *homes, struct rp_buffer *out)
+{
+    struct rp_buffer plain = {0}, hidden = {0};
+    int result = rp_gzip_inflate(pprof.data, pprof.size, RP_PROFILE_MAX_SIZE, &plain);
+    if (result == 0 && plain.size > 0) {
+        append_comments(&plain, comments);
+        rp_homes_learn(homes, bytes_of(&plain));
+        rp_homes_hide_in_pprof(homes, bytes_of(&plain), &hidden);
+        if (plain.failed || hidden.failed) {
+            result = -ENOMEM;
+        } else if (comments->size > 0 || hidden.size != plain.size ||
+                   memcmp(hidden.data, plain.data, plain.size) != 0) {
+            struct rp_gzip *gzip = rp_gzip_begin(out);
+            if (gzip)
+                rp_gzip_write(gzip, hidden.data, hidden.size);
+            result = gzip ? rp_gzip_end(gzip) : -ENOMEM;
+        }
+    }
+    rp_buffer_free(&plain);
+    rp_buffer_free(&hidden);
+    return result == -EBADMSG ? 0 : result;
+}
+
+int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, const char *path,
+                        const struct rp_buffer *homes, struct rp_error *error)
+{
+    struct rp_buffer event = {0}, comments = {0}, all_homes = {.failed = homes->failed};
+    rp_buffer_append(&all_homes, homes->data, homes->size);
+    int result = rp_late_events_list(path, entry->event, &event, &comments, error);
+    if (result == 0) {
+        result = rewrite_pprof(entry->pprof, &comments, &all_homes, &outgoing->pprof);
+        rp_homes_hide_in_text(&all_homes, event.size ? bytes_of(&event) : entry->event,
+                              &outgoing->event);
+        if (result == -EFBIG)
+            result = rp_fail(error, -EBADMSG, "its profile is too large once inflated");
+        else if (result != 0 || all_homes.failed || outgoing->event.failed)
+            result = rp_fail(error, -ENOMEM, "out of memory");
+    }
+    if (result == 0) {
+        entry->event = bytes_of(&outgoing->event);
+        entry->pprof = outgoing->pprof.size ? bytes_of(&outgoing->pprof) : entry->pprof;
+    }
+    rp_buffer_free(&event);
+    rp_buffer_free(&comments);
+    rp_buffer_free(&all_homes);
+    return result;
+}
+
+void rp_outgoing_free(struct rp_outgoing *outgoing)
+{
+    rp_buffer_free(&outgoing->event);
+    rp_buffer_free(&outgoing->pprof);
+}

@@ -1,0 +1,23 @@
+/*
+ * Gives an entry the form in which it leaves the machine: with the RUM events that came late, and
+ * without users' homes. Its key and its samples stay as they are. The uploader's thread and
+ * `rumprof send` call it before they build any request, whatever the protocol.
+ */
+#ifndef RP_TRANSPORT_OUTGOING_H
+#define RP_TRANSPORT_OUTGOING_H
+
+#include "spool/format/entry.h"
+
+struct rp_outgoing {
+    struct rp_buffer event, pprof;
+};
+
+/*
+ * Points `entry` into the zeroed `outgoing`; free that whatever the result. `path` is the entry's
+ * file, and `homes` is from rp_homes_find.
+ */
+int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, const char *path,
+                        const struct rp_buffer *homes, struct rp_error *error);
+void rp_outgoing_free(struct rp_outgoing *outgoing);
+
+#endif
