@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "spool/files.h"
+#include "transport/outgoing.h"
 #include "transport/sha256.h"
 
 struct rp_window_id rp_window_id_of(const struct rp_window *window)
@@ -59,7 +60,10 @@ static int store_entries(struct rp_publisher *publisher, const struct rp_origin 
             .event = {export->event.data, export->event.size},
             .pprof = {parts.items[i].data, parts.items[i].size},
         };
+        uint8_t homes_digest[RP_DIGEST_SIZE];
         result = derive_key(origin, i, entry.key, error);
+        if (result == 0)
+            result = rp_outgoing_check(&entry, &publisher->homes, homes_digest, error);
         if (result == 0)
             result = rp_entry_store(outbox, (int64_t)origin->ids[0].start_epoch_ns, &entry,
                                     rp_sha256, error);

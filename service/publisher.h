@@ -15,6 +15,7 @@ struct rp_publisher {
     const struct rp_service_options *options;
     struct rp_exporter *exporter;
     struct rp_uploader *uploader; /* NULL without a destination */
+    struct rp_buffer homes;
     struct rp_service_report report;
     struct rp_spool_stats stats;
 };

@@ -12,6 +12,7 @@
 #include "service/scanner.h"
 #include "spool/run_lock.h"
 #include "spool/service_lock.h"
+#include "transport/homes.h"
 
 /* Events gather for this long, so that a busy build costs ten scans a second and no more. */
 #define GATHER_NS (100 * RP_MS)
@@ -153,6 +154,7 @@ static void destroy(struct rp_service *service, struct rp_service_report *report
         rp_run_lock_release(service->spool, service->run_id, service->run_lock);
     rp_service_lock_release(service->service_lock);
     rp_exporter_destroy(publisher->exporter);
+    rp_buffer_free(&publisher->homes);
     rp_inventory_free(&service->scanner.inventory);
     rp_folder_watch_close(&service->watch);
     free(service);
@@ -188,7 +190,8 @@ static int start_work(struct rp_service *service, const struct rp_destination *d
     rp_spool_stats_open(&publisher->stats, &service->options);
     publisher->exporter = rp_exporter_create(
         &(struct rp_exporter_options){.debuginfod = service->options.debuginfod, .logger = logger});
-    if (!publisher->exporter)
+    rp_homes_find(&publisher->homes);
+    if (!publisher->exporter || publisher->homes.failed)
         return rp_fail(error, -ENOMEM, "out of memory");
     int result = 0;
     bool has_flags_url = remote && remote->server.configured;

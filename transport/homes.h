@@ -1,7 +1,7 @@
 /*
  * Takes users' home folders, and their names in paths, out of what is uploaded; see
- * docs/reference/privacy.md. The uploader's thread and `rumprof send` call it just before a
- * request, so that the spool's files and local profiles keep paths that open.
+ * docs/reference/privacy.md. The service's threads and `rumprof send` call it. It is applied just
+ * before a request, so that the spool's files and local profiles keep paths that open.
  *
  * A list of homes is a buffer of paths, each ended by a NUL. Check its `failed`.
  */

@@ -37,7 +37,7 @@ struct rp_outbox_counts {
     uint64_t uploaded, refused, set_aside;
 };
 
-/* The first six are the caller's to set and to keep alive; the rest starts at zero. */
+/* The first seven are the caller's to set and to keep alive; the rest starts at zero. */
 struct rp_outbox {
     const char *spool;
     struct rp_destination *destination;

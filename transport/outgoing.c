@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/encoding/gzip.h"
+#include "base/version.h"
 #include "proto/fields.h"
 #include "proto/profile.h"
 #include "transport/homes.h"
 #include "transport/late_events.h"
+#include "transport/sha256.h"
 
 static struct rp_bytes bytes_of(const struct rp_buffer *buffer)
 {
@@ -30,7 +32,18 @@ static void append_comments(struct rp_buffer *pprof, const struct rp_buffer *com
     }
 }
 
-/* Leaves `out` empty if nothing changes. What is no gzip is for the intake to refuse. */
+static bool compress(const struct rp_buffer *plain, struct rp_buffer *out)
+{
+    struct rp_gzip *gzip = rp_gzip_begin(out);
+    if (gzip)
+        rp_gzip_write(gzip, plain->data, plain->size);
+    return gzip && rp_gzip_end(gzip) == 0;
+}
+
+/*
+ * Returns 1 if the profile changes, and then fills `out` unless that is NULL. What is no gzip is
+ * for the intake to refuse.
+ */
 static int rewrite_pprof(struct rp_bytes pprof, const struct rp_buffer *comments,
                          struct rp_buffer *homes, struct rp_buffer *out)
 {
@@ -44,15 +57,44 @@ static int rewrite_pprof(struct rp_bytes pprof, const struct rp_buffer *comments
             result = -ENOMEM;
         } else if (comments->size > 0 || hidden.size != plain.size ||
                    memcmp(hidden.data, plain.data, plain.size) != 0) {
-            struct rp_gzip *gzip = rp_gzip_begin(out);
-            if (gzip)
-                rp_gzip_write(gzip, hidden.data, hidden.size);
-            result = gzip ? rp_gzip_end(gzip) : -ENOMEM;
+            result = !out || compress(&hidden, out) ? 1 : -ENOMEM;
         }
     }
     rp_buffer_free(&plain);
     rp_buffer_free(&hidden);
     return result == -EBADMSG ? 0 : result;
+}
+
+/* Another release may hide more. */
+static void digest_homes(const struct rp_buffer *homes, uint8_t digest[RP_DIGEST_SIZE])
+{
+    uint8_t digests[2][RP_DIGEST_SIZE];
+    rp_sha256(homes->data, homes->size, digests[0]);
+    rp_sha256(RP_VERSION, strlen(RP_VERSION), digests[1]);
+    rp_sha256(digests, sizeof digests, digest);
+}
+
+static bool is_checked(const struct rp_entry *entry, const struct rp_buffer *homes)
+{
+    uint8_t digest[RP_DIGEST_SIZE];
+    if (entry->homes_digest.size != sizeof digest)
+        return false;
+    digest_homes(homes, digest);
+    return memcmp(entry->homes_digest.data, digest, sizeof digest) == 0;
+}
+
+int rp_outgoing_check(struct rp_entry *entry, const struct rp_buffer *homes,
+                      uint8_t digest[RP_DIGEST_SIZE], struct rp_error *error)
+{
+    struct rp_buffer all_homes = {.failed = homes->failed};
+    rp_buffer_append(&all_homes, homes->data, homes->size);
+    int result = rewrite_pprof(entry->pprof, &(struct rp_buffer){0}, &all_homes, NULL);
+    rp_buffer_free(&all_homes);
+    if (result == 0) {
+        digest_homes(homes, digest);
+        entry->homes_digest = (struct rp_bytes){(char *)digest, RP_DIGEST_SIZE};
+    }
+    return result == -ENOMEM ? rp_fail(error, result, "out of memory") : 0;
 }
 
 int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, const char *path,
@@ -62,7 +104,9 @@ int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, co
     rp_buffer_append(&all_homes, homes->data, homes->size);
     int result = rp_late_events_list(path, entry->event, &event, &comments, error);
     if (result == 0) {
-        result = rewrite_pprof(entry->pprof, &comments, &all_homes, &outgoing->pprof);
+        if (comments.size > 0 || !is_checked(entry, homes))
+            result = rewrite_pprof(entry->pprof, &comments, &all_homes, &outgoing->pprof);
+        result = RP_MIN(result, 0);
         rp_homes_hide_in_text(&all_homes, event.size ? bytes_of(&event) : entry->event,
                               &outgoing->event);
         if (result == -EFBIG)

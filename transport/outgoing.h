@@ -20,4 +20,11 @@ int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, co
                         const struct rp_buffer *homes, struct rp_error *error);
 void rp_outgoing_free(struct rp_outgoing *outgoing);
 
+/*
+ * On the export thread, for an entry that is about to be stored: if its profile shows no home,
+ * points its homes_digest to `digest`. Sending it then inflates nothing. Returns 0 or -ENOMEM.
+ */
+int rp_outgoing_check(struct rp_entry *entry, const struct rp_buffer *homes,
+                      uint8_t digest[RP_DIGEST_SIZE], struct rp_error *error);
+
 #endif

@@ -14,7 +14,13 @@
 #define HEADER_SIZE (MAGIC_SIZE + NUMBER_SIZE)
 
 /* Stored numbers. A reader skips the sections that it does not know. */
-enum section { SECTION_KEY = 1, SECTION_EVENT = 2, SECTION_PPROF = 3, SECTION_LIMIT };
+enum section {
+    SECTION_KEY = 1,
+    SECTION_EVENT = 2,
+    SECTION_PPROF = 3,
+    SECTION_HOMES = 4,
+    SECTION_LIMIT
+};
 
 static void put_number(struct rp_buffer *out, uint32_t number)
 {
@@ -44,6 +50,8 @@ void rp_entry_encode(const struct rp_entry *entry, rp_digest_function *digest,
     put_number(out, RP_ENTRY_VERSION);
     put_section(out, SECTION_KEY, entry->key, sizeof entry->key);
     put_section(out, SECTION_EVENT, entry->event.data, entry->event.size);
+    if (entry->homes_digest.size > 0)
+        put_section(out, SECTION_HOMES, entry->homes_digest.data, entry->homes_digest.size);
     put_section(out, SECTION_PPROF, entry->pprof.data, entry->pprof.size);
     if (out->failed)
         return;
@@ -71,6 +79,7 @@ static bool read_sections(const char *next, const char *end, struct rp_entry *en
     memcpy(entry->key, sections[SECTION_KEY].data, RP_DIGEST_SIZE);
     entry->event = sections[SECTION_EVENT];
     entry->pprof = sections[SECTION_PPROF];
+    entry->homes_digest = sections[SECTION_HOMES];
     return entry->event.size > 0 && entry->pprof.size > 0;
 }
 

@@ -29,6 +29,7 @@ struct rp_entry {
     uint8_t key[RP_DIGEST_SIZE]; /* for idempotency: the same whenever these windows are exported */
     struct rp_bytes event;       /* JSON, as exporter/exporter.h describes it */
     struct rp_bytes pprof;       /* gzip */
+    struct rp_bytes homes_digest; /* of homes that the profile is known not to show; or empty */
 };
 
 void rp_entry_encode(const struct rp_entry *entry, rp_digest_function *digest,

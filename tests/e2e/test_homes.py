@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support import pprof, programs, sdk
+from support import pprof, programs, sdk, service
 from support.intake import Intake
 from support.outbox import add_entry, drain, make_profile
 from support.service import files, serve_once
@@ -82,6 +82,15 @@ def test_a_run_keeps_paths_in_its_file_and_neither_it_nor_send_uploads_them(sand
     assert_names_nobody(by_run)
     assert_names_nobody(by_send)
     assert by_send.profile.total(pprof.WALL) == local.total(pprof.WALL)
+
+
+def test_an_uploader_hides_a_home_that_the_exporter_did_not_know(sandbox, home):
+    shutil.copy(shutil.which("sleep"), home / "bin")
+    service.record(sandbox, home / "bin/sleep", 0.1, env={"HOME": None}).wait()
+    serve_once(sandbox, None)
+    with Intake() as intake:
+        serve_once(sandbox, intake.url, env={"HOME": home})
+    assert intake.accepted[0].profile.mappings[0].file == "~/bin/sleep"
 
 
 NAMES = {

@@ -26,7 +26,7 @@ static struct rp_destination destination = {.url = "https://a/b", .secrets = {{.
 static int build(enum rp_protocol protocol, const char *event, unsigned retries, int status)
 {
     destination.protocol = protocol;
-    struct rp_entry entry = {{0xab, 1}, {event, strlen(event)}, {"PPROF", 5}};
+    struct rp_entry entry = {{0xab, 1}, {event, strlen(event)}, {"PPROF", 5}, {0}};
     struct rp_attempt attempt = {"B", "ID", retries, status, 0};
     struct rp_request request = {0};
     int result = rp_request_build(&destination, &entry, &attempt, &request, NULL);
