@@ -67,6 +67,10 @@ def flag_tags(profile):
             if tag.startswith("profiling_")]
 
 
+def as_uploaded(sandbox, text):
+    return text.replace(str(sandbox.home), "~")
+
+
 def profiles_of(sandbox, app):
     app.exit()
     return [upload.profile for upload in sdk.deliver(sandbox)]
@@ -140,7 +144,7 @@ def test_a_spoilt_plist_leaves_the_last_good_values_and_is_named(sandbox, spoil,
     await_status(app, sampling_hz=50, cpu_time_killed_by="defaults", windows_sealed=0)
     assert app.log.count(problem) == 1
     [profile] = profiles_of(sandbox, app)
-    assert profile.types == [WALL] and problem in profile.notes
+    assert profile.types == [WALL] and as_uploaded(sandbox, problem) in profile.notes
 
 
 def launching_app(sandbox):
@@ -212,7 +216,7 @@ def test_a_mended_plist_is_no_longer_complained_of(sandbox):
     assert app.log == [app.status["flags_problem"]]
     replace(path, {HZ: 50})
     await_status(app, sampling_hz=50, flags_problem="")
-    assert [p.notes for p in profiles_of(sandbox, app)] == [app.log, []]
+    assert [p.notes for p in profiles_of(sandbox, app)] == [[as_uploaded(sandbox, app.log[0])], []]
 
 
 def test_each_remote_version_has_windows_of_its_own(sandbox):
