@@ -40,6 +40,12 @@
 
 /* Which samples of a split profile this part holds: FIRST+COUNT/ALL. */
 #define RP_COMMENT_PART "#part="
+/*
+ * A profile that was split by sample type names its types in each part, as TYPE/UNIT,TYPE/UNIT with
+ * the period's type first. Parsing turns this into the types that the part lacks, with values of 0,
+ * so that the parts add up to the profile.
+ */
+#define RP_COMMENT_SPLIT_TYPES "#split_types="
 
 struct rp_value_type {
     uint32_t type, unit; /* strings */

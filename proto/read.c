@@ -36,7 +36,7 @@ struct reader {
     struct rp_buffer header; /* the fields that are not tables */
     RP_ARRAY(struct rp_line) lines;
     RP_ARRAY(struct rp_label) labels;
-    uint32_t timestamp_key; /* a string, or 0 */
+    uint32_t timestamp_key, split_types; /* strings, or 0 */
     /* Samples repeat their stacks, so each list of location ids is walked once. */
     struct rp_buffer id_list;
     struct rp_intern_table id_lists;
@@ -249,6 +249,8 @@ static void read_comment(struct reader *reader, uint32_t string)
         strncmp(text, RP_TOTAL_PREFIX, strlen(RP_TOTAL_PREFIX)) == 0) {
         *equals = '\0';
         rp_profile_add_total(reader->profile, text + strlen(RP_TOTAL_PREFIX), value);
+    } else if (strncmp(text, RP_COMMENT_SPLIT_TYPES, strlen(RP_COMMENT_SPLIT_TYPES)) == 0) {
+        reader->split_types = string;
     } else {
         rp_profile_add_comment(reader->profile, "%s", text);
     }
@@ -380,6 +382,25 @@ static void read_strings_and_header(struct reader *reader, struct rp_span rest)
                read_header);
 }
 
+/* See RP_COMMENT_SPLIT_TYPES. */
+static void add_split_types(struct reader *reader)
+{
+    struct rp_profile *profile = reader->profile;
+    char *list = strdup(rp_profile_string(profile, reader->split_types));
+    profile->failed |= !list;
+    char *rest = list ? list + strlen(RP_COMMENT_SPLIT_TYPES) : NULL;
+    for (bool is_first = true; rest && profile->types.count < RP_PROFILE_MAX_TYPES;
+         is_first = false) {
+        char *unit = strsep(&rest, ","), *type = strsep(&unit, "/");
+        if (unit && rp_profile_find_type(profile, type) < 0)
+            rp_profile_add_type(profile, type, unit);
+        if (unit && is_first)
+            profile->period_type.type = rp_profile_add_string(profile, type);
+    }
+    free(list);
+    may_go_on(reader);
+}
+
 static int parse_plain(struct rp_profile *profile, const uint8_t *bytes, size_t size,
                        struct rp_error *error)
 {
@@ -392,6 +413,8 @@ static int parse_plain(struct rp_profile *profile, const uint8_t *bytes, size_t 
     read_table(&reader, all, RP_PROFILE_FUNCTION, &pprof__function__descriptor, read_function);
     read_table(&reader, all, RP_PROFILE_LOCATION, &pprof__location__descriptor, read_location);
     read_samples(&reader, all);
+    if (reader.result == 0 && reader.split_types)
+        add_split_types(&reader);
     struct id_map *maps[] = {&reader.mappings, &reader.functions, &reader.locations};
     for (size_t i = 0; i < RP_COUNT(maps); i++) {
         rp_intern_table_free(&maps[i]->file_ids);

@@ -16,8 +16,10 @@
 /* A temporary file of this age is not being written: a crash left it, and its window remains. */
 #define STALE_TEMPORARY_NS (3600 * RP_SECOND)
 #define FAILURES_BEFORE_WARNING 4
-/* START-KEY.sent-N.entry: the intake has the first N of its requests. */
-#define PROGRESS_MARK ".sent-"
+/* START-KEY.done-N.entry: the intake has the first N of its requests. */
+#define PROGRESS_MARK ".done-"
+/* The same from 0.1.0, which cut a profile differently. It stays in the name, before the other. */
+#define OLD_PROGRESS_MARK ".sent-"
 
 static const struct rp_outbox_result go_on = {.action = RP_ACTION_DELETE};
 static const struct rp_outbox_result try_later = {.action = RP_ACTION_RETRY};
@@ -192,14 +194,20 @@ static void note_progress(struct delivery *delivery)
         memcpy(delivery->path, renamed, sizeof renamed);
 }
 
+static size_t read_progress(const char *path, const char *mark)
+{
+    const char *found = strstr(strrchr(path, '/'), mark);
+    return found ? strtoul(found + strlen(mark), NULL, 10) : 0;
+}
+
 static int send_in_parts(struct rp_outbox *outbox, struct delivery *delivery,
                          struct rp_error *error)
 {
     rp_buffers parts = {0};
-    int result =
-        rp_protocol_ops(outbox->destination->protocol)->split(delivery->entry.pprof, &parts, error);
-    const char *mark = strstr(strrchr(delivery->path, '/'), PROGRESS_MARK);
-    size_t sent = mark ? strtoul(mark + strlen(PROGRESS_MARK), NULL, 10) : 0;
+    size_t old_count = read_progress(delivery->path, OLD_PROGRESS_MARK);
+    size_t sent = RP_MAX(read_progress(delivery->path, PROGRESS_MARK), old_count);
+    int result = rp_protocol_ops(outbox->destination->protocol)
+                     ->split(delivery->entry.pprof, old_count, &parts, error);
     for (delivery->part = sent < parts.count ? sent : 0; result == 0;) {
         const struct rp_buffer *part = &parts.items[delivery->part];
         delivery->entry.pprof = (struct rp_bytes){part->data, part->size};

@@ -64,9 +64,11 @@ struct rp_protocol_ops {
                         const struct rp_attempt *attempt);
     /*
      * Fills zeroed `parts` with one profile for each request, at least one and the same every time.
-     * -EBADMSG: the profile can never be sent.
+     * The first `old_count` are those of 0.1.0, which has sent them. -EBADMSG: the profile can
+     * never be sent.
      */
-    int (*split)(struct rp_bytes pprof, rp_buffers *parts, struct rp_error *error);
+    int (*split)(struct rp_bytes pprof, size_t old_count, rp_buffers *parts,
+                 struct rp_error *error);
 };
 
 #define RP_PROTOCOL_DECLARE(id, name) extern const struct rp_protocol_ops rp_##name##_protocol;

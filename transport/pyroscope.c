@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "proto/sample_types.h"
+#include "transport/pyroscope_parts.h"
+#include "transport/pyroscope_series.h"
 
 /* A series may have 30 labels, of which the server adds some. */
 #define MAX_TAGS 16
-#define MAX_SAMPLE_LABELS 8
 #define MAX_VALUE_LENGTH 2048
 #define NAME_SIZE 256
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -93,12 +93,13 @@ static uint32_t convert_labels(struct rp_profile *profile, uint32_t id)
     size_t count;
     const struct rp_label *labels = rp_profile_labels(profile, id, &count);
     struct label_names names = {.count = 0};
-    struct rp_label kept[MAX_SAMPLE_LABELS];
+    struct rp_label kept[RP_PYROSCOPE_MAX_SAMPLE_LABELS];
     size_t kept_count = 0;
     for (size_t i = 0; i < count; i++) {
         const char *key = rp_profile_string(profile, labels[i].key);
-        const char *name =
-            labels[i].text ? add_label_name(&names, MAX_SAMPLE_LABELS, key, strlen(key)) : NULL;
+        const char *name = labels[i].text ? add_label_name(&names, RP_PYROSCOPE_MAX_SAMPLE_LABELS,
+                                                           key, strlen(key))
+                                          : NULL;
         if (!name)
             continue;
         char value[MAX_VALUE_LENGTH + 1] = "";
@@ -151,67 +152,35 @@ static void drop_rum_comments(struct rp_profile *profile)
     rp_profile_free(&kept);
 }
 
-/* A gzip stream ends with it. */
-static size_t inflated_size(const struct rp_buffer *gzip)
+/* Replaces the profile with one in which equal samples are added up. */
+static int merge_equal_samples(struct rp_profile *profile, struct rp_error *error)
 {
-    size_t size = 0;
-    for (size_t i = 1; i <= 4; i++)
-        size = size << 8 | (uint8_t)gzip->data[gzip->size - i];
-    return size;
-}
-
-static int write_part(const struct rp_profile *merged, size_t first, size_t count, size_t index,
-                      struct rp_buffer *out, struct rp_error *error)
-{
-    struct rp_profile part = {0};
-    struct rp_merge_options options = {
-        .first_sample = first, .sample_count = count, .drop_totals = index > 0};
-    int result = rp_profile_merge(&part, merged, &options, error);
-    /* Parts with one time and the same labels could be taken for copies of one profile. */
-    part.start_epoch_ns = rp_value_add(part.start_epoch_ns, (int64_t)index * RP_MS);
-    if (result == 0)
-        result = rp_profile_write(&part, out, error);
-    rp_profile_free(&part);
+    struct rp_profile merged = {0};
+    struct rp_merge_options options = {.drop_timestamps = true};
+    int result = rp_profile_merge(&merged, profile, &options, error);
+    rp_profile_free(profile);
+    *profile = merged;
     return result;
 }
 
-static int split(const struct rp_profile *merged, rp_buffers *parts, struct rp_error *error)
+int rp_pyroscope_convert(struct rp_bytes pprof, size_t mixed_count, rp_buffers *parts,
+                         struct rp_error *error)
 {
-    size_t first = 0, step = RP_PYROSCOPE_MAX_SAMPLES;
-    while (first < merged->samples.count || parts->count == 0) {
-        size_t count = RP_MIN(step, merged->samples.count - first);
-        struct rp_buffer part = {0};
-        int result = write_part(merged, first, count, parts->count, &part, error);
-        bool fits = result == 0 && inflated_size(&part) <= RP_PYROSCOPE_MAX_SIZE;
-        if (fits && rp_array_push(parts, part)) {
-            first += count;
-            continue;
-        }
-        rp_buffer_free(&part);
-        if (result != 0)
-            return result;
-        if (fits)
-            return rp_fail(error, -ENOMEM, "out of memory");
-        if (count <= 1)
-            return rp_fail(error, -EBADMSG, "one of its samples is larger than Pyroscope takes");
-        step = count / 2;
-    }
-    return 0;
-}
-
-int rp_pyroscope_convert(struct rp_bytes pprof, rp_buffers *parts, struct rp_error *error)
-{
-    struct rp_profile read = {0}, merged = {0};
-    int result = rp_profile_parse(&read, pprof.data, pprof.size, error);
+    struct rp_profile profile = {0};
+    int result = rp_profile_parse(&profile, pprof.data, pprof.size, error);
     if (result == 0) {
-        convert_names(&read);
-        drop_rum_comments(&read);
-        result = rp_profile_merge(&merged, &read,
-                                  &(struct rp_merge_options){.drop_timestamps = true}, error);
+        convert_names(&profile);
+        drop_rum_comments(&profile);
+        result = merge_equal_samples(&profile, error);
     }
-    rp_profile_free(&read);
     if (result == 0)
-        result = split(&merged, parts, error);
-    rp_profile_free(&merged);
+        result = rp_pyroscope_split_mixed(&profile, mixed_count, parts, error);
+    if (result == 0) {
+        rp_pyroscope_limit_series(&profile);
+        result = merge_equal_samples(&profile, error);
+    }
+    if (result == 0)
+        result = rp_pyroscope_split_by_type(&profile, parts, error);
+    rp_profile_free(&profile);
     return result == 0 || result == -ENOMEM ? result : -EBADMSG;
 }

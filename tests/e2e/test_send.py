@@ -108,10 +108,10 @@ def test_a_protocol_is_known_by_its_event_and_not_by_the_names_of_its_parts(sand
 def test_every_fixture_to_pyroscope_and_back(sandbox, folder):
     began_ns = time.time_ns()
     requests = sent(sandbox, folder, "--protocol", "pyroscope", "--fresh")
-    for name, request in zip(NAMES, requests, strict=True):
-        assert totals(pprof.parse(request.body)) == {
-            kind.removesuffix("-time"): total
-            for kind, total in expected_totals(folder / name)["total"].items()}
+    assert [totals(pprof.parse(request.body)) for request in requests] == [
+        {kind.removesuffix("-time"): total} for name in NAMES
+        for kind, total in expected_totals(folder / name)["total"].items() if total]
+    for request in requests:
         assert re.match("shop{.*env=fixture", query(request)["name"])
         assert began_ns - 60 * SECOND < int(query(request)["from"]) < time.time_ns()
     (sandbox.folder / "saved").write_bytes(saved_request(
@@ -221,9 +221,10 @@ def test_a_saved_credential_is_never_sent(sandbox, options):
         "POST http://me:saved-secret@intake.test/x?dd-api-key=saved-secret HTTP/1.1"))
     with Intake() as intake:
         result = send(sandbox, intake, "saved", *options, env={"RUMPROF_HEADERS": "X-Mine=yes"})
-    request, = intake.requests
-    assert "secret" not in f"{request.path}{request.headers}{request.body}{result}"
-    assert (request.headers["X-Mine"], request.headers["X-Smuggled"]) == ("yes", None)
+    assert len(intake.requests) == (2 if "pyroscope" in options else 1)
+    for request in intake.requests:
+        assert "secret" not in f"{request.path}{request.headers}{request.body}{result}"
+        assert (request.headers["X-Mine"], request.headers["X-Smuggled"]) == ("yes", None)
 
 
 def test_keys_and_certificates_follow_the_services_rules(sandbox, folder):
@@ -286,7 +287,9 @@ def test_fresh_copies_still_validate_and_can_be_saved_and_sent_again(sandbox, fo
         (sandbox.folder / "saved" / f"{number}.http").write_bytes(
             intake.fetch(f"uploads/{number}/request.http"))
     checked = sandbox.rumprof("validate", "saved")
-    assert "14 files, 0 errors, 0 warnings" in checked.stdout, checked.stdout
+    # Pyroscope gets the CPU time of five fixtures separately.
+    count = 2 * (len(NAMES) + (5 if protocol == "pyroscope" else 0))
+    assert f"{count} files, 0 errors, 0 warnings" in checked.stdout, checked.stdout
     assert sandbox.rumprof("send", "saved", "--fresh", *options).returncode == 0
     wall_ns = sum(expected_totals(folder / name)["total"][pprof.WALL] for name in NAMES)
     assert intake.merged().total(pprof.WALL) == 4 * wall_ns

@@ -7,7 +7,7 @@ import urllib.parse
 
 import pytest
 
-from support import pprof
+from support import pprof, programs
 from support.intake import Intake
 from support.local_intake import LocalIntake
 from support.outbox import add_entry, drain, make_profile, upload_state, waiting
@@ -23,41 +23,61 @@ def send(sandbox):
     return intake.requests
 
 
-def test_a_run_arrives_with_its_totals(sandbox):
+def by_type(requests):
+    """The parts that hold wall time, and those that hold CPU time. None holds both."""
+    parts = [pprof.parse(request.body) for request in requests]
+    assert all(part.types == [part.period_type] == [part.default_type] for part in parts)
+    return [[part for part in parts if part.types == [kind]] for kind in ("wall", "cpu")]
+
+
+def total(parts):
+    return sum(part.total(part.types[0]) for part in parts)
+
+
+def test_a_run_arrives_with_its_totals_and_in_few_series(sandbox):
     intake = LocalIntake(sandbox)
-    saved, _ = sandbox.profile("sleep", "0.1", options=[
+    saved, _ = sandbox.profile(programs.build("numbered_threads.c"), options=[
         "--endpoint", intake.ingest, *PYROSCOPE, "--session-id", SESSION, "--env", "test"])
-    (upload,) = intake.uploads
-    assert upload["protocol"] == "pyroscope"
+    wall, cpu = (pprof.parse(intake.fetch(f"uploads/{id}/profile.pprof")) for id in intake.ids())
+    assert (wall.types, wall.period_type) == (["wall"], "wall")
+    assert (cpu.types, cpu.period_type, cpu.start_ns) == (["cpu"], "cpu", wall.start_ns)
     architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-    assert upload["tags"] == ["service:sleep", "env:test", f"cpu_arch:{architecture}",
-                              "profiling_cohort:cpu"]
-    sent = pprof.parse(intake.ask("/api/v1/uploads/1/profile.pprof")[1])
-    assert (sent.types, sent.period_type, sent.default_type) == (["wall", "cpu"], "wall", "wall")
-    assert sent.total("wall") == saved.total(pprof.WALL)
+    for upload in intake.uploads:
+        assert (upload["protocol"], upload["errors"]) == ("pyroscope", 0)
+        assert upload["tags"] == ["service:numbered_threads", "env:test",
+                                  f"cpu_arch:{architecture}", "profiling_cohort:cpu"]
+    for sent in wall, cpu:
+        assert {key for s in sent.samples for key in s.labels} <= {"thread_name", "estimated"}
+        assert {"worker-N"} <= sent.label_values("thread_name") <= {"worker-N", "numbered_thread"}
     # The saved one also has the CPU time that no window holds.
-    assert 0 < sent.total("cpu") <= saved.total(pprof.CPU)
-    assert {key for sample in sent.samples for key in sample.labels} <= {"thread_name", "estimated"}
-    assert sent.label_values("thread_name") == {"sleep"}
+    totals = saved.total(pprof.WALL), saved.total(pprof.CPU) - saved.totals.get("outside_cpu_ns", 0)
+    assert (wall.total("wall"), cpu.total("cpu")) == totals
+    # The intake puts the two together again.
+    merged, (session,) = intake.merged(), intake.get("sessions")["sessions"]
+    assert (merged.total(pprof.WALL), merged.total(pprof.CPU)) == totals
+    assert (session["wall_ns"], session["cpu_ns"]) == totals
+    assert (merged.period, merged.totals["process_cpu_ns"]) == (
+        saved.period, saved.totals["process_cpu_ns"])
 
 
 def test_equal_samples_are_merged(sandbox):
     add_entry(sandbox, make_profile(stacks=2, repeats=9000))
-    (request,) = send(sandbox)
-    assert [sample.values for sample in pprof.parse(request.body).samples] == [
-        {"wall": 9000, "cpu": 9000}, {"wall": 18000, "cpu": 9000}]
+    assert [sample.values for request in send(sandbox)
+            for sample in pprof.parse(request.body).samples] == [
+        {"wall": 9000}, {"wall": 18000}, {"cpu": 9000}, {"cpu": 9000}]
 
 
 @pytest.mark.parametrize("stacks, name_size", [(16001, 0), (500, 10000)])
 def test_a_large_profile_is_split_and_adds_up(sandbox, stacks, name_size):
     add_entry(sandbox, make_profile(stacks, name_size=name_size))
     requests = send(sandbox)
-    parts = [pprof.parse(request.body) for request in requests]
-    assert len({request.key for request in requests}) == len(parts) > 1
-    assert len({part.start_ns // 10**6 for part in parts}) == len(parts)
-    assert max(len(part.samples) for part in parts) <= 16000
+    wall, cpu = by_type(requests)
+    assert len({request.key for request in requests}) == len(requests)
+    for parts in wall, cpu:
+        assert len({part.start_ns // 10**6 for part in parts}) == len(parts) > 1
+        assert max(len(part.samples) for part in parts) <= 16000
     assert max(len(gzip.decompress(request.body)) for request in requests) <= 2 * 10**6
-    assert sum(part.total("wall") for part in parts) == stacks * (stacks + 1) // 2
+    assert (total(wall), total(cpu)) == (stacks * (stacks + 1) // 2, stacks)
 
 
 def test_an_accepted_part_is_not_sent_again_after_a_restart(sandbox):
@@ -66,7 +86,65 @@ def test_an_accepted_part_is_not_sent_again_after_a_restart(sandbox):
         assert "RUMPROF_BASIC_AUTH" in drain(sandbox, intake.url, *PYROSCOPE, status=1)
     accepted = intake.requests[:2] + send(sandbox)
     assert (accepted[2].key, accepted[2].body) == (intake.requests[2].key, intake.requests[2].body)
-    assert sum(pprof.parse(request.body).total("cpu") for request in accepted) == 500
+    assert list(map(total, by_type(accepted))) == [500 * 501 // 2, 500]
+
+
+def test_an_upload_that_the_first_release_began_is_finished(sandbox):
+    # It cut this profile into four parts of 125 samples, each with both types, 1 ms apart.
+    start_ns = time.time_ns()
+    key = add_entry(sandbox, make_profile(500, name_size=10000, start_ns=start_ns))
+    (entry,) = waiting(sandbox)
+    entry.rename(entry.with_suffix(".sent-2.entry"))
+    with Intake(200, then=401) as intake:
+        drain(sandbox, intake.url, *PYROSCOPE, status=1)
+    accepted = intake.requests[:1] + send(sandbox)
+    wall, cpu = by_type(accepted)
+    assert (total(wall), total(cpu)) == (sum(range(251, 501)), 250)
+    assert [request.key for request in accepted] == [f"{key}-{n}" for n in range(2, 6)]
+    assert min(part.start_ns for part in wall + cpu) == start_ns + 2 * 10**6
+
+
+def sent_labels(sandbox, count, labels):
+    """Of the samples of make_profile(count, labels=labels), in their order."""
+    add_entry(sandbox, make_profile(count, labels=labels))
+    (wall,), (cpu,) = by_type(send(sandbox))
+    assert (total([wall]), total([cpu])) == (count * (count + 1) // 2, count)
+    assert [s.labels for s in wall.samples] == [s.labels for s in cpu.samples]
+    return [sample.labels for sample in wall.samples]
+
+
+def test_ids_are_masked_and_other_numbers_stay(sandbox):
+    masked = [("thread name", "worker-7", "worker-N"), ("thread name", "GC#3", "GC#N"),
+              ("thread name", "pool-2-thread-9", "pool-N-thread-N"),
+              ("thread name", "io1", "ioN"), ("thread name", "io2", "ioN"),
+              ("trace endpoint", "GET /v2/cart/17", "GET /v2/cart/N"),
+              ("request", SESSION, "N"), ("user", "u123456", "uN"),
+              ("job", "a:0x7ffe12ab:deadbeef01", "a:N:N")]
+    kept = [("thread name", "python3.11"), ("thread name", "http2-io"), ("status", "404"),
+            ("status", "200"), ("port", "8080"), ("kind", "deadbeef"), ("protocol", "HTTP/2"),
+            ("span_id", "00f067aa0ba902b7"), ("trace_id", "4bf92f3577b34da6a3ce929d0e0e4736")]
+    cases = masked + kept
+    sent = sent_labels(sandbox, len(cases), lambda n: dict([cases[n][:2]]))
+    assert [list(labels.values()) for labels in sent] == [[case[-1]] for case in cases]
+
+
+def word(number):
+    return "".join("ghijklmnop"[int(digit)] for digit in str(number))
+
+
+def test_a_label_with_many_values_keeps_the_heaviest_and_spares_the_other_labels(sandbox):
+    sent = sent_labels(sandbox, 300, lambda n: {
+        "user": word(n), "order": f"o{n}", "side": "ab"[n % 2], "span_id": f"{n:016x}"})
+    assert sent == [{"user": word(n) if n >= 300 - 32 else "[other]", "order": "oN",
+                     "side": "ab"[n % 2], "span_id": f"{n:016x}"} for n in range(300)]
+
+
+def test_combinations_of_labels_are_limited(sandbox):
+    def labels(n):
+        return {"a": word(n // 30), "b": word(n % 30)}
+
+    assert sent_labels(sandbox, 900, labels) == [
+        labels(n) if n >= 700 else {"rumprof_overflow": "true"} for n in range(900)]
 
 
 def test_names_are_made_valid_and_few(sandbox):
@@ -74,7 +152,7 @@ def test_names_are_made_valid_and_few(sandbox):
     tags = ["service:my shop{", "a.b:c,d}&format=x\r\n", "a-b:twice", "profile_seq:3", "bare",
             *(f"t{number}:v" for number in range(40))]
     add_entry(sandbox, make_profile(labels=labels), tags)
-    (request,) = send(sandbox)
+    request, _ = send(sandbox)
     query = urllib.parse.parse_qs(urllib.parse.urlsplit(request.path).query)
     rest = ",".join(f"t{number}=v" for number in range(15))
     assert query["name"] == [f"my_shop_{{a_b=c_d_&format=x__,{rest}}}"]
@@ -97,9 +175,9 @@ def test_a_422_for_a_young_profile_is_retried(sandbox):
     add_entry(sandbox, make_profile())
     with Intake(422) as intake:
         drain(sandbox, intake.url, *PYROSCOPE)
-    assert [request.answer for request in intake.requests] == [422, 202]
+    assert [request.answer for request in intake.requests] == [422, 202, 202]
 
 
 def test_an_entry_without_a_profile_is_kept_aside(sandbox):
     add_entry(sandbox, b"junk"), add_entry(sandbox, make_profile())
-    assert len(send(sandbox)) == len(waiting(sandbox, "aside")) == 1
+    assert (len(send(sandbox)), len(waiting(sandbox, "aside"))) == (2, 1)

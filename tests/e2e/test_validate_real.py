@@ -59,7 +59,7 @@ def test_the_requests_of_a_run(sandbox, protocol):
     assert result.returncode == 0, result.stderr
     requests = [intake.fetch(f"uploads/{number}/request.http") for number in intake.ids()]
     assert all(file["cpu_ns"] is not None for file in assert_clean(sandbox, *requests)["files"])
-    assert ids(validate(sandbox, requests[0], requests[0]), "warning") == ["series-repeated"]
+    assert ids(validate(sandbox, requests[0], *requests), "warning") == ["series-repeated"]
 
 
 def test_a_recovered_window(sandbox):

@@ -22,6 +22,7 @@
 #include "tools/inputs/input.h"
 #include "tools/intake/upload/pyroscope_rules.h"
 #include "transport/pyroscope.h"
+#include "transport/pyroscope_parts.h"
 #include "transport/request.h"
 #include "transport/retry.h"
 #include "transport/sha256.h"
@@ -65,7 +66,7 @@ static void convert_for_pyroscope(struct rp_bytes pprof)
 {
     rp_buffers parts = {0};
     struct rp_error error = {0};
-    int result = rp_pyroscope_convert(pprof, &parts, &error);
+    int result = rp_pyroscope_convert(pprof, 0, &parts, &error);
     if (result != 0)
         require_refusal(result, &error);
     for (size_t i = 0; result == 0 && i < parts.count; i++) {

@@ -10,7 +10,10 @@ from support import pprof
 
 
 def make_profile(stacks=1, repeats=1, name_size=0, start_ns=None, labels=None):
-    """Sample N of each repeat has a function of its own, N + 1 ns of wall time and 1 of CPU."""
+    """Sample N of each repeat has a function of its own, N + 1 ns of wall time and 1 of CPU.
+
+    `labels` is a dict, or a function that gives one for N.
+    """
     message = pprof.message_class()(time_nanos=start_ns or time.time_ns(), duration_nanos=10**9)
     strings = {"": 0}
 
@@ -27,7 +30,7 @@ def make_profile(stacks=1, repeats=1, name_size=0, start_ns=None, labels=None):
         for repeat in range(1, repeats + 1):
             sample = message.sample.add(location_id=[number], value=[number, 1])
             sample.label.add(key=string("end_timestamp_ns"), num=repeat)
-            for key, value in (labels or {}).items():
+            for key, value in (labels(number - 1) if callable(labels) else labels or {}).items():
                 sample.label.add(key=string(key), str=string(value))
     message.string_table.extend(text.encode() for text in strings)
     return gzip.compress(message.SerializeToString(), 1)

@@ -57,7 +57,7 @@ static int send_in_parts(const struct rp_sender *sender, struct payload *payload
                          struct rp_delivery *delivery, struct rp_error *error)
 {
     rp_buffers parts = {0};
-    int result = rp_protocol_ops(delivery->protocol)->split(payload->entry.pprof, &parts, error);
+    int result = rp_protocol_ops(delivery->protocol)->split(payload->entry.pprof, 0, &parts, error);
     for (;
          result == 0 && payload->part < parts.count && delivery->verdict.action == RP_ACTION_DELETE;
          payload->part++) {

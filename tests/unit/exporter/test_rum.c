@@ -154,8 +154,8 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
     struct rp_buffer pprof = {0};
     rp_buffers parts = {0};
     assert_int_equal(rp_profile_write(run_export(), &pprof, NULL), 0);
-    assert_int_equal(rp_pyroscope_convert((struct rp_bytes){pprof.data, pprof.size}, &parts, NULL),
-                     0);
+    assert_int_equal(
+        rp_pyroscope_convert((struct rp_bytes){pprof.data, pprof.size}, 0, &parts, NULL), 0);
     struct rp_profile *sent = &export.profile;
     rp_export_free(&export);
     assert_int_equal(rp_profile_parse(sent, parts.items[0].data, parts.items[0].size, NULL), 0);

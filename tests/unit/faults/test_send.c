@@ -95,12 +95,18 @@ static void check_requests(enum fault fault)
         send_all();
     assert_int_equal(spool_count(RP_OUTBOX_FOLDER), 0);
     assert_int_equal(spool_count(RP_ASIDE_FOLDER), 0);
-    assert_in_range(request_count, 1, 2);
+    /* Pyroscope gets wall time and CPU time separately. */
+    size_t part_count = destination.protocol == RP_PROTOCOL_PYROSCOPE ? 2 : 1;
+    assert_in_range(request_count, part_count, part_count + 1);
+    struct rp_buffer distinct = {0};
     for (size_t i = 0; i < request_count; i++) {
         struct rp_buffer meaning = {0};
         append_meaning(&meaning, (struct rp_bytes){requests[i], request_sizes[i]});
-        assert_as_at_first(fault == FAULT_NONE, &meaning);
+        if (i == 0 || !memmem(distinct.data, distinct.size, meaning.data, meaning.size))
+            rp_buffer_append(&distinct, meaning.data, meaning.size);
+        rp_buffer_free(&meaning);
     }
+    assert_as_at_first(fault == FAULT_NONE, &distinct);
 }
 
 static void sweep_protocol(const char *protocol, unsigned curl_step)

@@ -5,24 +5,32 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "transport/pyroscope.h"
+#include "transport/pyroscope_parts.h"
 
 #define MAX_AGE_NS (3600 * RP_SECOND)
 #define MAX_LEAD_NS (600 * RP_SECOND)
-#define KEY_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_."
+
+/* The label service_name, where there is one, overrides the name's start. */
+static void append_service(const char *name, struct rp_buffer *tags)
+{
+    const char *label = strstr(name, "{service_name=");
+    label = label ? label : strstr(name, ",service_name=");
+    const char *service = label ? strchr(label, '=') + 1 : name;
+    rp_buffer_printf(tags, "service:%.*s", (int)strcspn(service, ",{}"), service);
+}
 
 static bool list_tags(const char *name, struct rp_buffer *tags)
 {
-    size_t length = strspn(name, KEY_CHARACTERS "-/");
+    size_t length = strspn(name, RP_PYROSCOPE_SERVICE_CHARACTERS);
     if (length == 0 || !rp_text_is_utf8(name, strlen(name)))
         return false;
-    rp_buffer_printf(tags, "service:%.*s", (int)length, name);
+    append_service(name, tags);
     const char *next = name + length;
     if (*next != '{')
         return *next == '\0';
     for (next++; *next != '}'; next += *next == ',') {
         next += strspn(next, " ");
-        size_t key_length = strspn(next, KEY_CHARACTERS), whole = strcspn(next, ",}");
+        size_t key_length = strspn(next, RP_PYROSCOPE_KEY_CHARACTERS), whole = strcspn(next, ",}");
         if (key_length == 0 || next[key_length] != '=')
             return false;
         rp_buffer_printf(tags, ",%.*s:%.*s", (int)key_length, next, (int)(whole - key_length - 1),

@@ -8,6 +8,9 @@
 #include "proto/profile.h"
 
 #define RP_PYROSCOPE_MAX_INFLATED_SIZE (4 * RP_MIB) /* once inflated */
+#define RP_PYROSCOPE_KEY_CHARACTERS                                                                \
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_."
+#define RP_PYROSCOPE_SERVICE_CHARACTERS RP_PYROSCOPE_KEY_CHARACTERS "-/"
 
 /* From SERVICE{KEY=VALUE,...} to service:SERVICE,KEY:VALUE,... -EBADMSG: it is malformed. */
 int rp_pyroscope_list_tags(const char *name, struct rp_buffer *tags, struct rp_error *error);
