@@ -97,7 +97,7 @@ def intake(sandbox):
         yield f"route GET {route}"
         if re.search("(s|#)$", route):
             yield from members(f"json {route} ", json.loads(answer))
-    for route in set(in_source(r'"(/[a-z][\w/]*\w)"', "tools/intake")):
+    for route in set(in_source(r'"(/[a-z][\w/.]*\w)"', "tools/intake")):
         if server.post(b"", path=route)[0] != 404:
             yield f"route POST {route}"
     for name in in_source(r'^    \{"(\w+)", (?:parse_|json_string)', "tools/intake"):

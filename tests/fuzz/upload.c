@@ -10,6 +10,7 @@
 #include "tests/fuzz/support/examples.h"
 #include "tools/inputs/input.h"
 #include "tools/intake/upload/parse.h"
+#include "tools/intake/upload/push.h"
 #include "tools/send/fresh.h"
 #include "transport/request.h"
 
@@ -35,6 +36,17 @@ static bool intake_accepts(struct rp_bytes file)
     json_decref(description);
     rp_http_free(&request);
     return result == 0;
+}
+
+/* What the intake would store of a push must read back, like any other request. */
+static int read_pushed(void *context, struct rp_bytes request, struct rp_error *error)
+{
+    (void)context;
+    struct rp_input saved = {0};
+    if (intake_accepts(request))
+        REQUIRE(rp_input_parse(&saved, request, "the push", error) == 0);
+    rp_input_free(&saved);
+    return 0;
 }
 
 static void freshen(struct rp_bytes json)
@@ -68,7 +80,10 @@ void fuzz_one(struct rp_bytes input)
     bool is_accepted = intake_accepts(file);
     struct rp_input saved = {0};
     struct rp_error error = {0};
-    int result = rp_input_parse(&saved, file, "the input", &error);
+    int result = rp_push_unpack(file, read_pushed, NULL, &error);
+    if (result != 0)
+        require_refusal(result, &error);
+    result = rp_input_parse(&saved, file, "the input", &error);
     if (result == 0) {
         freshen(saved.event);
         freshen(saved.rum_events);
@@ -130,6 +145,11 @@ void fuzz_make_seeds(void)
     seed_request(RP_PROTOCOL_PYROSCOPE,
                  "/ingest?name=shop%7Benv=a,b=c+d}&format=pprof&from=17&until=18",
                  "Host: localhost", RP_COMPRESSION_NONE);
+    static const char push[] =
+        "POST /push.v1.PusherService/Push HTTP/1.1\r\nContent-Type: application/json" HEAD_END
+        "{\"series\": [{\"labels\": [{\"name\": \"__name__\", \"value\": \"wall\"}], "
+        "\"samples\": [{\"ID\": \"1\", \"rawProfile\": \"MgA\"}]}]}";
+    fuzz_seed((struct rp_bytes){push, sizeof push - 1});
     for_fixture_files("request.http", fuzz_seed);
     REQUIRE(fuzz_for_files(RELEASES "request.http", fuzz_seed) > 0);
 }

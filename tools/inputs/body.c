@@ -9,9 +9,14 @@
 
 #define MULTIPART "multipart/form-data"
 
-static int decode(struct rp_body *body, struct rp_bytes encoding, struct rp_bytes *bytes,
-                  struct rp_error *error)
+int rp_body_decode(struct rp_body *body, const struct rp_http_request *request,
+                   struct rp_bytes *bytes, struct rp_error *error)
 {
+    *bytes = (struct rp_bytes){request->body.data ? request->body.data : "", request->body.size};
+    if (bytes->size > RP_HTTP_MAX_BODY_SIZE)
+        return rp_fail(error, -EFBIG, "the body is larger than the limit of %zu MiB",
+                       RP_HTTP_MAX_BODY_SIZE / RP_MIB);
+    struct rp_bytes encoding = rp_http_header(request->headers, "Content-Encoding");
     if (encoding.size == 0 || rp_http_is(encoding, "identity"))
         return 0;
     enum rp_compression compression = RP_COMPRESSION_GZIP;
@@ -202,11 +207,8 @@ static int read_pyroscope(struct rp_body *body, struct rp_bytes type, struct rp_
 int rp_body_parse(struct rp_body *body, const struct rp_http_request *request, bool pyroscope,
                   struct rp_error *error)
 {
-    struct rp_bytes bytes = {request->body.data ? request->body.data : "", request->body.size};
-    if (bytes.size > RP_HTTP_MAX_BODY_SIZE)
-        return rp_fail(error, -EFBIG, "the body is larger than the limit of %zu MiB",
-                       RP_HTTP_MAX_BODY_SIZE / RP_MIB);
-    int result = decode(body, rp_http_header(request->headers, "Content-Encoding"), &bytes, error);
+    struct rp_bytes bytes;
+    int result = rp_body_decode(body, request, &bytes, error);
     if (result != 0)
         return result;
     struct rp_bytes type = rp_http_header(request->headers, "Content-Type");

@@ -41,6 +41,10 @@ int rp_body_parse(struct rp_body *body, const struct rp_http_request *request, b
                   struct rp_error *error);
 void rp_body_free(struct rp_body *body);
 
+/* Its first step alone: gives the request's body without its Content-Encoding. */
+int rp_body_decode(struct rp_body *body, const struct rp_http_request *request,
+                   struct rp_bytes *bytes, struct rp_error *error);
+
 /* Whether its name or its file's name ends in .pprof. */
 bool rp_body_part_is_pprof(const struct rp_body_part *part);
 

@@ -104,6 +104,21 @@ unsigned rp_http_status_of(int code)
     return 503;
 }
 
+/* The name that the Connect protocol has for the status. */
+static const char *connect_code_of(unsigned status)
+{
+    switch (status) {
+    case MHD_HTTP_UNAUTHORIZED:
+        return "unauthenticated";
+    case MHD_HTTP_FORBIDDEN:
+        return "permission_denied";
+    case MHD_HTTP_SERVICE_UNAVAILABLE:
+        return "unavailable";
+    default:
+        return "invalid_argument";
+    }
+}
+
 enum MHD_Result rp_exchange_refuse(struct rp_exchange *exchange, int code)
 {
     struct rp_reply reply = {.status = rp_http_status_of(code), .type = RP_TEXT_TYPE};
@@ -111,6 +126,9 @@ enum MHD_Result rp_exchange_refuse(struct rp_exchange *exchange, int code)
         !rp_name_ends_with(exchange->path, ".pprof")) {
         rp_reply_set_json(&reply,
                           json_pack("{s:o}", "error", rp_json_of_text(exchange->error.message)));
+    } else if (rp_is_push_path(exchange->path)) {
+        rp_reply_set_json(&reply, json_pack("{s:s, s:o}", "code", connect_code_of(reply.status),
+                                            "message", rp_json_of_text(exchange->error.message)));
     } else {
         rp_text_append_printable(&reply.body, exchange->error.message);
         rp_buffer_append(&reply.body, "\n", 1);

@@ -59,10 +59,10 @@ static enum MHD_Result check_head(const struct rp_server *server, struct rp_exch
         exchange->refusal =
             rp_fail(&exchange->error, -EBADMSG, "Transfer-Encoding must be chunked, or absent");
     else if (exchange->refusal == 0 && !routed)
-        exchange->refusal =
-            rp_fail(&exchange->error, -ENOENT,
-                    "uploads go by POST to %s" RP_INTAKE_UPLOAD_PATH ", or Pyroscope's to /ingest",
-                    server->url);
+        exchange->refusal = rp_fail(&exchange->error, -ENOENT,
+                                    "uploads go by POST to %s" RP_INTAKE_UPLOAD_PATH
+                                    ", or Pyroscope's to /ingest or " RP_INTAKE_PUSH_PATH,
+                                    server->url);
     bool at_once = too_large || endless || rp_exchange_header(exchange, "Expect") != NULL;
     return exchange->refusal != 0 && at_once ? refuse(server, exchange) : MHD_YES;
 }

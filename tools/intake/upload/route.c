@@ -2,28 +2,30 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/encoding/rfc3339.h"
 #include "tools/intake/http/paths.h"
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/upload/parse.h"
+#include "tools/intake/upload/push.h"
 #include "tools/intake/upload/redaction.h"
 
-struct receipt {
+/* One request on its way into the store. */
+struct arrival {
+    struct rp_upload_route *route;
+    const struct rp_exchange *exchange;
+    enum rp_work_class work;
     struct rp_reply reply;
-    char line[512];
 };
 
-static void write_receipt(const char *server_url, const struct rp_new_upload *upload, bool repeated,
-                          struct receipt *receipt)
+static void log_upload(const struct arrival *arrival, const struct rp_new_upload *upload,
+                       bool repeated)
 {
+    const struct rp_logger *logger = &arrival->route->logger;
     const json_t *metadata = upload->metadata;
-    rp_reply_set_json(&receipt->reply,
-                      json_pack("{s:I, s:b, s:O}", "id", (json_int_t)upload->id, "repeated",
-                                repeated, "findings", json_object_get(metadata, "findings")));
     if (repeated) {
-        snprintf(receipt->line, sizeof receipt->line,
-                 "upload %" PRId64 ": sent again, and kept once", upload->id);
+        rp_log(logger, RP_LOG_INFO, "upload %" PRId64 ": sent again, and kept once", upload->id);
         return;
     }
     const char *service = rp_member_text(metadata, "service");
@@ -31,48 +33,78 @@ static void write_receipt(const char *server_url, const struct rp_new_upload *up
     rp_rfc3339_format(start, rp_member_number(metadata, "start_ns", 0), 3);
     int64_t errors = rp_member_number(metadata, "errors", 0);
     int64_t warnings = rp_member_number(metadata, "warnings", 0);
-    snprintf(receipt->line, sizeof receipt->line,
-             "upload %" PRId64 ": %.100s, %s, %s, %" PRId64 " bytes, %" PRId64 " error%s, %" PRId64
-             " warning%s: %s" RP_INTAKE_API_PATH "uploads/%" PRId64,
-             upload->id, service[0] ? service : "no service", start,
-             rp_member_text(metadata, "protocol"), rp_member_number(metadata, "profile_size", 0),
-             errors, errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s", server_url,
-             upload->id);
+    rp_log(logger, RP_LOG_INFO,
+           "upload %" PRId64 ": %.100s, %s, %s, %" PRId64 " bytes, %" PRId64 " error%s, %" PRId64
+           " warning%s: %s" RP_INTAKE_API_PATH "uploads/%" PRId64,
+           upload->id, service[0] ? service : "no service", start,
+           rp_member_text(metadata, "protocol"), rp_member_number(metadata, "profile_size", 0),
+           errors, errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s",
+           arrival->exchange->server_url, upload->id);
 }
 
-static int parse_and_store(struct rp_upload_route *route, struct rp_exchange *exchange,
-                           enum rp_work_class work, struct receipt *receipt)
+static int store_upload(void *context, struct rp_bytes request, struct rp_error *error)
+{
+    struct arrival *arrival = context;
+    const char *path = arrival->exchange->path;
+    struct rp_new_upload upload = {.request = request};
+    int result = rp_upload_parse(request, rp_is_pyroscope_path(path) || rp_is_push_path(path),
+                                 arrival->work == RP_WORK_SMALL_UPLOADS, &upload.metadata, error);
+    if (result == 0)
+        result = rp_store_add(arrival->route->store, &upload, error);
+    if (result >= 0)
+        log_upload(arrival, &upload, result > 0);
+    if (result >= 0 && !rp_is_push_path(path))
+        rp_reply_set_json(&arrival->reply, json_pack("{s:I, s:b, s:O}", "id", (json_int_t)upload.id,
+                                                     "repeated", result > 0, "findings",
+                                                     json_object_get(upload.metadata, "findings")));
+    json_decref(upload.metadata);
+    return RP_MIN(result, 0);
+}
+
+/* The answer is an empty message in the request's own form. A refused profile gets 400, not 422. */
+static int store_push(struct arrival *arrival, struct rp_bytes request, struct rp_error *error)
+{
+    int result = rp_push_unpack(request, store_upload, arrival, error);
+    const char *type = rp_exchange_header(arrival->exchange, "Content-Type");
+    if (result == 0 && strcasestr(type, RP_PUSH_PROTOBUF_TYPE) == type)
+        arrival->reply.type = RP_PUSH_PROTOBUF_TYPE;
+    else if (result == 0)
+        rp_reply_set_json(&arrival->reply, json_object());
+    return result == -EDOM ? -EBADMSG : result;
+}
+
+static int parse_and_store(struct arrival *arrival, struct rp_exchange *exchange,
+                           enum rp_work_class work)
 {
     struct rp_buffer request = {0};
-    struct rp_new_upload upload = {0};
-    int result = rp_limiter_acquire(route->limiter, work, &exchange->error);
+    arrival->work = work;
+    int result = rp_limiter_acquire(arrival->route->limiter, work, &exchange->error);
     rp_redact_head(exchange, &request);
     if (result == 0)
         result = rp_spill_buffer_read(&exchange->body, &request, &exchange->error);
-    upload.request = (struct rp_bytes){request.data, request.size};
+    struct rp_bytes bytes = {request.data, request.size};
     if (result == 0)
-        result = rp_upload_parse(upload.request, rp_is_pyroscope_path(exchange->path),
-                                 work == RP_WORK_SMALL_UPLOADS, &upload.metadata, &exchange->error);
-    if (result == 0)
-        result = rp_store_add(route->store, &upload, &exchange->error);
-    if (result >= 0)
-        write_receipt(exchange->server_url, &upload, result > 0, receipt);
-    json_decref(upload.metadata);
+        result = rp_is_push_path(exchange->path) ? store_push(arrival, bytes, &exchange->error)
+                                                 : store_upload(arrival, bytes, &exchange->error);
     rp_buffer_free(&request);
-    rp_limiter_release(route->limiter, work);
-    return RP_MIN(result, 0);
+    rp_limiter_release(arrival->route->limiter, work);
+    return result;
 }
 
 static enum MHD_Result accept_upload(struct rp_upload_route *route, struct rp_exchange *exchange,
                                      bool lose_answer)
 {
-    struct receipt receipt = {
-        .reply.status = rp_is_pyroscope_path(exchange->path) ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED};
-    int result = exchange->body.size <= RP_SMALL_BODY_SIZE
-                     ? parse_and_store(route, exchange, RP_WORK_SMALL_UPLOADS, &receipt)
-                     : -EAGAIN;
+    bool is_push = rp_is_push_path(exchange->path);
+    struct arrival arrival = {route, exchange,
+                              .reply.status = is_push || rp_is_pyroscope_path(exchange->path)
+                                                  ? MHD_HTTP_OK
+                                                  : MHD_HTTP_ACCEPTED};
+    /* A push inflates its body without asking first how large it gets. */
+    bool is_small = exchange->body.size <= RP_SMALL_BODY_SIZE &&
+                    !(is_push && rp_exchange_header(exchange, "Content-Encoding"));
+    int result = is_small ? parse_and_store(&arrival, exchange, RP_WORK_SMALL_UPLOADS) : -EAGAIN;
     if (result == -EAGAIN)
-        result = parse_and_store(route, exchange, RP_WORK_LARGE_UPLOADS, &receipt);
+        result = parse_and_store(&arrival, exchange, RP_WORK_LARGE_UPLOADS);
     rp_spill_buffer_free(&exchange->body);
     rp_connection_set_spilled(exchange->connection, 0);
     if (result != 0) {
@@ -80,10 +112,9 @@ static enum MHD_Result accept_upload(struct rp_upload_route *route, struct rp_ex
                rp_http_status_of(result), exchange->error.message);
         return rp_exchange_refuse(exchange, result);
     }
-    rp_log(&route->logger, RP_LOG_INFO, "%s", receipt.line);
     if (!lose_answer)
-        return rp_exchange_answer(exchange, &receipt.reply);
-    rp_buffer_free(&receipt.reply.body);
+        return rp_exchange_answer(exchange, &arrival.reply);
+    rp_buffer_free(&arrival.reply.body);
     return rp_exchange_reset(exchange);
 }
 
