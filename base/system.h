@@ -5,6 +5,7 @@
 #ifndef RP_BASE_SYSTEM_H
 #define RP_BASE_SYSTEM_H
 
+#include <limits.h>
 #include <time.h>
 
 /* Never set back, and still while the machine sleeps. */
@@ -17,6 +18,9 @@ extern const struct rp_system_folders {
 
 /* The name of this program's file, without its folder. */
 const char *rp_system_program_name(void);
+
+/* The path of that file, with no symbolic link in it. Empty when the system does not tell. */
+void rp_system_executable(char path[PATH_MAX]);
 
 /* NULL when the variable is unset, or this program runs setuid. */
 const char *rp_system_variable(const char *name);

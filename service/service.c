@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/worker.h"
+#include "service/adoption.h"
 #include "service/folder_watch.h"
 #include "service/remote/gate.h"
 #include "service/remote/poller.h"
@@ -28,6 +29,7 @@ struct rp_service {
     int run_lock, service_lock;
     struct rp_folder_watch watch;
     struct rp_scanner scanner;
+    struct rp_adoption adoption;
     struct rp_poller *poller; /* NULL without remote flags */
     struct rp_gate gate;
     struct rp_worker worker;
@@ -52,6 +54,8 @@ static struct rp_error explain_permission(const struct rp_service *service,
 static void follow_permission(struct rp_service *service, bool is_last)
 {
     struct rp_uploader *uploader = service->scanner.publisher.uploader;
+    if (rp_adoption_run(&service->adoption, &service->options) && uploader)
+        rp_uploader_notify(uploader);
     enum rp_upload_permission permission = rp_upload_permission_check(service->spool);
     if (permission == RP_UPLOAD_ALLOWED)
         rp_poller_resume(service->poller);

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/uuid.h"
 #include "proto/profile.h"
 #include "service/remote/update.h"
 #include "spool/upload_permission.h"
@@ -34,6 +35,8 @@ struct rp_service_options {
     bool hurries_backlog; /* what it finds at its start waits for no later window */
     /* The spool dies with this process: windows go to on_profile alone, and nothing is synced. */
     bool temporary;
+    /* Of the app's session, by which an app with no id in its options tells its unsorted data. */
+    char application_id[RP_UUID_SIZE];
     bool debuginfod; /* as for the exporter */
     /* While this service lives, others on the spool leave this run's windows to it. May be NULL. */
     const char *run_id;

@@ -107,6 +107,7 @@ void rp_consent_purge(const char *spool)
     if (root < 0)
         return;
     rp_sys_remove(root, RP_LAUNCH_PLIST);
+    rp_sys_remove(root, RP_INHERITS_FILE);
     for (size_t i = 0; i < RP_COUNT(folders); i++)
         visit_folder(root, folders[i], remove_item);
     rp_sys_close(root);

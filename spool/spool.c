@@ -53,7 +53,7 @@ static int prepare_folder(const char *path, struct rp_error *error)
     return check_private(path, &status, error);
 }
 
-static bool exists(const char *spool, const char *name)
+bool rp_spool_has(const char *spool, const char *name)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -63,7 +63,7 @@ static bool exists(const char *spool, const char *name)
 static bool has_every_folder(const char *spool)
 {
     for (size_t i = 0; i < RP_COUNT(folders); i++)
-        if (!exists(spool, folders[i]))
+        if (!rp_spool_has(spool, folders[i]))
             return false;
     return true;
 }

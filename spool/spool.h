@@ -21,6 +21,8 @@ int rp_spool_prepare(const char *spool, struct rp_error *error);
 /* For a reader, who may be root: refuses what is no spool, or one that others can write to. */
 int rp_spool_inspect(const char *spool, struct rp_error *error);
 
+bool rp_spool_has(const char *spool, const char *name);
+
 /* Writes FOLDER/NAME to `path`. -ENAMETOOLONG when it does not fit. */
 int rp_spool_join(char path[PATH_MAX], const char *folder, const char *name);
 

@@ -31,10 +31,17 @@ static int choose_protocol(struct rp_destination *destination, struct rp_trimmed
                    rp_protocol_list(false).text);
 }
 
+struct rp_trimmed rp_datadog_setting(const struct rp_destination_options *options, const char *text,
+                                     const char *variable)
+{
+    return options->skips_datadog ? rp_trim(text) : rp_trim_or_getenv(text, variable);
+}
+
 struct rp_secret_source rp_client_token_source(const struct rp_destination_options *options)
 {
     return (struct rp_secret_source){options->client_token, options->client_token_file,
-                                     "DD_CLIENT_TOKEN", "--client-token-file"};
+                                     "DD_CLIENT_TOKEN", "--client-token-file",
+                                     options->skips_datadog};
 }
 
 static int use_ca_file(struct rp_destination *destination, struct rp_trimmed name,
@@ -123,12 +130,15 @@ static int complete(const struct rp_destination_options *options,
         check_for_other_backend(destination, error) != 0)
         return -EINVAL;
     struct rp_secret *secrets = destination->secrets;
+    struct rp_secret_source source = {.text = options->basic_auth,
+                                      .variable = RP_BASIC_AUTH_VARIABLE,
+                                      .skips_variables = options->skips_own_secrets};
     int result =
-        rp_secret_read(&secrets[RP_SECRET_BASIC_AUTH], RP_SECRET_BASIC_AUTH,
-                       (struct rp_secret_source){.variable = RP_BASIC_AUTH_VARIABLE}, error);
+        rp_secret_read(&secrets[RP_SECRET_BASIC_AUTH], RP_SECRET_BASIC_AUTH, source, error);
+    source.text = options->headers;
+    source.variable = RP_HEADERS_VARIABLE;
     if (result == 0)
-        result = rp_secret_read(&secrets[RP_SECRET_HEADERS], RP_SECRET_HEADERS,
-                                (struct rp_secret_source){.variable = RP_HEADERS_VARIABLE}, error);
+        result = rp_secret_read(&secrets[RP_SECRET_HEADERS], RP_SECRET_HEADERS, source, error);
     for (enum rp_secret_kind kind = 0; result == 0 && kind < RP_SECRET_KINDS; kind++)
         result = rp_destination_check_secret(destination, &secrets[kind], kind, error);
     return result;

@@ -19,7 +19,15 @@ struct rp_destination_options {
     const char *plain_secrets;  /* a boolean; else RUMPROF_ALLOW_UNENCRYPTED_SECRETS */
     const char *upload_timeout; /* seconds; else RUMPROF_UPLOAD_TIMEOUT */
     const char *retry_delay;    /* seconds; else RUMPROF_RETRY_DELAY */
+    const char *basic_auth;     /* else RUMPROF_BASIC_AUTH */
+    const char *headers;        /* else RUMPROF_HEADERS */
+    bool skips_datadog;         /* no DD_* variable is read */
+    bool skips_own_secrets;     /* nor are the two above */
 };
+
+/* `text`, or else the DD_* variable if these options allow it. */
+struct rp_trimmed rp_datadog_setting(const struct rp_destination_options *options, const char *text,
+                                     const char *variable);
 
 /*
  * Fills the destination from the options, then from the environment: the variables above,

@@ -209,7 +209,8 @@ static const char *file_named_by(const char *variable)
 bool rp_secret_is_set(struct rp_secret_source source)
 {
     return has_text(source.text) || has_text(source.file) ||
-           has_text(secure_getenv(source.variable)) || file_named_by(source.variable);
+           (!source.skips_variables &&
+            (has_text(secure_getenv(source.variable)) || file_named_by(source.variable)));
 }
 
 int rp_secret_read(struct rp_secret *secret, enum rp_secret_kind kind,
@@ -219,6 +220,8 @@ int rp_secret_read(struct rp_secret *secret, enum rp_secret_kind kind,
     bool has_file = has_text(source.file);
     *secret = (struct rp_secret){.variable = variable,
                                  .file_option = has_file ? source.file_option : NULL};
+    if (!rp_secret_is_set(source))
+        return 0;
     if (!has_text(text) && !has_file)
         text = secure_getenv(variable);
     if (has_text(text))

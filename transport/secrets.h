@@ -29,6 +29,7 @@ struct rp_secret {
 struct rp_secret_source {
     const char *text, *file, *variable;
     const char *file_option; /* what messages call `file` */
+    bool skips_variables;    /* `variable` is only for messages */
 };
 
 /* A pipe can be read only once, and a descriptor's number may come to mean another file. */

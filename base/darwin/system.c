@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include <crt_externs.h>
+#include <mach-o/dyld.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,6 +16,14 @@ const char *rp_system_program_name(void)
 {
     const char *name = getprogname();
     return name ? name : "";
+}
+
+void rp_system_executable(char path[PATH_MAX])
+{
+    char started[PATH_MAX];
+    uint32_t size = sizeof started;
+    if (_NSGetExecutablePath(started, &size) != 0 || !realpath(started, path))
+        path[0] = '\0';
 }
 
 const char *rp_system_variable(const char *name)

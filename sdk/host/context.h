@@ -9,6 +9,7 @@
 #include "rumprof.h"
 #include "sampler/command_queue.h"
 #include "sdk/host/policy.h"
+#include "sdk/settings/app_identity.h"
 
 struct rp_operation {
     struct rp_rum_event event;
@@ -19,6 +20,8 @@ struct rp_operation {
 struct rp_context {
     struct rp_policy_inputs inputs; /* its config is NULL while there is no sampler */
     struct rp_plan plan;            /* the last that the sampler was given */
+    struct rp_app_identity identity;
+    const struct rp_sampler_config *own_config; /* takes over once the app gives a session's id */
     struct rp_view view;
     int64_t server_offset_ns;
     int64_t launch_epoch_ns;

@@ -157,7 +157,7 @@ void rp_flag_watch_begin(struct rp_flag_watch *watch, struct rp_settings *settin
     if (file->is_expected)
         rp_format_text(file->places[0], PATH_MAX, settings->defaults);
     else
-        rp_path_list_defaults(file->places, settings->service);
+        rp_path_list_defaults(file->places, settings->service, &settings->claim.owner);
     begin_file(watch, file, settings);
 }
 

@@ -70,13 +70,17 @@ static void follow_forks(void)
 }
 
 /* With the context's lock. What the host has set by its own calls stays. */
-static void adopt(struct rp_policy_inputs *inputs, struct rp_setup *setup)
+static void adopt(struct rp_context *context, struct rp_setup *setup)
 {
+    struct rp_policy_inputs *inputs = &context->inputs;
     const struct rp_settings *settings = &setup->settings;
     for (enum rp_layer layer = 0; layer < RP_LAYER_COUNT; layer++)
         if (layer != RP_LAYER_HOST)
             inputs->layers[layer] = settings->layers[layer];
-    inputs->config = &setup->config;
+    context->own_config = setup->own_config.tags ? &setup->own_config : &setup->config;
+    /* A launch cannot know whether the app is about to give an application id. */
+    bool skips_datadog = setup == launch_setup || context->identity.session_application_id[0];
+    inputs->config = skips_datadog ? context->own_config : &setup->config;
     inputs->watch = &setup->watch;
     inputs->install_id = setup->install_id;
     inputs->install_seed = rp_sampling_seed_of_text(setup->install_id);
@@ -91,8 +95,9 @@ static void adopt(struct rp_policy_inputs *inputs, struct rp_setup *setup)
 static void try_launch(void)
 {
     const struct rumprof_options *options = rp_loader_launch_options();
-    bool is_opted_in = rp_setup_new(options, false, &flag_memory, &launch_setup) == 0 &&
-                       !rp_single_instance_is_taken() && rp_setup_take_opt_in(launch_setup);
+    bool is_opted_in =
+        rp_setup_new(options, RP_ROLE_APP_UNSURE, &flag_memory, &launch_setup) == 0 &&
+        !rp_single_instance_is_taken() && rp_setup_take_opt_in(launch_setup);
     if (launch_setup)
         rp_flag_watch_remember(&launch_setup->watch, launch_setup->settings.layers, &flag_memory);
     if (!is_opted_in)
@@ -103,10 +108,10 @@ static void try_launch(void)
     if (consent > RP_CONSENT_GRANTED || rp_flag_decide(layers, RP_FLAG_ENABLED).value == 0 ||
         !rp_sampling_picks(rp_random_seed(), rate) || !rp_single_instance_claim())
         return;
-    struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
-    adopt(inputs, launch_setup);
-    inputs->consent = consent;
-    inputs->launch_until_ns = rp_monotonic_ns() + MAX_LAUNCH_NS;
+    struct rp_context *context = rp_context_lock();
+    adopt(context, launch_setup);
+    context->inputs.consent = consent;
+    context->inputs.launch_until_ns = rp_monotonic_ns() + MAX_LAUNCH_NS;
     rp_context_unlock();
     start_sampler(false);
 }
@@ -125,7 +130,7 @@ static int enable_with(struct rp_setup *setup, enum rp_consent consent, bool is_
     bool differs = launch_looks_elsewhere(setup->config.spool);
     struct rp_context *context = rp_context_lock();
     bool is_launching = context->inputs.config != NULL;
-    adopt(&context->inputs, setup);
+    adopt(context, setup);
     context->inputs.consent = consent;
     context->inputs.follows_stored_consent = false;
     context->inputs.is_enabled = true;
@@ -178,12 +183,23 @@ static bool is_enabled(void)
     return result;
 }
 
+/* Such an app decides for itself, whatever its user's DD_PROFILING_ENABLED asks for. */
+static bool gives_application_id(void)
+{
+    struct rp_setup *setup;
+    rp_setup_new(rp_loader_launch_options(), RP_ROLE_APP_UNSURE, &flag_memory, &setup);
+    bool result = setup && setup->options.skips_datadog;
+    rp_setup_free(setup);
+    return result;
+}
+
 bool rp_profiler_start_from_outside(bool is_wrapped)
 {
     struct rp_setup *setup;
-    if (is_enabled() || rp_setup_new(NULL, rp_is_preloaded(), &flag_memory, &setup) == -ENOMEM)
+    if (is_enabled() || rp_setup_new(NULL, RP_ROLE_OPERATOR, &flag_memory, &setup) == -ENOMEM)
         return false;
-    bool is_asked = rp_settings_ask_for_profiling(&setup->settings);
+    bool is_asked = rp_settings_ask_for_profiling(&setup->settings) &&
+                    (rp_is_preloaded() || !gives_application_id());
     bool starts = is_asked && rp_setup_join_run(setup) && rp_setup_prepare_spool(setup) == 0;
     /* An app that links the wrappers may enable the profiler at any time. */
     bool may_start_later = !is_asked && !rp_is_preloaded();
@@ -210,13 +226,27 @@ static void remember_flags(void)
     rp_context_unlock();
 }
 
+/* Even if enabling fails, a service that the app starts is this app's. */
+static void note_identity(const struct rp_setup *setup)
+{
+    struct rp_app_identity *identity = &rp_context_lock()->identity;
+    identity->was_enabled = true;
+    identity->application_id[0] = '\0';
+    if (setup->options.skips_datadog)
+        memcpy(identity->application_id, setup->settings.application_id, RP_UUID_SIZE);
+    rp_context_unlock();
+}
+
 static int enable(enum rumprof_consent consent, const struct rumprof_options *options)
 {
     if (is_enabled())
         return -EALREADY;
     remember_flags();
     struct rp_setup *setup;
-    int result = rp_setup_new(options, false, &flag_memory, &setup);
+    int result = rp_setup_new(options, RP_ROLE_APP, &flag_memory, &setup);
+    if (!setup)
+        return -ENOMEM;
+    note_identity(setup);
     if (result == 0 && !rp_single_instance_claim())
         result = -EBUSY;
     if (result == 0)

@@ -51,6 +51,10 @@ RP_EXPORT int rumprof_set_session(const char *application_id, const char *sessio
         memcpy(application, inputs->application_id, RP_UUID_SIZE);
     if (session[0] && !application[0])
         return unlock_with(-EINVAL);
+    if (application_id) {
+        memcpy(context->identity.session_application_id, application, RP_UUID_SIZE);
+        inputs->config = inputs->config ? context->own_config : NULL;
+    }
     bool ends_view = false;
     if (inputs->has_had_session && (strcmp(session, inputs->session_id) != 0 ||
                                     strcmp(application, inputs->application_id) != 0)) {

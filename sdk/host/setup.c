@@ -26,6 +26,9 @@ static void keep_note(void *context, enum rp_log_level level, const char *messag
 {
     struct rp_setup *setup = context;
     tell_app(setup, level, message);
+    /* It may quote the user's variable, which is not for the app's vendor to see. */
+    if (setup->options.role != RP_ROLE_OPERATOR && rp_is_datadogs(message))
+        return;
     char *copy = setup->config.note_count < RP_MAX_SETUP_NOTES ? strdup(message) : NULL;
     if (copy)
         setup->notes[setup->config.note_count++] = copy;
@@ -55,6 +58,7 @@ static void take_texts(struct rp_setup *setup, char size_text[24])
     for (int option = 0; option < RP_OPTION_COUNT; option++)
         if (texts[option] && texts[option][0])
             setup->options.values[option] = texts[option];
+    setup->options.skips_datadog = setup->options.values[RP_OPTION_APPLICATION_ID];
     rp_options_add_environment(&setup->options, RP_SETTINGS_OPTIONS);
 }
 
@@ -63,9 +67,34 @@ static int take_tags(struct rp_setup *setup)
     int result = 0;
     struct rp_error error;
     for (const char *const *tag = setup->app_options.tags; tag && *tag; tag++)
-        if (rp_tags_add(&setup->settings.tags, *tag, strlen(*tag), &error) != 0)
+        if (rp_tags_add(&setup->settings.tags, *tag, strlen(*tag), &error) != 0 ||
+            (setup->own_tags.count && rp_tags_add(&setup->own_tags, *tag, strlen(*tag), &error)))
             result = refuse(setup, "tags", &error);
     return result;
+}
+
+static bool has_datadog_tags(const struct rp_options *options)
+{
+    for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
+        if (rp_is_datadogs(options->variables[option]))
+            return true;
+    return !options->skips_datadog &&
+           rp_environment_get(rp_option_table[RP_OPTION_TAG].datadog_variable);
+}
+
+static int resolve(struct rp_setup *setup)
+{
+    struct rp_settings *settings = &setup->settings;
+    bool is_app = setup->options.role != RP_ROLE_OPERATOR;
+    if (is_app && has_datadog_tags(&setup->options)) {
+        struct rp_options own = rp_options_without_datadog(&setup->options);
+        int result = rp_settings_resolve_options(settings, &own, setup->process_name, false, NULL);
+        setup->own_tags = settings->tags;
+        if (result == -ENOMEM)
+            return result;
+    }
+    return rp_settings_resolve_app(settings, &setup->options, setup->process_name,
+                                   !is_app && rp_is_preloaded(), &setup->logger);
 }
 
 static double rate_of(float rate)
@@ -123,7 +152,7 @@ static void prepare_logs(struct rp_setup *setup)
             setup->notes[setup->config.note_count++] = setup->watch.files[file].problems.texts[i];
 }
 
-int rp_setup_new(const struct rumprof_options *app, bool enabled,
+int rp_setup_new(const struct rumprof_options *app, enum rp_role role,
                  const struct rp_flag_memory *memory, struct rp_setup **made)
 {
     struct rp_setup *setup = *made = calloc(1, sizeof *setup);
@@ -136,13 +165,13 @@ int rp_setup_new(const struct rumprof_options *app, bool enabled,
         rp_log(&setup->logger, RP_LOG_ERROR, "%s", error.message);
 
     char size_text[24] = "";
+    setup->options.role = role;
     take_texts(setup, size_text);
     snprintf(setup->process_name, sizeof setup->process_name, "%s", rp_system_program_name());
     const char *home = rp_environment_get("HOME");
     snprintf(setup->home, sizeof setup->home, "%s", home ? home : "");
     struct rp_settings *settings = &setup->settings;
-    int resolved = rp_settings_resolve_options(settings, &setup->options, setup->process_name,
-                                               enabled, &setup->logger);
+    int resolved = resolve(setup);
     setup->options.values[RP_OPTION_SPOOL_SIZE] = NULL;
     if (resolved == -ENOMEM || !take_install_id(setup)) {
         rp_setup_free(setup);
@@ -163,12 +192,19 @@ int rp_setup_new(const struct rumprof_options *app, bool enabled,
         .notes = (const char *const *)setup->notes,
         .note_count = setup->config.note_count,
     };
+    if (setup->own_tags.count) {
+        setup->own_config = setup->config;
+        setup->own_config.tags = (const char *const *)setup->own_tags.items;
+        setup->own_config.tag_count = setup->own_tags.count;
+    }
     return result ? result : resolved ? resolved : tags ? tags : flags;
 }
 
 int rp_setup_prepare_spool(struct rp_setup *setup)
 {
     struct rp_error error;
+    if (!setup->settings.spool[0] && setup->options.role == RP_ROLE_OPERATOR)
+        rp_claim_set_program(&setup->settings.claim, NULL);
     int result = rp_settings_prepare_spool(&setup->settings, &setup->logger, &error);
     if (result != 0)
         rp_log(&setup->logger, RP_LOG_ERROR, "%s", error.message);
@@ -204,8 +240,15 @@ void rp_setup_opt_in(struct rp_setup *setup)
 
 bool rp_setup_find_spool(const struct rp_setup *setup, char spool[PATH_MAX])
 {
-    snprintf(spool, PATH_MAX, "%s", setup->settings.spool);
-    return spool[0] || rp_path_find_spool(spool, setup->settings.service);
+    const struct rp_settings *settings = &setup->settings;
+    const char *own_name = rp_tags_find(&setup->own_tags, "service");
+    struct rp_owner owner;
+    snprintf(spool, PATH_MAX, "%s", settings->spool);
+    /* Another program of the service may have opted in, under its own user's consent. */
+    return spool[0] ||
+           ((rp_default_spool_find(spool, settings->service, &settings->claim, &owner) ||
+             (own_name && rp_default_spool_find(spool, own_name, &settings->claim, &owner))) &&
+            (owner.executable == settings->claim.owner.executable || settings->application_id[0]));
 }
 
 bool rp_setup_take_opt_in(struct rp_setup *setup)
@@ -286,6 +329,7 @@ void rp_setup_free(struct rp_setup *setup)
     if (!setup)
         return;
     rp_settings_free(&setup->settings);
+    rp_tags_free(&setup->own_tags);
     free(setup->install_id);
     for (size_t i = RP_WATCH_NOTES; i < setup->config.note_count; i++)
         free(setup->notes[i]);

@@ -16,7 +16,10 @@
 /* It holds copies, since hosts overwrite their environment and arguments. */
 struct rp_setup {
     struct rp_settings settings;
-    struct rp_sampler_config config;    /* points into the rest */
+    struct rp_sampler_config config; /* points into the rest */
+    struct rp_sampler_config
+        own_config; /* without the tags of DD_* variables; zero if none has any */
+    rp_tags own_tags;
     struct rp_options options;          /* only while the start lasts */
     struct rumprof_options app_options; /* likewise, but for the log */
     struct rp_logger logger;            /* to the app's callback, and into the notes */
@@ -30,11 +33,10 @@ struct rp_setup {
 };
 
 /*
- * `app` may be NULL, and `enabled` is the built-in value of is_profiling_enabled. Touches no
- * spool. What is wrong is logged and left at its default; the result is then -EINVAL or -ENOTSUP.
- * *setup is NULL only for -ENOMEM.
+ * `app` may be NULL. Changes no spool. What is wrong is logged and left at its default; the result
+ * is then -EINVAL or -ENOTSUP. *setup is NULL only for -ENOMEM.
  */
-int rp_setup_new(const struct rumprof_options *app, bool enabled,
+int rp_setup_new(const struct rumprof_options *app, enum rp_role role,
                  const struct rp_flag_memory *memory, struct rp_setup **setup);
 
 int rp_setup_prepare_spool(struct rp_setup *setup);
@@ -48,7 +50,7 @@ void rp_setup_read_flags(struct rp_setup *setup);
 /* Writes the application's flags to the spool, which opts the next launch in. */
 void rp_setup_opt_in(struct rp_setup *setup);
 
-/* The one that was given, or else the service's if that exists. Creates nothing. */
+/* The one that was given, or else this program's if that exists. Creates nothing. */
 bool rp_setup_find_spool(const struct rp_setup *setup, char spool[PATH_MAX]);
 
 /* Takes the application's flags from that spool, and uses them up. */

@@ -76,6 +76,14 @@ RP_EXPORT int rumprof_get_status(struct rumprof_status *out)
     return rp_sized_write(out, &status, sizeof status);
 }
 
+__attribute__((used)) void rp_app_identity_describe(struct rp_app_identity *identity)
+{
+    const struct rp_app_identity *known = &rp_context_lock()->identity;
+    if (known->was_enabled || (known->session_application_id[0] && !identity->was_enabled))
+        *identity = *known;
+    rp_context_unlock();
+}
+
 RP_EXPORT const char *rumprof_strerror(int code)
 {
     static const struct {

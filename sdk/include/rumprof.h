@@ -53,7 +53,10 @@ enum rumprof_log_level {
 /* For a sample rate in the options, where 0 means the default: a rate of 0%. */
 #define RUMPROF_RATE_NEVER (-1.0f)
 
-/* Zero the struct and set its size. A field left at zero takes its variable, then its default. */
+/*
+ * Zero the struct and set its size. A field left at zero takes its variable, then its default. With
+ * an application_id here, the only DD_* variable that counts is DD_PROFILING_ENABLED=false.
+ */
 struct rumprof_options {
     size_t size;                /* sizeof(struct rumprof_options) */
     const char *service;        /* RUMPROF_SERVICE, DD_SERVICE; the program's name */
@@ -226,8 +229,9 @@ const char *rumprof_strerror(int code);
 
 /*
  * The app may define this. It is called before main and before the app's static constructors, so
- * it must need neither. Return the service or the spool that you will give rumprof_enable, and any
- * tags; its flags are ignored. An app that loads librumprof with dlopen must export it.
+ * it must need neither. Return the service, the application id or the spool that you will give
+ * rumprof_enable, and any tags; its flags are ignored. An app that loads librumprof with dlopen
+ * must export it.
  */
 __attribute__((visibility("default"))) const struct rumprof_options *rumprof_launch_options(void);
 

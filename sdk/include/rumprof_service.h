@@ -43,11 +43,12 @@ enum rumprof_upload_result {
 
 /*
  * Zero the struct and set its size. A field left at zero takes its variable, then its default.
- * Strings are copied.
+ * Strings are copied. A destination that is set here gets only the credentials that are set here,
+ * and those go nowhere else; docs/reference/sdk.md has the rules for the environment.
  */
 struct rumprof_service_options {
     size_t size;                   /* sizeof(struct rumprof_service_options) */
-    const char *spool;             /* RUMPROF_SPOOL; the service's own, as for rumprof_enable */
+    const char *spool;             /* RUMPROF_SPOOL; the app's own, as for rumprof_enable */
     const char *service;           /* RUMPROF_SERVICE, DD_SERVICE; the program's name */
     const char *endpoint;          /* RUMPROF_ENDPOINT: the whole URL */
     const char *protocol;          /* RUMPROF_PROTOCOL: "datadog", "rum" or "pyroscope" */
@@ -92,6 +93,10 @@ struct rumprof_service_options {
     double flags_interval_seconds; /* RUMPROF_FLAGS_INTERVAL: the most between two fetches; 60 */
 
     uint64_t spool_age_seconds; /* RUMPROF_SPOOL_AGE: the longest wait; its last, or 30 days */
+
+    const char *application_id; /* needed only before rumprof_enable, or in another process */
+    const char *basic_auth;     /* RUMPROF_BASIC_AUTH: "USER:PASSWORD" */
+    const char *headers;        /* RUMPROF_HEADERS: "NAME=VALUE,NAME=VALUE" */
 };
 
 struct rumprof_service;

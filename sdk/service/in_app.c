@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/sized.h"
 #include "sdk/service/remote_options.h"
+#include "sdk/settings/app_identity.h"
 #include "sdk/settings/settings.h"
 
 #define MAX_SECONDS 1e6
@@ -14,6 +16,8 @@
 /* The options as text, which is how the environment gives them too. */
 struct text_options {
     struct rp_options options;
+    struct rp_app_identity identity;
+    bool is_in_app; /* and not in a helper that only uploads for one */
     char spool_size[NUMBER_SIZE], upload_timeout[NUMBER_SIZE], retry_delay[NUMBER_SIZE];
     char flags_interval[NUMBER_SIZE], spool_age[NUMBER_SIZE];
 };
@@ -87,6 +91,7 @@ static int gather(struct text_options *texts, const struct rumprof_service_optio
 {
     SET_TEXT(SPOOL, spool);
     SET_TEXT(SERVICE, service);
+    SET_TEXT(APPLICATION_ID, application_id);
     SET_TEXT(ENDPOINT, endpoint);
     SET_TEXT(PROTOCOL, protocol);
     SET_TEXT(CA_FILE, ca_file);
@@ -108,13 +113,21 @@ static int gather(struct text_options *texts, const struct rumprof_service_optio
         return -EINVAL;
     if (app->upload && texts->options.values[RP_OPTION_ENDPOINT])
         return rp_fail(error, -EINVAL, "give an endpoint or an upload callback, but not both");
-    rp_options_add_environment(&texts->options,
-                               RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SERVICE) |
-                                   RP_OPTION_BIT(ENDPOINT) | RP_OPTION_BIT(PROTOCOL) |
-                                   RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(SPOOL_AGE) |
-                                   RP_OPTION_BIT(API_KEY_FILE) | RP_OPTION_BIT(CLIENT_TOKEN_FILE) |
-                                   RP_OPTION_BIT(DEBUGINFOD) | RP_REMOTE_OPTIONS);
     return 0;
+}
+
+static void add_surroundings(struct text_options *texts)
+{
+    struct rp_options *options = &texts->options;
+    texts->is_in_app = rp_app_identity_find(&texts->identity);
+    if (!options->values[RP_OPTION_APPLICATION_ID])
+        set_text(texts, RP_OPTION_APPLICATION_ID, "application_id", texts->identity.application_id);
+    options->role = texts->identity.was_enabled ? RP_ROLE_APP : RP_ROLE_APP_UNSURE;
+    options->skips_datadog = options->values[RP_OPTION_APPLICATION_ID];
+    rp_options_add_environment(options, RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SERVICE) |
+                                            RP_OPTION_BIT(APPLICATION_ID) |
+                                            RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(SPOOL_AGE) |
+                                            RP_OPTION_BIT(DEBUGINFOD) | RP_REMOTE_OPTIONS);
 }
 
 struct rp_destination_options rp_service_destination_options(const struct rp_options *options)
@@ -131,16 +144,63 @@ struct rp_destination_options rp_service_destination_options(const struct rp_opt
     };
 }
 
-static int find_destination(const struct rp_options *options,
+static bool is_given(const char *text)
+{
+    return rp_trim(text).length > 0;
+}
+
+/* The app's code and its user's environment never mix: each one's secrets go to its own address. */
+static int find_destination(const struct text_options *texts,
                             const struct rumprof_service_options *app,
                             struct rp_destination *destination, struct rp_error *error)
 {
-    struct rp_destination_options wanted = rp_service_destination_options(options);
-    wanted.api_key = app->api_key;
-    wanted.client_token = app->client_token;
-    wanted.site = app->site;
-    return app->upload ? rp_destination_for_callback(&wanted, destination, error)
-                       : rp_destination_resolve(&wanted, destination, error);
+    bool has_secret = is_given(app->api_key) || is_given(app->client_token) ||
+                      is_given(app->basic_auth) || is_given(app->headers);
+    bool has_file = is_given(app->api_key_file) || is_given(app->client_token_file);
+    bool has_variable = is_given(rp_environment_get(rp_option_table[RP_OPTION_ENDPOINT].variable));
+    /* A key alone stands for Datadog's default site, unless the operator has named an endpoint. */
+    bool is_in_code = is_given(app->endpoint) || is_given(app->site) ||
+                      ((has_secret || has_file) && !has_variable);
+    struct rp_options options = texts->options;
+    if (!is_in_code || app->upload)
+        rp_options_add_environment(&options, RP_OPTION_BIT(ENDPOINT) | RP_OPTION_BIT(PROTOCOL) |
+                                                 RP_OPTION_BIT(API_KEY_FILE) |
+                                                 RP_OPTION_BIT(CLIENT_TOKEN_FILE));
+    struct rp_destination_options wanted = rp_service_destination_options(&options);
+    wanted.skips_datadog =
+        is_in_code || options.skips_datadog || texts->identity.session_application_id[0];
+    wanted.skips_own_secrets = is_in_code;
+    if (is_in_code) {
+        wanted.api_key = app->api_key;
+        wanted.client_token = app->client_token;
+        wanted.basic_auth = app->basic_auth;
+        wanted.headers = app->headers;
+        wanted.site = app->site;
+    } else if (is_given(app->client_token) && !wanted.protocol) {
+        wanted.protocol = rp_protocol_name(RP_PROTOCOL_RUM);
+    }
+    if (app->upload)
+        return rp_destination_for_callback(&wanted, destination, error);
+    int result = rp_destination_resolve(&wanted, destination, error);
+    if (result == 0 && !destination->configured && is_given(app->site))
+        return rp_fail(error, -EINVAL,
+                       "site needs an api_key or a client_token beside it, or the file of one: "
+                       "keys in the environment never go to a destination that is set in code");
+    return result;
+}
+
+static int prepare_spool(const struct text_options *texts, struct rp_settings *settings,
+                         const struct rp_logger *logger, struct rp_error *error)
+{
+    int result = 0;
+    if (!settings->spool[0] && !texts->is_in_app &&
+        (settings->claim.is_named || settings->application_id[0])) {
+        settings->claim.role = RP_ROLE_OPERATOR;
+        settings->claim.owner.executable = 0;
+        result = rp_default_spool_serve(settings->spool, settings->service, &settings->claim,
+                                        logger, error);
+    }
+    return result != 0 ? result : rp_settings_prepare_spool(settings, logger, error);
 }
 
 int rp_service_start_in_app(const struct rumprof_service_options *given,
@@ -162,19 +222,22 @@ int rp_service_start_in_app(const struct rumprof_service_options *given,
     options.upload_callback = (struct rp_upload_callback){app->upload ? forward_upload : NULL, app};
     if (result == 0)
         result = gather(&texts, app, &error);
+    if (result == 0) {
+        add_surroundings(&texts);
+        result = rp_settings_resolve_app(&settings, &texts.options, program_invocation_short_name,
+                                         true, &options.logger);
+    }
     if (result == 0)
         result = rp_settings_read_switch(&texts.options, RP_OPTION_DEBUGINFOD, &options.debuginfod,
                                          &error);
     if (result == 0)
-        result = find_destination(&texts.options, app, &destination, &error);
+        result = find_destination(&texts, app, &destination, &error);
     if (result == 0)
         result = rp_remote_source_resolve(&texts.options, &remote, &error);
     if (result == 0)
-        result = rp_settings_resolve(&settings, &texts.options, program_invocation_short_name, true,
-                                     &options.logger);
-    if (result == 0)
-        result = rp_settings_prepare_spool(&settings, &options.logger, &error);
+        result = prepare_spool(&texts, &settings, &options.logger, &error);
     if (result == 0) {
+        memcpy(options.application_id, texts.identity.session_application_id, RP_UUID_SIZE);
         options.spool = settings.spool;
         options.spool_size = settings.spool_size;
         options.spool_age_ns = settings.spool_age_ns;

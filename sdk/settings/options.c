@@ -1,5 +1,7 @@
 #include "sdk/settings/options.h"
 
+#include <string.h>
+
 #include "base/system.h"
 
 #define INFO(id, name, ...) {name, __VA_ARGS__},
@@ -25,8 +27,24 @@ void rp_options_add_environment(struct rp_options *options, uint64_t wanted)
         if (!(wanted >> option & 1))
             continue;
         add_variable(options, option, rp_option_table[option].variable);
-        add_variable(options, option, rp_option_table[option].datadog_variable);
+        if (!options->skips_datadog)
+            add_variable(options, option, rp_option_table[option].datadog_variable);
     }
+}
+
+bool rp_is_datadogs(const char *source)
+{
+    return source && strncmp(source, "DD_", 3) == 0;
+}
+
+struct rp_options rp_options_without_datadog(const struct rp_options *options)
+{
+    struct rp_options own = *options;
+    own.skips_datadog = true;
+    for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
+        if (rp_is_datadogs(own.variables[option]))
+            own.values[option] = own.variables[option] = NULL;
+    return own;
 }
 
 const char *rp_option_source(const struct rp_options *options, enum rp_option option)

@@ -5,6 +5,7 @@
 #ifndef RP_SDK_SETTINGS_OPTIONS_H
 #define RP_SDK_SETTINGS_OPTIONS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "transport/protocol.h"
@@ -125,14 +126,27 @@ struct rp_option_info {
 
 extern const struct rp_option_info rp_option_table[RP_OPTION_COUNT];
 
+/* Who reads the options, which decides whose default spool is theirs. */
+enum rp_role {
+    RP_ROLE_OPERATOR,   /* a command, or the preload library */
+    RP_ROLE_APP,        /* rumprof_enable, or a service after it */
+    RP_ROLE_APP_UNSURE, /* a launch or a service before it, to which the app's id may be unknown */
+};
+
 /* What was given, as unchecked text. The strings are borrowed. A zeroed one is empty. */
 struct rp_options {
     const char *values[RP_OPTION_COUNT];    /* NULL when not given; "true" for a switch */
     const char *variables[RP_OPTION_COUNT]; /* where a value came from; NULL: the command line */
+    enum rp_role role;
+    bool skips_datadog; /* the DD_* variables are the user's, for other work */
 };
 
 /* Fills in those of `wanted` that are not given yet. An empty variable counts as unset. */
 void rp_options_add_environment(struct rp_options *options, uint64_t wanted);
+
+/* Whether a variable's name, or a text that starts with one, is Datadog's. Accepts NULL. */
+bool rp_is_datadogs(const char *source);
+struct rp_options rp_options_without_datadog(const struct rp_options *options);
 
 /* How the user gave the option, for messages: "--hz" or "RUMPROF_HZ". */
 const char *rp_option_source(const struct rp_options *options, enum rp_option option);

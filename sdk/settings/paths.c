@@ -10,7 +10,7 @@
 #include "sdk/settings/options.h"
 #include "spool/spool.h"
 
-#define FILE_NAME_SIZE 208
+#define FILE_NAME_SIZE (NAME_MAX + 1)
 #define UNIT_SPOOLS "/var/lib/rumprof"
 
 const char *rp_path_base_name(const char *path)
@@ -61,23 +61,38 @@ bool rp_path_config_folder(char path[PATH_MAX])
                                         folder ? "" : rp_system_folders.config_in_home) < PATH_MAX;
 }
 
-void rp_path_list_defaults(char places[RP_DEFAULTS_PLACES][PATH_MAX], const char *service)
+/* Returns how many places it wrote. */
+static size_t list_plists(char (*places)[PATH_MAX], const char *service, const char *key)
 {
-    char name[FILE_NAME_SIZE];
+    char name[FILE_NAME_SIZE], ending[RP_UUID_SIZE + 8];
     name_file(name, service);
+    snprintf(ending, sizeof ending, "%s%s.plist", key[0] ? RP_OWNER_SEPARATOR : "", key);
     const char *variable =
         folder_from(RP_RUN_CONFIG_VARIABLE) ? RP_RUN_CONFIG_VARIABLE : "XDG_CONFIG_HOME";
     bool has_user_place =
-        in_user_folder(places[0], variable, rp_system_folders.config_in_home, name, ".plist");
-    snprintf(places[has_user_place], PATH_MAX, "%s/rumprof/%s.plist", rp_system_folders.config,
-             name);
+        in_user_folder(places[0], variable, rp_system_folders.config_in_home, name, ending);
+    snprintf(places[has_user_place], PATH_MAX, "%s/rumprof/%s%s", rp_system_folders.config, name,
+             ending);
+    return has_user_place ? 2 : 1;
 }
 
-bool rp_path_find_defaults(char path[PATH_MAX], const char *service)
+void rp_path_list_defaults(char places[RP_DEFAULTS_PLACES][PATH_MAX], const char *service,
+                           const struct rp_owner *app)
+{
+    size_t count = 0;
+    if (app && !app->is_shared) {
+        char key[RP_UUID_SIZE];
+        rp_owner_key(app, key);
+        count = list_plists(places, service, key);
+    }
+    list_plists(places + count, service, "");
+}
+
+bool rp_path_find_defaults(char path[PATH_MAX], const char *service, const struct rp_owner *app)
 {
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
     struct stat status;
-    rp_path_list_defaults(places, service);
+    rp_path_list_defaults(places, service, app);
     for (size_t i = 0; i < RP_DEFAULTS_PLACES; i++) {
         if (lstat(places[i], &status) == 0) {
             memcpy(path, places[i], PATH_MAX);
@@ -146,34 +161,39 @@ static bool is_spool(const char *path)
     return stat(path, &status) == 0 && rp_spool_inspect(path, NULL) != -ENOENT;
 }
 
-bool rp_path_find_spool(char path[PATH_MAX], const char *service)
-{
-    char name[FILE_NAME_SIZE];
-    name_file(name, service);
-    for (size_t i = 0; i < RP_COUNT(spool_places); i++)
-        if (spool_places[i](path, name) && is_spool(path))
-            return true;
-    return false;
-}
-
 /* `start` is what the paths begin with: a folder, a slash, and perhaps a part of the name. */
-static void list_spools_at(char start[PATH_MAX], rp_names *paths)
+static void list_spools_at(char start[PATH_MAX], bool is_whole_name, rp_names *paths)
 {
     char *prefix = strrchr(start, '/'), path[PATH_MAX];
     *prefix++ = '\0';
+    size_t length = strlen(prefix);
     rp_names names = {0};
     rp_spool_list(start, &names, NULL);
     for (size_t i = 0; i < names.count; i++)
-        if (strncmp(names.items[i], prefix, strlen(prefix)) == 0 &&
+        if (strncmp(names.items[i], prefix, length) == 0 &&
+            (!is_whole_name || strcspn(names.items[i] + length, RP_OWNER_SEPARATOR) == 0) &&
             rp_spool_join(path, start, names.items[i]) == 0 && is_spool(path))
             rp_names_add(paths, path);
     rp_names_free(&names);
 }
 
-void rp_path_list_spools(rp_names *paths)
+void rp_path_list_spools(const char *service, rp_names *paths)
 {
-    char start[PATH_MAX];
-    for (size_t i = 0; i < RP_COUNT(spool_places); i++)
-        if (spool_places[i](start, ""))
-            list_spools_at(start, paths);
+    char start[PATH_MAX], name[FILE_NAME_SIZE];
+    name_file(name, service ? service : "");
+    for (size_t i = 0; i < RP_COUNT(spool_places) && !(service && paths->count); i++)
+        if (spool_places[i](start, name))
+            list_spools_at(start, service, paths);
+}
+
+void rp_path_list_own_spools(const char *service, rp_names *paths)
+{
+    char start[PATH_MAX], name[FILE_NAME_SIZE];
+    name_file(name, service);
+    if (in_state_folder(start, name))
+        list_spools_at(start, true, paths);
+    /* Every app asks as it starts, and the temporary folder may be large. */
+    const char *home = folder_from("HOME");
+    if (paths->count == 0 && !(home && access(home, W_OK) == 0) && in_temporary_folder(start, name))
+        list_spools_at(start, true, paths);
 }

@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "spool/files.h"
+#include "spool/owner.h"
 
 /* What follows the last slash. */
 const char *rp_path_base_name(const char *path);
@@ -19,25 +19,32 @@ const char *rp_path_base_name(const char *path);
 #define RP_SHARED_MEMORY "/dev/shm"
 const char *rp_path_temporary_folder(void);
 
-/* Where a service's defaults plist may be, the strongest first. Unused places are left alone. */
-#define RP_DEFAULTS_PLACES 2
-void rp_path_list_defaults(char places[RP_DEFAULTS_PLACES][PATH_MAX], const char *service);
+/*
+ * Where a defaults plist may be, the strongest first: the app's own, unless `app` is NULL or shares
+ * the service's, and then the service's. Unused places are left alone.
+ */
+#define RP_DEFAULTS_PLACES 4
+void rp_path_list_defaults(char places[RP_DEFAULTS_PLACES][PATH_MAX], const char *service,
+                           const struct rp_owner *app);
 
 /* The user's configuration folder, which `rumprof run` hands down to children that change HOME. */
 #define RP_RUN_CONFIG_VARIABLE "RUMPROF_RUN_CONFIG_HOME"
 bool rp_path_config_folder(char path[PATH_MAX]);
 
-/* Looks in the user's configuration folder, then the system's. False, and empty, if in neither. */
-bool rp_path_find_defaults(char path[PATH_MAX], const char *service);
+/* The first of those places that exists. False, and empty, if none does. */
+bool rp_path_find_defaults(char path[PATH_MAX], const char *service, const struct rp_owner *app);
 
 /* Prepares the spool in the user's state folder, else in the temporary one with a warning. */
 int rp_path_prepare_default_spool(char path[PATH_MAX], const char *service,
                                   const struct rp_logger *logger, struct rp_error *error);
 
-/* Finds a service's spool in those places or in the systemd unit's, and creates nothing. */
-bool rp_path_find_spool(char path[PATH_MAX], const char *service);
+/*
+ * Fills a zeroed list with the spools in those places and in the systemd unit's, and creates
+ * nothing. With a service, it lists those of its apps, from the first place that has any.
+ */
+void rp_path_list_spools(const char *service, rp_names *paths);
 
-/* Adds the path of every spool in the same places. */
-void rp_path_list_spools(rp_names *paths);
+/* The same for only the place in which this process would prepare one. */
+void rp_path_list_own_spools(const char *service, rp_names *paths);
 
 #endif

@@ -21,14 +21,9 @@ struct resolver {
 };
 
 /* Other tools read Datadog's variables too, so a fault in one must not stop the program. */
-static bool is_datadogs(const char *source)
-{
-    return strncmp(source, "DD_", 3) == 0;
-}
-
 static void complain(struct resolver *resolver, const char *source, const char *message)
 {
-    if (is_datadogs(source)) {
+    if (rp_is_datadogs(source)) {
         rp_log(resolver->logger, RP_LOG_WARNING, "%s: %s; it is ignored", source, message);
         return;
     }
@@ -59,7 +54,7 @@ static void add_named_tag(struct resolver *resolver, const char *key, enum rp_op
     const char *source = rp_option_source(resolver->options, option);
     const char *given = resolver->options->values[option];
     char repaired[REPAIRED_NAME_SIZE];
-    if (given && is_datadogs(source)) {
+    if (given && rp_is_datadogs(source)) {
         rp_tag_repair(repaired, sizeof repaired, given);
         given = repaired;
     }
@@ -81,7 +76,9 @@ static void resolve_tags(struct resolver *resolver, const char *program)
     const char *source = rp_option_source(options, RP_OPTION_TAG);
     rp_tags listed = {0};
     /* Unlike other options, tags from several places add up. */
-    add_list(resolver, &listed, info->datadog_variable, rp_environment_get(info->datadog_variable));
+    if (!options->skips_datadog)
+        add_list(resolver, &listed, info->datadog_variable,
+                 rp_environment_get(info->datadog_variable));
     add_list(resolver, &listed, info->variable, rp_environment_get(info->variable));
     if (!options->variables[RP_OPTION_TAG])
         add_list(resolver, &listed, source, options->values[RP_OPTION_TAG]);
@@ -170,11 +167,28 @@ static void resolve_flags(struct resolver *resolver, bool enabled)
     rp_flag_set(&resolver->settings->layers[RP_LAYER_BUILT_IN], RP_FLAG_ENABLED, enabled, NULL);
     /* "auto" leaves the choice to the profiler. */
     const char *text = rp_environment_get(RP_ENABLED_VARIABLE);
-    if (text && strcasecmp(text, "auto") != 0)
+    bool is_on = true;
+    if (resolver->options->skips_datadog ? text && rp_flag_parse_switch(text, &is_on) && !is_on
+                                         : text && strcasecmp(text, "auto") != 0)
         set_flag(resolver, RP_FLAG_ENABLED, RP_LAYER_ENVIRONMENT, RP_ENABLED_VARIABLE, text);
     set_flag_from_option(resolver, RP_FLAG_CPU_TIME, RP_OPTION_CPU_TIME);
     set_flag_from_option(resolver, RP_FLAG_SAMPLING_HZ, RP_OPTION_HZ);
     set_flag_from_option(resolver, RP_FLAG_WINDOW_SECONDS, RP_OPTION_WINDOW);
+}
+
+static void resolve_claim(struct rp_settings *settings, const struct rp_options *options)
+{
+    struct rp_claim *claim = &settings->claim;
+    claim->role = options->role;
+    /* A user's DD_SERVICE reaches every app that the user starts, so it makes no two of them one.
+     */
+    claim->is_named = options->role == RP_ROLE_OPERATOR ||
+                      (options->values[RP_OPTION_SERVICE] &&
+                       !rp_is_datadogs(options->variables[RP_OPTION_SERVICE]));
+    memcpy(claim->owner.application_id, settings->application_id, RP_UUID_SIZE);
+    claim->owner.is_shared = claim->is_named && !settings->application_id[0];
+    if (options->role != RP_ROLE_OPERATOR)
+        rp_claim_set_program(claim, NULL);
 }
 
 int rp_settings_resolve_options(struct rp_settings *settings, const struct rp_options *options,
@@ -192,7 +206,30 @@ int rp_settings_resolve_options(struct rp_settings *settings, const struct rp_op
     resolve_spool_size(&resolver);
     resolve_spool_age(&resolver);
     resolve_flags(&resolver, enabled);
+    resolve_claim(settings, options);
     return resolver.refused ? -EINVAL : 0;
+}
+
+int rp_settings_resolve_app(struct rp_settings *settings, struct rp_options *options,
+                            const char *program, bool enabled, const struct rp_logger *logger)
+{
+    struct rp_owner owner = {0};
+    bool has_id = false;
+    if (options->role == RP_ROLE_APP_UNSURE && !options->values[RP_OPTION_APPLICATION_ID] &&
+        !options->values[RP_OPTION_SPOOL]) {
+        struct rp_options own = rp_options_without_datadog(options);
+        has_id =
+            rp_settings_resolve_options(settings, &own, program, enabled, NULL) == 0 &&
+            rp_default_spool_find(settings->spool, settings->service, &settings->claim, &owner) &&
+            owner.application_id[0];
+        rp_settings_free(settings);
+        if (has_id)
+            *options = own;
+    }
+    int result = rp_settings_resolve_options(settings, options, program, enabled, logger);
+    if (has_id)
+        settings->claim.owner = owner;
+    return result;
 }
 
 struct rp_flag_source rp_settings_source(const struct rp_settings *settings, enum rp_layer which,
@@ -217,14 +254,22 @@ static enum rp_source_state add_layer(struct rp_settings *settings, enum rp_laye
     return reading.state;
 }
 
+void rp_settings_take_owner(struct rp_settings *settings)
+{
+    struct rp_owner owner;
+    if (settings->spool[0] && rp_owner_read(settings->spool, &owner))
+        settings->claim.owner = owner;
+}
+
 int rp_settings_resolve(struct rp_settings *settings, const struct rp_options *options,
                         const char *program, bool enabled, const struct rp_logger *logger)
 {
     int result = rp_settings_resolve_options(settings, options, program, enabled, logger);
     if (result == -ENOMEM)
         return result;
+    rp_settings_take_owner(settings);
     if (!settings->defaults[0])
-        rp_path_find_defaults(settings->defaults, settings->service);
+        rp_path_find_defaults(settings->defaults, settings->service, &settings->claim.owner);
     add_layer(settings, RP_LAYER_DEFAULTS, settings->defaults, NULL);
     return result;
 }
@@ -272,10 +317,9 @@ static void spare_shared_memory(struct rp_settings *settings)
 int rp_settings_prepare_spool(struct rp_settings *settings, const struct rp_logger *logger,
                               struct rp_error *error)
 {
-    int result =
-        settings->spool[0]
-            ? rp_spool_prepare(settings->spool, error)
-            : rp_path_prepare_default_spool(settings->spool, settings->service, logger, error);
+    int result = settings->spool[0] ? rp_spool_prepare(settings->spool, error)
+                                    : rp_default_spool_claim(settings->spool, settings->service,
+                                                             &settings->claim, logger, error);
     if (result == 0)
         spare_shared_memory(settings);
     return result;

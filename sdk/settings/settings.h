@@ -7,6 +7,7 @@
 
 #include "base/uuid.h"
 #include "flags/source.h"
+#include "sdk/settings/default_spool.h"
 #include "sdk/settings/options.h"
 #include "sdk/settings/paths.h"
 #include "sdk/settings/tags.h"
@@ -31,6 +32,7 @@ struct rp_settings {
     uint64_t spool_size;     /* in bytes; 0 when none was given */
     int64_t spool_age_ns;    /* likewise */
     char defaults[PATH_MAX]; /* absolute; empty when there is none */
+    struct rp_claim claim;   /* to a default spool and plist */
     struct rp_flag_layer layers[RP_LAYER_COUNT];
     struct rp_flag_decision flags[RP_FLAG_COUNT];
     enum rp_source_state defaults_state;
@@ -51,6 +53,16 @@ int rp_settings_resolve_options(struct rp_settings *settings, const struct rp_op
                                 const char *program, bool enabled, const struct rp_logger *logger);
 
 /*
+ * The same for a library. An app that is unsure of its id takes the one with which its program last
+ * enabled, and `options` then lose their DD_* variables.
+ */
+int rp_settings_resolve_app(struct rp_settings *settings, struct rp_options *options,
+                            const char *program, bool enabled, const struct rp_logger *logger);
+
+/* For a command: a default spool's owner, if there is one, says whose plist applies. */
+void rp_settings_take_owner(struct rp_settings *settings);
+
+/*
  * Once the spool is known, which holds the remote flags and the last good values: reads both files,
  * logs their faults, and decides the flags anew.
  */
@@ -67,7 +79,7 @@ bool rp_settings_ask_for_profiling(const struct rp_settings *settings);
 int rp_settings_read_switch(const struct rp_options *options, enum rp_option option, bool *is_on,
                             struct rp_error *error);
 
-/* Creates and checks the spool that was given, else the service's default one. */
+/* Creates and checks the spool that was given, else the app's default one. */
 int rp_settings_prepare_spool(struct rp_settings *settings, const struct rp_logger *logger,
                               struct rp_error *error);
 

@@ -16,6 +16,8 @@
 #define RP_RUNS_FOLDER "runs"               /* a locked file for each `rumprof run` in progress */
 
 #define RP_CONSENT_FILE "consent"
+/* Once a denial has removed it, the app's unsorted data is deleted instead of adopted. */
+#define RP_INHERITS_FILE "inherits"
 #define RP_LAUNCH_PLIST "app.plist"
 /* The signed flags. No sweep or purge removes it: it holds a kill switch and the replay guard. */
 #define RP_REMOTE_PLIST "remote.plist"

@@ -33,7 +33,7 @@ struct daemon {
 static int ask_for_a_spool(void)
 {
     rp_names spools = {0};
-    rp_path_list_spools(&spools);
+    rp_path_list_spools(NULL, &spools);
     say(ERROR, "name a spool, with --service NAME or --spool DIR; %s",
         spools.count ? "these were found:" : "none was found in the usual places");
     for (size_t i = 0; i < spools.count; i++)
@@ -162,7 +162,11 @@ static int carry_out(struct daemon *daemon)
         say(ERROR, "%s", error.message);
         return RP_EXIT_USAGE;
     }
-    if (rp_settings_prepare_spool(&daemon->settings, &rp_cli_daemon_logger, &error) != 0) {
+    struct rp_settings *settings = &daemon->settings;
+    if ((!settings->spool[0] &&
+         rp_default_spool_serve(settings->spool, settings->service, &settings->claim,
+                                &rp_cli_daemon_logger, &error) != 0) ||
+        rp_settings_prepare_spool(settings, &rp_cli_daemon_logger, &error) != 0) {
         say(ERROR, "%s", error.message);
         return RP_EXIT_FAILED;
     }
@@ -200,8 +204,8 @@ const struct rp_command rp_service_command = {
         "spool's remote flags current.\n"
         "\n"
         "  rumprof service --service shop --endpoint http://127.0.0.1:8127/api/v2/profile\n",
-    .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(SPOOL_SIZE) |
-               RP_OPTION_BIT(SPOOL_AGE) | RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) |
-               RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS,
+    .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(APPLICATION_ID) | RP_OPTION_BIT(SPOOL) |
+               RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) |
+               RP_OPTION_BIT(SPOOL_AGE) | RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS,
     .run = run_service,
 };

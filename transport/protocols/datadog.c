@@ -46,7 +46,7 @@ static int choose_address(const struct rp_destination_options *options,
 {
     struct rp_secret *key = &destination->secrets[RP_SECRET_KEY];
     struct rp_secret_source source = {options->api_key, options->api_key_file, "DD_API_KEY",
-                                      "--api-key-file"};
+                                      "--api-key-file", options->skips_datadog};
     struct rp_trimmed endpoint = rp_trim(options->endpoint);
     if (endpoint.length > 0) {
         /* An Agent has a key of its own, and needs none from us. */
@@ -58,12 +58,12 @@ static int choose_address(const struct rp_destination_options *options,
     }
 
     bool has_key = rp_secret_is_set(source);
-    struct rp_trimmed site = rp_trim_or_getenv(options->site, "DD_SITE");
-    struct rp_trimmed agentless = rp_trim_or_getenv(NULL, "DD_PROFILING_AGENTLESS");
+    struct rp_trimmed site = rp_datadog_setting(options, options->site, "DD_SITE");
+    struct rp_trimmed agentless = rp_datadog_setting(options, NULL, "DD_PROFILING_AGENTLESS");
     if (!rp_trimmed_is(agentless, "true") && !rp_trimmed_is(agentless, "1")) {
-        struct rp_trimmed url = rp_trim_or_getenv(NULL, "DD_TRACE_AGENT_URL");
-        struct rp_trimmed host = rp_trim_or_getenv(NULL, "DD_AGENT_HOST");
-        struct rp_trimmed port = rp_trim_or_getenv(NULL, "DD_TRACE_AGENT_PORT");
+        struct rp_trimmed url = rp_datadog_setting(options, NULL, "DD_TRACE_AGENT_URL");
+        struct rp_trimmed host = rp_datadog_setting(options, NULL, "DD_AGENT_HOST");
+        struct rp_trimmed port = rp_datadog_setting(options, NULL, "DD_TRACE_AGENT_PORT");
         if (url.length > 0)
             return rp_destination_set_url(destination, url, AGENT_PATH, "DD_TRACE_AGENT_URL",
                                           error);
@@ -88,6 +88,8 @@ static int find_address(const struct rp_destination_options *options,
     int result = choose_address(options, destination, error);
     if (result == 0 && destination->url[0])
         rp_container_identify("", &destination->container);
+    if (options->skips_datadog)
+        destination->container.external_env[0] = '\0';
     return result;
 }
 

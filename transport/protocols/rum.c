@@ -35,8 +35,8 @@ static int find_address(const struct rp_destination_options *options,
         return result;
     if (endpoint.length > 0)
         return rp_destination_set_url(destination, endpoint, "", "the endpoint", error);
-    return rp_site_set_url(destination, rp_trim_or_getenv(options->site, "DD_SITE"), RP_SITE_RUM,
-                           error);
+    return rp_site_set_url(destination, rp_datadog_setting(options, options->site, "DD_SITE"),
+                           RP_SITE_RUM, error);
 }
 
 static void write_event(const struct rp_entry_event *event, struct rp_wire_event *wire)

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.parametrize("cpu", CPUS)
 STAND_IN = ROOT / "tests/mach/libplist.tbd"
 # Names that the compiler or Apple's own headers put in place of public ones.
 IMPLICIT = re.compile(r"___(\w+_chk|stack_chk_\w+|error|bzero|chkstk_darwin|cxa_atexit|maskrune|"
-                      r"tolower|toupper|stderrp)|__(NSGetEnviron|DefaultRuneLocale|dyld_\w+)")
+                      r"tolower|toupper|stderrp)|"
+                      r"__(NSGetEnviron|NSGetExecutablePath|DefaultRuneLocale|dyld_\w+)")
 LINKERS_OWN = {"___dso_handle", "__mh_dylib_header"}
 
 

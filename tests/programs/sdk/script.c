@@ -220,8 +220,16 @@ static enum rumprof_upload_result save_upload(void *context, const struct rumpro
 /* With no endpoint, the latest upload is saved in the current folder. */
 static int start_service(const char *endpoint)
 {
+    const char *token = text_option("client_token");
     struct rumprof_service_options options = {
-        .size = sizeof options, .endpoint = endpoint, .client_token = "token"};
+        .size = sizeof options,
+        .service = text_option("service"),
+        .application_id = text_option("application_id"),
+        .endpoint = endpoint,
+        .client_token = token ? token : "token",
+        .basic_auth = text_option("basic_auth"),
+        .headers = text_option("headers"),
+    };
     options.upload = endpoint ? NULL : save_upload;
     return rumprof_service_start(&options, &service);
 }

@@ -34,19 +34,33 @@ static int parse_settings(char **words, struct rp_flag_changes *changes)
     return RP_EXIT_OK;
 }
 
-/* A service with no plist gets one in the first place that its programs look. */
+/* The app that the user picked among the service's, by its id or its spool. NULL for all of them.
+ */
+static const struct rp_owner *chosen_app(const struct rp_flags_lookup *lookup)
+{
+    const struct rp_settings *settings = &lookup->settings;
+    const char *const *values = lookup->options.values;
+    bool is_chosen = values[RP_OPTION_APPLICATION_ID] ||
+                     (values[RP_OPTION_SPOOL] && strstr(settings->spool, RP_OWNER_SEPARATOR));
+    return is_chosen && lookup->service && !values[RP_OPTION_DEFAULTS] &&
+                   !settings->claim.owner.is_shared
+               ? &settings->claim.owner
+               : NULL;
+}
+
+/* A service or an app with no plist gets one in the first place that its programs look. */
 static int choose_file(struct rp_flags_lookup *lookup)
 {
     char *path = lookup->files[RP_LAYER_DEFAULTS];
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
-    if (path[0])
+    if (path[0] && (!chosen_app(lookup) || strstr(rp_path_base_name(path), RP_OWNER_SEPARATOR)))
         return RP_EXIT_OK;
     if (!lookup->service)
         return rp_cli_fail(RP_EXIT_USAGE,
                            "%s does not say whose spool it is; add --service NAME "
                            "or --defaults FILE",
                            lookup->settings.spool);
-    rp_path_list_defaults(places, lookup->service);
+    rp_path_list_defaults(places, lookup->service, chosen_app(lookup));
     memcpy(path, places[0], PATH_MAX);
     return RP_EXIT_OK;
 }
@@ -57,7 +71,7 @@ static void warn_if_out_of_reach(const struct rp_flags_lookup *lookup, bool is_n
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
     if (lookup->options.values[RP_OPTION_DEFAULTS])
         return;
-    rp_path_list_defaults(places, lookup->service);
+    rp_path_list_defaults(places, lookup->service, chosen_app(lookup));
     struct stat spool;
     bool is_anothers = stat(lookup->settings.spool, &spool) == 0 && spool.st_uid != geteuid();
     if (places[1][0] && strcmp(places[0], lookup->files[RP_LAYER_DEFAULTS]) == 0 &&
@@ -67,14 +81,35 @@ static void warn_if_out_of_reach(const struct rp_flags_lookup *lookup, bool is_n
             is_anothers ? "the service's spool is another user's, and " : "", places[1]);
 }
 
-/* `before` gets what the file said. */
-static int edit_file(const char *path, const struct rp_flag_changes *changes,
+/* A kill switch for the whole service does not reach an app that has a plist of its own. */
+static void warn_of_apps_plists(const struct rp_flags_lookup *lookup)
+{
+    char path[PATH_MAX];
+    rp_names spools = {0};
+    if (lookup->service && !lookup->options.values[RP_OPTION_DEFAULTS] && !chosen_app(lookup))
+        rp_path_list_spools(lookup->service, &spools);
+    for (size_t i = 0; i < spools.count; i++) {
+        struct rp_owner app;
+        if (rp_owner_read(spools.items[i], &app) &&
+            rp_path_find_defaults(path, lookup->service, &app) &&
+            strcmp(path, lookup->files[RP_LAYER_DEFAULTS]) != 0)
+            rp_cli_say("one app reads %s instead; change that too, with --defaults", path);
+    }
+    rp_names_free(&spools);
+}
+
+/* `before` gets what the file said. A new one starts as a copy of `hidden`, unless that is empty.
+ */
+static int edit_file(const char *path, const char *hidden, const struct rp_flag_changes *changes,
                      struct rp_flag_layer *before, struct rp_error *error)
 {
     struct rp_rewrite rewrite;
     struct rp_buffer edited = {0}, *old = &rewrite.contents;
     int result = rp_rewrite_begin(&rewrite, path, RP_PLIST_MAX_SIZE, error);
-    if (result == 0 && rewrite.exists)
+    bool is_copy = result == 0 && !rewrite.exists && hidden[0];
+    if (is_copy)
+        result = rp_file_read(hidden, RP_PLIST_MAX_SIZE, old, error);
+    if (result == 0 && (rewrite.exists || is_copy))
         result = rp_flag_plist_parse(old->data, old->size, path, before, NULL, error);
     if (result == 0)
         result = rp_flag_plist_edit(old->data, old->size, path, changes, &edited, error);
@@ -135,7 +170,9 @@ static int apply(struct rp_flags_lookup *lookup, const struct rp_flag_changes *c
         return status;
     const char *path = lookup->files[RP_LAYER_DEFAULTS];
     bool is_new = access(path, F_OK) != 0 && errno == ENOENT;
-    if (is_new && !may_create) {
+    /* An app's first plist of its own hides the service's, whose kill switch must not be lost. */
+    const char *hidden = strcmp(path, lookup->settings.defaults) ? lookup->settings.defaults : "";
+    if (is_new && !may_create && !hidden[0]) {
         rp_print_line(stdout, "%s does not exist, so nothing is set in it", path);
         return RP_EXIT_OK;
     }
@@ -147,7 +184,7 @@ static int apply(struct rp_flags_lookup *lookup, const struct rp_flag_changes *c
     rp_cli_folder_of(folder, path);
     int result = is_new ? rp_file_make_folders(folder, 0755, &error) : 0;
     if (result == 0)
-        result = edit_file(path, changes, &before, &error);
+        result = edit_file(path, hidden, changes, &before, &error);
     if (result != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s; nothing was changed%s", error.message,
                            result == -EBADMSG ? ": repair or remove the file first" : "");
@@ -156,6 +193,7 @@ static int apply(struct rp_flags_lookup *lookup, const struct rp_flag_changes *c
             print_change(path, flag, &before, &changes->set);
     fflush(stdout);
     warn_if_out_of_reach(lookup, is_new);
+    warn_of_apps_plists(lookup);
     rp_flags_lookup_read(lookup);
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
         if (changes->set.is_set[flag] || changes->is_removed[flag])

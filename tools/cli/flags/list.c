@@ -6,9 +6,7 @@
 #include "tools/cli/json_output.h"
 #include "tools/report/cells.h"
 
-#define OPTIONS                                                                                    \
-    (RP_FLAGS_FILE_OPTIONS | RP_FLAGS_VALUE_OPTIONS | RP_OPTION_BIT(APPLICATION_ID) |              \
-     RP_OPTION_BIT(JSON))
+#define OPTIONS (RP_FLAGS_FILE_OPTIONS | RP_FLAGS_VALUE_OPTIONS | RP_OPTION_BIT(JSON))
 
 static bool is_overridden(const struct rp_flags_lookup *lookup, enum rp_flag flag,
                           enum rp_layer layer)

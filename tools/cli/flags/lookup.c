@@ -31,10 +31,13 @@ static int find_files(struct rp_flags_lookup *lookup, char name[NAME_MAX + 1])
     if (spool && access(spool, F_OK) == 0 && rp_spool_inspect(settings->spool, &error) != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
     lookup->service = options->values[RP_OPTION_SERVICE] ? settings->service : NULL;
-    if (lookup->service && !spool && !rp_path_find_spool(settings->spool, lookup->service))
-        settings->spool[0] = '\0';
+    if (lookup->service && !spool &&
+        rp_default_spool_look_up(settings->spool, lookup->service, settings->application_id,
+                                 &error) == -EEXIST)
+        rp_cli_say("only the service's plist is read: %s", error.message);
+    rp_settings_take_owner(settings);
     if (lookup->service && !settings->defaults[0])
-        rp_path_find_defaults(settings->defaults, lookup->service);
+        rp_path_find_defaults(settings->defaults, lookup->service, &settings->claim.owner);
     memcpy(lookup->files[RP_LAYER_DEFAULTS], settings->defaults, PATH_MAX);
     if (settings->spool[0] &&
         (rp_spool_join(lookup->files[RP_LAYER_APPLICATION], settings->spool, RP_LAUNCH_PLIST) !=
@@ -79,10 +82,17 @@ static void warn_of_hidden_plist(const struct rp_flags_lookup *lookup,
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""};
     if (!lookup->service || lookup->options.values[RP_OPTION_DEFAULTS])
         return;
-    rp_path_list_defaults(places, lookup->service);
-    if (access(places[0], F_OK) == 0 && access(places[1], F_OK) == 0)
-        rp_log(logger, RP_LOG_WARNING, "this user's programs do not read %s, since %s comes first",
-               places[1], places[0]);
+    rp_path_list_defaults(places, lookup->service, &lookup->settings.claim.owner);
+    const char *first = NULL;
+    for (size_t i = 0; i < RP_DEFAULTS_PLACES; i++) {
+        if (access(places[i], F_OK) != 0)
+            continue;
+        if (first)
+            rp_log(logger, RP_LOG_WARNING,
+                   "this user's programs do not read %s, since %s comes first", places[i], first);
+        else
+            first = places[i];
+    }
 }
 
 /* A launch that cannot read it is not profiled, so it needs no last good values. */

@@ -14,7 +14,7 @@
 /* Those that find the files and choose the remote rules, and those that set a flag. */
 #define RP_FLAGS_FILE_OPTIONS                                                                      \
     (RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(DEFAULTS) |                     \
-     RP_OPTION_BIT(ENV) | RP_OPTION_BIT(APP_VERSION))
+     RP_OPTION_BIT(ENV) | RP_OPTION_BIT(APP_VERSION) | RP_OPTION_BIT(APPLICATION_ID))
 #define RP_FLAGS_VALUE_OPTIONS (RP_OPTION_BIT(CPU_TIME) | RP_OPTION_BIT(HZ) | RP_OPTION_BIT(WINDOW))
 
 /* Of --json, which docs/reference/flags.md defines. Raised only when a member goes or changes its

@@ -253,9 +253,9 @@ const struct rp_command rp_flags_rollout_command = {
         "and why. A UUID is taken for a session, and anything else for an install. `-` reads one "
         "id\n"
         "a line from standard input. With no id, it answers for this machine.\n",
-    .options = RP_FLAGS_FILE_OPTIONS | RP_OPTION_BIT(CPU_TIME) | RP_OPTION_BIT(APPLICATION_ID) |
-               RP_OPTION_BIT(SESSION_ID) | RP_OPTION_BIT(INSTALL_ID) | RP_OPTION_BIT(INSTALLS) |
-               RP_OPTION_BIT(SESSION_RATE) | RP_OPTION_BIT(JSON),
+    .options = RP_FLAGS_FILE_OPTIONS | RP_OPTION_BIT(CPU_TIME) | RP_OPTION_BIT(SESSION_ID) |
+               RP_OPTION_BIT(INSTALL_ID) | RP_OPTION_BIT(INSTALLS) | RP_OPTION_BIT(SESSION_RATE) |
+               RP_OPTION_BIT(JSON),
     .max_operands = INT_MAX,
     .run = run_rollout,
 };

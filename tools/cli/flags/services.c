@@ -33,6 +33,7 @@ bool rp_flags_name_spool(char name[NAME_MAX + 1], const char *spool)
         snprintf(name, NAME_MAX + 1, "%.*s", NAME_MAX, base);
     else if (strncmp(base, prefix, length) == 0)
         snprintf(name, NAME_MAX + 1, "%.*s", NAME_MAX, base + length);
+    name[strcspn(name, RP_OWNER_SEPARATOR)] = '\0';
     return name[0];
 }
 
@@ -56,6 +57,7 @@ static void add_plists(json_t *services, const char *folder)
         if (!rp_name_ends_with(name, PLIST_SUFFIX) || rp_spool_join(path, folder, name) != 0)
             continue;
         name[strlen(name) - strlen(PLIST_SUFFIX)] = '\0';
+        name[strcspn(name, RP_OWNER_SEPARATOR)] = '\0';
         add_path(services, name, "defaults_file", path);
     }
     rp_names_free(&names);
@@ -65,13 +67,13 @@ json_t *rp_flags_find_services(void)
 {
     json_t *services = json_object();
     char places[RP_DEFAULTS_PLACES][PATH_MAX] = {""}, name[NAME_MAX + 1];
-    rp_path_list_defaults(places, "any");
+    rp_path_list_defaults(places, "any", NULL);
     for (size_t i = 0; i < RP_DEFAULTS_PLACES && places[i][0]; i++) {
         *strrchr(places[i], '/') = '\0';
         add_plists(services, places[i]);
     }
     rp_names spools = {0};
-    rp_path_list_spools(&spools);
+    rp_path_list_spools(NULL, &spools);
     for (size_t i = 0; i < spools.count; i++)
         if (rp_flags_name_spool(name, spools.items[i]))
             add_path(services, name, "spool", spools.items[i]);

@@ -42,6 +42,15 @@ static int refuse_beside_exec(const struct rp_options *options, struct rp_error 
     return 0;
 }
 
+/* With -o, the DD_* variables that other tools need must not turn a local run into an upload. */
+static bool stays_local(const struct rp_options *options)
+{
+    const char *const *values = options->values;
+    return values[RP_OPTION_OUTPUT] && !rp_trim(values[RP_OPTION_ENDPOINT]).length &&
+           !values[RP_OPTION_API_KEY_FILE] && !values[RP_OPTION_CLIENT_TOKEN_FILE] &&
+           (!values[RP_OPTION_PROTOCOL] || options->variables[RP_OPTION_PROTOCOL]);
+}
+
 static int read_settings(struct rp_run *run)
 {
     forget_outer_run(&run->options);
@@ -49,6 +58,10 @@ static int read_settings(struct rp_run *run)
         rp_settings_resolve(&run->settings, &run->options, run->command[0], true, &run->logger);
     struct rp_error error;
     struct rp_destination_options wanted = rp_service_destination_options(&run->options);
+    if (stays_local(&run->options)) {
+        wanted.skips_datadog = true;
+        wanted.protocol = NULL;
+    }
     if (rp_settings_read_switch(&run->options, RP_OPTION_EXEC, &run->execs, &error) != 0 ||
         (run->execs ? refuse_beside_exec(&run->options, &error)
                     : rp_destination_resolve(&wanted, &run->destination, &error)) != 0 ||
@@ -245,6 +258,10 @@ static int profile_command(struct rp_run *run)
     if (read_settings(run) != 0)
         return RP_EXIT_REFUSED;
     rp_program_inspect(&run->program, run->command[0]);
+    rp_claim_set_program(&run->settings.claim, run->program.path);
+    /* Two commands with one name may have two destinations. With --exec, the service has the one.
+     */
+    run->settings.claim.owner.is_shared &= run->execs || run->options.values[RP_OPTION_SERVICE];
     if (!rp_settings_ask_for_profiling(&run->settings)) {
         rp_cli_say("no profile: " RP_ENABLED_VARIABLE " is false");
         return run_unprofiled(run);
@@ -308,7 +325,8 @@ const struct rp_command rp_run_command = {
     .description =
         "Profiles a program and its children. Its input, output, signals and exit status stay\n"
         "its own. With neither -o nor a destination, the profile goes to a new file in the\n"
-        "current folder, and nothing is sent anywhere.\n"
+        "current folder, and nothing is sent anywhere. With -o, only an option or a RUMPROF_\n"
+        "variable can name a destination.\n"
         "\n"
         "  rumprof run --cpu-time -o app.pprof -- ./app --its-option\n",
     .options = RP_SETTINGS_OPTIONS | RP_OPTION_BIT(OUTPUT) | RP_DESTINATION_OPTIONS |

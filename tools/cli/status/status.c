@@ -1,4 +1,5 @@
 /* `rumprof status`: gathers one JSON document from its sections, and then shows it. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/version.h"
@@ -39,6 +40,7 @@ static void add_settings(json_t *status, const struct rp_options *typed, const c
         options.values[RP_OPTION_SERVICE] = service;
     const char *spool =
         json_string_value(json_object_get(json_object_get(status, "spool"), "path"));
+    options.values[RP_OPTION_SPOOL] = spool;
     rp_settings_resolve(&settings, &options, spool ? spool : "", true,
                         &(struct rp_logger){keep_problem, status});
     snprintf(settings.spool, sizeof settings.spool, "%s", spool ? spool : "");
@@ -61,7 +63,7 @@ static void add_settings(json_t *status, const struct rp_options *typed, const c
 static void add_spools(json_t *status)
 {
     rp_names paths = {0};
-    rp_path_list_spools(&paths);
+    rp_path_list_spools(NULL, &paths);
     json_t *spools = json_array();
     for (size_t i = 0; i < paths.count; i++)
         json_array_append_new(spools, json_pack("{s:o}", "path", rp_cli_json_text(paths.items[i])));
@@ -72,7 +74,8 @@ static void add_spools(json_t *status)
 static int find_spool(char spool[PATH_MAX], const struct rp_options *options)
 {
     struct rp_settings settings;
-    int status = RP_EXIT_OK;
+    struct rp_error error;
+    int status = RP_EXIT_OK, result;
     /* What is wrong is said later, with the settings; only an error is said here. */
     if (rp_settings_resolve(&settings, options, "", true, NULL) != 0) {
         rp_settings_free(&settings);
@@ -80,7 +83,10 @@ static int find_spool(char spool[PATH_MAX], const struct rp_options *options)
         status = RP_EXIT_USAGE;
     } else if (settings.spool[0]) {
         memcpy(spool, settings.spool, PATH_MAX);
-    } else if (!rp_path_find_spool(spool, settings.service)) {
+    } else if ((result = rp_default_spool_look_up(spool, settings.service, settings.application_id,
+                                                  &error)) == -EEXIST) {
+        status = rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
+    } else if (result != 0) {
         status = rp_cli_fail(RP_EXIT_FAILED,
                              "found no spool of '%s'; give its path with --spool, or list those "
                              "that this user can reach with `rumprof status`",
@@ -137,7 +143,8 @@ const struct rp_command rp_status_command = {
         "lost and why, the settings in effect, and what this machine supports. It changes "
         "nothing.\n"
         "With neither a name nor a path, it lists the spools that it finds.\n",
-    .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(SPOOL) | RP_OPTION_BIT(DEFAULTS) |
-               RP_OPTION_BIT(ENV) | RP_OPTION_BIT(APP_VERSION) | RP_OPTION_BIT(JSON),
+    .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(APPLICATION_ID) | RP_OPTION_BIT(SPOOL) |
+               RP_OPTION_BIT(DEFAULTS) | RP_OPTION_BIT(ENV) | RP_OPTION_BIT(APP_VERSION) |
+               RP_OPTION_BIT(JSON),
     .run = run_status,
 };

@@ -1,0 +1,23 @@
+#include "sdk/settings/app_identity.h"
+
+#include "base/linux/elf_note.h"
+
+struct search {
+    struct rp_app_identity *identity;
+    bool has_library;
+};
+
+static void ask_copy(void *context, uintptr_t describe)
+{
+    struct search *search = context;
+    search->has_library = true;
+    ((__typeof__(rp_app_identity_describe) *)describe)(search->identity);
+}
+
+bool rp_app_identity_find(struct rp_app_identity *identity)
+{
+    *identity = (struct rp_app_identity){0};
+    struct search search = {identity, false};
+    rp_elf_note_visit(RP_NOTE_APP_IDENTITY, ask_copy, &search);
+    return search.has_library;
+}
