@@ -177,7 +177,8 @@ def test_a_merge_of_whole_uploads_keeps_each_total_that_they_all_have(intake):
     for query in {"cohort": "control"}, {"view": "cart"}, {"from": time_text(1)}, {"upload": "2,3"}:
         merged = intake.merged(**query)
         assert (merged.totals, merged.notes) == ({"windows": 2, "profiler_cpu_ns": 60}, []), query
-    assert intake.merged(cohort="cpu").totals == intake.merged(cohort="cpu", type=WALL).totals == cpu
+    assert intake.merged(cohort="cpu").totals == cpu
+    assert intake.merged(cohort="cpu", type=WALL).totals == cpu
     assert intake.merged().totals == {"windows": 3, "profiler_cpu_ns": 160}
     assert [upload["profile"]["totals"]["profiler_cpu_ns"]
             for upload in intake.get("page.json", cohort="control")["uploads"]] == [30, 30]

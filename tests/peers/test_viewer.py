@@ -10,6 +10,7 @@ from support import pprof, programs
 from support.local_intake import SECOND, START_NS, LocalIntake
 from support.page import go_top
 from support.pprof import CPU, WALL
+from support.validation import Draft
 
 MS = 10**6
 GO_PROGRAM = pathlib.Path(__file__).parents[1] / "programs" / "validate" / "profiles.go"
@@ -184,6 +185,15 @@ def test_the_kernels_count_includes_a_child_that_was_not_profiled(sandbox, page)
     assert kernel == totals["process_cpu_ns"] + totals["outside_cpu_ns"]
     assert (sampled, own) == (profile.total(CPU), totals["profiler_cpu_ns"])
     assert difference == kernel - sampled - own and abs(difference) < kernel / 10
+
+
+def test_the_kernels_count_is_not_set_against_a_part_of_its_samples(sandbox, page):
+    own = ["#process=1 app", "#total.process_cpu_ns=2000000000"]
+    for name, comments in ("a", [*own, "#part=0+1/2"]), ("b", [own[0], "#part=1+1/2"]):
+        (sandbox.folder / f"{name}.pprof").write_bytes(bytes(Draft(comments=comments).sample()))
+    for files, is_shown in (["a.pprof"], False), (["a.pprof", "b.pprof"], True):
+        page.view(sandbox, *files, fragment="#tab=findings")
+        assert bool(page.all("#accounts")) == is_shown
 
 
 def test_every_fixture_shows_its_totals_and_every_tab(sandbox, page):

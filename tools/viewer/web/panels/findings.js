@@ -95,6 +95,17 @@ function cpuOf({samples, types, cpuType}) {
 }
 
 /**
+ * The first part of a split profile has the totals of all its parts.
+ * @param {PageUpload[]} uploads
+ */
+function lacksParts(uploads) {
+    const parts = uploads
+        .flatMap(upload => commentsOf(upload, '#part='))
+        .map(text => text.split(/[+/]/).map(Number));
+    return sum(parts, ([first, held, all]) => (first ? 0 : all) - held) !== 0;
+}
+
+/**
  * The samples' CPU time against the kernel's count, which rumprof records.
  * @param {PageData} data
  */
@@ -115,6 +126,7 @@ function accounts({uploads}) {
     ];
     return (
         kernel > 0 &&
+        !lacksParts(uploads) &&
         card(
             'Does the CPU time add up?',
             null,
