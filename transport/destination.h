@@ -30,6 +30,8 @@ struct rp_destination {
     int64_t timeout_ns, retry_delay_ns;
     struct rp_secret secrets[RP_SECRET_KINDS];
     struct rp_container container;
+    char quota_url[2048]; /* of Datadog's quota service, which gets the key too; or empty */
+    bool quota_is_local;
 };
 
 bool rp_url_names_socket(struct rp_trimmed url);

@@ -129,6 +129,9 @@ static int complete(const struct rp_destination_options *options,
     if (rp_trim(options->protocol).length == 0 && !destination->socket_path[0] &&
         check_for_other_backend(destination, error) != 0)
         return -EINVAL;
+    if (rp_trim(options->quota_url).length > 0 && !destination->quota_url[0])
+        return rp_fail(error, -EINVAL, "a quota URL needs the rum protocol, not %s",
+                       rp_protocol_name(destination->protocol));
     struct rp_secret *secrets = destination->secrets;
     struct rp_secret_source source = {.text = options->basic_auth,
                                       .variable = RP_BASIC_AUTH_VARIABLE,

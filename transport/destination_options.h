@@ -19,6 +19,7 @@ struct rp_destination_options {
     const char *plain_secrets;  /* a boolean; else RUMPROF_ALLOW_UNENCRYPTED_SECRETS */
     const char *upload_timeout; /* seconds; else RUMPROF_UPLOAD_TIMEOUT */
     const char *retry_delay;    /* seconds; else RUMPROF_RETRY_DELAY */
+    const char *quota_url;      /* else the site's quota service, unless there is an endpoint */
     const char *basic_auth;     /* else RUMPROF_BASIC_AUTH */
     const char *headers;        /* else RUMPROF_HEADERS */
     bool skips_datadog;         /* no DD_* variable is read */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "spool/counters.h"
 #include "spool/upload_permission.h"
 #include "transport/late_events.h"
 #include "transport/outgoing.h"
@@ -233,6 +234,30 @@ static struct rp_outbox_result remove_uploaded(struct rp_outbox *outbox, const c
     return (struct rp_outbox_result){.action = RP_ACTION_AWAIT_FIX};
 }
 
+/* The question is a request like any other, and needs the same permission. */
+static bool is_over_session_quota(struct rp_outbox *outbox, struct delivery *delivery)
+{
+    struct rp_quota_check *check = &outbox->quota_check;
+    if (!check->client || atomic_load(&outbox->halted) || !may_send(delivery))
+        return false;
+    rp_client_set_guard(check->client, may_send, delivery);
+    bool is_admitted = rp_quota_check_admits(check, delivery->entry.event);
+    rp_client_set_guard(check->client, NULL, NULL);
+    return !is_admitted;
+}
+
+static int drop_over_session_quota(struct rp_outbox *outbox, const char *path,
+                                   struct rp_error *error)
+{
+    if (unlink(path) != 0)
+        return rp_fail_errno(error, "cannot remove %s, which the quota service refused", path);
+    struct rp_counts counts = {.spool[RP_COUNTER_SESSION_QUOTA] = 1};
+    struct rp_error uncounted;
+    if (rp_counters_add(outbox->spool, &counts, &uncounted) != 0)
+        rp_log(&outbox->logger, RP_LOG_WARNING, "%s", uncounted.message);
+    return 0;
+}
+
 static int send_claimed(struct rp_outbox *outbox, struct delivery *delivery, struct rp_error *error)
 {
     outbox->contents.size = 0;
@@ -246,6 +271,8 @@ static int send_claimed(struct rp_outbox *outbox, struct delivery *delivery, str
         delivery->next = abandon(delivery);
     if (delivery->blocked || result == RP_ADMISSION_DISCARDED)
         return 0;
+    if (result == 0 && is_over_session_quota(outbox, delivery))
+        return drop_over_session_quota(outbox, delivery->path, error);
     if (result == 0) {
         struct rp_error cause;
         struct rp_outgoing outgoing = {0};

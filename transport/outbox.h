@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "transport/client.h"
+#include "transport/datadog/quota_check.h"
 #include "transport/name_queue.h"
 #include "transport/upload_state.h"
 
@@ -47,7 +48,8 @@ struct rp_outbox {
     struct rp_logger logger;
     struct rp_buffer homes; /* from rp_homes_find */
 
-    atomic_bool halted; /* from any thread: no request or callback begins after it */
+    struct rp_quota_check quota_check; /* the caller may open it */
+    atomic_bool halted;                /* from any thread: no request or callback begins after it */
     struct rp_outbox_counts counts;
     struct rp_upload_state state; /* its counts are those not stored yet */
     bool state_changed;

@@ -137,6 +137,12 @@ static void schedule(struct rp_uploader *uploader, struct rp_outbox_result resul
     pthread_cond_broadcast(&uploader->worker.changed);
 }
 
+static void destroy_clients(struct rp_outbox *outbox)
+{
+    rp_client_destroy(outbox->client);
+    rp_client_destroy(outbox->quota_check.client);
+}
+
 static void *run(void *argument)
 {
     struct rp_uploader *uploader = argument;
@@ -162,7 +168,7 @@ static void *run(void *argument)
     rp_outbox_rest(&uploader->outbox);
     pthread_mutex_lock(&uploader->worker.lock);
     if (!uploader->left_behind)
-        rp_client_destroy(uploader->outbox.client);
+        destroy_clients(&uploader->outbox);
     uploader->halted = true;
     pthread_cond_broadcast(&uploader->worker.changed);
     pthread_mutex_unlock(&uploader->worker.lock);
@@ -190,14 +196,17 @@ int rp_uploader_start(const char *spool, const struct rp_destination *destinatio
     int result = made->outbox.homes.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
     if (result == 0 && !hooks.upload_callback.function)
         result = rp_client_create(destination, &made->outbox.client, error);
+    if (result == 0)
+        result = rp_quota_check_open(&made->outbox.quota_check, made->spool, &made->destination,
+                                     &made->outbox.logger, error);
     if (result == 0) {
         result = rp_worker_start(&made->worker, RP_UPLOAD_THREAD_NAME, run, made);
         if (result != 0)
             rp_error_set(error, "cannot start the upload thread: %s", strerror(-result));
     }
     if (result != 0) {
-        rp_client_destroy(made->outbox.client);
         rp_buffer_free(&made->outbox.homes);
+        destroy_clients(&made->outbox);
         free(made);
         return result;
     }
@@ -249,6 +258,8 @@ static void ask_to_halt(struct rp_uploader *uploader)
     atomic_store(&uploader->outbox.halted, true);
     if (!uploader->halting && uploader->outbox.client)
         rp_client_abandon(uploader->outbox.client);
+    if (!uploader->halting && uploader->outbox.quota_check.client)
+        rp_client_abandon(uploader->outbox.quota_check.client);
     uploader->halting = true;
     pthread_cond_broadcast(&uploader->worker.changed);
     pthread_mutex_unlock(&uploader->worker.lock);

@@ -97,6 +97,13 @@ struct rumprof_service_options {
     const char *application_id; /* needed only before rumprof_enable, or in another process */
     const char *basic_auth;     /* RUMPROF_BASIC_AUTH: "USER:PASSWORD" */
     const char *headers;        /* RUMPROF_HEADERS: "NAME=VALUE,NAME=VALUE" */
+
+    /*
+     * RUMPROF_QUOTA_URL: Datadog's quota service, which gets the client token and each RUM
+     * session's id. By default it is the site's, and with an endpoint there is none. The field
+     * serves a destination that is set here, and the variable any other.
+     */
+    const char *quota_url;
 };
 
 struct rumprof_service;

@@ -135,6 +135,7 @@ struct rp_destination_options rp_service_destination_options(const struct rp_opt
     return (struct rp_destination_options){
         .endpoint = options->values[RP_OPTION_ENDPOINT],
         .protocol = options->values[RP_OPTION_PROTOCOL],
+        .quota_url = options->values[RP_OPTION_QUOTA_URL],
         .ca_file = options->values[RP_OPTION_CA_FILE],
         .api_key_file = options->values[RP_OPTION_API_KEY_FILE],
         .client_token_file = options->values[RP_OPTION_CLIENT_TOKEN_FILE],
@@ -165,7 +166,8 @@ static int find_destination(const struct text_options *texts,
     if (!is_in_code || app->upload)
         rp_options_add_environment(&options, RP_OPTION_BIT(ENDPOINT) | RP_OPTION_BIT(PROTOCOL) |
                                                  RP_OPTION_BIT(API_KEY_FILE) |
-                                                 RP_OPTION_BIT(CLIENT_TOKEN_FILE));
+                                                 RP_OPTION_BIT(CLIENT_TOKEN_FILE) |
+                                                 RP_OPTION_BIT(QUOTA_URL));
     struct rp_destination_options wanted = rp_service_destination_options(&options);
     wanted.skips_datadog =
         is_in_code || options.skips_datadog || texts->identity.session_application_id[0];
@@ -176,6 +178,7 @@ static int find_destination(const struct text_options *texts,
         wanted.basic_auth = app->basic_auth;
         wanted.headers = app->headers;
         wanted.site = app->site;
+        wanted.quota_url = app->quota_url;
     } else if (is_given(app->client_token) && !wanted.protocol) {
         wanted.protocol = rp_protocol_name(RP_PROTOCOL_RUM);
     }

@@ -33,6 +33,8 @@
       "upload each window to this whole URL")                                                      \
     X(PROTOCOL, "protocol", 0, RP_PROTOCOL_CHOICES, "RUMPROF_PROTOCOL", NULL,                      \
       "how to upload; rum if there is a client token, else datadog")                               \
+    X(QUOTA_URL, "quota-url", 0, "URL", "RUMPROF_QUOTA_URL", NULL,                                 \
+      "ask this quota service about each RUM session; an endpoint has none otherwise")             \
     X(CA_FILE, "ca-file", 0, "FILE", "RUMPROF_CA_FILE", NULL,                                      \
       "the certificates to trust for HTTPS, in place of the system's")                             \
     X(API_KEY_FILE, "api-key-file", 0, "FILE", "RUMPROF_API_KEY_FILE", NULL,                       \

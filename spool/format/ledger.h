@@ -29,9 +29,11 @@
     X(EXPORTED, "windows_exported", false, "windows exported")                                     \
     X(RECOVERED, "windows_recovered", false, "windows recovered from a process that died")         \
     X(UNOPENED, "profiles_with_unopened_modules", false,                                           \
-      "profiles with addresses in place of names, since a module could not be opened")        \
+      "profiles with addresses in place of names, since a module could not be opened")             \
     X(BY_FLAGS, "discarded_by_flags", true,                                                        \
-      "discarded: recorded before the remote flags were known, which then ruled them out")
+      "discarded: recorded before the remote flags were known, which then ruled them out")         \
+    X(SESSION_QUOTA, "dropped_by_quota_service", true,                                             \
+      "dropped because Datadog's quota service refused their RUM session")
 /* clang-format on */
 
 #define RP_COUNTER_ID(id, ...) RP_COUNTER_##id,

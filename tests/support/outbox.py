@@ -36,11 +36,12 @@ def make_profile(stacks=1, repeats=1, name_size=0, start_ns=None, labels=None):
     return gzip.compress(message.SerializeToString(), 1)
 
 
-def add_entry(sandbox, profile=b"PPROF", tags=("service:shop",), start_ns=None):
+def add_entry(sandbox, profile=b"PPROF", tags=("service:shop",), start_ns=None, **more):
     """Returns its idempotency key."""
     start_ns = start_ns or time.time_ns()
     key = hashlib.sha256(str(start_ns).encode()).digest()
-    event = json.dumps({"start_ns": start_ns, "end_ns": start_ns + 10**9, "tags": list(tags)})
+    event = json.dumps({"start_ns": start_ns, "end_ns": start_ns + 10**9, "tags": list(tags)}
+                       | more)
     data = b"RPOUTBOX" + struct.pack("<I", 1)
     for kind, section in enumerate([key, event.encode(), profile], 1):
         data += struct.pack("<II", kind, len(section)) + section

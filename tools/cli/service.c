@@ -206,6 +206,7 @@ const struct rp_command rp_service_command = {
         "  rumprof service --service shop --endpoint http://127.0.0.1:8127/api/v2/profile\n",
     .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(APPLICATION_ID) | RP_OPTION_BIT(SPOOL) |
                RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) |
-               RP_OPTION_BIT(SPOOL_AGE) | RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS,
+               RP_OPTION_BIT(SPOOL_AGE) | RP_DESTINATION_OPTIONS | RP_OPTION_BIT(QUOTA_URL) |
+               RP_REMOTE_OPTIONS,
     .run = run_service,
 };

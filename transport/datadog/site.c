@@ -26,6 +26,9 @@ int rp_site_set_url(struct rp_destination *destination, struct rp_trimmed name,
     for (const struct site *site = sites; site < sites + RP_COUNT(sites); site++) {
         if (!rp_trimmed_is(name, site->domain) && !rp_trimmed_is(name, site->short_name))
             continue;
+        if (intake == RP_SITE_RUM && !destination->quota_url[0])
+            snprintf(destination->quota_url, sizeof destination->quota_url,
+                     "https://quota.%s/api/v2/profiling/quota", site->rum_host);
         char url[128];
         if (intake == RP_SITE_RUM)
             snprintf(url, sizeof url, "https://%s", site->rum_host);

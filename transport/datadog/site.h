@@ -11,7 +11,8 @@
 
 enum rp_site_intake { RP_SITE_PROFILING, RP_SITE_RUM };
 
-/* Sets the URL of that intake. The name is a site's domain or short name, or empty for us1. */
+/* Sets the URL of that intake, and RUM's quota service unless one is set. The name is a site's
+ * domain or short name, or empty for us1. */
 int rp_site_set_url(struct rp_destination *destination, struct rp_trimmed name,
                     enum rp_site_intake intake, struct rp_error *error);
 

@@ -1,5 +1,6 @@
 /* The protocol of Datadog's mobile SDKs, which a site's RUM intake takes with a client token. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/encoding/json.h"
@@ -23,6 +24,28 @@ static const struct rp_leading_tag leading_tags[] = {
     {"format", "pprof"},         {"operation", "continuous"},
 };
 
+/* It gets the token, so it is checked as an endpoint is. Call it before the endpoint is set. */
+static int use_quota_url(struct rp_destination *destination, struct rp_trimmed url,
+                         struct rp_error *error)
+{
+    if (url.length == 0)
+        return 0;
+    if (rp_url_names_socket(url))
+        return rp_fail(error, -EINVAL, "the quota URL must begin with https:// or http://");
+    struct rp_destination *server = malloc(sizeof *server);
+    if (!server)
+        return rp_fail(error, -ENOMEM, "out of memory");
+    *server = *destination;
+    int result = rp_destination_set_url(server, url, "", "the quota URL", error);
+    if (result == 0)
+        result = rp_destination_check_secret(server, &server->secrets[RP_SECRET_KEY], RP_SECRET_KEY,
+                                             error);
+    memcpy(destination->quota_url, server->url, sizeof destination->quota_url);
+    destination->quota_is_local = server->local;
+    free(server);
+    return result;
+}
+
 static int find_address(const struct rp_destination_options *options,
                         struct rp_destination *destination, struct rp_error *error)
 {
@@ -31,6 +54,8 @@ static int find_address(const struct rp_destination_options *options,
     if (endpoint.length == 0 && !rp_secret_is_set(token))
         return rp_fail(error, -EINVAL, "the rum protocol needs %s, or an endpoint", token.variable);
     int result = rp_secret_read(&destination->secrets[RP_SECRET_KEY], RP_SECRET_KEY, token, error);
+    if (result == 0)
+        result = use_quota_url(destination, rp_trim(options->quota_url), error);
     if (result != 0)
         return result;
     if (endpoint.length > 0)

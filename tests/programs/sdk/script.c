@@ -229,6 +229,7 @@ static int start_service(const char *endpoint)
         .client_token = token ? token : "token",
         .basic_auth = text_option("basic_auth"),
         .headers = text_option("headers"),
+        .quota_url = text_option("quota_url"),
     };
     options.upload = endpoint ? NULL : save_upload;
     return rumprof_service_start(&options, &service);

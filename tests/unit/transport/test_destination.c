@@ -97,6 +97,25 @@ static void options_and_variables_choose_the_destination(void **state)
     }
 }
 
+static void a_quota_service_is_asked_only_beside_its_site_or_when_it_is_named(void **state)
+{
+    (void)state;
+    static const struct example examples[] = {
+        {{.client_token = KEY, .site = "uk1"},
+         {NULL},
+         "https://quota.browser-intake-uk1-datadoghq.com/api/v2/profiling/quota"},
+        {{.client_token = KEY, .quota_url = "https://q/"}, {NULL}, "https://q/"},
+        {{"https://a/", .client_token = KEY, .site = "uk1"}, {NULL}, ""},
+        {{"https://a/", .client_token = KEY, .quota_url = "https://q/"}, {NULL}, "https://q/"},
+        {{.api_key = KEY, .site = "uk1"}, {NULL}, ""},
+    };
+    for (size_t i = 0; i < RP_COUNT(examples); i++) {
+        struct rp_destination found;
+        assert_int_equal(resolve(&examples[i], &found, NULL), 0);
+        assert_string_equal(found.quota_url, examples[i].expected);
+    }
+}
+
 static void a_mistake_is_named_and_no_secret_is(void **state)
 {
     (void)state;
@@ -129,6 +148,11 @@ static void a_mistake_is_named_and_no_secret_is(void **state)
         {{.protocol = "pyroscope"}, {"DD_AGENT_HOST=a"}, "needs an endpoint"},
         {{.endpoint = "http://a:4040", .protocol = "pyroscope"}, {NULL}, "http://a:4040/ingest"},
         {{.endpoint = "http://a:4040/ingest"}, {NULL}, "--protocol pyroscope"},
+        {{"https://a/", .client_token = KEY, .quota_url = "http://q/"}, {NULL}, "unencrypted"},
+        {{"http://a/", .client_token = KEY, .quota_url = "https://q/"}, {NULL}, "unencrypted"},
+        {{"https://a/", .client_token = KEY, .quota_url = "q"}, {NULL}, "the quota URL"},
+        {{"https://a/", .client_token = KEY, .quota_url = "unix:///q"}, {NULL}, "the quota URL"},
+        {{"https://a/", .quota_url = "https://q/"}, {NULL}, "needs the rum protocol"},
         {{.protocol = "otlp"}, {NULL}, "'otlp'"},
         {{.protocol = "rum"}, {NULL}, "DD_CLIENT_TOKEN"},
         {{0}, {"DD_PROFILING_AGENTLESS=1"}, "DD_API_KEY"},
@@ -189,6 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_and_variables_choose_the_destination),
+        cmocka_unit_test(a_quota_service_is_asked_only_beside_its_site_or_when_it_is_named),
         cmocka_unit_test(a_mistake_is_named_and_no_secret_is),
         spool_test(the_container_is_named_by_its_id_or_else_its_cgroup),
     };

@@ -32,7 +32,7 @@ static void forget_outer_run(struct rp_options *options)
 static int refuse_beside_exec(const struct rp_options *options, struct rp_error *error)
 {
     uint64_t unused = RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS | RP_OPTION_BIT(OUTPUT) |
-                      RP_OPTION_BIT(DEBUGINFOD);
+                      RP_OPTION_BIT(DEBUGINFOD) | RP_OPTION_BIT(QUOTA_URL);
     for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
         if (unused >> option & 1 && options->values[option] && !options->variables[option])
             return rp_fail(error, -EINVAL,
@@ -330,7 +330,8 @@ const struct rp_command rp_run_command = {
         "\n"
         "  rumprof run --cpu-time -o app.pprof -- ./app --its-option\n",
     .options = RP_SETTINGS_OPTIONS | RP_OPTION_BIT(OUTPUT) | RP_DESTINATION_OPTIONS |
-               RP_REMOTE_OPTIONS | RP_OPTION_BIT(EXEC) | RP_OPTION_BIT(DEBUGINFOD),
+               RP_REMOTE_OPTIONS | RP_OPTION_BIT(EXEC) | RP_OPTION_BIT(DEBUGINFOD) |
+               RP_OPTION_BIT(QUOTA_URL),
     .min_operands = 1,
     .max_operands = INT_MAX,
     .runs_program = true,
