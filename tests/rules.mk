@@ -80,5 +80,6 @@ include tests/compat/rules.mk
 include tests/fresh/rules.mk
 include tests/fuzz/rules.mk
 include tests/mach/rules.mk
+include tests/pyroscope/rules.mk
 include tests/soak/rules.mk
 include tests/unit/faults/rules.mk
