@@ -46,6 +46,8 @@
  * so that the parts add up to the profile.
  */
 #define RP_COMMENT_SPLIT_TYPES "#split_types="
+/* By how much the profile's start was made later for Pyroscope. Parsing takes that back. */
+#define RP_COMMENT_DELAY "#delay_ns="
 
 struct rp_value_type {
     uint32_t type, unit; /* strings */

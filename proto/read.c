@@ -251,6 +251,9 @@ static void read_comment(struct reader *reader, uint32_t string)
         rp_profile_add_total(reader->profile, text + strlen(RP_TOTAL_PREFIX), value);
     } else if (strncmp(text, RP_COMMENT_SPLIT_TYPES, strlen(RP_COMMENT_SPLIT_TYPES)) == 0) {
         reader->split_types = string;
+    } else if (strncmp(text, RP_COMMENT_DELAY, strlen(RP_COMMENT_DELAY)) == 0) {
+        if (value > 0 && value <= reader->profile->start_epoch_ns)
+            reader->profile->start_epoch_ns -= value;
     } else {
         rp_profile_add_comment(reader->profile, "%s", text);
     }

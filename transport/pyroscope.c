@@ -1,6 +1,8 @@
 #include "transport/pyroscope.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,6 +154,41 @@ static void drop_rum_comments(struct rp_profile *profile)
     rp_profile_free(&kept);
 }
 
+static uint32_t name_location(struct rp_profile *profile, uint32_t id)
+{
+    struct rp_location location = rp_profile_location(profile, id);
+    if (location.line_count > 0)
+        return id;
+    struct rp_mapping mapping = {0};
+    if (location.mapping)
+        mapping = profile->mappings.items[location.mapping - 1];
+    const char *path = rp_profile_string(profile, mapping.filename), *slash = strrchr(path, '/');
+    char name[NAME_SIZE + 24];
+    snprintf(name, sizeof name, "%.*s%s0x%" PRIx64, NAME_SIZE, slash ? slash + 1 : path,
+             path[0] ? "+" : "", location.address - mapping.start + mapping.file_offset);
+    struct rp_function function = {.name = rp_profile_add_string(profile, name)};
+    struct rp_line line = {.function = rp_profile_add_function(profile, function)};
+    location.lines = &line;
+    location.line_count = 1;
+    return rp_profile_add_location(profile, location);
+}
+
+/* Pyroscope's flame graph leaves out a frame without a name, and the time of a stack of them. */
+static void name_bare_frames(struct rp_profile *profile)
+{
+    uint32_t count = rp_intern_table_count(&profile->stacks);
+    uint32_t *named = calloc(count + 1, sizeof *named);
+    profile->failed |= !named;
+    for (uint32_t id = 1; named && id <= count; id++) {
+        struct rp_stack stack = rp_profile_stack(profile, id);
+        named[id] = rp_profile_add_stack(profile, named[stack.callers],
+                                         name_location(profile, stack.location));
+    }
+    for (size_t i = 0; named && i < profile->samples.count; i++)
+        profile->samples.items[i].stack = named[profile->samples.items[i].stack];
+    free(named);
+}
+
 /* Replaces the profile with one in which equal samples are added up. */
 static int merge_equal_samples(struct rp_profile *profile, struct rp_error *error)
 {
@@ -176,6 +213,7 @@ int rp_pyroscope_convert(struct rp_bytes pprof, size_t mixed_count, rp_buffers *
     if (result == 0)
         result = rp_pyroscope_split_mixed(&profile, mixed_count, parts, error);
     if (result == 0) {
+        name_bare_frames(&profile);
         rp_pyroscope_limit_series(&profile);
         result = merge_equal_samples(&profile, error);
     }

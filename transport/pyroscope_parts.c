@@ -1,10 +1,14 @@
 #include "transport/pyroscope_parts.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "proto/sample_types.h"
+
+/* A prime, so that a clock that counts microseconds reaches every one. */
+#define SPREAD_MS 997
 
 /* A run of samples that goes out with the same sample types. */
 struct run {
@@ -68,6 +72,8 @@ static int write_part(const struct rp_profile *profile, const struct run *run, s
         .first_sample = run->first, .sample_count = count, .drop_totals = !is_first};
     int result = rp_profile_merge(&part, profile, &options, error);
     part.start_epoch_ns = rp_value_add(part.start_epoch_ns, run->delay_ns);
+    if (run->columns && run->delay_ns > 0)
+        rp_profile_add_comment(&part, RP_COMMENT_DELAY "%" PRId64, run->delay_ns);
     if (result == 0 && run->columns)
         keep_types(&part, run);
     if (result == 0)
@@ -166,8 +172,10 @@ int rp_pyroscope_split_by_type(struct rp_profile *profile, rp_buffers *parts,
 {
     struct run runs[RP_SAMPLE_TYPE_COUNT];
     size_t run_count = plan_runs(profile, runs), mixed_count = profile->samples.count;
+    /* Its v1 storage has whole milliseconds, and forked workers begin their windows in one. */
+    int64_t spread_ms = RP_MAX(profile->start_epoch_ns, 0) % RP_MS % SPREAD_MS;
     for (size_t i = 0; i < run_count; i++) {
-        runs[i].delay_ns = (int64_t)parts->count * RP_MS;
+        runs[i].delay_ns = (spread_ms + (int64_t)parts->count) * RP_MS;
         fill_run(profile, mixed_count, &runs[i]);
     }
     remove_first_samples(profile, mixed_count);

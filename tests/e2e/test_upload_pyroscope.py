@@ -91,7 +91,7 @@ def test_an_accepted_part_is_not_sent_again_after_a_restart(sandbox):
 
 def test_an_upload_that_the_first_release_began_is_finished(sandbox):
     # It cut this profile into four parts of 125 samples, each with both types, 1 ms apart.
-    start_ns = time.time_ns()
+    start_ns = time.time_ns() // 10**6 * 10**6
     key = add_entry(sandbox, make_profile(500, name_size=10000, start_ns=start_ns))
     (entry,) = waiting(sandbox)
     entry.rename(entry.with_suffix(".sent-2.entry"))
@@ -102,6 +102,29 @@ def test_an_upload_that_the_first_release_began_is_finished(sandbox):
     assert (total(wall), total(cpu)) == (sum(range(251, 501)), 250)
     assert [request.key for request in accepted] == [f"{key}-{n}" for n in range(2, 6)]
     assert min(part.start_ns for part in wall + cpu) == start_ns + 2 * 10**6
+
+
+def test_processes_that_start_together_get_different_milliseconds(sandbox):
+    starts = [time.time_ns() // 10**6 * 10**6 + 1000 * number for number in range(1, 4)]
+    for start_ns in starts:
+        add_entry(sandbox, make_profile(start_ns=start_ns), start_ns=start_ns)
+    intake = LocalIntake(sandbox)
+    drain(sandbox, intake.ingest, *PYROSCOPE)
+    assert len({pprof.parse(intake.fetch(f"uploads/{id}/profile.pprof")).start_ns // 10**6
+                for id in intake.ids()}) == 3
+    assert {upload["start_ns"] for upload in intake.uploads} == set(starts)
+
+
+def test_a_frame_without_a_name_is_given_one(sandbox):
+    message = pprof.message_class().FromString(gzip.decompress(make_profile()))
+    message.string_table.append(b"/lib/libcart.so")
+    message.mapping.add(id=1, memory_start=0x1000, memory_limit=0x2000, file_offset=0x400,
+                        filename=len(message.string_table) - 1)
+    message.location.add(id=2, mapping_id=1, address=0x1010)
+    message.sample[0].location_id.insert(0, 2)
+    add_entry(sandbox, gzip.compress(message.SerializeToString()))
+    for request in send(sandbox):
+        assert pprof.parse(request.body).samples[0].stack == ["libcart.so+0x410", "f1"]
 
 
 def sent_labels(sandbox, count, labels):
