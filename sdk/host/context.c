@@ -20,9 +20,18 @@ static struct {
 } stable[2] = {{.inputs.session_rate = 100}};
 static _Atomic unsigned stable_index;
 
+static _Atomic bool was_locked;
+
+bool rp_context_was_ever_locked(void)
+{
+    return was_locked;
+}
+
 struct rp_context *rp_context_lock(void)
 {
     pthread_mutex_lock(&lock);
+    if (!was_locked)
+        was_locked = true;
     return &shared;
 }
 

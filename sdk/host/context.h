@@ -59,4 +59,7 @@ void rp_copy_text(char text[RP_TEXT_SIZE], const char *from);
 /* False, copying nothing, for NULL, an empty id or a long one. */
 bool rp_copy_id(char id[RP_ID_SIZE], const char *from);
 
+/* Needs no lock, and calls nothing. */
+bool rp_context_was_ever_locked(void);
+
 #endif

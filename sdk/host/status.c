@@ -78,6 +78,9 @@ RP_EXPORT int rumprof_get_status(struct rumprof_status *out)
 
 __attribute__((used)) void rp_app_identity_describe(struct rp_app_identity *identity)
 {
+    /* The loader lists a copy that another thread is opening before that copy can call libc. */
+    if (!rp_context_was_ever_locked())
+        return;
     const struct rp_app_identity *known = &rp_context_lock()->identity;
     if (known->was_enabled || (known->session_application_id[0] && !identity->was_enabled))
         *identity = *known;
