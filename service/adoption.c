@@ -1,19 +1,21 @@
 #include "service/adoption.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/encoding/json.h"
 #include "base/file.h"
 #include "base/random.h"
 #include "base/sys.h"
-#include "flags/sampling.h"
 #include "proto/profile.h"
 #include "spool/format/entry.h"
 #include "spool/format/window.h"
-#include "spool/unsorted.h"
+#include "spool/quota.h"
 #include "transport/sha256.h"
 
 /* What a recording says of the app that made it. Each part may be empty. */
@@ -26,6 +28,8 @@ struct pass {
     const struct rp_logger *logger;
     struct rp_owner owner;
     const char *application_id;
+    const _Atomic int64_t *deadline_ns;
+    int64_t age_limit_ns;
     bool had_apps; /* and not only commands that rumprof started */
     bool keeps, has_moved, is_whole;
 };
@@ -102,7 +106,7 @@ static bool is_ours(const struct pass *pass, const struct maker *maker)
     const struct rp_owner *owner = &pass->owner;
     if (pass->application_id[0] && maker->application_id[0])
         return strcmp(pass->application_id, maker->application_id) == 0;
-    if (maker->program[0] && rp_sampling_seed_of_text(maker->program) == owner->executable)
+    if (maker->program[0] && rp_owner_hash_program(maker->program) == owner->executable)
         return true;
     if (owner->application_id[0])
         return false;
@@ -114,22 +118,23 @@ static bool is_ours(const struct pass *pass, const struct maker *maker)
     return owner->is_shared || (!pass->had_apps && slash && strcmp(slash + 1, maker->service) != 0);
 }
 
-static void sort_file(struct pass *pass, const char *from, const char *name, const char *to)
+/* Returns whether it is another app's, or no recording at all. */
+static bool sort_file(struct pass *pass, const char *from, const char *name, const char *to)
 {
     char path[PATH_MAX];
     struct maker maker = {0};
     struct rp_error error;
     if (rp_spool_join(path, from, name) != 0)
-        return;
+        return false;
     bool is_batch = rp_name_ends_with(name, RP_BATCH_SUFFIX);
     if (!is_batch && rp_spool_check_regular(path, NULL) != 0)
-        return;
+        return false;
     int result = is_batch                        ? read_batch(path, &maker)
                  : strstr(name, RP_ENTRY_SUFFIX) ? read_entry(path, &maker)
                                                  : read_window(path, &maker);
     pass->is_whole &= result != -ENOMEM && result != -EMFILE && result != -ENFILE;
     if (result != 0 || !is_ours(pass, &maker))
-        return;
+        return result == 0 || result == -EBADMSG;
     result = rp_unsorted_move(from, name, pass->keeps ? to : NULL, &error);
     pass->has_moved |= result == 0;
     pass->is_whole &= result != -EWOULDBLOCK;
@@ -140,18 +145,59 @@ static void sort_file(struct pass *pass, const char *from, const char *name, con
         pass->keeps = false;
         rp_unsorted_move(to, name, NULL, NULL);
     }
+    return false;
 }
 
-static void sort_folder(struct pass *pass, const char *name)
+/* No quota reaches these files, and their app may be gone. It would drop them at this age too. */
+static void expire(const struct pass *pass, const char *from, const char *name)
+{
+    char path[PATH_MAX];
+    struct rp_sys_status status;
+    if (rp_spool_join(path, from, name) == 0 &&
+        rp_sys_stat_link(RP_SYS_CURRENT_FOLDER, path, &status) == 0 &&
+        status.modified_epoch_ns < rp_epoch_ns() - pass->age_limit_ns)
+        rp_unsorted_move(from, name, NULL, NULL);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void sort_folder(struct pass *pass, const char *name, rp_names *others)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    rp_names names = {0};
+    rp_names names = {0}, known = *others;
+    *others = (rp_names){0};
     if (rp_spool_join(from, pass->unsorted, name) == 0 && rp_spool_join(to, pass->spool, name) == 0)
         pass->is_whole &= rp_spool_list(from, &names, NULL) == 0;
-    for (size_t i = 0; i < names.count; i++)
-        if (!rp_name_ends_with(names.items[i], RP_FILE_TEMPORARY_SUFFIX))
-            sort_file(pass, from, names.items[i], to);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *file = names.items[i];
+        /* The app's exit must not wait for a backlog to be read. */
+        if (rp_monotonic_ns() >= atomic_load(pass->deadline_ns)) {
+            pass->is_whole = false;
+            break;
+        }
+        bool is_known =
+            known.count > 0 && bsearch(&file, known.items, known.count, sizeof file, compare_names);
+        if (is_known || (!rp_name_ends_with(file, RP_FILE_TEMPORARY_SUFFIX) &&
+                         sort_file(pass, from, file, to))) {
+            rp_names_add(others, file);
+            expire(pass, from, file);
+        }
+    }
+    rp_names_free(&known);
     rp_names_free(&names);
+}
+
+/* Never less than the default, since one app's wish must not cost another its data. */
+static int64_t find_age_limit_ns(const char *unsorted)
+{
+    struct rp_ledger ledger;
+    int folder = rp_sys_reach_folder(RP_SYS_CURRENT_FOLDER, unsorted);
+    bool is_read = folder >= 0 && rp_ledger_peek(&ledger, folder) == 0;
+    rp_sys_close(folder);
+    return RP_MAX(is_read ? rp_quota_age_limit_ns(&ledger.page) : 0, RP_QUOTA_DEFAULT_AGE_NS);
 }
 
 /* Changes with the owner's program, and when an app that is still on 0.1.0 adds a file. */
@@ -168,23 +214,38 @@ static uint64_t describe_state(const struct pass *pass)
     return state;
 }
 
-bool rp_adoption_run(struct rp_adoption *adoption, const struct rp_service_options *options)
+bool rp_adoption_run(struct rp_adoption *adoption, const struct rp_service_options *options,
+                     const _Atomic int64_t *deadline_ns)
 {
     char unsorted[PATH_MAX];
     const char *spool = options->spool;
-    struct pass pass = {
-        .spool = spool, .unsorted = unsorted, .logger = &options->logger, .is_whole = true};
-    if (!rp_unsorted_find(spool, unsorted) || !rp_owner_read(spool, &pass.owner))
+    struct pass pass = {.spool = spool,
+                        .unsorted = unsorted,
+                        .logger = &options->logger,
+                        .deadline_ns = deadline_ns,
+                        .is_whole = true};
+    if (!rp_owner_read(spool, &pass.owner) || !rp_unsorted_find(spool, unsorted))
         return false;
     uint64_t state = describe_state(&pass);
     if (state == adoption->seen)
         return false;
+    if (pass.owner.executable != adoption->executable)
+        rp_adoption_free(adoption);
+    adoption->executable = pass.owner.executable;
+    pass.age_limit_ns = find_age_limit_ns(unsorted);
     pass.application_id =
         pass.owner.application_id[0] ? pass.owner.application_id : options->application_id;
     pass.had_apps = rp_spool_has(unsorted, RP_CONSENT_FILE);
     pass.keeps = rp_spool_has(spool, RP_INHERITS_FILE);
     for (size_t i = 0; i < RP_UNSORTED_FOLDERS; i++)
-        sort_folder(&pass, rp_unsorted_folders[i]);
+        sort_folder(&pass, rp_unsorted_folders[i], &adoption->others[i]);
     adoption->seen = pass.is_whole ? state : 0;
     return pass.has_moved;
+}
+
+void rp_adoption_free(struct rp_adoption *adoption)
+{
+    for (size_t i = 0; i < RP_UNSORTED_FOLDERS; i++)
+        rp_names_free(&adoption->others[i]);
+    *adoption = (struct rp_adoption){0};
 }

@@ -7,13 +7,18 @@
 #define RP_SERVICE_ADOPTION_H
 
 #include "service/service_types.h"
+#include "spool/unsorted.h"
 
 /* A zeroed one has looked at nothing yet. */
 struct rp_adoption {
-    uint64_t seen; /* the state that the last whole pass began with */
+    uint64_t seen;                        /* the state that the last whole pass began with */
+    rp_names others[RP_UNSORTED_FOLDERS]; /* files that are not the app's, sorted */
+    uint64_t executable;                  /* the owner's, by which those were judged */
 };
 
-/* Reads files only when something has changed. Returns whether it moved any. */
-bool rp_adoption_run(struct rp_adoption *adoption, const struct rp_service_options *options);
+/* Reads each file once, and none after the deadline. Returns whether it moved any. */
+bool rp_adoption_run(struct rp_adoption *adoption, const struct rp_service_options *options,
+                     const _Atomic int64_t *deadline_ns);
+void rp_adoption_free(struct rp_adoption *adoption);
 
 #endif

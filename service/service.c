@@ -54,7 +54,8 @@ static struct rp_error explain_permission(const struct rp_service *service,
 static void follow_permission(struct rp_service *service, bool is_last)
 {
     struct rp_uploader *uploader = service->scanner.publisher.uploader;
-    if (rp_adoption_run(&service->adoption, &service->options) && uploader)
+    if (rp_adoption_run(&service->adoption, &service->options, &service->scanner.deadline_ns) &&
+        uploader)
         rp_uploader_notify(uploader);
     enum rp_upload_permission permission = rp_upload_permission_check(service->spool);
     if (permission == RP_UPLOAD_ALLOWED)
@@ -159,6 +160,7 @@ static void destroy(struct rp_service *service, struct rp_service_report *report
     rp_service_lock_release(service->service_lock);
     rp_exporter_destroy(publisher->exporter);
     rp_buffer_free(&publisher->homes);
+    rp_adoption_free(&service->adoption);
     rp_inventory_free(&service->scanner.inventory);
     rp_folder_watch_close(&service->watch);
     free(service);

@@ -10,11 +10,52 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "base/random.h"
 #include "base/sys.h"
 
 #define PREFIX "owner."
 #define SHARED "service"
 #define NAME_SIZE 64
+#define DIGITS "0123456789"
+#define APPIMAGE_RANDOM_LENGTH 6
+#define NIX_HASH_LENGTH 32
+
+static bool follows(const char *path, const char *at, const char *text)
+{
+    return (size_t)(at - path) >= strlen(text) &&
+           strncmp(at - strlen(text), text, strlen(text)) == 0;
+}
+
+/* How much of `folder`'s name, from `at` on, names a release. A bare number may name an app. */
+static size_t measure_release(const char *path, const char *folder, const char *at)
+{
+    size_t rest = strcspn(at, "/"), digits = strspn(at, DIGITS);
+    if (strncmp(folder, ".mount_", strlen(".mount_")) == 0)
+        return rest == APPIMAGE_RANDOM_LENGTH ? rest : 0;
+    if (follows(path, at, "/nix/store/") && rest > NIX_HASH_LENGTH)
+        return NIX_HASH_LENGTH;
+    /* A count, a time or a commit. */
+    if (follows(path, at, "/releases/") && strspn(at, DIGITS "abcdef-_.:TZ") == rest &&
+        strcspn(at, DIGITS) < rest)
+        return rest;
+    const char *snap = strstr(path, "/snap/");
+    if (snap && digits == rest && strchr(snap + strlen("/snap/"), '/') == at - 1)
+        return rest;
+    bool is_version = digits > 0 && at[digits] == '.' && strspn(at + digits + 1, DIGITS) > 0;
+    return is_version ? strspn(at, DIGITS ".") : 0;
+}
+
+uint64_t rp_owner_hash_program(const char *path)
+{
+    uint64_t hash = 0;
+    for (const char *at = path, *folder = path; *at;) {
+        size_t skipped = strchr(at, '/') ? measure_release(path, folder, at) : 0;
+        hash = rp_mix64(hash + (skipped ? 0x100 : (unsigned char)*at));
+        folder = *at == '/' ? at + 1 : folder;
+        at += skipped ? skipped : 1;
+    }
+    return hash;
+}
 
 static void name_record(const struct rp_owner *owner, char name[NAME_SIZE])
 {

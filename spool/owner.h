@@ -15,8 +15,11 @@
 struct rp_owner {
     char application_id[RP_UUID_SIZE]; /* may be empty */
     bool is_shared;                    /* by all the service's programs that have no id */
-    uint64_t executable;               /* the hash of its latest program's path; 0 if unknown */
+    uint64_t executable;               /* rp_owner_hash_program of its latest; 0 if unknown */
 };
+
+/* Hashes an executable's path, without the parts that change from one release to the next. */
+uint64_t rp_owner_hash_program(const char *path);
 
 /* False, and a zeroed owner, when the spool has none. */
 bool rp_owner_read(const char *spool, struct rp_owner *owner);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "flags/sampling.h"
 #include "sdk/settings/paths.h"
 #include "spool/unsorted.h"
 
@@ -25,7 +24,7 @@ void rp_claim_set_program(struct rp_claim *claim, const char *path)
     else if (!realpath(path, program))
         program[0] = '\0';
     /* Not 0, which is a service's that runs outside the app. */
-    claim->owner.executable = rp_sampling_seed_of_text(program[0] ? program : "unknown");
+    claim->owner.executable = rp_owner_hash_program(program[0] ? program : "unknown");
 }
 
 static enum match match(const struct rp_claim *claim, const struct rp_owner *owner)

@@ -3,8 +3,10 @@
 import dataclasses
 import itertools
 import json
+import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -26,7 +28,7 @@ class Product:
     def launch(self, **env):
         program = self.sandbox.folder / self.folder / "app"
         if not program.exists():
-            program.parent.mkdir()
+            program.parent.mkdir(parents=True)
             shutil.copy(sdk.script(), program)
         return App(self.sandbox, program, env={"RUMPROF_SPOOL": None} | env)
 
@@ -116,6 +118,36 @@ def test_old_data_follows_an_app_that_the_upgrade_moved(sandbox):
     shop, game = products(sandbox, "ids in sessions")
     leave_as_before(sandbox, shop, game)
     assert dataclasses.replace(shop, folder="shop-2").deliver() == ["shop"] * 2
+
+
+@pytest.mark.parametrize("old, new, other", [
+    ("shop-1.9/bin", "shop-1.10.2/bin", "shop2-1.9/bin"),
+    ("releases/20260101120000", "releases/9fceb02", "releases/cafe"),
+    (".mount_Shopa1B2c3", ".mount_ShopZz9yX8", ".mount_Gamea1B2c3"),
+    ("snap/shop/41", "snap/shop/102", "snap/game/41"),
+    (f"nix/store/{'a' * 32}-shop", f"nix/store/{'b' * 32}-shop", f"nix/store/{'a' * 32}-game"),
+], ids=["version", "deployment", "AppImage", "snap", "Nix"])
+def test_an_app_with_no_name_or_id_keeps_its_spool_in_its_next_release(sandbox, old, new, other):
+    Product(sandbox, old, {}).record(spool=plain_spool(sandbox))
+    sandbox.rumprof("service", "--spool", plain_spool(sandbox), "--once")
+    Product(sandbox, old, {}).record()
+    assert Product(sandbox, other, {}).deliver() == []
+    assert Product(sandbox, new, {}).deliver() == [old] * 2
+
+
+def test_old_data_that_no_app_takes_expires(sandbox):
+    shop, game = products(sandbox)
+    leave_as_before(sandbox, shop)
+    for pattern, days in ("*.entry", 31), ("*.window", 29):
+        (path,) = plain_spool(sandbox).rglob(pattern)
+        os.utime(path, (time.time() - days * 86400,) * 2)
+    assert (game.deliver(), shop.deliver()) == ([], ["shop"])
+
+
+def test_a_chosen_spool_leaves_the_folder_before_its_tilde_alone(sandbox):
+    (sandbox.folder / "data").mkdir(mode=0o700)
+    result = sandbox.rumprof("service", "--spool", sandbox.folder / "data~1", "--once")
+    assert result.returncode == 0 and not list((sandbox.folder / "data").iterdir())
 
 
 def test_a_crash_during_the_sorting_loses_and_doubles_nothing(sandbox):
