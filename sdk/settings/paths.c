@@ -186,14 +186,26 @@ void rp_path_list_spools(const char *service, rp_names *paths)
             list_spools_at(start, service, paths);
 }
 
+/* Whether the nearest folder that exists can be written to. Cuts the path down to that. */
+static bool can_be_made(char *folder)
+{
+    while (access(folder[0] ? folder : "/", W_OK) != 0) {
+        char *slash = strrchr(folder, '/');
+        if (errno != ENOENT || !slash)
+            return false;
+        *slash = '\0';
+    }
+    return true;
+}
+
 void rp_path_list_own_spools(const char *service, rp_names *paths)
 {
     char start[PATH_MAX], name[FILE_NAME_SIZE];
     name_file(name, service);
-    if (in_state_folder(start, name))
+    bool has_state = in_state_folder(start, name);
+    if (has_state)
         list_spools_at(start, true, paths);
     /* Every app asks as it starts, and the temporary folder may be large. */
-    const char *home = folder_from("HOME");
-    if (paths->count == 0 && !(home && access(home, W_OK) == 0) && in_temporary_folder(start, name))
+    if (paths->count == 0 && !(has_state && can_be_made(start)) && in_temporary_folder(start, name))
         list_spools_at(start, true, paths);
 }

@@ -192,6 +192,13 @@ def test_remote_flags_and_the_launch_are_one_apps(sandbox):
     assert (shop.start().state, game.start().state) == (IDLE, CONTINUOUS)
 
 
+def test_a_launch_finds_its_spool_when_only_the_state_folder_is_unusable(sandbox):
+    shop, _ = products(sandbox)
+    env = {"XDG_STATE_HOME": "/dev/null/state", "TMPDIR": sandbox.folder}
+    shop.start(env=env, app_launch_sample_rate=100).exit()
+    assert shop.launch(**env).state == LAUNCH
+
+
 def test_the_commands_find_each_apps_spool_and_plist(sandbox):
     shop, game = products(sandbox)
     shop.record()
