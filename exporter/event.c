@@ -140,6 +140,19 @@ static bool set_text(json_t *event, const char *key, const char *text)
     return !*text || json_object_set_new(event, key, rp_json_of_text(text)) == 0;
 }
 
+static bool describe_sampling(json_t *event, const struct rp_window *window)
+{
+    if (!window->session.has_sampling)
+        return true;
+    uint32_t bits = (uint32_t)window->session.session_rate;
+    float rate;
+    memcpy(&rate, &bits, sizeof rate);
+    json_t *sampling = json_pack("{s:I, s:f}", "overridden_flags",
+                                 (json_int_t)(uint32_t)window->session.overridden_flags,
+                                 "session_rate", rate >= 0 && rate <= 100 ? (double)rate : 100.0);
+    return json_object_set_new(event, "sampling", sampling) == 0;
+}
+
 void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, size_t count,
                      const struct rp_profile *profile, json_t *rum)
 {
@@ -153,7 +166,8 @@ void rp_append_event(struct rp_buffer *out, const struct rp_window *windows, siz
                   (json_int_t)rp_value_add(profile->start_epoch_ns, profile->duration_ns), "tags");
     bool whole = event && set_text(event, "application_id", windows->session.application_id) &&
                  set_text(event, "session_id", windows->session.session_id) &&
-                 json_object_update(event, rum) == 0 && rp_describe_symbols(profile, event);
+                 describe_sampling(event, windows) && json_object_update(event, rum) == 0 &&
+                 rp_describe_symbols(profile, event);
     size_t cursor = 0;
     for (const char *tag; whole && (tag = rp_next_comment(&first, RP_COMMENT_TAG, &cursor));)
         whole = json_array_append_new(json_object_get(event, "tags"), json_string(tag)) == 0;

@@ -42,6 +42,15 @@ void rp_exporter_destroy(struct rp_exporter *exporter)
     free(exporter);
 }
 
+void rp_exporter_set_debuginfod(struct rp_exporter *exporter, bool is_on)
+{
+    struct rp_symbolizer_cache *cache = &exporter->symbolizers;
+    /* The modules that were opened meanwhile may lack their debug files. */
+    if (is_on && !cache->search.debuginfod)
+        rp_symbolizer_cache_free(cache);
+    cache->search.debuginfod = is_on;
+}
+
 /* Where each sample type stands among a profile's values, or -1. */
 struct columns {
     int of[RP_SAMPLE_TYPE_COUNT];

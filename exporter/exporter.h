@@ -24,6 +24,9 @@ struct rp_exporter;
 struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options);
 void rp_exporter_destroy(struct rp_exporter *exporter);
 
+/* Changes the option of that name. */
+void rp_exporter_set_debuginfod(struct rp_exporter *exporter, bool is_on);
+
 struct rp_export {
     struct rp_profile profile;
     /*
@@ -31,6 +34,7 @@ struct rp_export {
      *   {"start_ns": EPOCH_NS, "end_ns": EPOCH_NS,
      *    "tags": ["service:shop", ..., "runtime-id:UUID", "profile_seq:0", "recovered:true"],
      *    "application_id": "UUID", "session_id": "UUID",
+     *    "sampling": {"overridden_flags": BITS, "session_rate": PERCENT},
      *    "views": [{"id", "name", "start_ns", "duration_ns", "cpu_ns", "wait_ns"}, ...],
      *    "rum_events": [{"id", "type", "name", "start_ns", "duration_ns"}, ...],
      *    "remote_symbols": true}

@@ -33,6 +33,7 @@ enum rp_flag_type { RP_FLAG_BOOLEAN, RP_FLAG_INTEGER, RP_FLAG_REAL, RP_FLAG_PERC
 /* The default of profiling_continuous_sample_rate in a RUM app. */
 #define RP_RUM_CONTINUOUS_RATE 5
 
+/* Windows and entries store these numbers: add to the end only. */
 #define RP_FLAG_ID(id, ...) RP_FLAG_##id,
 enum rp_flag { RP_FLAGS(RP_FLAG_ID) RP_FLAG_COUNT };
 

@@ -34,7 +34,7 @@ static bool recall_defaults(const struct rp_flag_source *source, struct rp_flag_
     const struct rp_plist_node *origin =
         rp_plist_load(&plist, path, NULL) == 0 ? rp_plist_find(plist.root, PATH_KEY) : NULL;
     bool is_found = origin && rp_plist_is(origin, RP_PLIST_TEXT) &&
-                    (!source->path || strcmp(origin->text, hash_path(source->path, hash)) == 0);
+                    strcmp(origin->text, hash_path(source->path, hash)) == 0;
     if (is_found)
         rp_flag_plist_read_dict(plist.root, path, layer, NULL);
     rp_plist_free(&plist);

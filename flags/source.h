@@ -43,7 +43,7 @@ struct rp_source_reading rp_source_read(const struct rp_flag_source *source,
                                         const struct rp_flag_layer *last_good,
                                         const struct rp_logger *logger);
 
-/* The spool's last good values. A NULL path stands for whichever plist the service read last. */
+/* The spool's last good values. */
 bool rp_source_recall(const struct rp_flag_source *source, struct rp_flag_layer *layer);
 
 /* Makes these the last good values of a defaults plist. NULL forgets them. */

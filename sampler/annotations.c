@@ -1,12 +1,15 @@
 #include "sampler/annotations.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "sampler/os.h"
 
 #define MAX_EVENTS_IN_WINDOW 1000
 /* An operation that never ends, or an event of a session that is not profiled, stops mattering. */
 #define MAX_WAITING_NS (600 * RP_SECOND)
+#define LEDGER_PATIENCE_NS (200 * RP_MS)
 
 static void write_view(const struct rp_view *view, struct rp_window_output *output, int64_t time_ns,
                        int64_t seen_ns)
@@ -109,11 +112,7 @@ void rp_annotations_save(struct rp_annotations *annotations, struct rp_window_ou
 {
     if (annotations->has_news)
         save_late_events(annotations, output, output->plan);
-    if (output->plan->purpose != RP_PURPOSE_NONE)
-        return;
-    if (output->plan->pauses_uploads)
-        rp_window_output_report_losses(output);
-    else
+    if (output->plan->purpose == RP_PURPOSE_NONE)
         rp_window_output_store_lost_events(output);
 }
 
@@ -200,5 +199,10 @@ void rp_annotations_close(struct rp_annotations *annotations, struct rp_window_o
 {
     leave_to_last_window(annotations, output, output->plan);
     end_session(annotations, output);
-    rp_window_output_store_lost_events(output);
+    /* There is no later chance, and a service holds the ledger's lock only for a moment. */
+    int64_t deadline_ns = rp_monotonic_ns() + LEDGER_PATIENCE_NS;
+    _Atomic uint32_t never_woken = 0;
+    while (rp_window_output_store_lost_events(output) == -EWOULDBLOCK &&
+           rp_monotonic_ns() < deadline_ns)
+        rp_os_wait(&never_woken, 0, RP_MS);
 }

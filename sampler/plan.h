@@ -44,9 +44,11 @@ struct rp_plan {
     bool is_provisional; /* the window waits for a session that may not want it */
     bool is_picked;      /* a sample rate wants this session, even if nothing is sampled now */
     bool records_cpu_time;
-    const char *cohort;     /* a constant */
-    uint64_t flags_version; /* of the remote document in force, or 0 */
-    uint32_t notes_number;  /* changes with the config's notes */
+    const char *cohort;        /* a constant */
+    uint64_t flags_version;    /* of the remote document in force, or 0 */
+    uint32_t overridden_flags; /* a bit for each flag that a layer above the remote one sets */
+    float session_rate;
+    uint32_t notes_number; /* changes with the config's notes */
     int64_t period_ns, window_ns;
     int64_t expiry_ns; /* when the plan runs out, on the monotonic clock; else INT64_MAX */
     char application_id[RP_UUID_SIZE], session_id[RP_UUID_SIZE]; /* each may be empty */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/format.h"
@@ -144,8 +145,12 @@ static void write_settings(struct rp_window_output *output)
 static void write_session(struct rp_window_output *output)
 {
     const struct rp_plan *plan = output->plan;
-    if (plan->application_id[0] || plan->session_id[0])
-        rp_window_write(&output->writer, session, plan->application_id, plan->session_id);
+    uint32_t rate_bits;
+    memcpy(&rate_bits, &plan->session_rate, sizeof rate_bits);
+    bool lacks_document = plan->flags_version == 0;
+    if (plan->application_id[0] || plan->session_id[0] || lacks_document)
+        rp_window_write(&output->writer, session, plan->application_id, plan->session_id,
+                        lacks_document, plan->overridden_flags, rate_bits);
 }
 
 void rp_window_output_begin(struct rp_window_output *output, struct rp_totals totals)
@@ -228,21 +233,26 @@ int rp_window_output_reach_spool(const struct rp_window_output *output)
     return spool == -ENOENT ? rp_sys_reach_folder(output->folder, "..") /* after chroot */ : spool;
 }
 
-void rp_window_output_store_lost_events(struct rp_window_output *output)
+int rp_window_output_store_lost_events(struct rp_window_output *output)
 {
     rp_window_output_report_losses(output);
     uint64_t *lost = &output->losses[RP_LOSS_RUM_EVENT];
-    int spool = *lost > 0 ? rp_window_output_reach_spool(output) : -1;
+    if (*lost == 0)
+        return 0;
+    int spool = rp_window_output_reach_spool(output);
     if (spool < 0)
-        return;
+        return spool;
     struct rp_ledger *ledger = &output->quota.ledger;
-    if (rp_ledger_open(ledger, spool) == 0) {
+    int result = rp_ledger_open(ledger, spool);
+    if (result == 0) {
         ledger->page.counts.hosts[RP_LOSS_RUM_EVENT] += *lost;
-        if (rp_ledger_save(ledger) == 0)
+        result = rp_ledger_save(ledger);
+        if (result == 0)
             *lost = output->reported_losses[RP_LOSS_RUM_EVENT] = 0;
     }
     rp_ledger_close(ledger);
     rp_sys_close(spool);
+    return result;
 }
 
 /* There may be no service to do this. The work is in proportion to the window's length. */

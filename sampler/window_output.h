@@ -89,8 +89,11 @@ void rp_window_output_note(struct rp_window_output *output, const char *text);
 /* Shows the losses so far in the history, as each checkpoint does. */
 void rp_window_output_report_losses(struct rp_window_output *output);
 
-/* For when no window is expected to carry their count: adds the lost RUM events to the ledger. */
-void rp_window_output_store_lost_events(struct rp_window_output *output);
+/*
+ * For when no window is expected to carry their count: adds the lost RUM events to the ledger.
+ * -EWOULDBLOCK while another has its lock.
+ */
+int rp_window_output_store_lost_events(struct rp_window_output *output);
 
 /* A descriptor to close, or a negative errno value. */
 int rp_window_output_reach_spool(const struct rp_window_output *output);

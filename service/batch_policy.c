@@ -14,8 +14,12 @@ static void append_text(struct rp_buffer *buffer, const char *text)
 
 static bool name_group(const struct rp_window *window, uint8_t group[RP_DIGEST_SIZE])
 {
-    const uint64_t numbers[] = {window->begin.records_cpu_time, window->begin.period_ns,
-                                window->seal};
+    const uint64_t numbers[] = {window->begin.records_cpu_time,
+                                window->begin.period_ns,
+                                window->seal,
+                                window->session.has_sampling,
+                                window->session.overridden_flags,
+                                window->session.session_rate};
     struct rp_buffer shared = {0};
     rp_buffer_append(&shared, numbers, sizeof numbers);
     append_text(&shared, window->begin.run_id);

@@ -88,6 +88,10 @@ int rp_publish(struct rp_publisher *publisher, const struct rp_window *windows, 
     bool store = origin != NULL;
     const struct rp_service_options *options = publisher->options;
     struct rp_export export = {0};
+    /* A run exports without consent too, and even a request for a debug file reveals the device. */
+    if (options->debuginfod)
+        rp_exporter_set_debuginfod(publisher->exporter,
+                                   rp_upload_permission_check(options->spool) == RP_UPLOAD_ALLOWED);
     int result = rp_export_windows(publisher->exporter, windows, count, &export, error);
     if (result == 0) {
         if (store && !options->temporary)

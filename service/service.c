@@ -8,7 +8,7 @@
 #include "base/worker.h"
 #include "service/adoption.h"
 #include "service/folder_watch.h"
-#include "service/remote/gate.h"
+#include "service/remote/held_uploads.h"
 #include "service/remote/poller.h"
 #include "service/scanner.h"
 #include "spool/run_lock.h"
@@ -31,7 +31,7 @@ struct rp_service {
     struct rp_scanner scanner;
     struct rp_adoption adoption;
     struct rp_poller *poller; /* NULL without remote flags */
-    struct rp_gate gate;
+    struct rp_held_uploads held;
     struct rp_worker worker;
     enum rp_upload_permission permission; /* as the service's thread last saw it */
 
@@ -69,7 +69,8 @@ static void follow_permission(struct rp_service *service, bool is_last)
     service->permission = permission;
     if (is_last || !service->options.run_id)
         rp_upload_permission_tidy(service->spool, permission);
-    if (permission == RP_UPLOAD_ALLOWED && uploader && !rp_gate_is_shut(&service->gate))
+    if (permission == RP_UPLOAD_ALLOWED && uploader &&
+        !rp_held_uploads_await_document(&service->held))
         rp_uploader_resume(uploader);
 }
 
@@ -151,10 +152,12 @@ static void destroy(struct rp_service *service, struct rp_service_report *report
         report->permission = rp_upload_permission_check(service->spool);
         if (report->permission != RP_UPLOAD_ALLOWED)
             report->last_error = explain_permission(service, report->permission);
-        else if (publisher->uploader && report->entries_waiting && rp_gate_is_shut(&service->gate))
-            rp_error_set(&report->last_error, RP_GATE_HOLDS "; `rumprof status` says more");
+        else if (publisher->uploader && report->entries_waiting &&
+                 rp_held_uploads_await_document(&service->held))
+            rp_error_set(&report->last_error,
+                         RP_HELD_UPLOADS_MESSAGE "; `rumprof status` says more");
     }
-    rp_gate_close(&service->gate);
+    rp_held_uploads_close(&service->held);
     if (service->run_lock >= 0)
         rp_run_lock_release(service->spool, service->run_id, service->run_lock);
     rp_service_lock_release(service->service_lock);
@@ -201,9 +204,9 @@ static int start_work(struct rp_service *service, const struct rp_destination *d
         return rp_fail(error, -ENOMEM, "out of memory");
     int result = 0;
     bool has_flags_url = remote && remote->server.configured;
-    rp_gate_open(&service->gate, service->spool, has_flags_url, logger);
+    rp_held_uploads_open(&service->held, service->spool, has_flags_url, logger);
     struct rp_uploader_hooks hooks = {
-        service->options.upload_callback, wake, service, {rp_gate_admit, &service->gate}};
+        service->options.upload_callback, wake, service, {rp_held_uploads_admit, &service->held}};
     if (destination && destination->configured && !service->options.temporary)
         result = rp_uploader_start(service->spool, destination, hooks, logger, &publisher->uploader,
                                    error);
@@ -249,7 +252,8 @@ static void drain(struct rp_service *service, int64_t deadline_ns)
     struct rp_uploader *uploader = service->scanner.publisher.uploader;
     if (!uploader || rp_upload_permission_check(service->spool) != RP_UPLOAD_ALLOWED)
         return;
-    if (rp_gate_is_shut(&service->gate) && rp_outbox_count_waiting(service->spool) > 0)
+    if (rp_held_uploads_await_document(&service->held) &&
+        rp_outbox_count_waiting(service->spool) > 0)
         rp_poller_catch_up(service->poller, deadline_ns);
     rp_uploader_drain(uploader, deadline_ns);
 }

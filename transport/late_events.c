@@ -6,14 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/encoding/json.h"
 #include "proto/profile.h"
 #include "spool/files.h"
 #include "spool/format/window.h"
-
-/* Bounds the files that each entry of a long backlog has to read. */
-#define MAX_LATENESS_NS (86400 * RP_SECOND)
 
 static const char *const type_names[] = {
     [RP_EVENT_VITAL] = "vital", [RP_EVENT_HANG] = "error", [RP_EVENT_LONG_TASK] = "long_task"};
@@ -97,16 +93,30 @@ static void list(struct listing *listing, const struct rp_event_record *record)
     json_decref(item);
 }
 
-static int read_file(struct listing *listing, const char *folder, const char *name,
+static bool is_later_file(const struct listing *listing, const char *name)
+{
+    int64_t saved_ns;
+    return strstr(name, listing->runtime_id) && rp_name_time(name, &saved_ns) &&
+           saved_ns >= listing->start_ns && rp_name_ends_with(name, RP_WINDOW_SEALED_SUFFIX);
+}
+
+/* `summary` is a file's sequence and the start of its earliest event, or NULL. */
+static bool may_matter(const struct listing *listing, const json_t *summary)
+{
+    return !summary ||
+           (uint64_t)json_integer_value(json_array_get(summary, 0)) ==
+               strtoull(listing->sequence, NULL, 10) ||
+           json_integer_value(json_array_get(summary, 1)) <
+               rp_value_add(listing->start_ns, listing->duration_ns);
+}
+
+static int read_file(struct listing *listing, const char *folder, const char *name, json_t *index,
                      struct rp_error *error)
 {
     char path[PATH_MAX];
-    int64_t saved_ns;
-    if (!rp_name_time(name, &saved_ns) || saved_ns < listing->start_ns ||
-        saved_ns - listing->start_ns - listing->duration_ns > MAX_LATENESS_NS ||
-        !strstr(name, listing->runtime_id) || !rp_name_ends_with(name, RP_WINDOW_SEALED_SUFFIX) ||
-        rp_spool_join(path, folder, name) != 0)
+    if (rp_spool_join(path, folder, name) != 0)
         return 0;
+    int64_t earliest_ns = INT64_MAX;
     struct rp_window file = {0};
     int result = rp_spool_check_regular(path, error);
     if (result == 0)
@@ -117,7 +127,12 @@ static int read_file(struct listing *listing, const char *folder, const char *na
         const struct rp_event_record *record = &file.events.items[i];
         if (record->type < RP_COUNT(type_names) && (takes_all || overlaps(listing, record)))
             list(listing, record);
+        earliest_ns = RP_MIN(earliest_ns, (int64_t)record->start_epoch_ns);
     }
+    if (result == 0 && index)
+        json_object_set_new(
+            index, name,
+            json_pack("[I, I]", (json_int_t)file.begin.sequence, (json_int_t)earliest_ns));
     rp_window_free(&file);
     return result;
 }
@@ -126,6 +141,22 @@ static int read_file(struct listing *listing, const char *folder, const char *na
 static bool may_pass(int result)
 {
     return result == -ENOMEM || result == -EMFILE || result == -ENFILE;
+}
+
+static int read_files(struct listing *listing, const char *folder, const rp_names *names,
+                      json_t *index, struct rp_error *error)
+{
+    size_t count = names->count;
+    while (count > 0 && !is_later_file(listing, names->items[count - 1]))
+        count--;
+    int result = 0;
+    /* A process may still replace its newest file, so that one is never indexed. */
+    for (size_t i = 0; !may_pass(result) && i < count; i++)
+        if (is_later_file(listing, names->items[i]) &&
+            may_matter(listing, json_object_get(index, names->items[i])))
+            result =
+                read_file(listing, folder, names->items[i], i + 1 < count ? index : NULL, error);
+    return result;
 }
 
 static void write_event(struct listing *listing, struct rp_buffer *out)
@@ -140,8 +171,9 @@ static void write_event(struct listing *listing, struct rp_buffer *out)
     rp_json_append(out, listing->event, JSON_COMPACT);
 }
 
-int rp_late_events_list(const char *path, struct rp_bytes event, struct rp_buffer *new_event,
-                        struct rp_buffer *comments, struct rp_error *error)
+int rp_late_events_list(const char *path, struct rp_bytes event, json_t **index,
+                        struct rp_buffer *new_event, struct rp_buffer *comments,
+                        struct rp_error *error)
 {
     struct listing listing = {.comments = comments};
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -153,9 +185,11 @@ int rp_late_events_list(const char *path, struct rp_bytes event, struct rp_buffe
     int result = rp_spool_list(folder, &names, error);
     if (result == 0 && names.count > 0)
         comments->failed |= rp_json_parse(event.data, event.size, &listing.event, NULL) == -ENOMEM;
-    if (listing.event && describe_entry(&listing))
-        for (size_t i = 0; !may_pass(result) && i < names.count; i++)
-            result = read_file(&listing, folder, names.items[i], error);
+    if (listing.event && describe_entry(&listing)) {
+        if (index && !*index)
+            *index = json_object();
+        result = read_files(&listing, folder, &names, index ? *index : NULL, error);
+    }
     if (comments->size > 0)
         write_event(&listing, new_event);
     for (size_t type = 0; type < RP_COUNT(type_names); type++)

@@ -202,13 +202,13 @@ static size_t read_progress(const char *path, const char *mark)
 }
 
 static int send_in_parts(struct rp_outbox *outbox, struct delivery *delivery,
-                         struct rp_error *error)
+                         struct rp_outgoing *outgoing, struct rp_error *error)
 {
     rp_buffers parts = {0};
     size_t old_count = read_progress(delivery->path, OLD_PROGRESS_MARK);
     size_t sent = RP_MAX(read_progress(delivery->path, PROGRESS_MARK), old_count);
-    int result = rp_protocol_ops(outbox->destination->protocol)
-                     ->split(delivery->entry.pprof, old_count, &parts, error);
+    int result = rp_outgoing_split(outgoing, rp_protocol_ops(outbox->destination->protocol),
+                                   old_count, &parts, error);
     for (delivery->part = sent < parts.count ? sent : 0; result == 0;) {
         const struct rp_buffer *part = &parts.items[delivery->part];
         delivery->entry.pprof = (struct rp_bytes){part->data, part->size};
@@ -269,18 +269,18 @@ static int send_claimed(struct rp_outbox *outbox, struct delivery *delivery, str
     delivery->blocked |= result == RP_ADMISSION_HELD;
     if (delivery->blocked)
         delivery->next = abandon(delivery);
-    if (delivery->blocked || result == RP_ADMISSION_DISCARDED)
+    if (delivery->blocked || result == RP_ADMISSION_DEFERRED || result == RP_ADMISSION_DISCARDED)
         return 0;
     if (result == 0 && is_over_session_quota(outbox, delivery))
         return drop_over_session_quota(outbox, delivery->path, error);
     if (result == 0) {
         struct rp_error cause;
-        struct rp_outgoing outgoing = {0};
+        struct rp_outgoing outgoing = {.late_index = &outbox->late_index};
         result = rp_outgoing_prepare(&outgoing, &delivery->entry, delivery->path, &outbox->homes,
                                      &cause);
         if (result == 0)
             result = rp_protocol_ops(outbox->destination->protocol)->split
-                         ? send_in_parts(outbox, delivery, &cause)
+                         ? send_in_parts(outbox, delivery, &outgoing, &cause)
                          : send_part(outbox, delivery, &cause);
         rp_outgoing_free(&outgoing);
         if (result != 0)
@@ -331,6 +331,8 @@ static void remember_failed(struct rp_outbox *outbox, const char *name, enum rp_
 void rp_outbox_rest(struct rp_outbox *outbox)
 {
     rp_buffer_free(&outbox->contents);
+    json_decref(outbox->late_index);
+    outbox->late_index = NULL;
     rp_name_queue_restart(&outbox->queue, outbox->state.resume_after);
 }
 

@@ -24,9 +24,12 @@ struct rp_upload_callback {
     void *context;
 };
 
-enum { RP_ADMISSION_RELEASED, RP_ADMISSION_HELD, RP_ADMISSION_DISCARDED };
+enum { RP_ADMISSION_RELEASED, RP_ADMISSION_HELD, RP_ADMISSION_DEFERRED, RP_ADMISSION_DISCARDED };
 
-/* Sees each claimed entry before it is sent, on the uploader's thread. One that is held blocks. */
+/*
+ * Sees each claimed entry before it is sent, on the uploader's thread. One that is held blocks the
+ * rest, and one that is deferred only waits for the next pass.
+ */
 struct rp_admission_hook {
     /* Returns one of the above, or fails. It removes the file of an entry that it discards. */
     int (*function)(void *context, const char *path, const struct rp_entry *entry,
@@ -56,6 +59,7 @@ struct rp_outbox {
     struct rp_name_queue queue;
     /* Reused in a pass, or malloc would trim its heap after each entry and fault it in again. */
     struct rp_buffer contents;
+    json_t *late_index; /* for rp_late_events_list, likewise for one pass */
     char last_failed[NAME_MAX + 1];
     char undeleted[NAME_MAX + 1]; /* the intake has it, and it must not be sent again */
     struct rp_error failure;      /* why entries wait; empty when none has to */

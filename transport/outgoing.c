@@ -100,18 +100,21 @@ int rp_outgoing_check(struct rp_entry *entry, const struct rp_buffer *homes,
 int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, const char *path,
                         const struct rp_buffer *homes, struct rp_error *error)
 {
-    struct rp_buffer event = {0}, comments = {0}, all_homes = {.failed = homes->failed};
-    rp_buffer_append(&all_homes, homes->data, homes->size);
-    int result = rp_late_events_list(path, entry->event, &event, &comments, error);
+    struct rp_buffer event = {0}, comments = {0}, *all_homes = &outgoing->homes;
+    outgoing->stored_pprof = entry->pprof;
+    all_homes->failed = homes->failed;
+    rp_buffer_append(all_homes, homes->data, homes->size);
+    int result =
+        rp_late_events_list(path, entry->event, outgoing->late_index, &event, &comments, error);
     if (result == 0) {
         if (comments.size > 0 || !is_checked(entry, homes))
-            result = rewrite_pprof(entry->pprof, &comments, &all_homes, &outgoing->pprof);
+            result = rewrite_pprof(entry->pprof, &comments, all_homes, &outgoing->pprof);
         result = RP_MIN(result, 0);
-        rp_homes_hide_in_text(&all_homes, event.size ? bytes_of(&event) : entry->event,
+        rp_homes_hide_in_text(all_homes, event.size ? bytes_of(&event) : entry->event,
                               &outgoing->event);
         if (result == -EFBIG)
             result = rp_fail(error, -EBADMSG, "its profile is too large once inflated");
-        else if (result != 0 || all_homes.failed || outgoing->event.failed)
+        else if (result != 0 || all_homes->failed || outgoing->event.failed)
             result = rp_fail(error, -ENOMEM, "out of memory");
     }
     if (result == 0) {
@@ -120,7 +123,36 @@ int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, co
     }
     rp_buffer_free(&event);
     rp_buffer_free(&comments);
-    rp_buffer_free(&all_homes);
+    return result;
+}
+
+int rp_outgoing_split(struct rp_outgoing *outgoing, const struct rp_protocol_ops *protocol,
+                      size_t old_count, rp_buffers *parts, struct rp_error *error)
+{
+    if (outgoing->pprof.size == 0)
+        return protocol->split(outgoing->stored_pprof, old_count, parts, error);
+    /*
+     * The homes that the profile itself shows go first, since splitting masks the numbers in
+     * labels, after which a home may not be recognized. 0.1.0 made its parts with them all in
+     * place.
+     */
+    struct rp_buffer none = {0}, own_homes = {0}, whole = {0};
+    int hidden =
+        old_count > 0 ? 0 : rewrite_pprof(outgoing->stored_pprof, &none, &own_homes, &whole);
+    int result = hidden < 0 ? 0
+                            : protocol->split(hidden ? bytes_of(&whole) : outgoing->stored_pprof,
+                                              old_count, parts, error);
+    for (size_t i = 0; result == 0 && hidden >= 0 && i < parts->count; i++) {
+        struct rp_buffer part = {0};
+        hidden = rewrite_pprof(bytes_of(&parts->items[i]), &none, &outgoing->homes, &part);
+        rp_buffer_free(hidden > 0 ? &parts->items[i] : &part);
+        if (hidden > 0)
+            parts->items[i] = part;
+    }
+    if (hidden < 0 || own_homes.failed || outgoing->homes.failed)
+        result = rp_fail(error, -ENOMEM, "out of memory");
+    rp_buffer_free(&own_homes);
+    rp_buffer_free(&whole);
     return result;
 }
 
@@ -128,4 +160,5 @@ void rp_outgoing_free(struct rp_outgoing *outgoing)
 {
     rp_buffer_free(&outgoing->event);
     rp_buffer_free(&outgoing->pprof);
+    rp_buffer_free(&outgoing->homes);
 }

@@ -6,18 +6,31 @@
 #ifndef RP_TRANSPORT_OUTGOING_H
 #define RP_TRANSPORT_OUTGOING_H
 
+#include <jansson.h>
+
 #include "spool/format/entry.h"
+#include "transport/protocol.h"
 
 struct rp_outgoing {
-    struct rp_buffer event, pprof;
+    json_t **late_index; /* the caller's to set, for rp_late_events_list; may be NULL */
+    struct rp_bytes stored_pprof;
+    struct rp_buffer event, pprof, homes;
 };
 
 /*
- * Points `entry` into the zeroed `outgoing`; free that whatever the result. `path` is the entry's
- * file, and `homes` is from rp_homes_find.
+ * Points `entry` into `outgoing`, zeroed otherwise; free that whatever the result. `path` is the
+ * entry's file, and `homes` is from rp_homes_find.
  */
 int rp_outgoing_prepare(struct rp_outgoing *outgoing, struct rp_entry *entry, const char *path,
                         const struct rp_buffer *homes, struct rp_error *error);
+
+/*
+ * The prepared profile in the protocol's parts. Where they end depends on the stored profile alone,
+ * so that an upload can be resumed by a process that hides other homes.
+ */
+int rp_outgoing_split(struct rp_outgoing *outgoing, const struct rp_protocol_ops *protocol,
+                      size_t old_count, rp_buffers *parts, struct rp_error *error);
+
 void rp_outgoing_free(struct rp_outgoing *outgoing);
 
 /*

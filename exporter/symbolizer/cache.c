@@ -91,4 +91,5 @@ void rp_symbolizer_cache_free(struct rp_symbolizer_cache *cache)
     while (cache->entries.count > 0)
         remove_entry(cache, cache->entries.count - 1);
     free(cache->entries.items);
+    memset(&cache->entries, 0, sizeof cache->entries);
 }

@@ -31,6 +31,7 @@ struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
 /* Ends a window: closes the symbolizers unused for longest, until the rest are within the bound. */
 void rp_symbolizer_cache_trim(struct rp_symbolizer_cache *cache);
 
+/* Leaves it empty, and fit for use. */
 void rp_symbolizer_cache_free(struct rp_symbolizer_cache *cache);
 
 #endif

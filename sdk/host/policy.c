@@ -33,6 +33,15 @@ static bool is_picked(const struct rp_policy_inputs *inputs, float rate)
     return !is_rum_app(inputs) && rp_sampling_picks(inputs->install_seed, rate);
 }
 
+static uint32_t find_overridden_flags(const struct rp_policy_inputs *inputs)
+{
+    uint32_t bits = 0;
+    for (enum rp_flag which = 0; which < RP_FLAG_COUNT; which++)
+        if (rp_flag_decide(inputs->layers, which).layer > RP_LAYER_REMOTE)
+            bits |= 1U << which;
+    return bits;
+}
+
 static const char *why_switched_off(enum rp_layer layer)
 {
     switch (layer) {
@@ -164,6 +173,8 @@ struct rp_plan rp_policy_decide(const struct rp_policy_inputs *inputs, const str
         .records_cpu_time = rollout.records_cpu_time,
         .cohort = rp_cohort_name(rollout.cohort),
         .flags_version = inputs->layers[RP_LAYER_REMOTE].version,
+        .overridden_flags = find_overridden_flags(inputs),
+        .session_rate = inputs->session_rate,
         .notes_number = inputs->notes_number,
         .period_ns = RP_SECOND / (int64_t)flag(inputs, RP_FLAG_SAMPLING_HZ),
         .window_ns = (int64_t)(flag(inputs, RP_FLAG_WINDOW_SECONDS) * 1e9 + 0.5),
@@ -189,6 +200,8 @@ bool rp_policy_differs(const struct rp_plan *plan, const struct rp_plan *before)
            plan->pauses_uploads != before->pauses_uploads || plan->is_picked != before->is_picked ||
            plan->is_provisional != before->is_provisional || plan->expiry_ns != before->expiry_ns ||
            plan->session_number != before->session_number ||
+           plan->overridden_flags != before->overridden_flags ||
+           plan->session_rate != before->session_rate ||
            strcmp(plan->session_id, before->session_id) != 0 ||
            strcmp(plan->application_id, before->application_id) != 0;
 }

@@ -8,7 +8,7 @@
 
 #include "base/random.h"
 #include "base/worker.h"
-#include "service/remote/gate.h"
+#include "service/remote/held_uploads.h"
 #include "service/remote/remote_state.h"
 #include "spool/upload_permission.h"
 #include "transport/fetch.h"
@@ -146,7 +146,7 @@ static void *run(void *argument)
         pthread_mutex_unlock(&poller->worker.lock);
         enum outcome outcome = poll_once(poller);
         bool is_urgent = outcome == FAILED && retry_ns < poller->source.interval_ns &&
-                         rp_gate_read_flags(poller->spool, true).state == RP_SOURCE_UNKNOWN;
+                         rp_held_uploads_read_flags(poller->spool, true).state == RP_SOURCE_UNKNOWN;
         pthread_mutex_lock(&poller->worker.lock);
         if (poller->halting)
             break;

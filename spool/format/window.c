@@ -189,6 +189,7 @@ static bool apply_record(struct rp_window *window, uint64_t type, union rp_recor
     case RP_RECORD_note:
         return rp_array_push(&window->notes, r->note.text);
     case RP_RECORD_session:
+        r->session.overridden_flags |= window->session.overridden_flags;
         window->session = r->session;
         return true;
     case RP_RECORD_module:
@@ -267,7 +268,7 @@ int rp_window_parse(struct rp_window *window, const char *name, struct rp_error 
     if (result != 0)
         return result;
     window->begin = cursor.record.begin;
-    window->session = (struct rp_session_record){"", ""};
+    window->session = (struct rp_session_record){.application_id = "", .session_id = ""};
     cursor.end = find_last_checkpoint(cursor, window);
     while (step(&cursor, false) == STEP_RECORD)
         if (!apply_record(window, cursor.type, &cursor.record))

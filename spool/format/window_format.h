@@ -19,7 +19,7 @@
     X(1, begin, "nnnnnnsssss")                                                                     \
     X(2, tag, "s")                                                                                 \
     X(3, note, "s")                                                                                \
-    X(4, session, "ss")                                                                            \
+    X(4, session, "ssnnn")                                                                         \
     X(5, module, "nnnnssnn")                                                                       \
     X(6, frame, "nnnnn")                                                                           \
     X(7, thread, "nnns")                                                                           \

@@ -74,6 +74,10 @@ struct rp_note_record {
 struct rp_session_record {
     const char *application_id;
     const char *session_id;
+    /* What a service needs to apply a remote document that the process did not have. */
+    uint64_t has_sampling;     /* 0 under a document, and from 0.1.0 */
+    uint64_t overridden_flags; /* a bit for each flag that outranks it; these add up */
+    uint64_t session_rate;     /* the bits of a float, in percent */
 };
 
 /* A loaded file. Its id is its place among the module records. The first is the executable. */

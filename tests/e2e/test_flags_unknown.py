@@ -9,7 +9,8 @@ import pytest
 
 from support import outbox, sdk
 from support.intake import RESET, STALL, Intake
-from support.remote import CPU_TIME, ENABLED, HZ, ROLLOUT, FlagServer, answer, keygen, sign
+from support.remote import (CPU_TIME, ENABLED, HZ, ROLLOUT, FlagServer, answer, keygen, sign,
+                            sign_with_openssl)
 from support.sandbox import Sandbox, wait_until
 from support.sdk import CONTINUOUS, IDLE, PENDING, App
 from support.service import files, record, serve_once, spool_losses, start_service, status
@@ -116,6 +117,56 @@ def test_an_apps_first_second_does_not_outrun_a_healthy_server(sandbox, server, 
     assert intake.requests == [] and spool_losses(sandbox)[DISCARDED] >= 2
 
 
+def add_entry(sandbox, *tags):
+    return outbox.add_entry(sandbox, tags=["service:shop", *tags],
+                            sampling={"overridden_flags": 0, "session_rate": 100})
+
+
+def test_a_wrong_value_neither_deletes_a_profile_nor_holds_up_the_others(sandbox, server, intake):
+    rules = [{"match": {"env": "off"}, ENABLED: False}]
+    server.document = sign_with_openssl(
+        sandbox, plistlib.dumps({"version": 5, "rules": rules, RATE: "1OO"}))
+    waits, _, *sent = [add_entry(sandbox, tag) for tag in (
+        "env:on", "env:off", "operation:launch", "profiling_flags_version:4")]
+    result = serve_once(sandbox, intake.url, *server.options)
+    assert result.returncode == 1 and f"since {RATE} there is wrong" in result.stderr
+    assert [request.key for request in intake.requests] == sent
+    assert "held until" not in text(sandbox)
+    server.document = sign(sandbox, {"version": 6, RATE: 100})
+    assert serve_once(sandbox, intake.url, *server.options).returncode == 0
+    assert intake.requests[-1].key == waits and spool_losses(sandbox) == {DISCARDED: 1}
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_only_a_kill_switch_deletes_what_outranks_a_rate(sandbox, server, intake, is_enabled):
+    outbox.add_entry(sandbox, tags=["service:older", "profiling_cohort:cpu"])
+    App(sandbox, env={"RUMPROF_SERVICE": "ordinary"}).enable().work().exit()
+    App(sandbox, env={"RUMPROF_SERVICE": "opted"}).enable().do("flag", RATE, "100").work().exit()
+    sandbox.write_defaults("set", {RATE: 100})
+    App(sandbox, env={"RUMPROF_SERVICE": "set"}).enable().work().exit()
+    server.document = sign(sandbox, {ENABLED: is_enabled, RATE: 0})
+    assert serve_once(sandbox, intake.url, *server.options).returncode == 0
+    assert {each.tags["service"] for each in intake.requests} == (
+        {"older", "opted", "set"} if is_enabled else set())
+
+
+def test_held_sessions_are_those_that_the_app_picks_under_the_document(sandbox, server):
+    sessions = [f"abcdef01-0000-4000-8000-{number:012x}" for number in range(1, 41)]
+
+    def upload_all():
+        app = App(sandbox).session(sessions[0], 33.3).enable(continuous_sample_rate=100)
+        for session in sessions:
+            app.session(session, 33.3).flush()
+        app.exit()
+        with Intake() as intake:
+            assert serve_once(sandbox, intake.url, *server.options, env=sdk.TOKEN).returncode == 0
+        return {upload.event["session.id"] for upload in intake.requests}
+
+    server.document = sign(sandbox, {RATE: 50})
+    held = upload_all()
+    assert held and spool_losses(sandbox)[DISCARDED] and held == upload_all()
+
+
 def test_each_held_profile_is_judged_by_its_own_rules(sandbox, server, intake):
     rules = {"off": {ENABLED: False}, "none": {RATE: 0}, "wall": {CPU_TIME: False},
              "control": {ROLLOUT: 0}, "launch": {"profiling_app_launch_sample_rate": 0}}
@@ -126,7 +177,7 @@ def test_each_held_profile_is_judged_by_its_own_rules(sandbox, server, intake):
             ["env:none", "operation:custom"], ["env:off", "profiling_flags_version:1"]]
     gone = [["env:off"], ["env:none"], ["env:wall", cpu], ["env:control", cpu],
             ["env:launch", "operation:launch"]]
-    keys = [outbox.add_entry(sandbox, tags=["service:shop", *tags]) for tags in gone + kept]
+    keys = [add_entry(sandbox, *tags) for tags in gone + kept]
     assert serve_once(sandbox, intake.url, *server.options).returncode == 0
     assert [request.key for request in intake.requests] == keys[len(gone):]
     assert spool_losses(sandbox) == {DISCARDED: len(gone)}

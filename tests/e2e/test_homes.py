@@ -135,3 +135,36 @@ def test_every_usual_form_of_a_path(sandbox, way):
     (request,) = intake.requests
     assert [sample.frames[0].name for sample in request.profile.samples] == list(NAMES.values())
     assert request.tags["in"] == "~"
+
+
+@pytest.mark.parametrize("begun_by", ["0.1.0", "a service with another home"])
+def test_hiding_a_home_does_not_move_the_parts_of_a_resumed_upload(sandbox, begun_by):
+    # With the home in each name, 125 samples fill a part. Without it, 250 do.
+    home = "/data/" + "/".join(["alice" * 40] * 15)
+    message = pprof.message_class().FromString(gzip.decompress(make_profile(500)))
+    for number, function in enumerate(message.function):
+        message.string_table[function.name] = f"{home}/{number:06000}".encode()
+    add_entry(sandbox, gzip.compress(message.SerializeToString()))
+    with Intake(200, 200, then=401) as first, Intake() as second:
+        if begun_by == "0.1.0":
+            (entry,) = files(sandbox, "outbox/*")
+            entry.rename(entry.with_suffix(".sent-2.entry"))
+        else:
+            drain(sandbox, first.url, "--protocol", "pyroscope", status=1)
+        drain(sandbox, second.url, "--protocol", "pyroscope", env={"HOME": home})
+    parts = [pprof.parse(request.body) for request in first.requests[:2] + second.requests]
+    assert sorted(int(sample.frames[0].name[-6:]) for part in parts if part.types == ["wall"]
+                  for sample in part.samples) == list(range(250 * (begun_by == "0.1.0"), 500))
+    assert not any(b"alice" in everything_in(request) for request in second.requests)
+
+
+def test_a_run_asks_for_debug_files_only_with_consent(sandbox):
+    asked = []
+    for consent in sdk.PENDING, sdk.GRANTED:
+        sdk.App(sandbox).enable(consent).flush().exit()
+        with Intake(then=404) as server:
+            sandbox.rumprof("run", "--spool", sandbox.spool, "--debuginfod", "-o", "out.pprof",
+                            "sleep", "0.1", env={"DEBUGINFOD_URLS": server.url,
+                                                 "DEBUGINFOD_CACHE_PATH": sandbox.folder / "cache"})
+        asked.append(bool(server.requests))
+    assert asked == [False, True]

@@ -1,5 +1,6 @@
 """A RUM event reaches every unsent profile that it overlaps, and is never lost in silence."""
 
+import fcntl
 import time
 
 import pytest
@@ -122,3 +123,31 @@ def test_events_of_a_session_that_is_not_picked_are_no_loss(sandbox):
     report_every_kind(app.do("conditions", BACKGROUND)).session(PICKED).do("conditions", 0)
     app.work().exit()
     assert (listed(deliver(sandbox)), lost(sandbox)) == ([[]], 0)
+
+
+def test_a_hang_that_is_reported_days_later_is_listed(sandbox):
+    app = App(sandbox).session(PICKED).enable()
+    hang_across_windows(app)
+    hang_across_windows(app).do("conditions", BACKGROUND).flush()
+    app.do("hang", "last", time.time_ns(), 5).exit()
+    for file in files(sandbox, "late-events/*"):
+        file.rename(file.with_name(f"{int(file.name[:19]) + 3 * 86400 * 10**9}{file.name[19:]}"))
+    assert listed(deliver(sandbox)) == [*LISTED[:4], *LISTED[:4], ["last"]]
+
+
+def blocked_app_with_a_hang(sandbox):
+    app = App(sandbox).do("conditions", BACKGROUND).session(PICKED)
+    return app.enable(continuous_sample_rate=50).do("hang", "frozen", time.time_ns(), 5).flush()
+
+
+def test_a_loss_under_a_blocker_outlives_a_kill(sandbox):
+    blocked_app_with_a_hang(sandbox).session(ALSO_PICKED).flush().flush().crash()
+    assert lost(sandbox) == 1
+
+
+def test_an_exit_does_not_wait_for_ever_for_a_locked_ledger(sandbox):
+    app = blocked_app_with_a_hang(sandbox)
+    with open(sandbox.spool / "ledger", "a") as ledger:
+        fcntl.flock(ledger, fcntl.LOCK_EX)
+        app.exit()
+    assert lost(sandbox) == 0

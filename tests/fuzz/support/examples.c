@@ -16,8 +16,8 @@ static void write_context(struct rp_window_writer *writer)
     rp_window_write(writer, tag, "service:shop");
     rp_window_write(writer, tag, "env:test");
     rp_window_write(writer, note, "No timers.");
-    rp_window_write(writer, session, "0b0e7a3c-6f0d-4a51-9d0c-2f4f3c1b7e11",
-                    "c5b3c4ab-fa4a-4de9-8199-a522131ec48a");
+    rp_window_write(writer, session, .application_id = "0b0e7a3c-6f0d-4a51-9d0c-2f4f3c1b7e11",
+                    .session_id = "c5b3c4ab-fa4a-4de9-8199-a522131ec48a");
     rp_window_write(writer, view, 0, 0, "view-1", "Cart");
     rp_window_write(writer, view, 55 * RP_MS, 60 * RP_MS, "view-2", "Checkout");
     rp_window_write(writer, event, RP_EVENT_HANG, "hang-1", "", EPOCH_NS, RP_MS, 1);

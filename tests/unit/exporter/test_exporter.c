@@ -37,7 +37,7 @@ static struct rp_window make_window(struct shape shape)
                                                      "my app", "", "paused", ""});
     rp_window_write(&writer, tag, "service:shop\xff");
     rp_window_write(&writer, note, "No timers.");
-    rp_window_write(&writer, session, "", SESSION);
+    rp_window_write(&writer, session, .application_id = "", .session_id = SESSION);
     rp_window_write(&writer, module, 0x501000, 0x601000, 0x1000, 0x500000, "/gone/app", "abcd", 0,
                     0);
     rp_window_write(&writer, thread, 77, 0, 0, "ui");

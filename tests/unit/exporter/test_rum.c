@@ -34,7 +34,7 @@ static int begin(void **state)
     (void)state;
     window.begin = (struct rp_begin_record){
         5 * RP_SECOND, 10 * RP_MS, 60 * RP_SECOND, 1, 1, 0, "R", "app", "", "", ""};
-    window.session = (struct rp_session_record){"", ""};
+    window.session = (struct rp_session_record){.application_id = "", .session_id = ""};
     window.duration_ns = RP_SECOND;
     window.seal = RP_SEAL_LAST;
     ADD(frames, rp_frame_record, .address = 1);

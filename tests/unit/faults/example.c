@@ -51,8 +51,8 @@ static void write_records(struct rp_window_writer *writer, struct example exampl
 {
     rp_window_write(writer, tag, "service:shop");
     rp_window_write(writer, note, "No timers.");
-    rp_window_write(writer, session, "0b0e7a3c-6f0d-4a51-9d0c-2f4f3c1b7e11",
-                    "c5b3c4ab-fa4a-4de9-8199-a522131ec48a");
+    rp_window_write(writer, session, .application_id = "0b0e7a3c-6f0d-4a51-9d0c-2f4f3c1b7e11",
+                    .session_id = "c5b3c4ab-fa4a-4de9-8199-a522131ec48a");
     uint64_t address = example.has_names ? write_named_module(writer) : BIAS;
     if (!example.has_names)
         rp_window_write(writer, module, BIAS, BIAS + 0x10000, 0, BIAS, "/gone/app", "ab", 0, 0);

@@ -9,7 +9,7 @@
 #include "exporter/comments.h"
 #include "sdk/service/in_app.h"
 #include "sdk/service/remote_options.h"
-#include "service/remote/gate.h"
+#include "service/remote/held_uploads.h"
 #include "spool/format/ledger.h"
 #include "spool/spool.h"
 #include "tools/cli/commands.h"
@@ -174,7 +174,7 @@ static int start_service(struct rp_run *run, struct rp_error *error)
         .logger = run->logger,
     };
     int result = rp_service_start(&options, &run->service, error);
-    if (result == 0 && rp_gate_read_flags(options.spool, true).state != RP_SOURCE_READ)
+    if (result == 0 && rp_held_uploads_read_flags(options.spool, true).state != RP_SOURCE_READ)
         rp_service_await_flags(run->service, rp_monotonic_ns() + FLAGS_TIMEOUT_NS);
     return result;
 }

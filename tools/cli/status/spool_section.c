@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/encoding/rfc3339.h"
-#include "service/remote/gate.h"
+#include "service/remote/held_uploads.h"
 #include "service/remote/remote_state.h"
 #include "spool/consent.h"
 #include "spool/contents.h"
@@ -107,11 +107,12 @@ static const char *advise_on_remote(const struct rp_source_reading *flags)
     if (flags->state != RP_SOURCE_UNKNOWN)
         return NULL;
     if (flags->layer.version != 0)
-        return "a wrong value is taken as off, and " RP_GATE_HOLDS ": publish a corrected document";
+        return "a wrong value is taken as off: publish a corrected document";
     if (flags->layer.is_unknown[RP_FLAG_ENABLED])
         return RP_REMOTE_PLIST " is damaged and has no good copy, so profiling stays off: let a "
                                "service with --flags-url fetch it again, or delete it";
-    return "no document has been verified yet, and " RP_GATE_HOLDS ": make the source serve one, "
+    return "no document has been verified yet, and " RP_HELD_UPLOADS_MESSAGE
+           ": make the source serve one, "
            "or run the service without --flags-url";
 }
 
@@ -125,7 +126,7 @@ static void add_remote(json_t *status, const char *spool)
     char path[PATH_MAX];
     /* A service that is running shows by itself whether it has a URL. */
     struct rp_source_reading flags =
-        rp_gate_read_flags(spool, state.url[0] && !rp_service_lock_is_held(spool));
+        rp_held_uploads_read_flags(spool, state.url[0] && !rp_service_lock_is_held(spool));
     struct stat file = {0};
     rp_spool_join(path, spool, RP_REMOTE_PLIST);
     if (flags.state == RP_SOURCE_LAST_GOOD)
