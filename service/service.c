@@ -256,6 +256,10 @@ static void drain(struct rp_service *service, int64_t deadline_ns)
         rp_outbox_count_waiting(service->spool) > 0)
         rp_poller_catch_up(service->poller, deadline_ns);
     rp_uploader_drain(uploader, deadline_ns);
+    if (atomic_exchange(&service->held.has_deferred, false)) {
+        rp_poller_catch_up(service->poller, deadline_ns);
+        rp_uploader_drain(uploader, deadline_ns);
+    }
 }
 
 int rp_service_flush(struct rp_service *service, int64_t deadline_ns)

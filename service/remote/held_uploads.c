@@ -162,6 +162,7 @@ static int defer(struct rp_held_uploads *held, enum rp_flag objection)
                "publish a corrected document",
                rp_flag_table[objection].key);
     held->has_logged_deferral = true;
+    held->has_deferred = true;
     return RP_ADMISSION_DEFERRED;
 }
 

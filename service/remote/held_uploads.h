@@ -16,7 +16,8 @@ struct rp_held_uploads {
     const char *spool;
     struct rp_logger logger;
     bool has_url;
-    void *pin; /* tells the spool's other services of that URL */
+    void *pin;                 /* tells the spool's other services of that URL */
+    _Atomic bool has_deferred; /* an entry waits for a corrected document; its reader clears it */
 
     /* The uploader's thread's own. */
     struct rp_counts unstored;

@@ -4,6 +4,7 @@ import errno
 import json
 import plistlib
 import threading
+import time
 
 import pytest
 
@@ -133,6 +134,7 @@ def test_a_wrong_value_neither_deletes_a_profile_nor_holds_up_the_others(sandbox
     assert [request.key for request in intake.requests] == sent
     assert "held until" not in text(sandbox)
     server.document = sign(sandbox, {"version": 6, RATE: 100})
+    server.then = lambda request: time.sleep(0.2) or server.serve(request)  # slower than a pass
     assert serve_once(sandbox, intake.url, *server.options).returncode == 0
     assert intake.requests[-1].key == waits and spool_losses(sandbox) == {DISCARDED: 1}
 
