@@ -61,3 +61,9 @@ bool rp_os_may_write_here(void)
 {
     return true;
 }
+
+void rp_os_wait(_Atomic uint32_t *word, uint32_t value, int64_t timeout_ns)
+{
+    if (*word == value)
+        world.now_ns += timeout_ns;
+}
