@@ -21,11 +21,17 @@ from sink import Sink
 KEY_OFFSET, DIGEST_SIZE = 20, 32
 
 
+def home_of(bench: Bench) -> str:
+    """A service with another home than the app's would search each profile for it."""
+    return str(bench.scratch / "home")
+
+
 def record_entry(bench: Bench) -> bytes:
     """The entry of a real window: two busy threads inside SQLite."""
     spool = pathlib.Path(tempfile.mkdtemp(dir=bench.scratch))
     with Run(bench, BARE, [bench.build / "rumprof", "run", "--cpu-time", "--spool", spool, "--",
-                           bench.program("varied"), 2, bench.scaled(2000, least=100)]) as run:
+                           bench.program("varied"), 2, bench.scaled(2000, least=100)],
+             HOME=home_of(bench)) as run:
         run.finish()
     return next(spool.glob("outbox/*.entry")).read_bytes()
 
@@ -47,7 +53,7 @@ def make_backlog(bench: Bench, entry: bytes, count: int) -> pathlib.Path:
 
 def start_service(bench: Bench, spool: pathlib.Path, url: str) -> Run:
     return Run(bench, BARE, [bench.build / "rumprof", "service", "--spool", spool,
-                             "--spool-size", "4G", "--endpoint", url])
+                             "--spool-size", "4G", "--endpoint", url], HOME=home_of(bench))
 
 
 def status_sum(run: Run, pattern: str, field: str) -> int:

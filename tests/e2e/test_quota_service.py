@@ -1,6 +1,7 @@
 """Datadog's quota service is asked once for each RUM session, and only a refusal stops uploads."""
 
 import json
+import time
 import urllib.parse
 
 from support import remote, sdk
@@ -71,6 +72,15 @@ def test_only_a_clear_refusal_stops_a_session(sandbox):
     with Intake() as intake, QuotaService(*admitting, *refusing) as quota:
         drain(sandbox, intake.url, *quota.options, env=sdk.TOKEN)
     assert quota.sessions == sessions and sessions_at(intake) == sessions[:len(admitting)]
+
+
+def test_todays_refusal_spares_the_backlog_of_an_outage(sandbox):
+    old, live = SESSIONS[:2]
+    add_entry(sandbox, session_id=old, start_ns=time.time_ns() - 5 * 3600 * 10**9)
+    add_entries(sandbox, [live])
+    with Intake() as intake, QuotaService(then=REFUSED) as quota:
+        drain(sandbox, intake.url, *quota.options, env=sdk.TOKEN)
+    assert quota.sessions == [live] and sessions_at(intake) == [old]
 
 
 def test_the_oldest_answers_make_room(sandbox):

@@ -20,7 +20,8 @@ MEMBERS = {
                "next_attempt",
     "losses": "spool hosts windows_not_read",
     "losses.spool": "dropped_over_size dropped_over_age set_aside_damaged set_aside_foreign "
-                    "set_aside_newer_version set_aside_refused discarded_by_flags",
+                    "set_aside_newer_version set_aside_refused discarded_by_flags "
+                    "dropped_by_quota_service",
     "counters": "aside_files_removed ledger_resets windows_exported windows_recovered "
                 "profiles_with_unopened_modules",
     "settings": "service defaults_file defaults_state defaults_fix tags flags",

@@ -12,6 +12,8 @@
 #define TIMEOUT_NS (2 * RP_SECOND)
 /* A silent service would otherwise cost that wait for each session of a backlog. */
 #define REST_NS (60 * RP_SECOND)
+/* No RUM session lasts longer. Today's quota says nothing of a backlog's older sessions. */
+#define LONGEST_SESSION_NS (RP_SECOND * 4 * 3600)
 #define MAX_ANSWER_SIZE (16 * RP_KIB)
 
 static int64_t timeout_of(const struct rp_destination *destination)
@@ -111,12 +113,13 @@ static enum rp_quota_answer ask(struct rp_quota_check *check, const char *sessio
     return RP_QUOTA_ADMITTED;
 }
 
-static enum rp_quota_answer find_answer(struct rp_quota_check *check, const char *session)
+static enum rp_quota_answer find_answer(struct rp_quota_check *check, const char *session,
+                                        bool is_over)
 {
     enum rp_quota_answer answer = rp_quota_answers_find(check->spool, session);
     if (answer != RP_QUOTA_REFUSED && strcmp(session, check->last_session) == 0)
         answer = check->last_answer;
-    if (answer != RP_QUOTA_UNKNOWN || rp_monotonic_ns() < check->rests_until_ns)
+    if (answer != RP_QUOTA_UNKNOWN || is_over || rp_monotonic_ns() < check->rests_until_ns)
         return answer;
     /* It is admitted until told otherwise, so no other service and no later one asks again. */
     answer = rp_quota_answers_store(check->spool, session, RP_QUOTA_ADMITTED);
@@ -140,6 +143,8 @@ bool rp_quota_check_admits(struct rp_quota_check *check, struct rp_bytes event)
     const char *text = json_string_value(json_object_get(root, "session_id"));
     char session[RP_UUID_SIZE];
     bool has_session = text && rp_uuid_parse(text, session);
+    bool is_over =
+        json_integer_value(json_object_get(root, "end_ns")) < rp_epoch_ns() - LONGEST_SESSION_NS;
     json_decref(root);
-    return !has_session || find_answer(check, session) != RP_QUOTA_REFUSED;
+    return !has_session || find_answer(check, session, is_over) != RP_QUOTA_REFUSED;
 }
