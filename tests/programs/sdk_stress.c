@@ -154,6 +154,9 @@ static void cycles(long count)
     printf("{");
     rumprof_set_session(uuids[0], uuids[0], 100);
     for (long i = 0; i < warm_up + count; i++) {
+        /* The first measurement leaves blocks in malloc's caches, which can grow the heap once. */
+        if (i == warm_up / 2)
+            print_holdings("warming up");
         if (i == warm_up)
             print_holdings("before");
         if (rumprof_enable(i % 4 ? RUMPROF_CONSENT_GRANTED : RUMPROF_CONSENT_PENDING, &options) !=
