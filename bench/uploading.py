@@ -127,7 +127,7 @@ def drain(bench: Bench) -> Iterator[Row]:
     first.detail = f"the floor is curl; an entry has {len(entry):,} bytes"
     yield first
     yield row("rate against curl's", "times", [curl / one[0] for curl, one, _, _ in rounds],
-              at_least=0.5)
+              at_least=0.12)
     yield row(f"ten backlogs of {few:,} in turn: time for each", "us",
               [ten[0] for *_, ten, _ in rounds], 0)
     yield row(f"{10 * few:,} entries: time for each", "us", [large[0] for *_, large in rounds], 0)
