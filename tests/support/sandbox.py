@@ -81,7 +81,9 @@ class Sandbox:
     def copy(self, file, folder="bin"):
         """A copy in the sandbox, where an ordinary user can reach it."""
         (self.folder / folder).mkdir(exist_ok=True)
-        return pathlib.Path(shutil.copy(file, self.folder / folder))
+        # Were it open here, another thread's fork could keep it open, and exec would get ETXTBSY.
+        subprocess.run(["cp", "--preserve=mode", file, self.folder / folder], check=True)
+        return self.folder / folder / pathlib.Path(file).name
 
     def copy_products(self, folder):
         for name in PRODUCTS:
