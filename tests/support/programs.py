@@ -10,6 +10,7 @@ import os
 import pathlib
 import re
 import subprocess
+import threading
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("TEST_BUILD", ROOT / "build"))
@@ -31,7 +32,7 @@ def build(source, *flags, name=None, compiler=None):
     program = BUILD / "programs" / digest.hexdigest()[:16] / (name or path.stem)
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        partial = program.with_name(f"{program.name}.{os.getpid()}")
+        partial = program.with_name(f"{program.name}.{threading.get_native_id()}")
         subprocess.run([*command, "-o", partial], check=True, cwd=SOURCES)
         partial.rename(program)
     return program
