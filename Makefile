@@ -30,11 +30,13 @@ COMMON_OBJECTS := $(call objects,base base/$(OS) spool spool/format flags sdk/se
 HOST_OBJECTS := $(call objects,sampler sampler/unwind sampler/unwind/$(ARCH) sampler/$(KERNEL) \
 	sampler/$(ARCH) sdk/host sdk/host/$(OS))
 PRELOAD_OBJECTS := $(call objects,sdk/preload)
+REMOTE_OBJECTS := $(call objects,sampler/linux/remote tools/observer) $(BUILD)/obj/sdk/stub/hello.o
 SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* transport transport/* service \
 	service/* sdk/service) $(GENERATED:.c=.o)
 TOOL_OBJECTS := $(call objects,$(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
 	send validate validate/* viewer))
-ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS)
+ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS) \
+	$(REMOTE_OBJECTS)
 
 LIBRARIES := $(addprefix $(BUILD)/,librumprof.so librumprof.a librumprof-preload.so \
 	librumprof-service.so librumprof-service.a)
@@ -99,7 +101,7 @@ $(BUILD)/%.a:
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/rumprof: $(TOOL_OBJECTS) $(BUILD)/librumprof-service.a
+$(BUILD)/rumprof: $(TOOL_OBJECTS) $(REMOTE_OBJECTS) $(BUILD)/librumprof-service.a $(BUILD)/librumprof.a
 	$(LINK) $^ $(TOOL_LIBS) -o $@
 
 $(BUILD)/signal-witness: $(call objects,tools/witness)

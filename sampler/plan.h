@@ -12,6 +12,8 @@
 #include "base/uuid.h"
 #include "spool/consent.h"
 
+struct rp_target;
+
 /* It and all that it points to must stay valid until the sampler has stopped. Nothing is NULL. */
 struct rp_sampler_config {
     const char *spool; /* absolute; it has been prepared */
@@ -25,6 +27,9 @@ struct rp_sampler_config {
     /* Those that are not empty go into every window. The sampler's thread may rewrite them. */
     const char *const *notes;
     size_t note_count;
+    /* Both are zero unless the observer is outside the process. The id is the process's own. */
+    struct rp_target *target;
+    uint32_t process_id;
 };
 
 enum rp_purpose { RP_PURPOSE_NONE, RP_PURPOSE_CONTINUOUS, RP_PURPOSE_LAUNCH, RP_PURPOSE_OPERATION };

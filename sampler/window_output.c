@@ -66,7 +66,7 @@ bool rp_window_output_prepare(struct rp_window_output *output, int64_t time_ns)
         .period_ns = (uint64_t)plan->period_ns,
         .length_ns = (uint64_t)plan->window_ns,
         .records_cpu_time = plan->records_cpu_time,
-        .process_id = rp_sys_process_id(),
+        .process_id = plan->config->target ? plan->config->process_id : rp_sys_process_id(),
         .sequence = output->history->sequence,
         .runtime_id = output->history->runtime_id,
         .process_name = plan->config->process_name,

@@ -27,6 +27,7 @@ struct rp_window_history {
     int64_t epoch_offset_ns;
     const char *gap_reason;
     struct rp_sealed_window last_sealed;
+    int64_t observer_cpu_ns; /* this process's share of an observer outside, so far */
     _Atomic uint64_t sealed_count, total_losses[RP_LOSS_COUNT];
     const char *_Atomic latest_note;
 };

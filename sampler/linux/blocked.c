@@ -2,34 +2,25 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-#include "base/sys.h"
-#include "sampler/linux/libc.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
-#include "sampler/linux/timer.h"
 
 #define ATTEMPTS 2
 #define RECENT_LOOKS 32
-
-static const char forbidden_note[] =
-    "The kernel does not let this process read its own threads' registers, as after a change of "
-    "user, so some waits have no stacks.";
-static const char io_uring_note[] =
-    "A thread waits in io_uring_enter, the one wait that a CPU timer can cut short. The program "
-    "must try again after EINTR, or when fewer operations have completed than it asked for.";
 
 static enum rp_task_state read_syscall_file(struct rp_observer *observer, struct rp_task *task,
                                             struct rp_registers *registers, long *call)
 {
     int fd = rp_task_open_file(observer, task);
-    if (fd == -EACCES || fd == -EPERM)
-        rp_recorder_note(observer->recorder, forbidden_note);
     enum rp_task_state state =
         fd < 0 ? RP_TASK_UNREADABLE : rp_procfs_read_registers(fd, registers, call);
-    if (*call == SYS_io_uring_enter && state == RP_TASK_BLOCKED)
-        rp_recorder_note(observer->recorder, io_uring_note);
+    task->uses_io_uring |= *call == SYS_io_uring_enter && state == RP_TASK_BLOCKED;
+    if (fd == -EACCES || fd == -EPERM || state == RP_TASK_FORBIDDEN) {
+        rp_recorder_note(observer->recorder, observer->target->ops->forbidden_note);
+        state = RP_TASK_UNREADABLE;
+    }
     if (task->syscall_file > observer->max_kept_file)
-        rp_task_close_file(task);
+        rp_task_close_files(task);
     return state;
 }
 
@@ -55,14 +46,8 @@ static void unwind(struct rp_observer *observer, const struct rp_registers *regi
     struct rp_stack_view stack = {.live = &observer->memory, .chunk = observer->chunk};
     rp_modules_begin_round(observer->unwinder.modules, observer->now_ns);
     rp_modules_set_moment(observer->unwinder.modules, observer->now_ns,
-                          rp_libc_loader_generation());
+                          observer->target->ops->loader_generation(observer));
     rp_unwind(&observer->unwinder, registers, &stack, &observer->trace);
-}
-
-/* A clock that moves between two readings is cheaper proof of running than /proc gives. */
-static bool is_on_cpu(const struct rp_task *task)
-{
-    return rp_thread_cpu_ns(task->keys[RP_BY_ID]) > task->thread.cpu_ns;
 }
 
 /* For a thread that is not on a CPU. Leaves a blocked one's stack in observer->trace. */
@@ -81,7 +66,7 @@ static enum rp_task_state look(struct rp_observer *observer, struct rp_task *tas
         observer->trace.labels_size =
             rp_labels_snapshot_of(task->thread.system_id, observer->trace.labels);
         /* The stack is good only if the thread has not run since its clock was read. */
-        int64_t cpu_ns = rp_thread_cpu_ns(task->keys[RP_BY_ID]);
+        int64_t cpu_ns = rp_task_cpu_ns(observer, task);
         if (cpu_ns == task->thread.cpu_ns)
             return RP_TASK_BLOCKED;
         if (cpu_ns < task->thread.cpu_ns)
@@ -117,9 +102,8 @@ static bool only_waited_since_last_look(struct rp_observer *observer, struct rp_
 static void miss_dead(struct rp_observer *observer, struct rp_task *task)
 {
     /* If its clock still answers, it is a main thread's zombie, or its id was reused. */
-    task->is_replaced = task->keys[RP_BY_ID] != (int)rp_sys_process_id() &&
-                        task->keys[RP_BY_TIMER] >= 0 &&
-                        rp_timer_health(task->keys[RP_BY_TIMER]) == RP_TIMER_ORPHANED;
+    task->is_replaced = task->keys[RP_BY_ID] != observer->target->process_id &&
+                        observer->target->ops->is_replaced(observer, task);
     rp_task_miss(observer, task);
 }
 
@@ -130,13 +114,15 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task)
         task->thread.state != RP_THREAD_UNOBSERVED)
         return;
     observer->has_run = true;
-    bool is_running = is_on_cpu(task);
+    const struct rp_target_ops *target = observer->target->ops;
+    bool is_running = target->is_on_cpu(observer, task);
     enum rp_task_state state = is_running ? RP_TASK_RUNNING : look(observer, task);
     if (state == RP_TASK_DEAD) {
         miss_dead(observer, task);
         return;
     }
-    bool is_blocked = state == RP_TASK_BLOCKED, is_queued = !is_running && state == RP_TASK_RUNNING;
+    bool is_blocked = state == RP_TASK_BLOCKED;
+    bool is_queued = !is_running && state == RP_TASK_RUNNING && target->is_queued(observer, task);
     bool only_waited = only_waited_since_last_look(observer, task, is_queued, is_blocked);
     bool is_in_a_wait = state == RP_TASK_ON_QUEUE || (only_waited && is_queued);
     task->looked_cpu_ns = task->thread.cpu_ns;

@@ -1,6 +1,6 @@
 /*
  * This is the Linux observer's state, and the functions that its files offer each other. They run
- * on the sampler's thread unless said otherwise. The loop sees only sampler/observer.h.
+ * on the observer's thread unless said otherwise. The loop sees only sampler/observer.h.
  */
 #ifndef RP_SAMPLER_LINUX_OBSERVER_STATE_H
 #define RP_SAMPLER_LINUX_OBSERVER_STATE_H
@@ -8,11 +8,11 @@
 #include "sampler/linux/events.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/release.h"
-#include "sampler/linux/task_table.h"
-#include "sampler/observer.h"
+#include "sampler/linux/target.h"
 #include "sampler/unwind/unwinder.h"
 
 #define RP_MAX_FIRST_CLOCKS 256
+#define RP_MAX_SOURCES 2
 
 struct rp_first_clock {
     int id;
@@ -35,10 +35,15 @@ struct rp_thread_scan {
 struct rp_observer {
     struct rp_recorder *recorder;
     const struct rp_plan *plan;
-    bool is_wrapped; /* the preload library reports threads and keeps our signal open */
+    struct rp_target *target;
+    const struct rp_source_ops *sources[RP_MAX_SOURCES]; /* the first so many are set */
+    size_t source_count;
+    bool is_wrapped; /* wrappers report threads and keep our signal open */
     int64_t now_ns;
-    int64_t period_ns; /* for timers, with the budget's stretch */
-    int own_id, own_folder, task_folder, max_kept_file;
+    int64_t host_end_ns; /* when a process outside ended, once that is known; else 0 */
+    int64_t period_ns;   /* for timers, with the budget's stretch */
+    int own_id;          /* 0 when the observer is outside */
+    int own_folder, task_folder, max_kept_file;
     size_t live_count;
     int64_t tasks_cpu_ns;       /* the sum of every task's latest reading, ended ones included */
     int64_t earlier_own_cpu_ns; /* of the sampler's threads before a pause */
@@ -58,8 +63,12 @@ struct rp_observer {
 
 /* tasks.c: a followed thread's life. */
 
-/* Its CPU time counts from cpu_ns on. NULL past the limit. */
-struct rp_task *rp_task_adopt(struct rp_observer *observer, struct rp_thread thread);
+/* Its CPU time counts from cpu_ns on. `id` is the one in /proc. NULL past the limit. */
+struct rp_task *rp_task_adopt(struct rp_observer *observer, int id, struct rp_thread thread);
+static inline int64_t rp_task_cpu_ns(struct rp_observer *observer, struct rp_task *task)
+{
+    return observer->target->ops->thread_cpu_ns(observer, task);
+}
 /* Reads its clock. False when it has ended, or its id now belongs to another thread. */
 bool rp_task_read_clock(struct rp_observer *observer, struct rp_task *task);
 void rp_task_set_clock(struct rp_observer *observer, struct rp_task *task, int64_t cpu_ns);
@@ -73,16 +82,29 @@ void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_on
 void rp_task_refresh_name(struct rp_observer *observer, struct rp_task *task);
 /* Returns its `syscall` file, or a negative errno value. */
 int rp_task_open_file(struct rp_observer *observer, struct rp_task *task);
-void rp_task_close_file(struct rp_task *task);
+void rp_task_close_files(struct rp_task *task);
 
-/* running.c: timers and their samples. */
+/* running.c: what every source of running stacks needs. */
 
-/* Takes in everything that the host's threads have queued. */
+/* Takes in everything that the sources hold. */
 void rp_running_drain(struct rp_observer *observer);
 /* After a reading of its clock: sees to it that a task that runs also gives samples. */
 void rp_running_observe(struct rp_observer *observer, struct rp_task *task);
-void rp_running_check_signal(struct rp_observer *observer);
-void rp_running_drop_timer(struct rp_observer *observer, struct rp_task *task);
+void rp_running_release(struct rp_observer *observer, struct rp_task *task);
+/* Records observer->trace as a sample of the task. */
+void rp_running_record(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                       int64_t weight_ns);
+/* Unwinds and records the handler's sample, whose stack and labels are at `bytes`. */
+void rp_running_take_sample(struct rp_observer *observer, struct rp_task *task,
+                            const struct rp_sample_event *sample, const uint8_t *bytes,
+                            int64_t weight_ns);
+/* `id` is the thread's in /proc. NULL, which is counted, past the limit. */
+struct rp_task *rp_running_take_birth(struct rp_observer *observer, int id,
+                                      const struct rp_life_event *birth);
+void rp_running_take_exit(struct rp_observer *observer, struct rp_task *task,
+                          const struct rp_life_event *exit);
+/* The task computes, and no source samples it. `note` is a constant that says why. */
+void rp_running_count_untimed(struct rp_observer *observer, struct rp_task *task, const char *note);
 
 /* blocked.c: one look at a thread whose clock has moved since it was last seen blocked. */
 void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task);
@@ -108,6 +130,6 @@ void rp_thread_scan_tick(struct rp_observer *observer);
 void rp_thread_scan_read_first_clocks(struct rp_thread_scan *scan);
 void rp_thread_scan_all(struct rp_observer *observer);
 /* The process's CPU time, without a walk over many threads. */
-int64_t rp_thread_scan_process_cpu_ns(const struct rp_observer *observer);
+int64_t rp_thread_scan_process_cpu_ns(struct rp_observer *observer);
 
 #endif

@@ -100,7 +100,9 @@ enum rp_task_state rp_procfs_read_registers(int syscall_file, struct rp_register
     *call = -1;
     long length = rp_sys_read_at(syscall_file, line, sizeof line - 1, 0);
     if (length <= 0)
-        return length == -ESRCH ? RP_TASK_DEAD : RP_TASK_UNREADABLE;
+        return length == -ESRCH   ? RP_TASK_DEAD
+               : length == -EPERM ? RP_TASK_FORBIDDEN
+                                  : RP_TASK_UNREADABLE;
     line[length] = '\0';
     if (line[0] >= '0' && line[0] <= '9')
         *call = (long)rp_procfs_number(&(const char *){line}, 10);

@@ -27,6 +27,7 @@ enum rp_task_state {
     RP_TASK_BLOCKED,
     RP_TASK_ON_QUEUE, /* on a CPU's queue, whether it has blocked or not */
     RP_TASK_UNREADABLE,
+    RP_TASK_FORBIDDEN, /* the reader may not trace it */
     RP_TASK_DEAD,
 };
 

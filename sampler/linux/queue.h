@@ -1,7 +1,8 @@
 /*
- * This queue carries events from the host's threads to the sampler's. Producers fill one half while
- * the sampler reads the other, and each half restarts at its beginning, so few pages are ever
- * touched. The producers' calls are safe in a signal handler and never wait.
+ * A queue carries events from the host's threads to the observer, in this process or another.
+ * Producers fill one half while the observer reads the other, and each half restarts at its
+ * beginning, so few pages are ever touched. This is the producers' side. Reserving and committing
+ * are safe in a signal handler, and never wait.
  */
 #ifndef RP_SAMPLER_LINUX_QUEUE_H
 #define RP_SAMPLER_LINUX_QUEUE_H
@@ -10,18 +11,40 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A process's queue grows by giving way to a larger one. */
+#define RP_MAX_QUEUES 3
+
+/* `head` holds these two bits, and below them how much of the current half is reserved. */
+#define RP_QUEUE_OPEN (UINT64_C(1) << 63)
+#define RP_QUEUE_SECOND_HALF (UINT64_C(1) << 62)
+#define RP_QUEUE_USED (RP_QUEUE_SECOND_HALF - 1)
+
 /* Starts every event. */
 struct rp_event {
     uint32_t size; /* the queue's */
     uint32_t kind;
 };
 
-/* Empties the queue and lets producers in. False when memory ran out. */
-bool rp_queue_open(void);
+/* What both sides write. */
+struct rp_queue_counters {
+    _Atomic uint64_t head, drops;
+    _Atomic uint64_t committed[2];
+};
 
-/* Turns producers away. The memory stays mapped, since a handler may still be writing. */
-void rp_queue_close(void);
+/* Where a queue lies in the caller's address space. */
+struct rp_queue {
+    struct rp_queue_counters *counters;
+    char *bytes;
+    size_t half_size;
+};
 
+/*
+ * Sends this process's events there from now on. One thread at a time may call it, and all but the
+ * first call are signal-safe. False when memory ran out, or past RP_MAX_QUEUES.
+ */
+bool rp_queue_add(struct rp_queue queue);
+/* The one that was added last in this very process, or NULL. */
+const struct rp_queue *rp_queue_current(void);
 /* In a forked child, for a kernel that wipes no pages at fork. */
 void rp_queue_forget_parent(void);
 
@@ -29,16 +52,5 @@ void rp_queue_forget_parent(void);
 void *rp_queue_reserve(size_t size);
 /* `size` may be less than was reserved. */
 void rp_queue_commit(struct rp_event *event, size_t size);
-
-/* Stops new events from joining those that rp_queue_visit will give. */
-void rp_queue_cut(void);
-/* Visits the events before the cut, in order. False, and none, while one is still being written. */
-bool rp_queue_visit(void (*visit)(void *context, const struct rp_event *event), void *context);
-
-/* Since the last call. */
-uint64_t rp_queue_take_drops(void);
-
-/* Gives back the pages that a burst touched. */
-void rp_queue_trim(void);
 
 #endif

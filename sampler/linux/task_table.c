@@ -33,7 +33,8 @@ struct rp_task *rp_task_table_add(struct rp_task_table *table, int id)
         &table->tasks[table->first_free ? table->first_free - 1u : table->used++];
     table->first_free = task->chain[RP_BY_ID];
     table->count++;
-    *task = (struct rp_task){.keys = {-1, -1}, .syscall_file = -1, .blocked_cpu_ns = -1};
+    *task = (struct rp_task){
+        .keys = {-1, -1, -1}, .syscall_file = -1, .schedstat.file = -1, .blocked_cpu_ns = -1};
     set_key(table, task, RP_BY_ID, id);
     rp_task_table_set_phase(table, task, RP_TASK_ACTIVE);
     return task;
@@ -41,8 +42,8 @@ struct rp_task *rp_task_table_add(struct rp_task_table *table, int id)
 
 void rp_task_table_remove(struct rp_task_table *table, struct rp_task *task)
 {
-    set_key(table, task, RP_BY_ID, -1);
-    set_key(table, task, RP_BY_TIMER, -1);
+    for (enum rp_task_key key = 0; key < RP_KEY_COUNT; key++)
+        set_key(table, task, key, -1);
     rp_task_table_set_phase(table, task, RP_TASK_FREE);
     task->chain[RP_BY_ID] = table->first_free;
     table->first_free = link_to(table, task);
@@ -53,6 +54,14 @@ struct rp_task *rp_task_table_find(struct rp_task_table *table, enum rp_task_key
 {
     uint16_t link = *find_link(table, key, value);
     return link ? &table->tasks[link - 1] : NULL;
+}
+
+void rp_task_table_set_host_id(struct rp_task_table *table, struct rp_task *task, int id)
+{
+    struct rp_task *earlier = rp_task_table_find(table, RP_BY_HOST_ID, id);
+    if (earlier)
+        set_key(table, earlier, RP_BY_HOST_ID, -1);
+    set_key(table, task, RP_BY_HOST_ID, id);
 }
 
 void rp_task_table_set_timer(struct rp_task_table *table, struct rp_task *task, int timer)

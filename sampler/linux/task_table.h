@@ -18,7 +18,8 @@ enum rp_task_phase {
     RP_TASK_EXITED,  /* recorded as ended, though the kernel may still list it */
 };
 
-enum rp_task_key { RP_BY_ID, RP_BY_TIMER, RP_KEY_COUNT };
+/* The first is the id in /proc, and the last the one in the host's own pid namespace. */
+enum rp_task_key { RP_BY_ID, RP_BY_TIMER, RP_BY_HOST_ID, RP_KEY_COUNT };
 
 /* What has been seen of a thread's signal mask. */
 struct rp_mask_evidence {
@@ -29,12 +30,25 @@ struct rp_mask_evidence {
     bool has_masked_waits, has_wait_mask, blocks_between_waits;
 };
 
+/* A thread's `schedstat` file, which is its clock to an observer outside. */
+struct rp_task_schedstat {
+    int file;                  /* negative unless it is kept open */
+    int64_t cpu_ns, queued_ns; /* as last read */
+    int64_t looked_queued_ns;  /* the second, at the last look */
+    uint64_t arrivals;         /* on a CPU */
+    bool has_just_arrived;     /* and the kernel has not yet counted its time since then */
+};
+
+struct rp_perf_ring;
+
 struct rp_task {
     struct rp_thread thread;
     int keys[RP_KEY_COUNT]; /* the timer is negative when there is none */
     int syscall_file;       /* negative unless it is kept open */
     enum rp_task_phase phase;
     struct rp_mask_evidence mask;
+    struct rp_task_schedstat schedstat;
+    struct rp_perf_ring *perf; /* NULL unless perf samples it */
     uint64_t bounds;
     int64_t period_ns, weight_since_armed_ns;
     int64_t blocked_cpu_ns;  /* its clock when its blocked stack was read; else negative */
@@ -55,6 +69,9 @@ struct rp_task {
     bool is_announced; /* it reported its own birth */
     bool was_blocking; /* our signal, at the last check */
     bool is_counted_untimed;
+    bool has_stub_timer, was_asked_to_arm;
+    bool is_timed;      /* the stub's timer serves it, or may yet, so it needs no other source */
+    bool uses_io_uring; /* it was seen in io_uring_enter, which a timer can end */
 };
 
 struct rp_task_table {
@@ -71,6 +88,8 @@ struct rp_task *rp_task_table_add(struct rp_task_table *table, int id);
 void rp_task_table_remove(struct rp_task_table *table, struct rp_task *task);
 
 struct rp_task *rp_task_table_find(struct rp_task_table *table, enum rp_task_key key, int value);
+/* Takes the id from any other task that has it. */
+void rp_task_table_set_host_id(struct rp_task_table *table, struct rp_task *task, int id);
 void rp_task_table_set_timer(struct rp_task_table *table, struct rp_task *task, int timer);
 
 /* Parking or removing a task moves the last busy one into its place, so walk them backwards. */

@@ -3,20 +3,19 @@
 #include "base/sys.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
-#include "sampler/linux/timer.h"
 
 #define MIN_PATIENCE 8
 #define MAX_PATIENCE 512
 #define ROOMY_ACTIVE_COUNT 64
 #define MAX_NAME_AGE_NS (2 * RP_SECOND)
 
-struct rp_task *rp_task_adopt(struct rp_observer *observer, struct rp_thread thread)
+struct rp_task *rp_task_adopt(struct rp_observer *observer, int id, struct rp_thread thread)
 {
-    struct rp_task *task = rp_task_table_add(&observer->table, (int)thread.system_id);
+    struct rp_task *task = rp_task_table_add(&observer->table, id);
     if (!task)
         return NULL;
     task->thread = thread;
-    task->bounds = RP_BOUNDS_UNKNOWN;
+    rp_task_table_set_host_id(&observer->table, task, (int)thread.system_id);
     task->patience = MIN_PATIENCE;
     task->adopted_ns = observer->now_ns;
     task->seen_ns = thread.start_ns;
@@ -37,11 +36,10 @@ void rp_task_set_clock(struct rp_observer *observer, struct rp_task *task, int64
 
 bool rp_task_read_clock(struct rp_observer *observer, struct rp_task *task)
 {
-    int64_t cpu_ns = rp_thread_cpu_ns(task->keys[RP_BY_ID]);
-    int timer = task->keys[RP_BY_TIMER];
-    /* A parked task may have been dead for long, and its id reused; its timer cannot be. */
+    int64_t cpu_ns = rp_task_cpu_ns(observer, task);
+    /* A parked task may have been dead for long, and its id reused. */
     task->is_replaced = cpu_ns > task->thread.cpu_ns && task->phase == RP_TASK_PARKED &&
-                        timer >= 0 && rp_timer_health(timer) == RP_TIMER_ORPHANED;
+                        observer->target->ops->is_replaced(observer, task);
     if (cpu_ns < task->thread.cpu_ns || task->is_replaced) {
         rp_task_miss(observer, task);
         return false;
@@ -69,8 +67,8 @@ void rp_task_stayed_quiet(struct rp_observer *observer, struct rp_task *task)
         return;
     rp_task_refresh_name(observer, task);
     rp_recorder_clock(observer->recorder, &task->thread, observer->now_ns);
-    if (task->syscall_file > observer->max_kept_file / 2)
-        rp_task_close_file(task);
+    if (RP_MAX(task->syscall_file, task->schedstat.file) > observer->max_kept_file / 2)
+        rp_task_close_files(task);
     rp_task_table_set_phase(&observer->table, task, RP_TASK_PARKED);
 }
 
@@ -86,8 +84,8 @@ void rp_task_end(struct rp_observer *observer, struct rp_task *task, int64_t exi
 {
     rp_recorder_remove(observer->recorder, &task->thread, exit_ns,
                        task->phase == RP_TASK_MISSING ? task->missed_ns : observer->now_ns);
-    rp_running_drop_timer(observer, task);
-    rp_task_close_file(task);
+    rp_running_release(observer, task);
+    rp_task_close_files(task);
     observer->live_count--;
     rp_task_table_set_phase(&observer->table, task, RP_TASK_EXITED);
 }
@@ -98,11 +96,15 @@ void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_on
         if (!at_once && task->missed_ns == observer->now_ns)
             return;
         /* It sent no word, so all that is known is between which two looks it ended. */
-        rp_task_end(observer, task, task->seen_ns + (task->missed_ns - task->seen_ns) / 2);
+        int64_t exit_ns = task->seen_ns + (task->missed_ns - task->seen_ns) / 2;
+        bool ended_with_host = observer->host_end_ns != 0;
+        rp_task_end(observer, task, ended_with_host ? observer->host_end_ns : exit_ns);
     }
     /* While the kernel lists it, the thread scan would take it for a new thread. */
-    if (task->is_replaced || rp_thread_cpu_ns(task->keys[RP_BY_ID]) < task->thread.cpu_ns)
+    if (task->is_replaced || rp_task_cpu_ns(observer, task) < task->thread.cpu_ns) {
+        rp_task_close_files(task);
         rp_task_table_remove(&observer->table, task);
+    }
 }
 
 void rp_task_refresh_name(struct rp_observer *observer, struct rp_task *task)
@@ -123,8 +125,9 @@ int rp_task_open_file(struct rp_observer *observer, struct rp_task *task)
     return task->syscall_file;
 }
 
-void rp_task_close_file(struct rp_task *task)
+void rp_task_close_files(struct rp_task *task)
 {
     rp_sys_close(task->syscall_file);
-    task->syscall_file = -1;
+    rp_sys_close(task->schedstat.file);
+    task->syscall_file = task->schedstat.file = -1;
 }

@@ -7,7 +7,6 @@
 #include "base/sys.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
-#include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 
 /* The kernel walks every thread to read the process's clock, so that is done only so often. */
@@ -32,16 +31,16 @@ static size_t parked_count(const struct rp_observer *observer)
 /* Errs on the high side, by what running threads use while it reads. */
 static int64_t measure_unexplained(struct rp_observer *observer)
 {
-    int64_t explained_ns = observer->tasks_cpu_ns + observer->earlier_own_cpu_ns;
+    int64_t explained_ns = observer->tasks_cpu_ns;
     for (size_t i = 0; i < observer->table.busy_count; i++) {
-        const struct rp_task *task = rp_task_table_busy(&observer->table, i);
+        struct rp_task *task = rp_task_table_busy(&observer->table, i);
         if (task->phase != RP_TASK_ACTIVE)
             continue;
-        int64_t cpu_ns = rp_thread_cpu_ns(task->keys[RP_BY_ID]);
+        int64_t cpu_ns = rp_task_cpu_ns(observer, task);
         explained_ns += RP_MAX(0, cpu_ns - task->thread.cpu_ns);
     }
-    explained_ns += rp_thread_cpu_ns(0);
-    return rp_process_cpu_ns() - explained_ns;
+    explained_ns += observer->target->ops->own_cpu_ns(observer);
+    return observer->target->ops->process_cpu_ns(observer) - explained_ns;
 }
 
 static void read_parked(struct rp_observer *observer)
@@ -114,20 +113,22 @@ static void adopt_listed(void *context, const char *name)
     int id = (int)rp_procfs_number(&name, 10);
     if (id == observer->own_id || rp_task_table_find(&observer->table, RP_BY_ID, id))
         return;
-    int64_t cpu_ns = rp_thread_cpu_ns(id), now_ns = rp_monotonic_ns(), first_cpu_ns = cpu_ns;
+    struct rp_task unlisted = {.keys = {id}, .syscall_file = -1, .schedstat.file = -1};
+    int64_t cpu_ns = rp_task_cpu_ns(observer, &unlisted), now_ns = rp_monotonic_ns(),
+            first_cpu_ns = cpu_ns;
+    rp_task_close_files(&unlisted);
     if (cpu_ns < 0)
         return;
-    struct rp_thread thread = {.system_id = (uint64_t)id};
+    struct rp_thread thread = {.system_id = (uint64_t)observer->target->ops->host_id(observer, id)};
     if (is_older_than_sampler(scan, id, &first_cpu_ns))
         thread.cpu_ns = first_cpu_ns;
     else if (observer->table.count < RP_MAX_TASKS) /* spares a read for one that has no room */
         thread.start_ns = RP_MIN(now_ns - cpu_ns, estimate_birth_ns(observer, id, now_ns));
-    struct rp_task *task = rp_task_adopt(observer, thread);
+    struct rp_task *task = rp_task_adopt(observer, id, thread);
     if (!task) {
         scan->unfollowed++;
         return;
     }
-    task->bounds = id == (int)rp_sys_process_id() ? rp_main_stack_bounds() : RP_BOUNDS_UNKNOWN;
     task->seen_ns = observer->now_ns;
     rp_task_set_clock(observer, task, cpu_ns);
     rp_task_refresh_name(observer, task);
@@ -160,8 +161,8 @@ static void find_new_threads(struct rp_observer *observer, bool trusts_count)
     size_t count = rp_procfs_count_tasks(observer->task_folder);
     if (count == 0)
         return;
-    /* One thread is the sampler's. */
-    bool is_miscounted = count != observer->table.count + scan->unfollowed + 1;
+    bool is_miscounted =
+        count != observer->table.count + scan->unfollowed + (observer->own_id != 0);
     bool is_settled = scan->was_miscounted && !scan->saw_birth_or_exit;
     scan->saw_birth_or_exit = false;
     scan->was_miscounted =
@@ -224,9 +225,9 @@ void rp_thread_scan_tick(struct rp_observer *observer)
         find_new_threads(observer, true);
 }
 
-int64_t rp_thread_scan_process_cpu_ns(const struct rp_observer *observer)
+int64_t rp_thread_scan_process_cpu_ns(struct rp_observer *observer)
 {
     if (!observer->scan.is_measured)
-        return rp_process_cpu_ns();
+        return observer->target->ops->process_cpu_ns(observer);
     return observer->tasks_cpu_ns + observer->own_cpu_ns + observer->scan.unexplained_ns;
 }

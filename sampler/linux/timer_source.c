@@ -1,11 +1,13 @@
-/* Running threads: their timers, and the events that they queue. */
+#include "sampler/linux/timer_source.h"
+
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "base/worker.h"
+#include "base/sys.h"
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/observer_state.h"
+#include "sampler/linux/queue_reader.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 
@@ -13,7 +15,8 @@
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
 #define HIDDEN_PERIODS 20 /* of CPU time with its mask unseen, before that is reported */
-#define FIRST_NAME_AGE_NS (150 * RP_MS)
+#define HALF_QUEUE_SIZE (4 * RP_MIB)
+#define COUNTERS_SIZE (64 * RP_KIB) /* the largest size of a page */
 
 static const char blocked_signal_note[] =
     "Some threads block SIGURG, so their CPU time is measured but has no stacks. Leave SIGURG "
@@ -33,9 +36,16 @@ static const char signal_taken_note[] =
 static const char signal_owned_note[] =
     "The program has a SIGURG handler that cannot be shared, as a library written in Go does, so "
     "CPU time is measured but has no stacks.";
-static const char refused_note[] =
-    "A sandbox refuses process_vm_readv, so running threads that are not on a known stack show "
-    "only their leaf.";
+static const char io_uring_note[] =
+    "A thread waits in io_uring_enter, the one wait that a CPU timer can cut short. The program "
+    "must try again after EINTR, or when fewer operations have completed than it asked for.";
+static const char piped_note[] =
+    "A sandbox refuses process_vm_readv, so memory is read through a pipe, which costs more.";
+
+/* It outlasts each observer, since a handler may still be writing. */
+static struct rp_queue_reader reader;
+
+static void drain(struct rp_observer *observer);
 
 static int64_t cpu_until_check_ns(const struct rp_observer *observer, const struct rp_task *task)
 {
@@ -62,29 +72,17 @@ static void arm(struct rp_observer *observer, struct rp_task *task)
     task->weight_since_armed_ns = task->silent_user_ns = 0;
 }
 
-void rp_running_drop_timer(struct rp_observer *observer, struct rp_task *task)
+static void drop_timer(struct rp_observer *observer, struct rp_task *task)
 {
     rp_timer_delete(task->keys[RP_BY_TIMER]);
     rp_task_table_set_timer(&observer->table, task, -1);
-}
-
-static void count_untimed(struct rp_observer *observer, struct rp_task *task, const char *note)
-{
-    /* The service's threads block every signal, and their stacks are not wanted. */
-    if (!task->is_counted_untimed)
-        rp_task_refresh_name(observer, task);
-    if (rp_is_service_thread(task->thread.name))
-        return;
-    rp_recorder_note(observer->recorder, note);
-    rp_recorder_lose(observer->recorder, RP_LOSS_THREAD_WITHOUT_TIMER, !task->is_counted_untimed);
-    task->is_counted_untimed = true;
 }
 
 static void count_without_timer(struct rp_observer *observer, struct rp_task *task)
 {
     /* A thread that has just ended needs none. */
     if (rp_thread_cpu_ns(task->keys[RP_BY_ID]) >= 0)
-        count_untimed(observer, task, no_timer_note);
+        rp_running_count_untimed(observer, task, no_timer_note);
 }
 
 static void create_timer(struct rp_observer *observer, struct rp_task *task)
@@ -120,9 +118,9 @@ static void take_blocked_signal(struct rp_observer *observer, struct rp_task *ta
         task->blocking_cpu_ns = task->thread.cpu_ns;
     } else if (task->keys[RP_BY_TIMER] >= 0 ||
                task->thread.cpu_ns >= task->blocking_cpu_ns + RETRY_PERIODS * observer->period_ns) {
-        rp_running_drop_timer(observer, task);
-        count_untimed(observer, task,
-                      observer->is_wrapped ? unwrapped_block_note : blocked_signal_note);
+        drop_timer(observer, task);
+        rp_running_count_untimed(observer, task,
+                                 observer->is_wrapped ? unwrapped_block_note : blocked_signal_note);
     }
 }
 
@@ -132,7 +130,7 @@ static void take_hidden_mask(struct rp_observer *observer, struct rp_task *task)
         task->hidden_cpu_ns = task->thread.cpu_ns;
     if (!task->is_counted_untimed &&
         task->thread.cpu_ns > task->hidden_cpu_ns + HIDDEN_PERIODS * observer->period_ns)
-        count_untimed(observer, task, masked_waits_note);
+        rp_running_count_untimed(observer, task, masked_waits_note);
 }
 
 /* Gives the task a timer if it may have one, or takes away one that cannot be heard. */
@@ -140,7 +138,7 @@ static void check_timer(struct rp_observer *observer, struct rp_task *task)
 {
     int timer = task->keys[RP_BY_TIMER];
     if (timer >= 0 && (rp_timer_health(timer) != RP_TIMER_ARMED || has_fallen_silent(task)))
-        rp_running_drop_timer(observer, task);
+        drop_timer(observer, task);
     bool needs_timer = task->keys[RP_BY_TIMER] < 0 && !observer->is_signal_taken;
     /* The wrappers keep our signal open whatever the host asks for. */
     enum rp_mask mask = rp_mask_read(observer, task, needs_timer && !observer->is_wrapped);
@@ -164,18 +162,18 @@ static void drop_all_timers(struct rp_observer *observer)
 {
     rp_thread_hooks_set_period(0);
     /* The timers of threads that have only just announced themselves are still in the queue. */
-    rp_running_drain(observer);
+    drain(observer);
     for (size_t i = 0; i < observer->table.used; i++) {
         struct rp_task *task = &observer->table.tasks[i];
         if (task->phase == RP_TASK_FREE)
             continue;
-        rp_running_drop_timer(observer, task);
+        drop_timer(observer, task);
         task->check_cpu_ns = task->thread.cpu_ns;
         task->is_sampled = false;
     }
 }
 
-void rp_running_check_signal(struct rp_observer *observer)
+static void check_signal(struct rp_observer *observer)
 {
     enum rp_signal_owner owner = rp_host_signal_check();
     bool is_newly_lost = owner != RP_SIGNAL_OURS && !observer->is_signal_taken;
@@ -204,128 +202,139 @@ static void take_sample(struct rp_observer *observer, const struct rp_sample_eve
     struct rp_task *task = rp_task_table_find(&observer->table, RP_BY_TIMER, sample->timer);
     if (!task)
         return;
-    struct rp_stack_view stack = {
-        .parts = {{sample->parts[0].address, sample->parts[0].size, sample->bytes},
-                  {sample->parts[1].address, sample->parts[1].size,
-                   sample->bytes + sample->parts[0].size}},
-        .is_cut = sample->is_cut,
-    };
-    rp_modules_set_moment(observer->unwinder.modules, sample->time_ns, sample->loader_generation);
-    rp_unwind(&observer->unwinder, &sample->registers, &stack, &observer->trace);
-    observer->trace.labels_size = sample->labels_size;
-    rp_arch_copy(observer->trace.labels, stack.parts[1].bytes + stack.parts[1].size,
-                 sample->labels_size);
     int64_t weight_ns = task->period_ns * (1 + (int64_t)RP_MAX(0, sample->overruns));
-    rp_recorder_running(observer->recorder, &task->thread, sample->time_ns, &observer->trace,
-                        weight_ns);
-    if (sample->was_refused)
-        rp_recorder_note(observer->recorder, refused_note);
+    rp_running_take_sample(observer, task, sample, sample->bytes, weight_ns);
     if (!observer->is_wrapped && !observer->has_small_alternate_stack &&
         rp_host_signal_is_small_stack(sample->alternate_stack_size)) {
         observer->has_small_alternate_stack = true;
         rp_host_signal_shield_handlers();
     }
     observer->has_sample = true;
-    task->seen_ns = RP_MAX(task->seen_ns, sample->time_ns);
     task->weight_since_armed_ns += weight_ns;
     task->is_sampled = true;
     task->was_blocking = false;
     task->silent_user_ns = 0;
-    rp_task_activate(observer, task);
     if (needs_redraw(observer, task, sample))
         arm(observer, task);
 }
 
-static struct rp_task *task_for_birth(struct rp_observer *observer,
-                                      const struct rp_life_event *birth)
-{
-    struct rp_task *task = rp_task_table_find(&observer->table, RP_BY_ID, birth->task);
-    /* The thread scan may have met it before it could speak. */
-    if (task && !task->is_announced && task->phase != RP_TASK_EXITED &&
-        (task->phase != RP_TASK_MISSING || task->missed_ns > birth->time_ns)) {
-        rp_running_drop_timer(observer, task);
-        rp_recorder_set_start_routine(observer->recorder, &task->thread, birth->start_routine);
-        return task;
-    }
-    struct rp_thread thread = {
-        .system_id = (uint64_t)birth->task,
-        .start_routine = birth->start_routine,
-        .start_ns = birth->is_older ? 0 : birth->time_ns - birth->cpu_ns,
-        .cpu_ns = birth->is_older ? birth->cpu_ns : 0,
-    };
-    rp_arch_copy(thread.name, birth->name, sizeof birth->name - 1);
-    if (task && task->phase != RP_TASK_EXITED)
-        rp_task_end(observer, task, thread.start_ns);
-    if (task)
-        rp_task_table_remove(&observer->table, task);
-    return rp_task_adopt(observer, thread);
-}
-
 static void take_birth(struct rp_observer *observer, const struct rp_life_event *birth)
 {
-    struct rp_task *task = task_for_birth(observer, birth);
+    struct rp_task *task = rp_running_take_birth(observer, birth->task, birth);
+    /* The thread scan may have met it first, and given it a timer. */
+    if (task)
+        drop_timer(observer, task);
     if (!task || observer->is_signal_taken) {
         rp_timer_delete(birth->timer);
     } else {
         rp_task_table_set_timer(&observer->table, task, birth->timer);
         task->period_ns = birth->period_ns;
     }
-    if (!task) {
-        rp_recorder_lose(observer->recorder, RP_LOSS_THREAD_LIMIT, 1);
-        return;
+    if (task) {
+        task->bounds = birth->bounds;
+        expect_sample(observer, task);
     }
-    task->is_announced = true;
-    /* Its exit will bring its name too. */
-    task->name_due_ns = birth->time_ns + FIRST_NAME_AGE_NS;
-    task->bounds = birth->bounds;
-    task->seen_ns = birth->time_ns;
-    rp_task_set_clock(observer, task, birth->cpu_ns);
-    expect_sample(observer, task);
 }
 
 static void take_exit(struct rp_observer *observer, const struct rp_life_event *exit)
 {
     struct rp_task *task = rp_task_table_find(&observer->table, RP_BY_ID, exit->task);
-    if (!task || task->phase == RP_TASK_EXITED)
-        return;
-    if (exit->timer == task->keys[RP_BY_TIMER])
+    if (task && exit->timer == task->keys[RP_BY_TIMER])
         rp_task_table_set_timer(&observer->table, task, -1);
-    rp_task_set_clock(observer, task, exit->cpu_ns);
-    rp_recorder_rename(observer->recorder, &task->thread, exit->name);
-    task->seen_ns = exit->time_ns;
-    rp_task_end(observer, task, exit->time_ns);
+    rp_running_take_exit(observer, task, exit);
 }
 
-static void take_event(void *context, const struct rp_event *event)
+static void take_event(void *observer, uint32_t kind, const void *event, size_t size)
 {
-    struct rp_observer *observer = context;
-    observer->scan.saw_birth_or_exit |= event->kind != RP_EVENT_SAMPLE;
-    if (event->kind == RP_EVENT_SAMPLE)
-        take_sample(observer, (const struct rp_sample_event *)event);
-    else if (event->kind == RP_EVENT_BIRTH)
-        take_birth(observer, (const struct rp_life_event *)event);
+    (void)size;
+    if (kind == RP_EVENT_SAMPLE)
+        take_sample(observer, event);
+    else if (kind == RP_EVENT_BIRTH)
+        take_birth(observer, event);
     else
-        take_exit(observer, (const struct rp_life_event *)event);
+        take_exit(observer, event);
 }
 
-void rp_running_drain(struct rp_observer *observer)
+static void drain(struct rp_observer *observer)
 {
     /* The first visit is for a half that a handler was still writing to the last time. */
     for (int i = 0; i < 2; i++) {
         if (i == 1)
-            rp_queue_cut();
+            rp_queue_cut(&reader);
         rp_modules_begin_round(observer->unwinder.modules, observer->now_ns);
-        if (!rp_queue_visit(take_event, observer))
+        if (!rp_queue_visit(&reader, take_event, observer))
             break;
     }
-    rp_recorder_lose(observer->recorder, RP_LOSS_QUEUE_FULL, rp_queue_take_drops());
+    rp_recorder_lose(observer->recorder, RP_LOSS_QUEUE_FULL, rp_queue_take_drops(&reader));
 }
 
-void rp_running_observe(struct rp_observer *observer, struct rp_task *task)
+static void observe(struct rp_observer *observer, struct rp_task *task)
 {
+    if (task->bounds == 0)
+        task->bounds = task->keys[RP_BY_ID] == observer->target->process_id ? rp_main_stack_bounds()
+                                                                            : RP_BOUNDS_UNKNOWN;
+    if (task->uses_io_uring)
+        rp_recorder_note(observer->recorder, io_uring_note);
     if (task->is_sampled)
         expect_sample(observer, task);
     else if (task->thread.cpu_ns >= task->check_cpu_ns)
         check_timer(observer, task);
     task->is_sampled = false;
+}
+
+static void after_tick(struct rp_observer *observer)
+{
+    /* Without the wrappers, a host can take the signal at any time. A sample shows it has not. */
+    if (observer->has_run && !observer->has_sample && !observer->is_wrapped)
+        check_signal(observer);
+    else if (!observer->is_signal_taken)
+        rp_thread_hooks_set_period(observer->period_ns);
+}
+
+static void check(struct rp_observer *observer, bool is_window_end)
+{
+    check_signal(observer);
+    if (observer->has_small_alternate_stack)
+        rp_host_signal_shield_handlers();
+    if (observer->memory.piped)
+        rp_recorder_note(observer->recorder, piped_note);
+    if (is_window_end)
+        rp_queue_trim(&reader);
+}
+
+const struct rp_source_ops rp_timer_source = {drain, observe, drop_timer, after_tick, check};
+
+bool rp_timer_source_open(void)
+{
+    if (!rp_queue_current()) {
+        char *pages = rp_sys_map(COUNTERS_SIZE + 2 * HALF_QUEUE_SIZE);
+        struct rp_queue queue = {(void *)pages, pages ? pages + COUNTERS_SIZE : NULL,
+                                 HALF_QUEUE_SIZE};
+        if (!pages || !rp_queue_add(queue)) {
+            rp_sys_unmap(pages, COUNTERS_SIZE + 2 * HALF_QUEUE_SIZE);
+            return false;
+        }
+        reader = (struct rp_queue_reader){.queue = queue};
+    }
+    rp_queue_open(&reader);
+    return true;
+}
+
+static void delete_announced_timer(void *context, uint32_t kind, const void *event, size_t size)
+{
+    (void)context;
+    (void)size;
+    if (kind == RP_EVENT_BIRTH)
+        rp_timer_delete(((const struct rp_life_event *)event)->timer);
+}
+
+void rp_timer_source_close(struct rp_observer *observer)
+{
+    rp_queue_close(&reader);
+    for (int half = 0; half < 2; half++) {
+        rp_queue_cut(&reader);
+        rp_queue_visit(&reader, delete_announced_timer, NULL);
+    }
+    for (size_t i = 0; i < observer->table.used; i++)
+        rp_timer_delete(observer->table.tasks[i].keys[RP_BY_TIMER]);
 }

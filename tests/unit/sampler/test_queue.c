@@ -1,4 +1,4 @@
-#include "sampler/linux/queue.h"
+#include "sampler/linux/queue_reader.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,6 +12,9 @@
 
 #include <cmocka.h>
 
+#include "base/sys.h"
+
+#define HALF_SIZE (4 << 20)
 #define PRODUCERS 4
 #define EVENTS 100000
 
@@ -23,6 +26,8 @@ struct numbered {
 
 static uint32_t received, last_number[PRODUCERS];
 static _Atomic int finished;
+static struct rp_queue_counters counters;
+static struct rp_queue_reader reader;
 
 static struct numbered *reserve(uint32_t producer, uint32_t number)
 {
@@ -47,12 +52,13 @@ static void *produce(void *producer)
     return NULL;
 }
 
-static void check(void *unused, const struct rp_event *event)
+static void check(void *unused, uint32_t kind, const void *event, size_t size)
 {
     (void)unused;
-    const struct numbered *one = (const void *)event;
-    assert_true(one->number > last_number[event->kind]);
-    last_number[event->kind] = one->number;
+    const struct numbered *one = event;
+    assert_true(size >= sizeof *one + one->length);
+    assert_true(one->number > last_number[kind]);
+    last_number[kind] = one->number;
     for (uint32_t i = 0; i < one->length; i++)
         assert_int_equal(one->bytes[i], (uint8_t)one->number);
     received++;
@@ -60,8 +66,8 @@ static void check(void *unused, const struct rp_event *event)
 
 static bool drain(void)
 {
-    rp_queue_cut();
-    return rp_queue_visit(check, NULL);
+    rp_queue_cut(&reader);
+    return rp_queue_visit(&reader, check, NULL);
 }
 
 static int open_queue(void **state)
@@ -69,7 +75,12 @@ static int open_queue(void **state)
     (void)state;
     received = 0;
     memset(last_number, 0, sizeof last_number);
-    return rp_queue_open() ? 0 : -1;
+    if (!rp_queue_current()) {
+        reader.queue = (struct rp_queue){&counters, rp_sys_map(2 * (size_t)HALF_SIZE), HALF_SIZE};
+        assert_true(reader.queue.bytes && rp_queue_add(reader.queue));
+    }
+    rp_queue_open(&reader);
+    return 0;
 }
 
 static void every_event_arrives_whole_and_in_order_or_is_counted(void **state)
@@ -80,13 +91,13 @@ static void every_event_arrives_whole_and_in_order_or_is_counted(void **state)
         assert_int_equal(pthread_create(&threads[i], NULL, produce, (void *)i), 0);
     for (; finished < PRODUCERS; sched_yield()) {
         drain();
-        rp_queue_trim();
+        rp_queue_trim(&reader);
     }
     for (int i = 0; i < PRODUCERS; i++)
         pthread_join(threads[i], NULL);
     assert_true(drain() && drain());
     assert_true(received > 0);
-    assert_int_equal(received + rp_queue_take_drops(), PRODUCERS * EVENTS);
+    assert_int_equal(received + rp_queue_take_drops(&reader), PRODUCERS * EVENTS);
 }
 
 static void an_unfinished_event_holds_back_its_half_but_no_producer(void **state)
@@ -105,9 +116,24 @@ static void an_unfinished_event_holds_back_its_half_but_no_producer(void **state
 static void a_closed_queue_takes_nothing(void **state)
 {
     (void)state;
-    rp_queue_close();
+    rp_queue_close(&reader);
     assert_null(reserve(0, 1));
-    assert_int_equal(rp_queue_take_drops(), 0);
+    assert_int_equal(rp_queue_take_drops(&reader), 0);
+}
+
+static void an_event_of_an_impossible_size_ends_its_half(void **state)
+{
+    (void)state;
+    const uint32_t sizes[] = {0, 12, HALF_SIZE, UINT32_MAX - 7};
+    for (uint32_t i = 0; i < 4; i++) {
+        struct numbered *good = reserve(0, 2 * i + 1), *bad = reserve(0, 2 * i + 2);
+        rp_queue_commit(&good->event, good->event.size);
+        rp_queue_commit(&bad->event, bad->event.size);
+        bad->event.size = sizes[i];
+        reader.was_damaged = false;
+        assert_true(drain() && reader.was_damaged);
+        assert_int_equal(received, i + 1);
+    }
 }
 
 int main(void)
@@ -116,6 +142,7 @@ int main(void)
         cmocka_unit_test_setup(every_event_arrives_whole_and_in_order_or_is_counted, open_queue),
         cmocka_unit_test_setup(an_unfinished_event_holds_back_its_half_but_no_producer, open_queue),
         cmocka_unit_test_setup(a_closed_queue_takes_nothing, open_queue),
+        cmocka_unit_test_setup(an_event_of_an_impossible_size_ends_its_half, open_queue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

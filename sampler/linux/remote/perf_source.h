@@ -1,0 +1,21 @@
+/*
+ * This source samples running threads with perf_event, for an observer outside and on its thread.
+ * It opens an event for each thread that computes and is not timed by a stub, and never a
+ * machine-wide one.
+ */
+#ifndef RP_SAMPLER_LINUX_REMOTE_PERF_SOURCE_H
+#define RP_SAMPLER_LINUX_REMOTE_PERF_SOURCE_H
+
+#include "sampler/linux/remote/remote_state.h"
+
+extern const struct rp_source_ops rp_perf_source;
+
+/*
+ * NULL if this process may use perf. Otherwise a constant: a sentence that says what refuses it and
+ * what would allow it. The first call tries it in a throwaway child, which sends no SIGCHLD.
+ */
+const char *rp_perf_refusal(void);
+/* As the observer stops: closes all of its process's events. */
+void rp_perf_close(struct rp_observer *observer);
+
+#endif

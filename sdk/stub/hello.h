@@ -1,0 +1,58 @@
+/*
+ * This is how a stub finds the observer, and what it tells it. `rumprof run` names the observer in
+ * a variable. At load and after fork, the stub connects to that abstract SOCK_SEQPACKET socket,
+ * sends one hello with its memfd, and closes both. It never waits, and reads no answer.
+ */
+#ifndef RP_SDK_STUB_HELLO_H
+#define RP_SDK_STUB_HELLO_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/un.h>
+
+#include "base/macros.h"
+
+#define RP_STUB_LIBRARY "librumprof-stub.so"
+/* NAME:TOKEN:USER:FILTERS:PERIOD, the last three in decimal: see struct rp_observer_address. */
+#define RP_OBSERVER_VARIABLE "RUMPROF_OBSERVER_ADDRESS"
+#define RP_OBSERVER_KEY_SIZE 36 /* a UUID, without a NUL */
+#define RP_HELLO_VERSION 1
+#define RP_HELLO_SETTINGS_SIZE (32 * RP_KIB)
+
+struct rp_observer_address {
+    char name[RP_OBSERVER_KEY_SIZE];  /* any user can see it, and take it once it is free */
+    char token[RP_OBSERVER_KEY_SIZE]; /* only the run's own processes know it */
+    uint32_t user;                    /* the observer's */
+    uint32_t filter_count;            /* of seccomp, which rumprof itself runs under */
+    int64_t period_ns;                /* for timers, until the observer sets another */
+};
+
+struct rp_hello {
+    uint32_t version;
+    char token[RP_OBSERVER_KEY_SIZE];
+    uint32_t state; /* an rp_stub_state. A memfd comes with RP_STUB_SAMPLES, and may with others */
+    uint32_t is_fork;   /* else the stub has just been loaded */
+    int32_t process_id; /* in its own pid namespace */
+    int64_t time_ns, thread_cpu_ns, process_cpu_ns;
+    char process_name[NAME_MAX + 1];
+    /* NAME=VALUE and a NUL for each setting at load, with paths made absolute. The message ends
+     * there. */
+    char settings[RP_HELLO_SETTINGS_SIZE];
+};
+
+/* False when the text is not a value of RP_OBSERVER_VARIABLE. Accepts NULL. */
+bool rp_observer_address_parse(const char *text, struct rp_observer_address *address);
+
+/* Whether an entry of an environment bears on how its process is profiled. No secret does. */
+bool rp_hello_is_setting(const char *entry);
+
+/*
+ * Fills in the observer's socket, and returns the size of its address. With a process's settings,
+ * it is instead the socket that the observer listens on while their kill switch is on, since a stub
+ * can neither read plists nor wait for an answer.
+ */
+unsigned rp_observer_socket(struct sockaddr_un *socket, const struct rp_observer_address *address,
+                            const char *settings, size_t settings_size);
+
+#endif
