@@ -6,9 +6,9 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import evidence, skips  # noqa: E402 (only later imports get explained asserts)
-from support.hazards import Host  # noqa: E402
-from support.hosts import PROFILED  # noqa: E402
-from support.modes import modes_of  # noqa: E402
+from support.hazards import EVERY_HOST, Host, as_parameters  # noqa: E402
+from support.hosts import PERF, PROFILED  # noqa: E402
+from support.modes import IN_OTHER_SETTINGS, as_user, modes_of  # noqa: E402
 from support.sandbox import Sandbox  # noqa: E402
 
 # A shell or nohup starts a background job with these ignored, and the hosts would inherit that.
@@ -49,14 +49,19 @@ def either_sandbox(request):
         yield box
 
 
-@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.root), "user"])
+@pytest.fixture(params=[pytest.param(IN_OTHER_SETTINGS, id="others", marks=pytest.mark.root),
+                        pytest.param(as_user(*PROFILED), id="user")])
 def modes(request):
-    """Runs a host with and without rumprof: see support.modes.Modes."""
-    with modes_of(ordinary_user=request.param == "user") as every_mode:
+    """Runs a host in every mode as an ordinary user, and outside in the other settings."""
+    with modes_of(request.param) as every_mode:
         yield every_mode
 
 
-@pytest.fixture(params=PROFILED)
-def host(request, either_sandbox):
-    """Runs the test preloaded and unwrapped, each as root and as an ordinary user."""
-    return Host(either_sandbox, request.param)
+@pytest.fixture(params=as_parameters(EVERY_HOST))
+def host(request):
+    """Runs the test once for each pair of a mode and a setting. `hazards.on` picks others."""
+    mode, setting = request.param
+    with Sandbox(setting=setting) as box:
+        if mode == PERF and not box.allows_perf:
+            pytest.skip("this machine refuses perf")
+        yield Host(box, mode)

@@ -4,15 +4,18 @@ import os
 
 import pytest
 
-from support import quiet
-from support.modes import modes_of
+from support import hosts, quiet
+from support.modes import IN_OTHER_SETTINGS, as_user, modes_of
 
 NOT_JUDGED = os.EX_TEMPFAIL
 
 
-@pytest.fixture(params=[pytest.param("root", marks=pytest.mark.root), "user"])
+@pytest.fixture(params=[pytest.param("others", marks=pytest.mark.root), "user"])
 def modes(request):
-    with modes_of(ordinary_user=request.param == "user", alone=True) as every_mode:
+    """The observer outside, and one of the two modes inside: unwrapped, unless a marker says."""
+    is_wrapped = request.node.get_closest_marker("preloaded")
+    own = as_user(hosts.OUTSIDE, hosts.PRELOADED if is_wrapped else hosts.UNWRAPPED)
+    with modes_of(own if request.param == "user" else IN_OTHER_SETTINGS, alone=True) as every_mode:
         yield every_mode
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from support import hosts
 from support.chains import MAIN, SPIN, THREAD, assert_chain, assert_wait, explain
-from support.modes import MS, build, modes_of, report, reports, thread_of
+from support.modes import MS, Mode, build, modes_of, report, reports, thread_of
 from support.pprof import CPU, WALL
 
 HOUR_NS = 3600_000 * MS
@@ -55,7 +55,7 @@ def test_a_process_without_proc(modes):
 
 @pytest.mark.root
 def test_a_process_that_drops_root():
-    with modes_of(ordinary_user=False, alone=True) as modes:
+    with modes_of([Mode(name, "root") for name in hosts.INSIDE], alone=True) as modes:
         runs = modes.run(build("degraded.c"), "drop-root")
     for mode, run in runs.items():
         for reported in reports(run):

@@ -2,14 +2,35 @@
 
 import dataclasses
 
+import pytest
+
 from support import hosts, pprof, programs
-from support.sandbox import Sandbox
+from support.sandbox import DOCKER, ROOT, SETTINGS, USER, Sandbox
 
 WATCHDOG = 180
 FASTEST = ("--hz", "1000")
 ONE_WINDOW_EACH = ["--window", "600"]
 
+# Pairs of a mode and a setting, for `on`.
+OUTSIDE = [(hosts.OUTSIDE, setting) for setting in SETTINGS]
+INSIDE = [(mode, USER) for mode in hosts.INSIDE]
+EVERY_HOST = [*OUTSIDE, *INSIDE]
+INSIDE_AS_ROOT = [(mode, ROOT) for mode in hosts.INSIDE]
+PERF = [(hosts.PERF, USER)]
+
 _bare_runs = {}
+
+
+def as_parameters(pairs):
+    """`make test` has only an ordinary user's runs, under the timer."""
+    return [pytest.param((mode, setting), id=f"{mode}-{setting}",
+                         marks=[pytest.mark.root] * (setting != USER or mode == hosts.PERF))
+            for mode, setting in pairs]
+
+
+def on(*pairs):
+    """Gives a test's `host` these in place of EVERY_HOST."""
+    return pytest.mark.parametrize("host", as_parameters(pairs), indirect=True)
 
 
 def build(source, *flags, **options):
@@ -40,19 +61,23 @@ class Host:
 
     @property
     def is_root(self):
-        return self.sandbox.home.stat().st_uid == 0
+        return self.sandbox.setting in (ROOT, DOCKER)
+
+    @property
+    def is_inside(self):
+        return self.mode in hosts.INSIDE
 
     @property
     def is_wrapped(self):
-        return self.mode == hosts.PRELOADED
+        return self.mode in (hosts.OUTSIDE, hosts.PRELOADED)
 
     def scaled(self, count):
         """A long loop runs in full as an ordinary user, which every run of the suite can be."""
-        return count // 10 if self.is_root else count
+        return count if self.sandbox.setting == USER else count // 10
 
     def bare(self, *command, status=0, **popen_options):
-        """Runs once for both modes."""
-        key = repr((self.is_root, command, status, popen_options))
+        """Runs once for all modes."""
+        key = repr((self.sandbox.setting, command, status, popen_options))
         if key not in _bare_runs:
             _bare_runs[key] = hosts.run(self.sandbox, hosts.BARE, *command, status=status,
                                         timeout=WATCHDOG, **popen_options)

@@ -1,11 +1,12 @@
-"""Runs a host program without rumprof, preloaded, or unwrapped, and reads its profile.
+"""Runs a host program without rumprof or under it, and reads its profile.
 
     @pytest.mark.parametrize("mode", hosts.PROFILED)
     def test_something(either_sandbox, mode):        # once as root, once as an ordinary user
         run = hosts.run(either_sandbox, mode, program, "argument", options=["--hz", "1000"])
         run.stdout, run.stderr, run.profile          # the profile is merged, with CPU time
 
-Unwrapped, the sampler runs with no wrapper around libc, as in a program that links the SDK.
+OUTSIDE is plain `rumprof run`, and PERF adds `--sampler perf`. In the other two the sampler is a
+thread of the host. UNWRAPPED, it has no wrapper around libc, as in a program that links the SDK.
 """
 
 import dataclasses
@@ -13,9 +14,12 @@ import dataclasses
 from support import pprof, programs
 from support.sandbox import TIMEOUT
 
-BARE, PRELOADED, UNWRAPPED = "bare", "preloaded", "unwrapped"
-PROFILED = [PRELOADED, UNWRAPPED]
+BARE, OUTSIDE, PERF, PRELOADED, UNWRAPPED = "bare", "outside", "perf", "preloaded", "unwrapped"
+INSIDE = [PRELOADED, UNWRAPPED]
+PROFILED = [OUTSIDE, *INSIDE]
 MODES = [BARE, *PROFILED]
+OPTIONS = {OUTSIDE: [], PERF: ["--sampler", "perf"]} | dict.fromkeys(
+    INSIDE, ["--observer", "inside"] * ("observer" in (programs.BUILD / "rumprof.1").read_text()))
 
 
 @dataclasses.dataclass
@@ -28,9 +32,8 @@ class Run:
 
 def products(sandbox, mode):
     """The folder of the rumprof that runs hosts in this mode, and of the library it preloads."""
-    if mode == PRELOADED:
+    if mode != UNWRAPPED:
         return sandbox.cli.parent
-    assert mode == UNWRAPPED
     folder = sandbox.folder / UNWRAPPED
     if not folder.exists():
         sandbox.copy_products(UNWRAPPED)
@@ -38,6 +41,11 @@ def products(sandbox, mode):
                                     "-lrumprof", "-Wl,-rpath,$ORIGIN", name=sandbox.preload.name),
                      UNWRAPPED)
     return folder
+
+
+def rumprof_run(sandbox, mode):
+    """The start of a command."""
+    return [products(sandbox, mode) / "rumprof", "run", *OPTIONS[mode], "--cpu-time"]
 
 
 def output_path(sandbox):
@@ -51,8 +59,8 @@ def start(sandbox, mode, *command, options=(), launcher=(), env=None, **popen_op
     """
     output_path(sandbox).unlink(missing_ok=True)
     if mode != BARE:
-        command = [products(sandbox, mode) / "rumprof", "run", "--cpu-time", "-o",
-                   output_path(sandbox), *options, "--", *command]
+        command = [*rumprof_run(sandbox, mode), "-o", output_path(sandbox), *options, "--",
+                   *command]
         env = sandbox.keeping_windows(env)
     return sandbox.start(*launcher, *command, env=env, **popen_options)
 

@@ -13,7 +13,7 @@ import pytest
 from support import hosts, programs, quiet
 from support.chains import explain
 from support.pprof import CPU
-from support.sandbox import Sandbox
+from support.sandbox import DOCKER, FILTERED, ROOT, USER, Sandbox
 
 MS = 1_000_000
 HZ = 250
@@ -22,6 +22,22 @@ SLOWEST_TICK_NS = 10 * MS
 NO_NAMESPACES = 77
 
 Report = collections.namedtuple("Report", "name pid tid cpu wall")
+
+
+class Mode(str):
+    """One of the modes of support.hosts, which also says in what setting it runs."""
+
+    def __new__(cls, name, setting):
+        mode = super().__new__(cls, name if setting == USER else f"{name} ({setting})")
+        mode.name, mode.setting = name, setting
+        return mode
+
+
+def as_user(*names):
+    return [Mode(name, USER) for name in (hosts.BARE, *names)]
+
+
+IN_OTHER_SETTINGS = [Mode(hosts.OUTSIDE, setting) for setting in (ROOT, FILTERED, DOCKER)]
 
 
 @dataclasses.dataclass
@@ -35,48 +51,48 @@ def build(source, *flags, **options):
 
 
 class Modes:
-    """Runs a host without rumprof, preloaded and unwrapped, as one user.
+    """Runs a host in several modes, each in a sandbox of its own.
 
-    The three run side by side, or if `alone`, one at a time on a quiet machine.
+    They run side by side, or if `alone`, one at a time on a quiet machine.
     """
 
-    def __init__(self, stack, ordinary_user, alone):
+    def __init__(self, stack, modes, alone):
         self.alone = alone
-        self.sandboxes = {mode: stack.enter_context(Sandbox(ordinary_user=ordinary_user))
-                          for mode in hosts.MODES}
+        self.sandboxes = {mode: stack.enter_context(Sandbox(setting=mode.setting))
+                          for mode in modes}
         self.last_runs = {}  # the bare one included
 
     def run(self, *command, hz=HZ, options=(), **run_options):
-        """The profiled runs by mode. Every run must succeed, and report what the bare one does."""
+        """The profiled runs by mode. Every run must succeed, and report what the first one does."""
         def run_in(mode):
             start_ns = time.monotonic_ns()
-            run = hosts.run(self.sandboxes[mode], mode, *command, status=None,
+            run = hosts.run(self.sandboxes[mode], mode.name, *command, status=None,
                             options=["--hz", hz, *options], **run_options)
             return TimedRun(**vars(run), elapsed_ns=time.monotonic_ns() - start_ns)
 
-        for mode in hosts.PROFILED:  # builds what it needs, before any thread does
-            hosts.products(self.sandboxes[mode], mode)
+        for mode, sandbox in self.sandboxes.items():  # builds what it needs, before any thread does
+            hosts.products(sandbox, mode.name)
         if self.alone:
-            self.last_runs = {mode: quiet.run(run_in, mode) for mode in hosts.MODES}
+            self.last_runs = {mode: quiet.run(run_in, mode) for mode in self.sandboxes}
         else:
             with concurrent.futures.ThreadPoolExecutor() as pool:
-                self.last_runs = dict(zip(hosts.MODES, pool.map(run_in, hosts.MODES)))
-        bare = self.last_runs[hosts.BARE]
-        runs = {mode: self.last_runs[mode] for mode in hosts.PROFILED}
-        if bare.status == NO_NAMESPACES:
+                self.last_runs = dict(zip(self.sandboxes, pool.map(run_in, self.sandboxes)))
+        first = next(iter(self.last_runs.values()))
+        runs = {mode: run for mode, run in self.last_runs.items() if mode != hosts.BARE}
+        if first.status == NO_NAMESPACES:
             pytest.skip("needs user namespaces")
-        assert bare.status == 0, bare.stderr
+        assert first.status == 0, first.stderr
         for mode, run in runs.items():
             assert run.status == 0 and run.profile, f"{mode}: {run.stderr}"
-            assert _without_figures(run.stdout) == _without_figures(bare.stdout), mode
+            assert _without_figures(run.stdout) == _without_figures(first.stdout), mode
             assert all(value >= 0 for s in run.profile.samples for value in s.values.values())
         return runs
 
 
 @contextlib.contextmanager
-def modes_of(ordinary_user, alone=False):
+def modes_of(modes, alone=False):
     with contextlib.ExitStack() as stack:
-        yield Modes(stack, ordinary_user, alone)
+        yield Modes(stack, modes, alone)
 
 
 def _without_figures(output):

@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import functools
 import os
 import pathlib
 import plistlib
@@ -23,7 +24,14 @@ TIMEOUT = 60
 NOBODY = 65534
 KEPT_WINDOWS = "kept-windows"
 PRODUCTS = ["rumprof", "librumprof.so.1", "librumprof-preload.so", "signal-witness",
-            "rumprof-demo-app"]
+            "rumprof-demo-app", *(path.name for path in BUILD.glob("librumprof-stub.so"))]
+# Who runs rumprof. The last two are under a filter that refuses perf, as most users are, and DOCKER
+# is root with a container's default capabilities.
+SETTINGS = ROOT, USER, FILTERED, DOCKER = "root", "user", "filtered", "docker"
+
+
+def _without_perf():
+    return programs.build("without_perf.c", "-static")
 
 
 def wait_until(condition, timeout=20):
@@ -41,7 +49,8 @@ class Sandbox:
     # Each gets the folder. support.evidence replaces both, to keep the files of a failed test.
     on_open, on_close = staticmethod(lambda folder: None), staticmethod(shutil.rmtree)
 
-    def __init__(self, ordinary_user=False):
+    def __init__(self, ordinary_user=False, setting=None):
+        self.setting = setting or (USER if ordinary_user else ROOT)
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="rumprof-test-")).resolve()
         self.on_open(self.folder)
         self.home, self.tmp = self.folder / "home", self.folder / "tmp"
@@ -53,13 +62,20 @@ class Sandbox:
         self.home.mkdir()
         self.tmp.mkdir()
         products = BUILD
-        if ordinary_user and os.geteuid() == 0:
+        if self.setting in (USER, FILTERED) and os.geteuid() == 0:
             self._identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
             for folder in self.folder, self.home, self.tmp:
                 os.chown(folder, NOBODY, NOBODY)
             products = self.copy_products("products")
         self.cli = products / "rumprof"
         self.preload = products / "librumprof-preload.so"
+        self._launcher = []
+        if self.setting in (FILTERED, DOCKER):
+            self._launcher = [self.copy(_without_perf(), "launcher")]
+
+    @functools.cached_property
+    def allows_perf(self):
+        return self.run(_without_perf()).returncode == 0
 
     def __enter__(self):
         return self
@@ -120,8 +136,8 @@ class Sandbox:
                     "stderr": subprocess.PIPE, "cwd": self.folder, "start_new_session": True}
         if options.get("text", True):
             defaults |= {"encoding": "utf-8", "errors": "backslashreplace"}
-        process = subprocess.Popen([str(word) for word in command], env=variables,
-                                   **(defaults | self._identity | options))
+        process = subprocess.Popen([str(word) for word in (*self._launcher, *command)],
+                                   env=variables, **(defaults | self._identity | options))
         self._processes.append(process)
         return process
 

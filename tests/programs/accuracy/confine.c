@@ -7,6 +7,7 @@
  * Exits with 77 where the system grants no namespaces.
  */
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
@@ -45,7 +46,8 @@ static void enter_namespaces(bool has_own_pids)
 {
     uid_t user = geteuid();
     gid_t group = getegid();
-    long flags = CLONE_NEWNS | (has_own_pids ? CLONE_NEWPID : 0) | (user ? CLONE_NEWUSER : 0);
+    bool is_admin = user == 0 && prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) == 1;
+    long flags = CLONE_NEWNS | (has_own_pids ? CLONE_NEWPID : 0) | (is_admin ? 0 : CLONE_NEWUSER);
     pid_t child = (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
     need(child >= 0);
     if (child > 0) {
@@ -53,7 +55,7 @@ static void enter_namespaces(bool has_own_pids)
         REQUIRE(waitpid(child, &status, 0) == child && WIFEXITED(status));
         exit(WEXITSTATUS(status));
     }
-    if (user)
+    if (!is_admin)
         map_ids(user, group);
     need(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
     need(mount("none", "/proc", has_own_pids ? "proc" : "tmpfs", 0, NULL) == 0);

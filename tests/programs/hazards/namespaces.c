@@ -1,6 +1,7 @@
 /* Hosts that make calls which the kernel refuses to a process with a second thread. */
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -42,7 +43,8 @@ static void make_call(const char *call)
     } else if (strcmp(call, "user") == 0) {
         report("unshare", unshare(CLONE_NEWUSER));
     } else {
-        report("unshare", unshare(CLONE_NEWPID | (geteuid() == 0 ? 0 : CLONE_NEWUSER)));
+        bool is_admin = geteuid() == 0 && prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN) == 1;
+        report("unshare", unshare(CLONE_NEWPID | (is_admin ? 0 : CLONE_NEWUSER)));
         work_in_new_process();
         return;
     }
