@@ -45,6 +45,8 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
         rp_profile_add_comment(profile, RP_COMMENT_GAP "%s", begin->gap_reason);
     if (window->stop_reason)
         rp_profile_add_comment(profile, RP_COMMENT_STOP "%s", window->stop_reason);
+    for (size_t i = 0; i < window->sources.count; i++)
+        rp_profile_add_comment(profile, RP_COMMENT_SOURCE "%s", window->sources.items[i]);
     for (size_t i = 0; i < window->notes.count; i++)
         rp_profile_add_comment(profile, RP_COMMENT_NOTE "%s", window->notes.items[i]);
     if (window->damaged)
@@ -55,6 +57,8 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
     if (begin->records_cpu_time)
         rp_profile_add_total(profile, RP_TOTAL_PROCESS_CPU, window->process_cpu_ns);
     rp_profile_add_total(profile, RP_TOTAL_PROFILER_CPU, rp_profiler_cpu_ns(window));
+    if (window->observer_cpu_ns > 0)
+        rp_profile_add_total(profile, RP_TOTAL_OBSERVER_CPU, window->observer_cpu_ns);
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
         rp_profile_add_total(profile, loss_total(loss).name,
                              (int64_t)RP_MIN(window->losses[loss], INT64_MAX));
@@ -109,6 +113,7 @@ struct rp_export_totals rp_export_totals(const struct rp_profile *profile)
         .process_cpu_ns = rp_profile_total(profile, RP_TOTAL_PROCESS_CPU),
         .outside_cpu_ns = rp_profile_total(profile, RP_TOTAL_OUTSIDE_CPU),
         .profiler_cpu_ns = rp_profile_total(profile, RP_TOTAL_PROFILER_CPU),
+        .observer_cpu_ns = rp_profile_total(profile, RP_TOTAL_OBSERVER_CPU),
     };
     for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
         totals.losses[loss] = rp_profile_total(profile, loss_total(loss).name);

@@ -13,6 +13,7 @@
 #define RP_COMMENT_STOP "#stop_reason="
 #define RP_COMMENT_GAP "#gap_reason="
 #define RP_COMMENT_SERVER_OFFSET "#server_offset_ns="
+#define RP_COMMENT_SOURCE "#source="   /* of running stacks */
 #define RP_COMMENT_PROCESS "#process=" /* its id, a space and its name */
 
 void rp_add_comments(struct rp_profile *profile, const struct rp_window *window);
@@ -25,6 +26,7 @@ void rp_add_tags(struct rp_profile *profile, const struct rp_window *window, boo
 
 #define RP_TOTAL_PROCESS_CPU "process_cpu_ns"
 #define RP_TOTAL_PROFILER_CPU "profiler_cpu_ns"
+#define RP_TOTAL_OBSERVER_CPU "observer_cpu_ns"
 /* The total of CPU time that the kernel reported for a run, but that none of its windows holds. */
 #define RP_TOTAL_OUTSIDE_CPU "outside_cpu_ns"
 
@@ -37,6 +39,7 @@ struct rp_export_totals {
     int64_t process_cpu_ns;  /* the kernel's total, the profiler included; 0 without CPU time */
     int64_t outside_cpu_ns;  /* of a run, beyond its windows */
     int64_t profiler_cpu_ns; /* the sampler's thread, and an in-process service's */
+    int64_t observer_cpu_ns; /* of an observer outside, which is in none of the above */
     int64_t losses[RP_LOSS_COUNT];
 };
 struct rp_export_totals rp_export_totals(const struct rp_profile *profile);

@@ -101,7 +101,7 @@ static uint32_t record_trace(struct rp_recorder *recorder, const struct rp_trace
         rp_recorder_lose(recorder, RP_LOSS_STACK_TRUNCATED, 1);
     else if (trace->root == RP_MARKER_BLOCKED_UNREADABLE)
         rp_recorder_lose(recorder, RP_LOSS_STACK_UNREADABLE, 1);
-    else if (trace->root != RP_MARKER_NONE)
+    else if (trace->root != RP_MARKER_NONE && trace->root != RP_MARKER_RUNNING_NOT_SAMPLED)
         rp_recorder_lose(recorder, RP_LOSS_STACK_INCOMPLETE, 1);
     return node;
 }
@@ -143,7 +143,7 @@ void rp_recorder_begin_window(struct rp_recorder *recorder)
     recorder->thread_count = recorder->module_count = recorder->frames_before_table = 0;
     if (recorder->label_count > 0)
         memset(recorder->label_sets, 0, sizeof recorder->label_sets);
-    recorder->label_count = 0;
+    recorder->label_count = recorder->sources = 0;
     module_id(recorder, recorder->executable);
     renew_table(recorder);
     for (struct rp_thread *thread = recorder->threads; thread; thread = thread->next) {
@@ -240,6 +240,15 @@ void rp_recorder_running(struct rp_recorder *recorder, const struct rp_thread *t
         rp_window_write(&recorder->output.writer, running, thread->id,
                         window_time(recorder, time_ns), frame_id(recorder, node),
                         (uint64_t)weight_ns, labels);
+}
+
+void rp_recorder_source(struct rp_recorder *recorder, enum rp_stack_source source)
+{
+    if (recorder->sources >> source & 1)
+        return;
+    recorder->sources |= 1u << source;
+    rp_window_write(&recorder->output.writer, source,
+                    source == RP_STACKS_FROM_PERF ? "perf" : "timer");
 }
 
 void rp_recorder_state(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns,

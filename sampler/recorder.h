@@ -24,12 +24,15 @@ struct rp_thread {
     enum rp_thread_state state;
 };
 
+enum rp_stack_source { RP_STACKS_FROM_TIMER, RP_STACKS_FROM_PERF };
+
 struct rp_recorder {
     struct rp_module *executable; /* set by the observer */
     struct rp_thread *threads;
     uint64_t window, thread_count, module_count;
     uint64_t frames_before_table; /* a node's frame id is its number plus this */
     uint32_t table_limit, label_count;
+    unsigned sources;  /* a bit for each that this window has named */
     int64_t cutoff_ns; /* unless 0, running samples from after this instant are left out */
     struct rp_label_set {
         uint64_t hash;
@@ -62,6 +65,9 @@ void rp_recorder_clock(struct rp_recorder *recorder, struct rp_thread *thread, i
 
 void rp_recorder_running(struct rp_recorder *recorder, const struct rp_thread *thread,
                          int64_t time_ns, const struct rp_trace *trace, int64_t weight_ns);
+
+/* Says where a running sample came from. Only the first call in a window costs anything. */
+void rp_recorder_source(struct rp_recorder *recorder, enum rp_stack_source source);
 
 /* `trace` is for a blocked thread. Writes nothing when nothing has changed. */
 void rp_recorder_state(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns,

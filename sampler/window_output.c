@@ -163,6 +163,7 @@ void rp_window_output_begin(struct rp_window_output *output, struct rp_totals to
     output->due_ns = due_time(output);
     output->process_base_ns = totals.process_cpu_ns;
     output->own_base_ns = totals.own_cpu_ns;
+    output->observer_base_ns = output->history->observer_cpu_ns;
     output->next.gap_reason = output->history->gap_reason;
     output->history->gap_reason = NULL;
     rp_window_writer_start(writer, output->file.fd, &output->next);
@@ -293,9 +294,11 @@ void rp_window_output_checkpoint(struct rp_window_output *output, struct rp_tota
     for (size_t i = 0; i < RP_LOSS_COUNT; i++)
         if (output->losses[i] > 0)
             rp_window_write(writer, loss, i, output->losses[i]);
-    rp_window_write(writer, checkpoint, (uint64_t)(totals.time_ns - output->start_ns),
-                    (uint64_t)RP_MAX(0, totals.process_cpu_ns - output->process_base_ns),
-                    (uint64_t)RP_MAX(0, totals.own_cpu_ns - output->own_base_ns), seal);
+    rp_window_write(
+        writer, checkpoint, (uint64_t)(totals.time_ns - output->start_ns),
+        (uint64_t)RP_MAX(0, totals.process_cpu_ns - output->process_base_ns),
+        (uint64_t)RP_MAX(0, totals.own_cpu_ns - output->own_base_ns), seal,
+        (uint64_t)RP_MAX(0, output->history->observer_cpu_ns - output->observer_base_ns));
     if (rp_window_writer_flush(writer) != 0) {
         give_up_window(output, totals.time_ns);
     } else {

@@ -42,7 +42,7 @@ struct rp_window_output {
     bool has_checkpoint;
     bool is_short_of_space; /* why the last window could not be prepared */
     int64_t start_ns, due_ns;
-    int64_t process_base_ns, own_base_ns;
+    int64_t process_base_ns, own_base_ns, observer_base_ns;
     const char *notes[RP_MAX_NOTES];
     size_t note_count;
     uint64_t losses[RP_LOSS_COUNT];          /* not yet in any file */

@@ -61,6 +61,7 @@ void rp_running_take_sample(struct rp_observer *observer, struct rp_task *task,
     observer->trace.labels_size = sample->labels_size;
     rp_arch_copy(observer->trace.labels, stack.parts[1].bytes + stack.parts[1].size,
                  sample->labels_size);
+    rp_recorder_source(observer->recorder, RP_STACKS_FROM_TIMER);
     rp_running_record(observer, task, sample->time_ns, weight_ns);
     if (sample->was_refused)
         rp_recorder_note(observer->recorder, refused_note);

@@ -118,7 +118,8 @@ static bool check_record(const struct cursor *cursor, struct defined *seen)
             return false;
         seen->time_ns = r->checkpoint.time_ns;
         return seen->time_ns < MAX_TIME_NS && r->checkpoint.process_cpu_ns <= INT64_MAX &&
-               r->checkpoint.profiler_cpu_ns < MAX_TIME_NS;
+               r->checkpoint.profiler_cpu_ns < MAX_TIME_NS &&
+               r->checkpoint.observer_cpu_ns < MAX_TIME_NS;
     default:
         return cursor->type != RP_RECORD_begin;
     }
@@ -138,6 +139,7 @@ static const uint8_t *find_last_checkpoint(struct cursor cursor, struct rp_windo
         window->duration_ns = (int64_t)checkpoint->time_ns;
         window->process_cpu_ns = (int64_t)checkpoint->process_cpu_ns;
         window->profiler_cpu_ns = (int64_t)checkpoint->profiler_cpu_ns;
+        window->observer_cpu_ns = (int64_t)checkpoint->observer_cpu_ns;
         window->seal = (enum rp_seal)RP_MIN(checkpoint->seal, RP_SEAL_LAST);
     }
     window->damaged = result != STEP_END;
@@ -188,6 +190,8 @@ static bool apply_record(struct rp_window *window, uint64_t type, union rp_recor
         return !r->tag.tag[0] || rp_array_push(&window->tags, r->tag.tag);
     case RP_RECORD_note:
         return rp_array_push(&window->notes, r->note.text);
+    case RP_RECORD_source:
+        return rp_array_push(&window->sources, r->source.name);
     case RP_RECORD_session:
         r->session.overridden_flags |= window->session.overridden_flags;
         window->session = r->session;
@@ -295,6 +299,7 @@ void rp_window_free(struct rp_window *window)
 {
     free(window->tags.items);
     free(window->notes.items);
+    free(window->sources.items);
     free(window->modules.items);
     free(window->frames.items);
     free(window->threads.items);

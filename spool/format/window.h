@@ -26,11 +26,11 @@ struct rp_window {
     struct rp_begin_record begin;
     struct rp_session_record session;
     int64_t duration_ns; /* 0 when its writer died before the first checkpoint */
-    int64_t process_cpu_ns, profiler_cpu_ns;
+    int64_t process_cpu_ns, profiler_cpu_ns, observer_cpu_ns;
     enum rp_seal seal; /* RP_SEAL_NONE: it was recovered, up to its last checkpoint */
     bool damaged;      /* a record failed its checks, and more bytes followed it */
     uint64_t losses[RP_LOSS_COUNT];
-    RP_ARRAY(const char *) tags, notes;
+    RP_ARRAY(const char *) tags, notes, sources;
     RP_ARRAY(struct rp_module_record) modules;
     RP_ARRAY(struct rp_frame_record) frames;
     RP_ARRAY(struct rp_window_thread) threads;

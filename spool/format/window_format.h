@@ -27,14 +27,15 @@
     X(9, clock, "nnn")                                                                             \
     X(10, running, "nnnnn")                                                                        \
     X(11, state, "nnnnn")                                                                          \
-    X(12, checkpoint, "nnnn")                                                                      \
+    X(12, checkpoint, "nnnnn")                                                                     \
     X(13, loss, "nn")                                                                              \
     X(14, label, "nss")                                                                            \
     X(15, view, "nnss")                                                                            \
     X(16, event, "nssnnn")                                                                         \
     X(17, offset, "n")                                                                             \
     X(18, cpu_flag, "n")                                                                           \
-    X(19, stop, "s")
+    X(19, stop, "s")                                                                               \
+    X(20, source, "s")
 
 #define RP_RECORD_TYPE(number, name, fields) RP_RECORD_##name = (number),
 enum rp_record_type { RP_RECORDS(RP_RECORD_TYPE) };

@@ -125,7 +125,7 @@ struct rp_clock_record {
     uint64_t exit_ns; /* when it ended; 0 while it lives */
 };
 
-/* The thread's CPU timer fired here. */
+/* The thread's CPU timer, or its perf event, fired here. */
 struct rp_running_record {
     uint64_t thread, time_ns, stack;
     uint64_t weight_ns; /* the timer's period times the number of expiries */
@@ -152,6 +152,8 @@ struct rp_checkpoint_record {
     uint64_t process_cpu_ns;  /* the kernel's total, which includes the profiler's */
     uint64_t profiler_cpu_ns; /* the sampler's thread */
     uint64_t seal;            /* an rp_seal */
+    uint64_t
+        observer_cpu_ns; /* its share of an observer outside, which neither of those includes */
 };
 
 enum rp_seal {
@@ -199,6 +201,11 @@ struct rp_cpu_flag_record {
 /* Why sampling stops at this window's end, though the process goes on. */
 struct rp_stop_record {
     const char *reason;
+};
+
+/* Some of the window's running stacks came from there: "timer" or "perf". */
+struct rp_source_record {
+    const char *name;
 };
 
 /* Adds to a loss counter. */

@@ -73,15 +73,18 @@ def formats_in(*folders):
             if path.is_file() and not path.name.startswith(".")}
 
 
-def test_every_format_that_is_written_today_has_a_fixture(sandbox):
-    storing.store_everything(sandbox, sandbox.folder / "today")
-    today = formats_in(sandbox.folder / "today")
+def records_in(*folders):
+    return {kind for folder in folders for path in folder.glob("spool/windows/**/*.window")
+            for kind in record_types(path.read_bytes())}
+
+
+def test_every_format_and_type_of_record_has_a_fixture(sandbox):
+    """A record that no release has yet must be among the files that the next one will freeze."""
+    folder = sandbox.folder / "today"
+    storing.store_everything(sandbox, folder)
+    today, stored = formats_in(folder), [release / "stored" for release in RELEASES]
     assert len({kind for kind, version in today if version}) >= 9
-    assert today - formats_in(*(release / "stored" for release in RELEASES)) == set()
-
-
-def test_every_type_of_record_has_a_fixture():
+    assert today - formats_in(*stored) == set()
     table = (ROOT / "spool/format/window_format.h").read_text()
-    assert {int(number) for number in re.findall(r"^ +X\((\d+), ", table, re.M)} == {
-        kind for release in RELEASES for path in release.glob("stored/spool/windows/**/*.window")
-        for kind in record_types(path.read_bytes())}
+    assert {int(number) for number in re.findall(r"^ +X\((\d+), ", table, re.M)} == records_in(
+        folder, *stored)

@@ -181,7 +181,8 @@ def test_the_kernels_count_includes_a_child_that_was_not_profiled(sandbox, page)
     totals = profile.totals
     assert totals["outside_cpu_ns"] > totals["process_cpu_ns"]
     page.view(sandbox, "profile.pprof", fragment="#tab=findings")
-    kernel, sampled, own, difference = page.figures("#accounts")
+    kernel, sampled, own, difference, observer = page.figures("#accounts")
+    assert observer == totals["observer_cpu_ns"]
     assert kernel == totals["process_cpu_ns"] + totals["outside_cpu_ns"]
     assert (sampled, own) == (profile.total(CPU), totals["profiler_cpu_ns"])
     assert difference == kernel - sampled - own and abs(difference) < kernel / 10

@@ -92,6 +92,16 @@ def test_the_profilers_cpu_time_is_left_out_and_that_of_unknown_threads_is_not(s
     assert (profile.total(CPU), profile.totals["profiler_cpu_ns"]) == (230 * MS, 5 * MS)
 
 
+def test_an_outside_observers_cpu_time_takes_nothing_from_the_process(sandbox):
+    window = work_and_wait()
+    window.add("source", "timer")
+    window.add("source", "perf")
+    profile = export(sandbox, window, observer_cpu_ns=5 * MS, other_cpu_ns=30 * MS)
+    assert profile.total(CPU) == profile.totals["process_cpu_ns"] == 230 * MS
+    assert (profile.totals["profiler_cpu_ns"], profile.totals["observer_cpu_ns"]) == (0, 5 * MS)
+    assert profile.comment_values("source") == ["timer", "perf"]
+
+
 def test_a_reused_thread_id_inherits_nothing(sandbox):
     window = Window(SECOND)
     first = window.thread(8, "first", cpu_ns=300 * MS, exit_ns=300 * MS)

@@ -21,7 +21,7 @@ RUNTIME_ID = "5d1c0c0e-0000-4000-8000-000000000001"
 RUNNING, BLOCKED, UNOBSERVED, GONE, WOKEN = range(5)
 NOT_SEALED, SEALED = range(2)
 RECORDS = {"begin": 1, "module": 5, "frame": 6, "thread": 7, "rename": 8, "clock": 9, "running": 10,
-           "state": 11, "checkpoint": 12}
+           "state": 11, "checkpoint": 12, "source": 20}
 
 
 @functools.cache
@@ -76,9 +76,10 @@ class Window:
     def state(self, thread, time_ns, state, function=None):
         self.add("state", thread, time_ns, state, self.stack(function) if function else 0, 0)
 
-    def checkpoint(self, time_ns, seal=NOT_SEALED, profiler_cpu_ns=0, other_cpu_ns=0):
+    def checkpoint(self, time_ns, seal=NOT_SEALED, profiler_cpu_ns=0, other_cpu_ns=0,
+                   observer_cpu_ns=0):
         self.add("checkpoint", time_ns, self.cpu_ns + profiler_cpu_ns + other_cpu_ns,
-                 profiler_cpu_ns, seal)
+                 profiler_cpu_ns, seal, observer_cpu_ns)
 
     def save(self, folder, sealed=True, **cpu_times):
         """One that is not sealed is as a killed host leaves it."""

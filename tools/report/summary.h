@@ -11,7 +11,8 @@
 
 /*
  * About 15 lines: the totals, the program's functions with the most wall time and what they waited
- * in, and those with the most CPU time. The caller prints the notes (rp_export_next_note).
+ * in, those with the most CPU time, and the profiler's sources and cost. The caller prints the
+ * notes (rp_export_next_note).
  */
 int rp_report_summary(FILE *stream, const struct rp_profile *profile);
 

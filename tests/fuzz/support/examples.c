@@ -24,6 +24,7 @@ static void write_context(struct rp_window_writer *writer)
     rp_window_write(writer, event, RP_EVENT_VITAL, "vital-1", "pay", EPOCH_NS, 0, 0);
     rp_window_write(writer, offset, RP_SECOND);
     rp_window_write(writer, cpu_flag, 1);
+    rp_window_write(writer, source, "perf");
     rp_window_write(writer, loss, RP_LOSS_QUEUE_FULL, 3);
     rp_window_write(writer, stop, "switched off");
 }
@@ -43,7 +44,7 @@ static void write_threads(struct rp_window_writer *writer)
     rp_window_write(writer, running, 1, 30 * RP_MS, 3, 20 * RP_MS, 2);
     rp_window_write(writer, state, 1, 40 * RP_MS, RP_THREAD_BLOCKED, 2, 0);
     rp_window_write(writer, clock, 1, 40 * RP_MS, 0);
-    rp_window_write(writer, checkpoint, 50 * RP_MS, 41 * RP_MS, RP_MS, RP_SEAL_NONE);
+    rp_window_write(writer, checkpoint, 50 * RP_MS, 41 * RP_MS, RP_MS, RP_SEAL_NONE, 0);
     /* Brief siblings, of which the second borrows the stack of the first. */
     for (uint64_t id = 2; id <= 3; id++) {
         rp_window_write(writer, thread, 76 + id, 60 * RP_MS, 0x2000, "job");
@@ -66,7 +67,7 @@ struct rp_bytes example_window(void)
                            });
     write_context(&writer);
     write_threads(&writer);
-    rp_window_write(&writer, checkpoint, 100 * RP_MS, 60 * RP_MS, RP_MS, RP_SEAL_LAST);
+    rp_window_write(&writer, checkpoint, 100 * RP_MS, 60 * RP_MS, RP_MS, RP_SEAL_LAST, 0);
     return (struct rp_bytes){(const char *)writer.buffer, writer.waiting};
 }
 

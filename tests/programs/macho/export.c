@@ -33,7 +33,7 @@ static int write_window(int fd, int count, char **words)
         rp_window_write(&writer, frame, stack, 1, number(words[i]), 0, 0);
     rp_window_write(&writer, running, 1, PERIOD_NS, stack, PERIOD_NS, 0);
     rp_window_write(&writer, clock, 1, PERIOD_NS, 0);
-    rp_window_write(&writer, checkpoint, PERIOD_NS, PERIOD_NS, 0, RP_SEAL_LAST);
+    rp_window_write(&writer, checkpoint, PERIOD_NS, PERIOD_NS, 0, RP_SEAL_LAST, 0);
     return rp_window_writer_flush(&writer);
 }
 

@@ -50,7 +50,7 @@ static struct rp_window make_window(struct shape shape)
     rp_window_write(&writer, clock, 1, duration_ns, 0);
     rp_window_write(&writer, loss, RP_LOSS_QUEUE_FULL, 3);
     rp_window_write(&writer, checkpoint, duration_ns, duration_ns ? duration_ns + 5 : 0,
-                    duration_ns ? 5 : 0, shape.unsealed ? RP_SEAL_NONE : RP_SEAL_LAST);
+                    duration_ns ? 5 : 0, shape.unsealed ? RP_SEAL_NONE : RP_SEAL_LAST, 0);
     assert_int_equal(rp_window_writer_flush(&writer), 0);
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);

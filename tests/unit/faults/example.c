@@ -70,7 +70,7 @@ static void write_records(struct rp_window_writer *writer, struct example exampl
     rp_window_write(writer, state, 1, EXAMPLE_CPU_NS, RP_THREAD_BLOCKED, 2, 0);
     rp_window_write(writer, clock, 1, EXAMPLE_CPU_NS, 0);
     rp_window_write(writer, loss, RP_LOSS_QUEUE_FULL, 3);
-    rp_window_write(writer, checkpoint, EXAMPLE_DURATION_NS, EXAMPLE_CPU_NS, 0, RP_SEAL_LAST);
+    rp_window_write(writer, checkpoint, EXAMPLE_DURATION_NS, EXAMPLE_CPU_NS, 0, RP_SEAL_LAST, 0);
 }
 
 static struct rp_begin_record describe(struct example example)

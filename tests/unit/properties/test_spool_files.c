@@ -140,11 +140,11 @@ static void a_window_keeps_all_before_its_last_checkpoint(void)
     writer.fd = open(spool_path("it"), O_WRONLY | O_CREAT | O_TRUNC, 0600);
     for (size_t i = 0, count = 4 + dice_below(MAX_RECORDS - 4); i < count; i++)
         write_record(types[i < 4 ? i : 2 + dice_below(RP_COUNT(types) - 2)]);
-    rp_window_write(&writer, checkpoint, DURATION_NS, 5, 1, RP_SEAL_NONE);
+    rp_window_write(&writer, checkpoint, DURATION_NS, 5, 1, RP_SEAL_NONE, 0);
     uint64_t kept = writer.written;
     /* Its writer dies somewhere in these. */
     rp_window_write(&writer, note, dice_string(50));
-    rp_window_write(&writer, checkpoint, DURATION_NS + 1, 6, 1, RP_SEAL_LAST);
+    rp_window_write(&writer, checkpoint, DURATION_NS + 1, 6, 1, RP_SEAL_LAST, 0);
     assert_int_equal(rp_window_writer_flush(&writer), 0);
     assert_int_equal(ftruncate(writer.fd, (off_t)(kept + dice_below(writer.written - kept))), 0);
     close(writer.fd);

@@ -29,12 +29,12 @@ static int write_example(void **state)
     rp_window_write(&writer, thread, 7, 5, 0, "old");
     rp_window_write(&writer, running, 1, 20, 1, 10, 0);
     rp_window_write(&writer, clock, 1, 30, 0);
-    rp_window_write(&writer, checkpoint, 100, 40, 2, RP_SEAL_NONE);
+    rp_window_write(&writer, checkpoint, 100, 40, 2, RP_SEAL_NONE, 0);
     first_checkpoint_end = writer.waiting;
     rp_window_write(&writer, rename, 1, "new", 0);
     rp_window_write(&writer, clock, 1, 60, 150);
     rp_window_write(&writer, loss, RP_LOSS_QUEUE_FULL, 4);
-    rp_window_write(&writer, checkpoint, 200, 80, 4, RP_SEAL_LAST);
+    rp_window_write(&writer, checkpoint, 200, 80, 4, RP_SEAL_LAST, 0);
     return 0;
 }
 
@@ -109,7 +109,7 @@ static void an_id_that_was_never_defined_is_damage(void **state)
     (void)state;
     writer.waiting = first_checkpoint_end;
     rp_window_write(&writer, running, 1, 120, 2, 10, 0);
-    rp_window_write(&writer, checkpoint, 200, 80, 4, RP_SEAL_LAST);
+    rp_window_write(&writer, checkpoint, 200, 80, 4, RP_SEAL_LAST, 0);
     assert_int_equal(parse(writer.waiting), 0);
     assert_true(window.damaged);
     assert_int_equal(window.running.count, 1);

@@ -67,6 +67,9 @@ void rp_total_coverage_apply(const struct rp_total_coverage *coverage, struct rp
     }
     if (is_partial || coverage->lacks_profiler_cpu)
         dropped |= drop_total(merged, RP_TOTAL_PROFILER_CPU);
+    /* A profile whose sampler was inside has no such total, and adds nothing to it. */
+    if (is_partial)
+        dropped |= drop_total(merged, RP_TOTAL_OBSERVER_CPU);
     if (dropped)
         rp_profile_add_comment(
             merged, RP_COMMENT_NOTE "%s",

@@ -117,6 +117,7 @@ function accounts({uploads}) {
         sum(profiles, p => p.totals.process_cpu_ns) + sum(profiles, p => p.totals.outside_cpu_ns);
     const sampled = sum(profiles, cpuOf);
     const own = sum(profiles, p => p.totals.profiler_cpu_ns);
+    const observer = sum(profiles, p => p.totals.observer_cpu_ns);
     /** @type {[string, number][]} */
     const rows = [
         ['Counted by the kernel', kernel],
@@ -124,6 +125,7 @@ function accounts({uploads}) {
         ["The profiler's own", own],
         ['Difference', kernel - sampled - own],
     ];
+    if (observer > 0) rows.push(["The profiler's observer, in a process of its own", observer]);
     return (
         kernel > 0 &&
         !lacksParts(uploads) &&
