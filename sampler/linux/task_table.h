@@ -49,6 +49,9 @@ struct rp_task {
     struct rp_mask_evidence mask;
     struct rp_task_schedstat schedstat;
     struct rp_perf_ring *perf; /* NULL unless perf samples it */
+    /* For perf: how far on its clock the samples so far account for it, and when that last held. */
+    int64_t covered_cpu_ns, covered_ns;
+    bool was_refused_perf;
     uint64_t bounds;
     int64_t period_ns, weight_since_armed_ns;
     int64_t blocked_cpu_ns;  /* its clock when its blocked stack was read; else negative */

@@ -12,7 +12,8 @@ extern const struct rp_source_ops rp_perf_source;
 
 /*
  * NULL if this process may use perf. Otherwise a constant: a sentence that says what refuses it and
- * what would allow it. The first call tries it in a throwaway child, which sends no SIGCHLD.
+ * what would allow it. Under a seccomp filter, the first call tries it in a throwaway child, which
+ * sends no SIGCHLD.
  */
 const char *rp_perf_refusal(void);
 /* As the observer stops: closes all of its process's events. */
