@@ -1,15 +1,21 @@
 """`rumprof status`, for people and for programs."""
 
+import errno
 import json
+
+import pytest
 
 from support import programs
 from support.intake import Intake
+from support.sandbox import wait_until
 from support.service import files, in_namespaces, record, serve_once, spool_losses, status
 
 # Members may be added. None of these may go, or change its meaning, within format 1.
 MEMBERS = {
     "": "format rumprof_version time problems spool contents app uploads counted_since losses "
-        "counters notes settings machine remote_flags",
+        "counters notes settings machine remote_flags running_hosts",
+    "running_hosts": "count sources",
+    "running_hosts.sources": "timer perf",
     "remote_flags": "version stored url interval_seconds last_success last_error "
                     "failures_in_a_row overdue state fix",
     "spool": "path service_running bytes max_bytes max_age_seconds",
@@ -29,6 +35,8 @@ MEMBERS = {
     "machine": "system release architecture tick_hz features",
     "machine.features.cpu_timers": "works cause effect",
 }
+# A distribution's own settings may refuse these.
+BY_POLICY = {"perf", "attach"}
 
 
 def text(sandbox):
@@ -52,7 +60,9 @@ def test_the_json_keeps_its_members_and_reading_changes_nothing(sandbox):
         512 << 20, 30 * 86400)
     assert report["contents"]["sealed_windows"]["count"] == 1
     assert report["contents"]["sealed_windows"]["oldest_age_seconds"] in range(60)
-    assert all(feature["works"] for feature in report["machine"]["features"].values())
+    features = report["machine"]["features"]
+    assert all(features[name]["works"] for name in features.keys() - BY_POLICY)
+    assert features["perf"]["works"] == sandbox.allows_perf
 
 
 def test_it_finds_spools_by_name_and_creates_none(sandbox):
@@ -134,8 +144,32 @@ def test_the_machine_is_probed(user_sandbox):
     def broken(*command):
         result = user_sandbox.run(*command, user_sandbox.cli, "status", "--json")
         features = json.loads(result.stdout)["machine"]["features"]
-        return [name for name, feature in features.items() if not feature["works"]]
+        return [name for name, feature in features.items()
+                if not feature["works"] and name not in BY_POLICY]
 
     assert broken("prlimit", "--sigpending=0") == ["cpu_timers"]
     assert "blocked_stacks" in broken(*in_namespaces(user_sandbox), "sh", "-c",
                                       'mount -t tmpfs none /proc && exec "$@"', "sh")
+
+
+@pytest.mark.parametrize("error, paranoid, words", [
+    (0, 2, "filter kills"), (errno.EPERM, 3, "--cap-add PERFMON"), (errno.ENOSYS, 2, "seccomp"),
+    (errno.EACCES, 3, "perf_event_paranoid=2"), (errno.ENOSYS, None, "CONFIG_PERF_EVENTS")])
+def test_what_refuses_perf_is_named_with_its_cure(user_sandbox, error, paranoid, words):
+    script = "mount -t tmpfs none /proc/sys/kernel && "
+    if paranoid:
+        script += f"echo {paranoid} >/proc/sys/kernel/perf_event_paranoid && "
+    result = user_sandbox.run(*in_namespaces(user_sandbox), "sh", "-c", script + 'exec "$@"', "sh",
+                              programs.build("perf_answer.c"), error, user_sandbox.cli, "status",
+                              "--json")
+    assert words in json.loads(result.stdout)["machine"]["features"]["perf"]["cause"]
+
+
+def test_running_hosts_are_counted_with_their_source(sandbox):
+    host = record(sandbox, programs.build("spin.c"), 60_000)
+    wait_until(lambda: files(sandbox, "windows/*.open")
+               and status(sandbox)["running_hosts"]["sources"]["timer"])
+    assert "processes 1 with stacks from the timer 1 with stacks from perf 0" in text(sandbox)
+    host.kill()
+    host.wait()
+    assert status(sandbox)["running_hosts"]["count"] == 0

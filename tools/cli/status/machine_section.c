@@ -1,10 +1,12 @@
 /* Tries each mechanism that the sampler and the service need, in this process. */
 #include <curl/curl.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/syscall.h>
@@ -15,6 +17,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "sampler/linux/remote/perf_source.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/local_files.h"
 #include "tools/cli/status/document.h"
@@ -112,6 +115,43 @@ static const char *probe_private_descriptors(void)
                : failure("close_range and unshare");
 }
 
+static bool may_trace_any_process(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective >> CAP_SYS_PTRACE & 1;
+}
+
+/* The level of Yama that binds this process, which is 0 without Yama. */
+static long ptrace_scope(void)
+{
+    struct rp_buffer text = {0};
+    bool is_read = rp_file_read("/proc/sys/kernel/yama/ptrace_scope", RP_KIB, &text, NULL) == 0;
+    long scope = is_read && text.size > 0 ? strtol(text.data, NULL, 10) : 0;
+    rp_buffer_free(&text);
+    return scope < 3 && may_trace_any_process() ? 0 : scope;
+}
+
+static const char *probe_reading_children(void)
+{
+    long scope = ptrace_scope();
+    if (scope >= 3)
+        return "kernel.yama.ptrace_scope is 3; use `rumprof run --observer inside`";
+    return scope == 2 ? "kernel.yama.ptrace_scope is 2; set it to 1, give rumprof CAP_SYS_PTRACE, "
+                        "or use `rumprof run --observer inside`"
+                      : NULL;
+}
+
+static const char *probe_attach(void)
+{
+    long scope = ptrace_scope();
+    if (scope >= 3)
+        return "kernel.yama.ptrace_scope is 3, which holds until the next boot";
+    return scope > 0 ? "kernel.yama.ptrace_scope is not 0; set it to 0, or give rumprof "
+                       "CAP_SYS_PTRACE"
+                     : NULL;
+}
+
 static const char *probe_preload_library(void)
 {
     static struct rp_error error;
@@ -143,7 +183,10 @@ static const struct {
     const char *effect;
 } features[] = {
     {"cpu_timers", probe_cpu_timers, "CPU time is measured but has no stacks"},
+    {"perf", rp_perf_refusal, "threads that the timer cannot sample have no running stacks"},
     {"blocked_stacks", probe_blocked_stacks, "waits have no stacks"},
+    {"blocked_stacks_outside", probe_reading_children, "waits have no stacks under `rumprof run`"},
+    {"attach", probe_attach, "`rumprof attach` may not read other processes"},
     {"process_vm_readv", probe_memory_reads, "stacks are read through a pipe, which costs more"},
     {"private_descriptors", probe_private_descriptors, "nothing is sampled"},
     {"preload_library", probe_preload_library, "`rumprof run` cannot profile"},

@@ -114,6 +114,17 @@ static void print_spool(FILE *stream, const json_t *spool, const json_t *content
     print_group(stream, "files set aside", member(contents, "aside"));
 }
 
+static void print_hosts(FILE *stream, const json_t *hosts)
+{
+    if (number_of(hosts, "count") == 0)
+        return;
+    const json_t *sources = member(hosts, "sources");
+    fprintf(stream, "\nRunning hosts\n");
+    row(stream, "processes", "%lld", number_of(hosts, "count"));
+    row(stream, "with stacks from the timer", "%lld", number_of(sources, "timer"));
+    row(stream, "with stacks from perf", "%lld", number_of(sources, "perf"));
+}
+
 static void print_attempts(FILE *stream, const json_t *section)
 {
     row(stream, "last success", "%s", time_in_words(section, "last_success").text);
@@ -277,6 +288,7 @@ void rp_status_print(FILE *stream, const json_t *status)
     const json_t *spool = member(status, "spool"), *problems = member(status, "problems");
     if (spool) {
         print_spool(stream, spool, member(status, "contents"));
+        print_hosts(stream, member(status, "running_hosts"));
         print_uploads(stream, member(status, "uploads"), member(status, "app"),
                       json_is_true(member(spool, "service_running")));
         print_remote(stream, member(status, "remote_flags"), member(status, "app"));

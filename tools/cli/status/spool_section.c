@@ -1,6 +1,7 @@
 /* What a spool's files say: backlog, uploads, remote flags, losses and notes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -161,13 +162,39 @@ static void add_app(json_t *status, const char *spool)
                                       : rp_upload_permission_explain(permission)));
 }
 
+static bool has_writer(const char *path)
+{
+    int fd = rp_name_ends_with(path, RP_WINDOW_OPEN_SUFFIX)
+                 ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                 : -1;
+    if (fd < 0)
+        return false;
+    bool is_locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return is_locked;
+}
+
+static void count_one(json_t *object, const char *key)
+{
+    json_t *count = json_object_get(object, key);
+    json_integer_set(count, json_integer_value(count) + 1);
+}
+
+static void count_host(json_t *hosts, const struct rp_window *window)
+{
+    count_one(hosts, "count");
+    for (size_t i = 0; i < window->sources.count; i++)
+        count_one(json_object_get(hosts, "sources"), window->sources.items[i]);
+}
+
 /* Returns how much it counts against the limit on reading. */
 static uint64_t read_window(const char *path, struct rp_counts *counts, struct rp_notes *notes,
-                            bool names_service)
+                            json_t *hosts)
 {
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return 0;
+    bool names_service = !notes->service[0];
     struct rp_window window;
     if (rp_window_read(path, &window, NULL) == 0) {
         for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
@@ -177,28 +204,32 @@ static uint64_t read_window(const char *path, struct rp_counts *counts, struct r
                          (int64_t)window.begin.start_epoch_ns + window.duration_ns);
         for (size_t i = 0; names_service && i < window.tags.count; i++)
             rp_notes_take_tag(notes, window.tags.items[i]);
+        if (has_writer(path))
+            count_host(hosts, &window);
     }
     rp_window_free(&window);
     return rp_quota_charge((uint64_t)status.st_size);
 }
 
 /* Returns how many it looked at. */
-static uint64_t read_waiting_windows(const char *spool, struct rp_counts *counts,
+static uint64_t read_waiting_windows(json_t *status, const char *spool, struct rp_counts *counts,
                                      struct rp_notes *notes)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     rp_names names = {0};
     rp_spool_join(folder, spool, RP_WINDOWS_FOLDER);
     rp_spool_list(folder, &names, NULL);
+    json_t *hosts = json_pack("{s:i, s:{s:i, s:i}}", "count", 0, "sources", "timer", 0, "perf", 0);
     uint64_t bytes = 0, count = 0;
     for (size_t i = names.count; i-- > 0 && bytes < MAX_BYTES_READ;) {
         if (rp_spool_join(path, folder, names.items[i]) != 0 ||
             !(rp_name_ends_with(path, RP_WINDOW_SEALED_SUFFIX) ||
               rp_name_ends_with(path, RP_WINDOW_OPEN_SUFFIX)))
             continue;
-        bytes += read_window(path, counts, notes, !notes->service[0]);
+        bytes += read_window(path, counts, notes, hosts);
         count++;
     }
+    json_object_set_new(status, "running_hosts", hosts);
     rp_names_free(&names);
     return count;
 }
@@ -257,7 +288,7 @@ int rp_status_add_spool(json_t *status, const char *spool, struct rp_notes *note
     add_uploads(status, spool);
     add_remote(status, spool);
     uint64_t waiting = contents.open_windows.count + contents.windows.count;
-    uint64_t looked_at = read_waiting_windows(spool, &ledger.page.counts, notes);
+    uint64_t looked_at = read_waiting_windows(status, spool, &ledger.page.counts, notes);
     add_counters(status, &ledger.page, waiting - RP_MIN(looked_at, waiting));
     rp_notes_read(notes, spool);
     add_notes(status, notes);
