@@ -1,16 +1,13 @@
 #include "sampler/loop.h"
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "base/sys.h"
 #include "sampler/annotations.h"
 #include "sampler/budget.h"
 #include "sampler/observer.h"
 #include "sampler/os.h"
+#include "sampler/ticker.h"
 
-/* Leaves 50 ms of the promised 250 for a late wake-up. */
-#define CHECKPOINT_NS (200 * RP_MS)
-#define OVERSLEPT_NS (250 * RP_MS)
 #define ROLL_SIZE (16 * RP_MIB)
 #define MAX_WINDOW_SIZE (64 * RP_MIB)
 
@@ -30,20 +27,12 @@ struct rp_loop {
     struct rp_observer *observer; /* NULL while nothing is sampled */
     struct rp_budget budget;
     struct rp_totals totals; /* at the last checkpoint */
-    uint64_t random;
-    int64_t tick_ns; /* when the last tick was due */
-    double jitter;   /* of the next interval */
+    struct rp_ticker ticker;
     double ticks_skipped;
     bool ticked, is_overlong, was_opened;
     struct rp_recorder recorder;
     struct rp_annotations annotations;
 };
-
-/* Uniform over a whole period, so that a tick is as likely at any phase of periodic work. */
-static void draw_jitter(struct rp_loop *loop)
-{
-    loop->jitter = 0.5 + (double)(rp_random_next(&loop->random) >> 11) * 0x1p-53;
-}
 
 static void start_observer(struct rp_loop *loop, bool is_on_host_thread)
 {
@@ -53,7 +42,7 @@ static void start_observer(struct rp_loop *loop, bool is_on_host_thread)
         loop->totals.time_ns = rp_monotonic_ns();
     }
     loop->budget = rp_budget_start();
-    loop->tick_ns = loop->totals.time_ns;
+    loop->ticker = rp_ticker_start(loop->totals.time_ns);
     loop->recorder.output.due_ns = INT64_MAX;
 }
 
@@ -72,8 +61,6 @@ struct rp_loop *rp_loop_new(const struct rp_plan *plan, struct rp_history *histo
         return NULL;
     loop->plan = *plan;
     loop->history = history;
-    loop->random = rp_random_seed();
-    draw_jitter(loop);
     rp_window_output_init(&loop->recorder.output, &loop->plan, &history->windows);
     loop->totals.time_ns = rp_monotonic_ns();
     if (plan->purpose != RP_PURPOSE_NONE)
@@ -158,14 +145,13 @@ void rp_loop_open(struct rp_loop *loop)
 
 static int64_t next_tick_ns(const struct rp_loop *loop)
 {
-    return loop->tick_ns +
-           (int64_t)((double)loop->plan.period_ns * loop->budget.stretch * loop->jitter);
+    return rp_ticker_next_ns(&loop->ticker, loop->plan.period_ns, loop->budget.stretch);
 }
 
 static int64_t next_work_ns(const struct rp_loop *loop)
 {
     return RP_MIN(next_tick_ns(loop),
-                  RP_MIN(loop->totals.time_ns + CHECKPOINT_NS, loop->recorder.output.due_ns));
+                  RP_MIN(loop->totals.time_ns + RP_CHECKPOINT_NS, loop->recorder.output.due_ns));
 }
 
 int64_t rp_loop_next_wake_ns(const struct rp_loop *loop, int64_t idle_until_ns)
@@ -210,14 +196,13 @@ static void roll(struct rp_loop *loop)
     begin_window(loop);
 }
 
-static void tick(struct rp_loop *loop, int64_t now_ns)
+void rp_loop_tick(struct rp_loop *loop, int64_t now_ns, double stretch)
 {
-    rp_observer_tick(loop->observer, now_ns, loop->budget.stretch);
-    /* Keeps the rate despite late wake-ups, but never hurries to catch up. */
-    loop->tick_ns = RP_MAX(RP_MIN(next_tick_ns(loop), now_ns), now_ns - loop->plan.period_ns / 4);
-    loop->ticks_skipped += loop->budget.stretch - 1;
+    if (!loop->observer)
+        return;
+    rp_observer_tick(loop->observer, now_ns, stretch);
+    loop->ticks_skipped += stretch - 1;
     loop->ticked = true;
-    draw_jitter(loop);
 }
 
 static void end_window(struct rp_loop *loop, enum rp_seal seal, bool discards)
@@ -229,7 +214,7 @@ static void end_window(struct rp_loop *loop, enum rp_seal seal, bool discards)
         rp_window_output_checkpoint(output, loop->totals, seal);
 }
 
-static void follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t posted_ns)
+void rp_loop_follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t posted_ns)
 {
     struct rp_window_output *output = &loop->recorder.output;
     struct rp_plan before = loop->plan;
@@ -290,7 +275,7 @@ static void catch_up(struct rp_loop *loop, int64_t now_ns)
     rp_recorder_lose(&loop->recorder, RP_LOSS_RUM_EVENT, dropped);
     for (size_t i = 0; i < count; i++) {
         if (commands[i].kind == RP_SAMPLER_COMMAND_PLAN)
-            follow(loop, &commands[i].plan, commands[i].time_ns);
+            rp_loop_follow(loop, &commands[i].plan, commands[i].time_ns);
         else
             rp_annotations_take(&loop->annotations, &loop->recorder.output, &commands[i], now_ns);
     }
@@ -314,30 +299,51 @@ void rp_loop_flush(struct rp_loop *loop)
         roll(loop);
 }
 
-bool rp_loop_step(struct rp_loop *loop, int64_t now_ns)
+void rp_loop_note(struct rp_loop *loop, const char *text)
+{
+    rp_recorder_note(&loop->recorder, text);
+}
+
+void rp_loop_wake(struct rp_loop *loop, int64_t planned_ns, int64_t now_ns)
+{
+    if (loop->observer && now_ns - planned_ns > RP_OVERSLEPT_NS)
+        rp_observer_overslept(loop->observer, planned_ns, now_ns);
+}
+
+int64_t rp_loop_write(struct rp_loop *loop, int64_t now_ns, bool checkpoints, bool has_just_ticked)
 {
     struct rp_window_output *output = &loop->recorder.output;
-    int64_t planned_ns = next_work_ns(loop);
-    if (loop->observer && now_ns - planned_ns > OVERSLEPT_NS)
-        rp_observer_overslept(loop->observer, planned_ns, now_ns);
+    if (!loop->observer)
+        return INT64_MAX;
+    bool is_full = output->writer.written >= (loop->is_overlong ? MAX_WINDOW_SIZE : ROLL_SIZE);
+    if (now_ns >= output->due_ns || (is_full && !loop->plan.is_provisional)) {
+        roll(loop);
+    } else if (checkpoints) {
+        settle(loop, has_just_ticked ? RP_JUST_TICKED : RP_READ_ACTIVE);
+        rp_window_output_checkpoint(output, loop->totals, RP_SEAL_NONE);
+    }
+    return output->due_ns;
+}
+
+bool rp_loop_step(struct rp_loop *loop, int64_t now_ns)
+{
+    rp_loop_wake(loop, next_work_ns(loop), now_ns);
     catch_up(loop, now_ns);
     if (!loop->observer) {
         loop->totals.time_ns = now_ns;
         return !rp_os_is_last_thread();
     }
-    bool is_tick = now_ns >= next_tick_ns(loop);
-    if (is_tick)
-        tick(loop, now_ns);
 
-    /* A checkpoint rides on the last tick before it is due, which saves a wake-up. */
-    int64_t checkpoint_ns = loop->totals.time_ns + CHECKPOINT_NS;
-    bool is_full = output->writer.written >= (loop->is_overlong ? MAX_WINDOW_SIZE : ROLL_SIZE);
-    if (now_ns >= output->due_ns || (is_full && !loop->plan.is_provisional)) {
-        roll(loop);
-    } else if (now_ns >= checkpoint_ns || (is_tick && next_tick_ns(loop) > checkpoint_ns)) {
-        settle(loop, is_tick ? RP_JUST_TICKED : RP_READ_ACTIVE);
-        rp_window_output_checkpoint(output, loop->totals, RP_SEAL_NONE);
+    bool is_tick = now_ns >= next_tick_ns(loop);
+    if (is_tick) {
+        rp_loop_tick(loop, now_ns, loop->budget.stretch);
+        rp_ticker_advance(&loop->ticker, now_ns, loop->plan.period_ns, loop->budget.stretch);
     }
+    /* A checkpoint rides on the last tick before it is due, which saves a wake-up. */
+    int64_t checkpoint_ns = loop->totals.time_ns + RP_CHECKPOINT_NS;
+    rp_loop_write(loop, now_ns,
+                  now_ns >= checkpoint_ns || (is_tick && next_tick_ns(loop) > checkpoint_ns),
+                  is_tick);
     return rp_observer_has_threads(loop->observer);
 }
 

@@ -1,6 +1,7 @@
 /*
  * The loop is what the sampler's thread does, and when: it follows plans, ticks, writes checkpoints
- * and begins new windows. Only sampler.c calls it.
+ * and begins new windows. sampler.c calls it inside a host. An observer outside has one for each
+ * process, and calls them all on its one thread.
  */
 #ifndef RP_SAMPLER_LOOP_H
 #define RP_SAMPLER_LOOP_H
@@ -42,5 +43,14 @@ void rp_loop_flush(struct rp_loop *loop);
 
 /* Seals the window. With a note, the loop may be opened again, and goes on from this instant. */
 void rp_loop_close(struct rp_loop *loop, const char *note);
+
+/* These are the parts of a step, for an observer outside, which keeps time for many loops. */
+void rp_loop_follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t posted_ns);
+void rp_loop_wake(struct rp_loop *loop, int64_t planned_ns, int64_t now_ns);
+void rp_loop_tick(struct rp_loop *loop, int64_t now_ns, double stretch);
+/* Begins a new window if that is due, and else may write a checkpoint. Returns when one is due. */
+int64_t rp_loop_write(struct rp_loop *loop, int64_t now_ns, bool checkpoints, bool has_just_ticked);
+/* `text` is a constant. */
+void rp_loop_note(struct rp_loop *loop, const char *text);
 
 #endif

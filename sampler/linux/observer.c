@@ -152,7 +152,8 @@ static struct rp_totals read_totals(struct rp_observer *observer, bool is_window
     totals.own_cpu_ns = observer->own_cpu_ns = target->own_cpu_ns(observer);
     totals.process_cpu_ns =
         is_window_end ? target->process_cpu_ns(observer) : rp_thread_scan_process_cpu_ns(observer);
-    totals.time_ns = observer->host_end_ns ? observer->host_end_ns : rp_monotonic_ns();
+    totals.time_ns = observer->settled_ns =
+        observer->host_end_ns ? observer->host_end_ns : rp_monotonic_ns();
     return totals;
 }
 

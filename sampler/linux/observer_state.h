@@ -40,6 +40,7 @@ struct rp_observer {
     size_t source_count;
     bool is_wrapped; /* wrappers report threads and keep our signal open */
     int64_t now_ns;
+    int64_t settled_ns;  /* up to when all is recorded */
     int64_t host_end_ns; /* when a process outside ended, once that is known; else 0 */
     int64_t period_ns;   /* for timers, with the budget's stretch */
     int own_id;          /* 0 when the observer is outside */
@@ -128,6 +129,8 @@ enum rp_mask rp_mask_read(struct rp_observer *observer, struct rp_task *task, bo
 void rp_thread_scan_tick(struct rp_observer *observer);
 /* On the host's thread: older threads run on while the sampler's waits for a core. */
 void rp_thread_scan_read_first_clocks(struct rp_thread_scan *scan);
+/* Adopts every thread that /proc lists. */
+void rp_thread_scan_list(struct rp_observer *observer);
 void rp_thread_scan_all(struct rp_observer *observer);
 /* The process's CPU time, without a walk over many threads. */
 int64_t rp_thread_scan_process_cpu_ns(struct rp_observer *observer);

@@ -86,8 +86,10 @@ static void end_as_main_thread_did(void)
  * A tick that waits for the host's thread to block finds it blocked too often. From Linux 6.12, a
  * short time slice lets this thread run as soon as it wakes, for no larger share of the CPU.
  */
-static void ask_for_prompt_wake_ups(void)
+void rp_own_thread_ask_for_prompt_wake_ups(bool is_filtered)
 {
+    /* With slack, this thread would wake together with the host's, and skew the ticks. */
+    rp_syscall(SYS_prctl, PR_SET_TIMERSLACK, 1);
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -96,8 +98,7 @@ static void ask_for_prompt_wake_ups(void)
         uint64_t runtime_ns, deadline_ns, period_ns;
     } attributes = {0};
     /* A service's filter may well kill it for this call, as systemd's ~@resources does. */
-    if (seccomp_mode != 0 ||
-        rp_syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+    if (is_filtered || rp_syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;
     attributes.runtime_ns = SLICE_NS;
@@ -108,10 +109,8 @@ void *rp_own_thread_main(void *unused)
 {
     rp_descriptors_make_private();
     thread_id = (int)rp_syscall(SYS_gettid);
-    rp_syscall(SYS_prctl, PR_SET_NAME, "rumprof");
-    /* With slack, this thread would wake together with the host's, and skew the ticks. */
-    rp_syscall(SYS_prctl, PR_SET_TIMERSLACK, 1);
-    ask_for_prompt_wake_ups();
+    rp_syscall(SYS_prctl, PR_SET_NAME, RP_OWN_THREAD_NAME);
+    rp_own_thread_ask_for_prompt_wake_ups(seccomp_mode != 0);
     if (!thread_body())
         end_as_main_thread_did();
     if (!rp_libc_recount_thread())

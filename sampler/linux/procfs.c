@@ -62,8 +62,7 @@ int rp_procfs_open_task_file(int tasks, int task, const char *name)
     return rp_sys_open(tasks, path, O_RDONLY);
 }
 
-/* Returns the length of the text, or a negative value. */
-static long read_task_file(int tasks, int task, const char *name, char *text, size_t size)
+long rp_procfs_read_task_file(int tasks, int task, const char *name, char *text, size_t size)
 {
     int fd = rp_procfs_open_task_file(tasks, task, name);
     long length = fd < 0 ? fd : rp_sys_read_at(fd, text, size - 1, 0);
@@ -112,7 +111,7 @@ enum rp_task_state rp_procfs_read_registers(int syscall_file, struct rp_register
 enum rp_task_state rp_procfs_queue_state(int tasks, int task)
 {
     char text[4];
-    if (read_task_file(tasks, task, "wchan", text, sizeof text) <= 0)
+    if (rp_procfs_read_task_file(tasks, task, "wchan", text, sizeof text) <= 0)
         return RP_TASK_UNREADABLE;
     return text[0] == '0' ? RP_TASK_ON_QUEUE : RP_TASK_BLOCKED;
 }
@@ -120,22 +119,17 @@ enum rp_task_state rp_procfs_queue_state(int tasks, int task)
 char rp_procfs_state_letter(int tasks, int task)
 {
     char text[128];
-    read_task_file(tasks, task, "stat", text, sizeof text);
+    rp_procfs_read_task_file(tasks, task, "stat", text, sizeof text);
     const char *name_end = strrchr(text, ')');
     if (!name_end || name_end[1] != ' ')
         return '?';
     return name_end[2];
 }
 
-enum stat_field { STATE_FIELD = 3, START_TIME_FIELD = 22, EXIT_CODE_FIELD = 52 };
-
-/* 0 when it cannot be read. */
-static uint64_t read_stat_number(int tasks, int task, enum stat_field wanted)
+uint64_t rp_procfs_stat_field(const char *text, enum rp_stat_field wanted)
 {
-    char text[1280];
-    read_task_file(tasks, task, "stat", text, sizeof text);
     const char *field = strrchr(text, ')');
-    for (unsigned number = STATE_FIELD; field && number <= wanted; number++)
+    for (unsigned number = RP_STAT_STATE; field && number <= wanted; number++)
         field = strchr(field + 1, ' ');
     if (!field)
         return 0;
@@ -143,17 +137,24 @@ static uint64_t read_stat_number(int tasks, int task, enum stat_field wanted)
     return rp_procfs_number(&field, 10);
 }
 
+uint64_t rp_procfs_read_stat_field(int tasks, int task, enum rp_stat_field field)
+{
+    char text[RP_STAT_SIZE];
+    rp_procfs_read_task_file(tasks, task, "stat", text, sizeof text);
+    return rp_procfs_stat_field(text, field);
+}
+
 int rp_procfs_main_exit_status(void)
 {
     int tasks = rp_procfs_open_tasks();
-    int status = (int)read_stat_number(tasks, (int)rp_sys_process_id(), EXIT_CODE_FIELD);
+    int status = (int)rp_procfs_read_stat_field(tasks, (int)rp_sys_process_id(), RP_STAT_EXIT_CODE);
     rp_sys_close(tasks);
     return status;
 }
 
-bool rp_procfs_read_birth(int tasks, int task, int64_t *birth_ns)
+bool rp_procfs_birth_of(uint64_t start_time, int64_t *birth_ns)
 {
-    int64_t ticks = (int64_t)read_stat_number(tasks, task, START_TIME_FIELD);
+    int64_t ticks = (int64_t)start_time;
     /* In this order, a switch at the end of the system call does not part the two readings. */
     int64_t now_ns = rp_monotonic_ns();
     struct timespec uptime = {0};
@@ -163,9 +164,14 @@ bool rp_procfs_read_birth(int tasks, int task, int64_t *birth_ns)
     return true;
 }
 
+bool rp_procfs_read_birth(int tasks, int task, int64_t *birth_ns)
+{
+    return rp_procfs_birth_of(rp_procfs_read_stat_field(tasks, task, RP_STAT_START_TIME), birth_ns);
+}
+
 bool rp_procfs_read_name(int tasks, int task, char *name, size_t size)
 {
-    long length = read_task_file(tasks, task, "comm", name, size);
+    long length = rp_procfs_read_task_file(tasks, task, "comm", name, size);
     if (length > 0 && name[length - 1] == '\n')
         name[length - 1] = '\0';
     return length > 0;
@@ -184,10 +190,13 @@ static bool find_number(const char *text, const char *key, unsigned base, uint64
 bool rp_procfs_read_status(int tasks, int task, struct rp_task_status *status)
 {
     char text[STATUS_SIZE];
-    read_task_file(tasks, task, "status", text, sizeof text);
+    rp_procfs_read_task_file(tasks, task, "status", text, sizeof text);
     *status = (struct rp_task_status){0};
     find_number(text, "\nvoluntary_ctxt_switches:\t", 10, &status->waits);
     find_number(text, "\nnonvoluntary_ctxt_switches:\t", 10, &status->preemptions);
+    const char *ids = strstr(text, "\nNSpid:");
+    for (ids = ids ? ids + strlen("\nNSpid:") : ""; *ids++ == '\t';)
+        status->innermost_id = rp_procfs_number(&ids, 10);
     return find_number(text, "\nSigBlk:\t", 16, &status->blocked_signals);
 }
 

@@ -1,5 +1,5 @@
 /*
- * These functions read what /proc says of this process and its threads, without allocating. The
+ * These functions read what /proc says of a process and its threads, without allocating. The
  * observer calls them, mostly on the sampler's thread. `tasks` is an open /proc/PID/task.
  */
 #ifndef RP_SAMPLER_LINUX_PROCFS_H
@@ -21,6 +21,8 @@ int rp_procfs_open_tasks(void);
 size_t rp_procfs_count_tasks(int tasks);
 
 int rp_procfs_open_task_file(int tasks, int task, const char *name);
+/* Returns the length of the text, which it ends with a NUL, or a negative value. */
+long rp_procfs_read_task_file(int tasks, int task, const char *name, char *text, size_t size);
 
 enum rp_task_state {
     RP_TASK_RUNNING,
@@ -42,6 +44,22 @@ enum rp_task_state rp_procfs_parse_registers(const char *line, struct rp_registe
 /* As ps shows it, or '?'. Works where the `syscall` file does not. */
 char rp_procfs_state_letter(int tasks, int task);
 
+enum rp_stat_field {
+    RP_STAT_STATE = 3,
+    RP_STAT_PARENT = 4,
+    RP_STAT_FLAGS = 9,
+    RP_STAT_USER_TIME = 14,
+    RP_STAT_THREADS = 20,
+    RP_STAT_START_TIME = 22,
+    RP_STAT_EXIT_CODE = 52,
+};
+#define RP_STAT_SIZE 1280
+/* From the text of a `stat` file. 0 when it is not there. */
+uint64_t rp_procfs_stat_field(const char *text, enum rp_stat_field field);
+uint64_t rp_procfs_read_stat_field(int tasks, int task, enum rp_stat_field field);
+/* Turns a RP_STAT_START_TIME into what rp_procfs_read_birth gives. */
+bool rp_procfs_birth_of(uint64_t start_time, int64_t *birth_ns);
+
 /* What waitpid would say of a main thread that has ended; else 0. */
 int rp_procfs_main_exit_status(void);
 
@@ -52,6 +70,7 @@ bool rp_procfs_read_name(int tasks, int task, char *name, size_t size);
 
 struct rp_task_status {
     uint64_t blocked_signals;    /* signal N is bit N - 1 */
+    uint64_t innermost_id;       /* in its own pid namespace */
     uint64_t waits, preemptions; /* how often it has left a CPU, for each reason */
 };
 

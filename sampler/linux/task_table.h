@@ -52,6 +52,7 @@ struct rp_task {
     /* For perf: how far on its clock the samples so far account for it, and when that last held. */
     int64_t covered_cpu_ns, covered_ns;
     bool was_refused_perf;
+    const char *untimed_note; /* why the stub had no timer for it at the last check, or NULL */
     uint64_t bounds;
     int64_t period_ns, weight_since_armed_ns;
     int64_t blocked_cpu_ns;  /* its clock when its blocked stack was read; else negative */

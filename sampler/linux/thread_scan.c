@@ -135,7 +135,7 @@ static void adopt_listed(void *context, const char *name)
     rp_running_observe(observer, task);
 }
 
-static void list_threads(struct rp_observer *observer)
+void rp_thread_scan_list(struct rp_observer *observer)
 {
     struct rp_thread_scan *scan = &observer->scan;
     size_t was_unfollowed = scan->unfollowed;
@@ -170,7 +170,7 @@ static void find_new_threads(struct rp_observer *observer, bool trusts_count)
     if (scan->was_miscounted)
         return;
     if (is_miscounted || !trusts_count)
-        list_threads(observer);
+        rp_thread_scan_list(observer);
     scan->has_listed = true;
     scan->counted_ns = observer->now_ns;
 }

@@ -8,7 +8,7 @@
 #include "sampler/linux/libc.h"
 
 /* The kernel's encoding of a thread's clocks. */
-enum { TICK_CLOCK = 4, USER_CLOCK = 5, PRECISE_CLOCK = 6 };
+enum { PROCESS_CLOCK = 2, TICK_CLOCK = 4, USER_CLOCK = 5, PRECISE_CLOCK = 6 };
 
 static clockid_t clock_of(int task, unsigned kind)
 {
@@ -35,6 +35,11 @@ int64_t rp_thread_user_ns(int task)
 int64_t rp_process_cpu_ns(void)
 {
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+int64_t rp_other_process_cpu_ns(int process)
+{
+    return read_clock(clock_of(process, PROCESS_CLOCK));
 }
 
 uint64_t rp_bounds_pack(uint64_t low, uint64_t high)

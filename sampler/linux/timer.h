@@ -15,6 +15,8 @@
 int64_t rp_thread_cpu_ns(int task);
 int64_t rp_thread_user_ns(int task); /* in whole ticks of the kernel */
 int64_t rp_process_cpu_ns(void);
+/* Anyone may read it. Negative for a process that has been reaped, and for a thread's id. */
+int64_t rp_other_process_cpu_ns(int process);
 
 /*
  * A timer's signal carries the bounds of its thread's stack, so the handler needs no table and no

@@ -6,29 +6,15 @@
 #ifndef RP_TOOLS_OBSERVER_OUTSIDE_H
 #define RP_TOOLS_OBSERVER_OUTSIDE_H
 
-#include "base/error.h"
-#include "sampler/linux/remote/remote.h"
-#include "sdk/stub/hello.h"
+#include "tools/observer/control.h"
 
 struct rp_outside {
     pid_t pid; /* 0 when there is none */
     int control;
+    uint32_t request_count;
+    bool is_silent; /* it did not answer the last */
     struct rp_observer_address address;
     char variable[128]; /* the value of RP_OBSERVER_VARIABLE */
-};
-
-struct rp_outside_options {
-    /* The command's. For `attach`, one with the settings that every target gets. */
-    char *const *environment;
-    enum rp_sampler_choice choice;
-    bool attaches;
-    bool outlives_caller; /* the spool is a lasting one, so daemons stay profiled */
-};
-
-struct rp_outside_report {
-    uint32_t process_count, thread_count; /* that it follows now */
-    uint32_t sdk_count;                   /* processes that it has left to their own SDK */
-    int64_t cpu_ns;                       /* the observer's own */
 };
 
 /* Why no observer can work from outside here, as a constant that begins in lower case; or NULL. */

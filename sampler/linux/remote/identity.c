@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -26,19 +27,21 @@ struct rp_identity rp_identity_current(void)
     return current;
 }
 
-/* Of the real, effective, saved and file-system ids in a line of `status`, gives the last. */
-static bool find_id(const char *status, const char *key, unsigned *id)
+/* The columns of ids in `status`. */
+enum column { REAL = 0, FILE_SYSTEM = 3 };
+
+static bool find_id(const char *status, const char *key, enum column column, unsigned *id)
 {
     char *at = strstr(status, key);
     if (!at)
         return false;
     at += strlen(key);
-    for (int i = 0; i < 4; i++)
+    for (unsigned i = 0; i <= column; i++)
         *id = (unsigned)strtoul(at, &at, 10);
-    return *at == '\n';
+    return *at == '\n' || *at == '\t';
 }
 
-bool rp_identity_of_process(int process_folder, struct rp_identity *identity)
+static bool read_identity(int process_folder, enum column column, struct rp_identity *identity)
 {
     char status[STATUS_SIZE] = "";
     int fd = process_folder < 0 ? -1 : rp_sys_open(process_folder, "status", O_RDONLY);
@@ -48,7 +51,8 @@ bool rp_identity_of_process(int process_folder, struct rp_identity *identity)
 
     struct rp_identity found = {0};
     char *at = strstr(status, "\nGroups:");
-    if (!at || !find_id(status, "\nUid:", &found.user) || !find_id(status, "\nGid:", &found.group))
+    if (!at || !find_id(status, "\nUid:", column, &found.user) ||
+        !find_id(status, "\nGid:", column, &found.group))
         return false;
     at += strlen("\nGroups:");
     for (char *end; found.group_count < RP_MAX_GROUPS; at = end) {
@@ -59,6 +63,16 @@ bool rp_identity_of_process(int process_folder, struct rp_identity *identity)
     }
     *identity = found;
     return true;
+}
+
+bool rp_identity_of_process(int process_folder, struct rp_identity *identity)
+{
+    return read_identity(process_folder, FILE_SYSTEM, identity);
+}
+
+bool rp_identity_of_caller(int process_folder, struct rp_identity *identity)
+{
+    return read_identity(process_folder, REAL, identity);
 }
 
 bool rp_identity_of_peer(int socket, struct rp_identity *identity, pid_t *process)
@@ -103,5 +117,8 @@ bool rp_identity_assume(const struct rp_identity *identity)
         return false;
     }
     current = *identity;
+    /* Each change clears this, and the exporter opens files through our descriptors in /proc. */
+    if (identity == &own)
+        prctl(PR_SET_DUMPABLE, 1);
     return true;
 }

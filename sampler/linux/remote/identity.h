@@ -23,6 +23,8 @@ struct rp_identity {
 struct rp_identity rp_identity_current(void);
 /* From an open /proc/PID. False, changing nothing, once the process is gone. */
 bool rp_identity_of_process(int process_folder, struct rp_identity *identity);
+/* The same with its real ids, which for a setuid program are those of whoever started it. */
+bool rp_identity_of_caller(int process_folder, struct rp_identity *identity);
 /* As it was when the peer connected. */
 bool rp_identity_of_peer(int socket, struct rp_identity *identity, pid_t *process);
 /*

@@ -1,0 +1,208 @@
+/* The observer's target when it is outside the host: its clocks are files in /proc. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/sys.h"
+#include "sampler/linux/remote/address_space.h"
+#include "sampler/linux/remote/perf_source.h"
+#include "sampler/linux/timer.h"
+
+/* A thread that has queued for less than this part of a period is taken not to be queued now. */
+#define NEGLIGIBLE_QUEUEING 50
+
+static const char forbidden_note[] =
+    "The observer may not read some threads' registers, so their waits have no stacks. That "
+    "happens "
+    "once a process changes its user or makes itself undumpable, and under Yama's ptrace_scope. "
+    "Give rumprof CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), or use --observer inside.";
+
+static bool read_schedstat(int file, struct rp_task_schedstat *reading)
+{
+    char text[80];
+    long size = file < 0 ? -1 : rp_sys_read_at(file, text, sizeof text - 1, 0);
+    if (size <= 0)
+        return false;
+    text[size] = '\0';
+    const char *at = text;
+    reading->cpu_ns = (int64_t)rp_procfs_number(&at, 10);
+    at += *at == ' ';
+    reading->queued_ns = (int64_t)rp_procfs_number(&at, 10);
+    at += *at == ' ';
+    reading->arrivals = rp_procfs_number(&at, 10);
+    return true;
+}
+
+int64_t rp_remote_main_thread_cpu_ns(const struct rp_remote *remote)
+{
+    struct rp_task_schedstat reading;
+    int file = remote->folder < 0 ? -1 : rp_sys_open(remote->folder, "schedstat", O_RDONLY);
+    bool is_read = read_schedstat(file, &reading);
+    rp_sys_close(file);
+    return is_read ? reading.cpu_ns : -1;
+}
+
+/*
+ * The kernel adds to a running thread's time only at its ticks. A thread that has come onto a CPU
+ * since then gets one nanosecond in advance, so that it does not pass for one that is still
+ * blocked.
+ */
+static int64_t thread_cpu_ns(struct rp_observer *observer, struct rp_task *task)
+{
+    struct rp_task_schedstat *known = &task->schedstat, before = *known;
+    if (observer->host_end_ns != 0)
+        return -1;
+    if (known->file < 0)
+        known->file =
+            rp_procfs_open_task_file(observer->task_folder, task->keys[RP_BY_ID], "schedstat");
+    bool is_read = read_schedstat(known->file, known);
+    if (known->file > observer->max_kept_file) {
+        rp_sys_close(known->file);
+        known->file = -1;
+    }
+    if (!is_read)
+        return -1;
+    known->has_just_arrived = known->cpu_ns == before.cpu_ns &&
+                              (before.has_just_arrived || known->arrivals != before.arrivals);
+    int64_t cpu_ns = known->cpu_ns + known->has_just_arrived;
+    /* The thread scan's reading may have had that nanosecond. */
+    return cpu_ns + 1 == task->thread.cpu_ns ? cpu_ns + 1 : cpu_ns;
+}
+
+static int64_t process_cpu_ns(struct rp_observer *observer)
+{
+    struct rp_remote *remote = rp_remote_of(observer);
+    int64_t cpu_ns = remote->end_ns ? -1 : rp_other_process_cpu_ns(remote->target.process_id);
+    /* The last readings of its threads may be later than that of the process. */
+    if (remote->end_ns != 0 && remote->start.time_ns != 0)
+        cpu_ns = remote->start.process_cpu_ns + observer->tasks_cpu_ns -
+                 remote->start.main_thread_cpu_ns;
+    remote->last.process_cpu_ns = RP_MAX(remote->last.process_cpu_ns, cpu_ns);
+    return remote->last.process_cpu_ns;
+}
+
+static int64_t own_cpu_ns(struct rp_observer *observer)
+{
+    (void)observer;
+    return 0;
+}
+
+static bool is_on_cpu(struct rp_observer *observer, struct rp_task *task)
+{
+    (void)observer;
+    return task->schedstat.has_just_arrived;
+}
+
+/* A thread is on a CPU if it has come onto one more often than it has left. That is dear to read.
+ */
+static bool is_queued(struct rp_observer *observer, struct rp_task *task)
+{
+    struct rp_task_schedstat *known = &task->schedstat;
+    int64_t queued_ns = known->queued_ns - known->looked_queued_ns;
+    known->looked_queued_ns = known->queued_ns;
+    if (task->thread.cpu_ns != task->looked_cpu_ns &&
+        queued_ns < observer->period_ns / NEGLIGIBLE_QUEUEING)
+        return false;
+    struct rp_task_status status;
+    return rp_procfs_read_status(observer->task_folder, task->keys[RP_BY_ID], &status) &&
+           status.waits + status.preemptions >= known->arrivals;
+}
+
+/* An open `schedstat` stays with its thread. */
+static bool is_replaced(struct rp_observer *observer, struct rp_task *task)
+{
+    (void)observer;
+    (void)task;
+    return false;
+}
+
+static int host_id(struct rp_observer *observer, int id)
+{
+    struct rp_task_status status;
+    bool is_known = rp_remote_of(observer)->is_nested &&
+                    rp_procfs_read_status(observer->task_folder, id, &status) &&
+                    status.innermost_id != 0;
+    return is_known ? (int)status.innermost_id : id;
+}
+
+static uint64_t loader_generation(struct rp_observer *observer)
+{
+    return rp_address_space_generation(rp_remote_of(observer)->space);
+}
+
+static bool start(struct rp_observer *observer, bool is_on_host_thread, struct rp_totals *totals)
+{
+    (void)is_on_host_thread;
+    struct rp_remote *remote = rp_remote_of(observer);
+    remote->observer = observer;
+    observer->sources[observer->source_count++] = &rp_stub_source;
+    if (remote->choice != RP_SAMPLER_TIMER && !rp_perf_refusal())
+        observer->sources[observer->source_count++] = &rp_perf_source;
+    observer->is_wrapped = remote->page && rp_stub_memory_state(remote) == RP_STUB_SAMPLES;
+    observer->host_end_ns = remote->end_ns;
+    rp_stub_memory_resume(remote, observer->period_ns);
+
+    *totals = (struct rp_totals){remote->start.time_ns, remote->start.process_cpu_ns, 0};
+    if (remote->start.time_ns == 0) {
+        totals->time_ns = remote->end_ns ? remote->end_ns : rp_monotonic_ns();
+        totals->process_cpu_ns = process_cpu_ns(observer);
+        remote->last.time_ns = totals->time_ns;
+    }
+    return true;
+}
+
+static void stop(struct rp_observer *observer)
+{
+    struct rp_remote *remote = rp_remote_of(observer);
+    rp_perf_close(observer);
+    rp_address_space_close(remote->space);
+    remote->space = NULL;
+    remote->observer = NULL;
+    rp_remote_rest(remote);
+}
+
+/* Any other thread is younger than the start, and counts from its birth. */
+static void adopt_main_thread(struct rp_observer *observer)
+{
+    struct rp_remote *remote = rp_remote_of(observer);
+    struct rp_thread thread = {.system_id = (uint64_t)remote->host_process_id,
+                               .cpu_ns = remote->start.main_thread_cpu_ns};
+    rp_procfs_read_name(observer->task_folder, remote->target.process_id, thread.name,
+                        sizeof thread.name);
+    struct rp_task *task = rp_task_adopt(observer, remote->target.process_id, thread);
+    rp_task_set_clock(observer, task, remote->last.main_thread_cpu_ns);
+    task->seen_ns = remote->start.time_ns;
+    observer->scan.has_listed = true;
+}
+
+static bool attach(struct rp_observer *observer)
+{
+    struct rp_remote *remote = rp_remote_of(observer);
+    observer->now_ns = rp_monotonic_ns();
+    observer->own_folder = remote->folder;
+    observer->task_folder = remote->folder < 0 || remote->end_ns
+                                ? -1
+                                : rp_sys_open(remote->folder, "task", O_RDONLY | O_DIRECTORY);
+    /* The other half is for windows and for the processes that are yet to come. */
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    observer->max_kept_file = (int)RP_MIN(files.rlim_cur / 2, INT_MAX);
+
+    struct rp_module_event executable;
+    if (remote->page)
+        rp_stub_events_copy_module(&executable, &remote->page->executable, sizeof executable);
+    remote->space = rp_address_space_open(observer, remote->page ? &executable : NULL);
+    if (remote->space && remote->start.time_ns != 0)
+        adopt_main_thread(observer);
+    return remote->space;
+}
+
+static void detach(struct rp_observer *observer)
+{
+    rp_sys_close(observer->task_folder);
+}
+
+const struct rp_target_ops rp_remote_target_ops = {
+    start,     stop,      attach,      detach,  thread_cpu_ns,     process_cpu_ns, own_cpu_ns,
+    is_on_cpu, is_queued, is_replaced, host_id, loader_generation, forbidden_note};
