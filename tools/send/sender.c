@@ -54,10 +54,11 @@ static int send_payload(const struct rp_sender *sender, const struct payload *pa
 }
 
 static int send_in_parts(const struct rp_sender *sender, struct payload *payload,
-                         struct rp_delivery *delivery, struct rp_error *error)
+                         struct rp_outgoing *outgoing, struct rp_delivery *delivery,
+                         struct rp_error *error)
 {
     rp_buffers parts = {0};
-    int result = rp_protocol_ops(delivery->protocol)->split(payload->entry.pprof, 0, &parts, error);
+    int result = rp_outgoing_split(outgoing, rp_protocol_ops(delivery->protocol), 0, &parts, error);
     for (;
          result == 0 && payload->part < parts.count && delivery->verdict.action == RP_ACTION_DELETE;
          payload->part++) {
@@ -107,8 +108,10 @@ static int send_as_entry(const struct rp_sender *sender, const struct rp_send_fi
         entry->pprof = (struct rp_bytes){pprof.data, pprof.size};
         rp_fresh_key(freshness, (struct rp_bytes){(char *)entry->key, RP_DIGEST_SIZE}, entry->key);
     }
+    /* A fresh profile is a new one, whose homes are hidden already. */
+    struct rp_outgoing fresh = {.stored_pprof = entry->pprof};
     if (result == 0 && rp_protocol_ops(delivery->protocol)->split)
-        result = send_in_parts(sender, &payload, delivery, error);
+        result = send_in_parts(sender, &payload, freshness ? &fresh : &outgoing, delivery, error);
     else if (result == 0)
         result = send_payload(sender, &payload, delivery, error);
     rp_outgoing_free(&outgoing);
