@@ -151,9 +151,14 @@ void rp_tree_greet(void *context, const struct rp_greeting *greeting)
 {
     struct rp_tree *tree = context;
     const struct rp_hello *hello = &greeting->hello;
-    const struct rp_member *known = rp_tree_find(tree, greeting->process);
+    struct rp_member *known = rp_tree_find(tree, greeting->process);
     if (known && hello->time_ns < known->hello_ns)
         return;
+    /* A stub that shares no memory can tell of its SDK only by another hello. */
+    if (known && known->remote && hello->state == RP_STUB_SDK_DENIES && !hello->is_fork) {
+        rp_tree_leave_to_sdk(tree, known, false);
+        return;
+    }
     int folder = open_sender(tree, greeting);
     bool has_own_sdk = hello->state == RP_STUB_SDK_RULES || hello->state == RP_STUB_SDK_DENIES;
     struct rp_applicant applicant = {hello->settings, greeting->settings_size, greeting->identity,
