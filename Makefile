@@ -39,7 +39,7 @@ ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OB
 	$(REMOTE_OBJECTS)
 
 LIBRARIES := $(addprefix $(BUILD)/,librumprof.so librumprof.a librumprof-preload.so \
-	librumprof-service.so librumprof-service.a)
+	librumprof-stub.so librumprof-service.so librumprof-service.a)
 HELPERS := $(BUILD)/signal-witness $(BUILD)/rumprof-demo-app
 CLI_GUIDES := $(BUILD)/rumprof.1 $(BUILD)/rumprof.bash
 PRODUCTS := $(LIBRARIES) $(HELPERS) $(BUILD)/rumprof $(CLI_GUIDES)
@@ -72,11 +72,13 @@ $(BUILD)/generated/%.pb-c.c: %.proto | $(BUILD)/requirements-met
 $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 	$(COMPILE) -c $< -o $@
 
+include sdk/stub/rules.mk
 include tools/describe/rules.mk
 include tools/viewer/viewer.mk
 
 # ThreadSanitizer's runtime cannot be entered from a signal that it did not deliver itself.
-IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks glibc)
+IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks glibc \
+	life_event stack_bounds)
 $(IN_HANDLER:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=thread
 
 # Never unloaded: a signal or an exiting thread may still enter it after dlclose.
@@ -96,7 +98,8 @@ $(BUILD)/%.so: $(BUILD)/%.so.1
 $(BUILD)/librumprof.a: $(HOST_OBJECTS) $(COMMON_OBJECTS)
 $(BUILD)/librumprof-service.a: $(SERVICE_OBJECTS) $(COMMON_OBJECTS)
 # Every internal function, for the unit tests.
-$(BUILD)/internal.a: $(filter-out $(PRELOAD_OBJECTS) %/main.o,$(ALL_OBJECTS))
+$(BUILD)/internal.a: $(filter-out $(PRELOAD_OBJECTS) %/main.o,$(ALL_OBJECTS)) \
+	$(BUILD)/obj/sdk/stub/filter.o
 $(BUILD)/%.a:
 	rm -f $@
 	$(AR) qcs $@ $^

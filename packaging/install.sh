@@ -57,7 +57,9 @@ library() {
 
 library rumprof 'A continuous profiler inside your process' "${HOST_LIBS:=}"
 library rumprof-service 'Exports and uploads the profiles of rumprof' "${SERVICE_LIBS:=}"
-copy 644 "$BUILD/librumprof-preload.so" "$LIBDIR/librumprof-preload.so"
+for wrappers in librumprof-preload.so librumprof-stub.so; do
+    copy 644 "$BUILD/$wrappers" "$LIBDIR/$wrappers"
+done
 for header in rumprof.h rumprof_service.h; do
     copy 644 "sdk/include/$header" "$PREFIX/include/$header"
 done

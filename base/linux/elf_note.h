@@ -11,6 +11,7 @@
 /* Every release must keep these notes as they are. */
 #define RP_NOTE_ACTIVE_FLAG 1
 #define RP_NOTE_APP_IDENTITY 2
+#define RP_NOTE_DISMISS_STUB 3 /* a function: void (bool is_consent_denied) */
 
 #define RP_NOTE_TEXT(number) #number
 #define RP_NOTE_DEFINE(type, symbol)                                                               \

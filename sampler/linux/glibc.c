@@ -20,6 +20,11 @@ static size_t loader_word_count;
 static size_t size_above_top = DESCRIPTOR_SIZE, modules_storage_size;
 static _Atomic unsigned *thread_count;
 
+/* glibc's second name for sigaction. librumprof does not link or load without it. */
+int unwrapped_sigaction(int signal, const struct sigaction *action,
+                        struct sigaction *old) __asm__("__sigaction");
+static rp_sigaction_function *real_sigaction = unwrapped_sigaction;
+
 /* A failure must not show in the host's next dlerror. */
 static void *find_private(const char *name)
 {
@@ -103,13 +108,32 @@ static int add_module_storage(struct dl_phdr_info *module, size_t size, void *to
     return 0;
 }
 
+static void prepare_for_handler(void)
+{
+    find_loader_counts();
+    if (RP_THREAD_STORAGE_IS_ABOVE_DESCRIPTOR)
+        size_above_top = DESCRIPTOR_SIZE + static_storage_size();
+}
+
+void rp_libc_prepare_stub(rp_sigaction_function *next_sigaction)
+{
+    if (!real_sigaction) {
+        real_sigaction = next_sigaction;
+        size_above_top = SIZE_MAX;
+        return;
+    }
+    /* Not through dlopen, which allocates. */
+    void *read = find_private("__clock_gettime");
+    if (read)
+        rp_monotonic_use(read);
+    prepare_for_handler();
+}
+
 void rp_libc_prepare(void)
 {
     keep_library_loaded();
     use_unwrapped_clock();
-    find_loader_counts();
-    if (RP_THREAD_STORAGE_IS_ABOVE_DESCRIPTOR)
-        size_above_top = DESCRIPTOR_SIZE + static_storage_size();
+    prepare_for_handler();
     dl_iterate_phdr(add_module_storage, &modules_storage_size);
     thread_count = find_private("__nptl_nthreads");
 }
@@ -172,13 +196,21 @@ bool rp_libc_recount_thread(void)
     return true;
 }
 
-/* glibc's second name for sigaction. The library does not link or load without it. */
-int unwrapped_sigaction(int signal, const struct sigaction *action,
-                        struct sigaction *old) __asm__("__sigaction");
-
 int rp_libc_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
-    return unwrapped_sigaction(signal, action, old);
+    return real_sigaction(signal, action, old);
+}
+
+int register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                    void *library) __asm__("__register_atfork");
+
+void rp_libc_follow_forks(void (*prepare)(void), void (*child)(void))
+{
+    /* glibc's pthread_atfork is in a static archive, which the stub does not link. */
+    if (real_sigaction == unwrapped_sigaction)
+        register_atfork(prepare, NULL, child, NULL);
+    else
+        pthread_atfork(prepare, NULL, child);
 }
 
 void rp_libc_set_signalled_thread(struct sigevent *event, int task)

@@ -15,7 +15,7 @@
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/interruption.h"
 #include "sampler/linux/libc.h"
-#include "sampler/linux/thread_hooks.h"
+#include "sampler/linux/stack_bounds.h"
 #include "sampler/linux/timer.h"
 #include "sampler/unwind/stack_view.h"
 
@@ -37,7 +37,7 @@ static struct range range_up_to(uint64_t sp, uint64_t high, bool is_mapped)
 static struct range stack_range(uint64_t sp, uint64_t bounds)
 {
     if (rp_bounds_hold(bounds, sp))
-        return range_up_to(sp, rp_bounds_high(bounds), rp_thread_hooks_trust_bounds());
+        return range_up_to(sp, rp_bounds_high(bounds), rp_stack_bounds_are_trusted());
     uint64_t top = rp_libc_stack_top();
     return range_up_to(sp, top > sp ? top : UINT64_MAX, false);
 }
@@ -68,7 +68,8 @@ static uint64_t copy_stack(struct rp_sample_event *sample, uint8_t *bytes, struc
     return range.size;
 }
 
-static void take_sample(const siginfo_t *info, const ucontext_t *context)
+void rp_handler_take_sample(const siginfo_t *info, const ucontext_t *context,
+                            uint64_t loader_generation, int task, int64_t period_ns)
 {
     uint64_t bounds = (uint64_t)info->si_value.sival_ptr, sp = rp_context_stack_pointer(context);
     const stack_t *alternate = &context->uc_stack;
@@ -92,8 +93,10 @@ static void take_sample(const siginfo_t *info, const ucontext_t *context)
     sample->event.kind = RP_EVENT_SAMPLE;
     sample->timer = info->si_timerid;
     sample->overruns = info->si_overrun;
+    sample->task = task;
+    sample->period_ns = period_ns;
     sample->time_ns = rp_monotonic_ns();
-    sample->loader_generation = rp_libc_loader_generation();
+    sample->loader_generation = loader_generation;
     sample->alternate_stack_size = alternate->ss_size;
     sample->is_cut = sample->was_refused = false;
     rp_context_registers(context, &sample->registers);
@@ -109,20 +112,30 @@ static void take_sample(const siginfo_t *info, const ucontext_t *context)
     rp_queue_commit(&sample->event, sizeof *sample + used + sample->labels_size);
 }
 
+void rp_handler_finish(ucontext_t *context)
+{
+    if (rp_is_interrupted_by_host(context, calls_leave_marks))
+        rp_context_interrupt_call(context);
+}
+
 static void handle_signal(int signal, siginfo_t *info, void *context)
 {
     if (info && rp_signal_is_sample(info)) {
-        take_sample(info, context);
-        if (rp_is_interrupted_by_host(context, calls_leave_marks))
-            rp_context_interrupt_call(context);
+        rp_handler_take_sample(info, context, rp_libc_loader_generation(), 0, 0);
+        rp_handler_finish(context);
     } else {
         rp_host_signal_deliver(signal, info, context);
     }
 }
 
-/* The one function here that is called from outside the handler. */
-bool rp_handler_install(bool is_wrapped)
+/* Only these two are called from outside the handler. */
+bool rp_handler_install_own(void (*handler)(int, siginfo_t *, void *), bool is_wrapped)
 {
     calls_leave_marks = rp_context_calls_leave_marks();
-    return rp_host_signal_install(handle_signal, is_wrapped);
+    return rp_host_signal_install(handler, is_wrapped);
+}
+
+bool rp_handler_install(bool is_wrapped)
+{
+    return rp_handler_install_own(handle_signal, is_wrapped);
 }

@@ -21,6 +21,7 @@ static struct sigaction host_actions[SAVED_ACTIONS];
 static _Atomic unsigned next_slot, current_slot;
 static void (*our_handler)(int, siginfo_t *, void *);
 static bool has_stand_in;
+static const int often_ignored[] = {SIGCHLD, SIGWINCH, SIGHUP};
 /* A vfork child shares our memory, and must not change its parent's action. Zero after fork. */
 static _Atomic uint32_t *owner;
 
@@ -54,7 +55,6 @@ static bool needs_alternate_stack(const struct sigaction *action)
  */
 static uint64_t handler_mask(void)
 {
-    static const int often_ignored[] = {SIGCHLD, SIGWINCH, SIGHUP};
     uint64_t mask = ~(RP_SIGNAL_BIT(SIGKILL) | RP_SIGNAL_BIT(SIGSTOP));
     for (size_t i = 0; i < RP_COUNT(often_ignored); i++) {
         struct sigaction action;
@@ -113,6 +113,26 @@ enum rp_signal_owner rp_host_signal_check(void)
     return is_handler(&now) ? RP_SIGNAL_HOSTS : RP_SIGNAL_NOBODYS;
 }
 
+void rp_host_signal_follow(int signal)
+{
+    for (size_t i = 0; i < RP_COUNT(often_ignored); i++)
+        if (signal == often_ignored[i])
+            rp_host_signal_check();
+}
+
+void rp_host_signal_give_back(void)
+{
+    struct sigaction now;
+    if (rp_libc_sigaction(RP_SIGNAL, NULL, &now) == 0 && is_ours(&now))
+        rp_libc_sigaction(RP_SIGNAL, &host_actions[current_slot], NULL);
+    uint64_t bit = RP_SIGNAL_BIT(RP_SIGNAL), stand_in = RP_SIGNAL_BIT(RP_STAND_IN_SIGNAL), mask = 0;
+    rp_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    if (mask & stand_in)
+        rp_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
+    if (!rp_mask_is_nearly_full(mask))
+        rp_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stand_in, NULL, sizeof stand_in);
+}
+
 bool rp_host_signal_retake(void)
 {
     return take_over();
@@ -125,8 +145,7 @@ bool rp_host_signal_exchange(const struct sigaction *action, struct sigaction *o
         !is_ours(&now))
         return false;
     if (action && needs_alternate_stack(action)) {
-        rp_thread_hooks_set_period(0);
-        rp_thread_hooks_mute();
+        rp_thread_hooks_yield_signal();
         rp_libc_sigaction(RP_SIGNAL, action, NULL);
     } else if (action) {
         remember(action);

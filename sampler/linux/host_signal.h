@@ -1,6 +1,6 @@
 /*
  * These functions share RP_SIGNAL with a host that has its own use for it. The handler and the
- * preload library's wrappers call them on the host's threads. The sampler's thread checks that the
+ * wrappers call them on the host's threads. The sampler's thread checks that the
  * handler is still ours.
  */
 #ifndef RP_SAMPLER_LINUX_HOST_SIGNAL_H
@@ -21,6 +21,13 @@ void rp_host_signal_forget_parent(void);
 /* Whose handler is in place. */
 enum rp_signal_owner { RP_SIGNAL_OURS, RP_SIGNAL_NOBODYS, RP_SIGNAL_HOSTS };
 enum rp_signal_owner rp_host_signal_check(void);
+
+/* The host has changed that signal's action, which may bear on what our handler must block. */
+void rp_host_signal_follow(int signal);
+
+/* Restores the host's action, and the mask that the calling thread believes in. No timer may exist.
+ */
+void rp_host_signal_give_back(void);
 
 /*
  * Puts ours back, unless the host's has to keep the signal. No timer may exist: from Linux 6.13,

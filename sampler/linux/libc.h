@@ -14,6 +14,15 @@
 /* Does every look-up, under the loader's lock, and keeps this library from being unloaded. */
 void rp_libc_prepare(void);
 
+/*
+ * The stub calls this instead. It has glibc's own names as weak ones, so under another C library it
+ * goes on with `next_sigaction`, a constant generation, and no bottom of any stack.
+ */
+typedef int rp_sigaction_function(int, const struct sigaction *, struct sigaction *);
+void rp_libc_prepare_stub(rp_sigaction_function *next_sigaction);
+/* pthread_atfork, for the stub once it is prepared. It takes the C library's lock. */
+void rp_libc_follow_forks(void (*prepare)(void), void (*child)(void));
+
 /* The address of the loader's r_debug, and the address at which the loader itself lies. */
 uint64_t rp_libc_loader_state(void);
 uint64_t rp_libc_loader_base(void);

@@ -28,16 +28,12 @@ void rp_thread_hooks_begin(uint64_t start_routine, size_t stack_size);
 /* Lets a thread mute a timer that the sampler made for it. */
 void rp_thread_hooks_lend_timer(int task, int timer);
 
-/* The calling thread is about to make `address` unreadable. */
-void rp_thread_hooks_guard(uint64_t address);
+/* The host's signal needs the next two, so the stub has its own. Both are signal-safe. */
 
-/* Whether a stack's bounds still promise that all between them can be read. Signal-safe. */
-bool rp_thread_hooks_trust_bounds(void);
-
-/* Deletes the calling thread's timer. The sampler makes another when it can. Signal-safe. */
+/* Deletes the calling thread's timer. It gets another once its signal is open again. */
 void rp_thread_hooks_mute(void);
 
-/* The bounds of the stack that the kernel made for the main thread. */
-uint64_t rp_main_stack_bounds(void);
+/* The calling thread is about to install a handler that cannot share the signal. */
+void rp_thread_hooks_yield_signal(void);
 
 #endif

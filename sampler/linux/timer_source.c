@@ -8,6 +8,7 @@
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/queue_reader.h"
+#include "sampler/linux/stack_bounds.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 

@@ -247,8 +247,13 @@ static int enable(enum rumprof_consent consent, const struct rumprof_options *op
     if (!setup)
         return -ENOMEM;
     note_identity(setup);
+    /* An app that does not grant consent is heeded, whatever else is wrong. */
+    if (result == 0 || consent != RUMPROF_CONSENT_GRANTED)
+        rp_loader_dismiss_stub(consent == RUMPROF_CONSENT_DENIED);
     if (result == 0 && !rp_single_instance_claim())
         result = -EBUSY;
+    if (result == 0 && rp_is_preloaded())
+        rp_setup_join_run(setup);
     if (result == 0)
         result = rp_setup_prepare_spool(setup);
     if (result == 0) {

@@ -6,6 +6,7 @@
 #include "sampler/labels.h"
 #include "sampler/sampler.h"
 #include "sdk/host/context.h"
+#include "sdk/host/loader.h"
 #include "sdk/settings/tags.h"
 
 #define MIN_OPERATION_NS (5 * RP_SECOND)
@@ -29,6 +30,8 @@ RP_EXPORT int rumprof_set_consent(enum rumprof_consent consent)
 {
     if ((unsigned)consent > RUMPROF_CONSENT_DENIED)
         return -EINVAL;
+    if (consent == RUMPROF_CONSENT_DENIED)
+        rp_loader_dismiss_stub(true);
     struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
     if (!inputs->config)
         return unlock_with(-ESRCH);

@@ -12,6 +12,7 @@
 #include "flags/plist.h"
 #include "flags/rollout.h"
 #include "sampler/os.h"
+#include "sdk/stub/hello.h"
 #include "spool/spool.h"
 
 static void tell_app(void *context, enum rp_log_level level, const char *message)
@@ -280,7 +281,8 @@ static struct {
 bool rp_is_preloaded(void)
 {
     const char *libraries = rp_environment_get("LD_PRELOAD");
-    return libraries && strstr(libraries, RP_PRELOAD_LIBRARY);
+    return libraries &&
+           (strstr(libraries, RP_PRELOAD_LIBRARY) || strstr(libraries, RP_STUB_LIBRARY));
 }
 
 bool rp_setup_join_run(struct rp_setup *setup)

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "sdk/preload/preload.h"
+#include "sdk/preload/wrappers.h"
 
 #ifndef CLONE_NEWTIME
 #define CLONE_NEWTIME 0x80
@@ -13,32 +13,39 @@ static const char new_user_note[] =
     "The process changed its privileges in a way that needed a new sampler thread. If no window "
     "follows, its new user cannot write to the spool.";
 
-static int finish(bool is_paused, int result)
+/* Returns the profiler if it has paused. */
+static const struct rp_preload_interface *pause_if(bool is_needed)
 {
-    if (is_paused)
-        rp_profiler->resume();
+    const struct rp_preload_interface *profiler = rp_profiler;
+    return profiler && is_needed && profiler->pause("") ? profiler : NULL;
+}
+
+static int finish(const struct rp_preload_interface *paused, int result)
+{
+    if (paused)
+        paused->resume();
     return result;
 }
 
 RP_EXPORT int unshare(int flags)
 {
     int needs_one_thread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
-    bool is_paused = rp_profiler && (flags & needs_one_thread) && rp_profiler->pause("");
-    return finish(is_paused, RP_NEXT(unshare)(flags));
+    const struct rp_preload_interface *paused = pause_if(flags & needs_one_thread);
+    return finish(paused, RP_NEXT(unshare)(flags));
 }
 
 RP_EXPORT int setns(int fd, int type)
 {
     int needs_one_thread = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME;
-    bool is_paused =
-        rp_profiler && (type == 0 || (type & needs_one_thread)) && rp_profiler->pause("");
-    return finish(is_paused, RP_NEXT(setns)(fd, type));
+    const struct rp_preload_interface *paused = pause_if(type == 0 || (type & needs_one_thread));
+    return finish(paused, RP_NEXT(setns)(fd, type));
 }
 
 RP_EXPORT int chroot(const char *path)
 {
-    if (rp_profiler)
-        rp_profiler->secure_files();
+    const struct rp_preload_interface *profiler = rp_profiler;
+    if (profiler)
+        profiler->secure_files();
     return RP_NEXT(chroot)(path);
 }
 
@@ -47,19 +54,20 @@ RP_EXPORT int chroot(const char *path)
  * sampler's thread has the caller's privileges they cannot, and it keeps its open files, which
  * the new user may be unable to open again.
  */
-static bool prepare_change_of_user(void)
+static const struct rp_preload_interface *prepare_change_of_user(void)
 {
-    if (!rp_profiler)
-        return false;
-    rp_profiler->secure_files();
-    return !rp_profiler->shares_privileges() && rp_profiler->pause(new_user_note);
+    const struct rp_preload_interface *profiler = rp_profiler;
+    if (!profiler)
+        return NULL;
+    profiler->secure_files();
+    return !profiler->shares_privileges() && profiler->pause(new_user_note) ? profiler : NULL;
 }
 
 #define WRAP_CHANGE_OF_USER(name, parameters, ...)                                                 \
     RP_EXPORT int name parameters                                                                  \
     {                                                                                              \
-        bool is_paused = prepare_change_of_user();                                                 \
-        return finish(is_paused, RP_NEXT(name)(__VA_ARGS__));                                      \
+        const struct rp_preload_interface *paused = prepare_change_of_user();                      \
+        return finish(paused, RP_NEXT(name)(__VA_ARGS__));                                         \
     }
 
 WRAP_CHANGE_OF_USER(setuid, (uid_t user), user)

@@ -8,7 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
-#include "sdk/preload/preload.h"
+#include "sdk/preload/wrappers.h"
 
 /* What ppoll is called in a fortified program. */
 int __ppoll_chk(struct pollfd *files, nfds_t count, const struct timespec *timeout,
@@ -29,20 +29,21 @@ struct wait {
  */
 static const sigset_t *begin(struct wait *wait, const sigset_t *mask)
 {
+    const struct rp_preload_interface *profiler = rp_profiler;
     struct sigaction host;
     wait->restores = false;
-    if (!mask || !rp_profiler || !rp_profiler->exchange_action(NULL, &host))
+    if (!mask || !profiler || !profiler->exchange_action(NULL, &host))
         return mask;
     wait->during = *mask;
-    rp_mask_to_kernel(&wait->during, false);
-    if (sigismember(mask, rp_profiler->signal) || host.sa_handler == SIG_DFL ||
+    rp_mask_to_kernel(profiler, &wait->during, false);
+    if (sigismember(mask, profiler->signal) || host.sa_handler == SIG_DFL ||
         host.sa_handler == SIG_IGN) {
-        sigaddset(&wait->during, rp_profiler->signal);
+        sigaddset(&wait->during, profiler->signal);
         return &wait->during;
     }
     sigset_t ours;
     sigemptyset(&ours);
-    sigaddset(&ours, rp_profiler->signal);
+    sigaddset(&ours, profiler->signal);
     wait->restores = RP_NEXT(pthread_sigmask)(SIG_BLOCK, &ours, &wait->before) == 0;
     return &wait->during;
 }

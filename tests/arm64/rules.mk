@@ -15,7 +15,7 @@ test-arm64:
 	$(PYTEST) tests/arm64
 
 arm64-libraries: $(ARM64)/debian/fetched
-	@+$(ARM64_MAKE) $(ARM64)/librumprof-preload.so
+	@+$(ARM64_MAKE) $(ARM64)/librumprof-preload.so $(ARM64)/librumprof-stub.so
 
 $(ARM64)/debian/fetched: tests/arm64/fetch.sh
 	tests/arm64/fetch.sh $(@D)

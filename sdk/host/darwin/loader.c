@@ -17,3 +17,8 @@ bool rp_loader_has_wrappers(void)
 {
     return false;
 }
+
+void rp_loader_dismiss_stub(bool is_consent_denied)
+{
+    (void)is_consent_denied;
+}

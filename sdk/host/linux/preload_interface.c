@@ -2,6 +2,7 @@
 
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/own_thread.h"
+#include "sampler/linux/stack_bounds.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/os.h"
 #include "sampler/sampler.h"
@@ -16,7 +17,7 @@ const struct rp_preload_interface *rumprof_preload_interface(void)
         .is_running = rp_sampler_is_running,
         .own_start_routine = rp_own_thread_main,
         .thread_began = rp_thread_hooks_begin,
-        .guard = rp_thread_hooks_guard,
+        .guard = rp_stack_bounds_guard,
         .signal = RP_SIGNAL,
         .stand_in_signal = RP_STAND_IN_SIGNAL,
         .is_small_stack = rp_host_signal_is_small_stack,

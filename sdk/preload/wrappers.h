@@ -1,14 +1,16 @@
 /*
- * The preload library's wrappers of libc share these definitions. They run on whichever thread of
- * the host calls libc, perhaps in a signal handler. docs/internals/sampler.md gives their reasons.
+ * The wrappers of libc, which the preload library and the stub both hold, share these definitions.
+ * They run on whichever thread of the host calls libc, perhaps in a signal handler.
+ * docs/internals/sampler.md gives their reasons.
  */
-#ifndef RP_SDK_PRELOAD_PRELOAD_H
-#define RP_SDK_PRELOAD_PRELOAD_H
+#ifndef RP_SDK_PRELOAD_WRAPPERS_H
+#define RP_SDK_PRELOAD_WRAPPERS_H
 
 #include "sdk/host/preload_interface.h"
 
 #define RP_WRAPPED(X)                                                                              \
     X(pthread_create)                                                                              \
+    X(thrd_create)                                                                                 \
     X(mprotect)                                                                                    \
     X(sigsuspend)                                                                                  \
     X(ppoll)                                                                                       \
@@ -19,7 +21,7 @@
     X(_exit)                                                                                       \
     X(sigaction)                                                                                   \
     X(signal)                                                                                      \
-    X(sysv_signal)                                                                                 \
+    X(__sysv_signal)                                                                               \
     X(sigaltstack)                                                                                 \
     X(sigprocmask)                                                                                 \
     X(pthread_sigmask)                                                                             \
@@ -40,15 +42,30 @@
 #define RP_WRAPPED_ID(name) RP_WRAPPED_##name,
 enum rp_wrapped { RP_WRAPPED(RP_WRAPPED_ID) RP_WRAPPED_COUNT };
 
+/* dlsym for the next definition, which leaves no error behind. */
+void *rp_find_next(const char *name);
 void *rp_next_function(enum rp_wrapped function);
 
 /* The function that the wrapper of this name hides. */
 #define RP_NEXT(name) ((__typeof__(&(name)))rp_next_function(RP_WRAPPED_##name))
 
-/* NULL until the sampler has started, and for good if it does not: wrappers then change nothing. */
+/* Finds them all now, because a wrapper may first be called in a signal handler. */
+void rp_wrappers_prepare(void);
+/* Starts librumprof, and makes the wrappers serve it if it needs them. */
+void rp_wrappers_start(const struct rp_preload_interface *profiler);
+
+/* This library's own rumprof_preload_is_loaded, which another's may hide. */
+extern const char rp_wrappers_mark;
+
+/* While it is NULL, wrappers change nothing. The stub may withdraw it, so each reads it once. */
 extern const struct rp_preload_interface *_Atomic rp_profiler;
 
-/* Turns a mask of the host's into the one that stands for it. Needs `rp_profiler`. */
-void rp_mask_to_kernel(sigset_t *set, bool unblocks);
+/* Turns a mask of the host's into the one that stands for it. */
+void rp_mask_to_kernel(const struct rp_preload_interface *profiler, sigset_t *set, bool unblocks);
+
+/* Each of the two libraries defines these. */
+void rp_before_new_thread(void);
+void rp_after_mask_change(void);
+void rp_after_action_change(int signal);
 
 #endif

@@ -1,0 +1,130 @@
+/* The two wrappers that only the stub has. They see a seccomp filter before it is in force. */
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+#include "base/linux/syscall.h"
+#include "sdk/preload/wrappers.h"
+#include "sdk/stub/filter.h"
+#include "sdk/stub/stub.h"
+
+#define SMALLEST_PAGE 4096
+
+typedef long syscall_function(long number, long a, long b, long c, long d, long e, long f);
+
+/* An allocator may call either wrapper as it starts, when dlsym would call the allocator. */
+static long call_directly(long number, long a, long b, long c, long d, long e, long f)
+{
+    long result = rp_syscall6(number, a, b, c, d, e, f);
+    if (result >= 0 || result < -4095)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+__attribute__((used)) syscall_function *rp_next_syscall = call_directly;
+__attribute__((used)) syscall_function rp_watched_syscall;
+static int (*next_prctl)(int option, ...);
+
+void rp_stub_sandbox_prepare(void)
+{
+    syscall_function *next = rp_find_next("syscall");
+    if (next)
+        rp_next_syscall = next;
+    next_prctl = rp_find_next("prctl");
+}
+
+/* 0, or a negative errno value. */
+static long try_reading(const void *start, size_t size)
+{
+    char byte;
+    for (uintptr_t at = (uintptr_t)start; at - (uintptr_t)start < size;
+         at = (at | (SMALLEST_PAGE - 1)) + 1) {
+        struct iovec local = {&byte, 1}, remote = {(void *)at, 1};
+        long got =
+            rp_syscall(SYS_process_vm_readv, rp_syscall(SYS_gettid), &local, 1, &remote, 1, 0);
+        if (got < 0)
+            return got;
+    }
+    return 0;
+}
+
+static bool is_harmless(const struct sock_fprog *filter)
+{
+    if (!rp_stub_enter())
+        return false;
+    long result = try_reading(filter, sizeof *filter);
+    if (result == 0)
+        result = try_reading(filter->filter, filter->len * sizeof *filter->filter);
+    rp_stub_leave();
+    /* What cannot be read, the kernel refuses too. */
+    return result == -EFAULT ||
+           (result == 0 && (filter->len == 0 || rp_filter_is_plain(filter->filter, filter->len)));
+}
+
+/* Libraries find out what the kernel offers by calls that must fail, mostly for a NULL filter. */
+static void before_filter(long filter)
+{
+    if (filter != 0 && rp_stub_is_awake() && !is_harmless((const void *)filter))
+        rp_stub_fall_silent();
+}
+
+static void before_prctl(int option, long mode, long filter)
+{
+    if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT)
+        rp_stub_fall_silent();
+    else if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER)
+        before_filter(filter);
+}
+
+RP_EXPORT int prctl(int option, ...)
+{
+    va_list rest;
+    va_start(rest, option);
+    long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long),
+         d = va_arg(rest, long);
+    va_end(rest);
+    before_prctl(option, a, b);
+    return next_prctl ? next_prctl(option, a, b, c, d)
+                      : (int)call_directly(SYS_prctl, option, a, b, c, d, 0);
+}
+
+long rp_watched_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    if ((int)number == SYS_io_uring_enter)
+        rp_stub_retire_thread();
+    else if ((int)number == SYS_prctl)
+        before_prctl((int)a, b, c);
+    else if ((int)a == SECCOMP_SET_MODE_FILTER)
+        before_filter(c);
+    else if ((int)a == SECCOMP_SET_MODE_STRICT && (int)b == 0 && c == 0)
+        rp_stub_fall_silent();
+    long result = rp_next_syscall(number, a, b, c, d, e, f);
+    /* No tail call: it would write to where the last argument is, which a caller need not pass. */
+    __asm__ volatile("");
+    return result;
+}
+
+/* Every other call, such as a futex or a clone, goes on with no frame of ours. */
+#define TEXT(number) #number
+#ifdef __x86_64__
+#define ENTRY "endbr64\n"
+#define WATCH(call) "cmp $" TEXT(call) ", %edi\n je rp_watched_syscall\n"
+#define PASS_ON "jmp *rp_next_syscall(%rip)\n"
+#else
+#define ENTRY "hint #34\n" /* bti c */
+#define WATCH(call) "cmp w0, #" TEXT(call) "\n b.eq rp_watched_syscall\n"
+#define PASS_ON "adrp x16, rp_next_syscall\n ldr x16, [x16, :lo12:rp_next_syscall]\n br x16\n"
+#endif
+#define BODY ENTRY WATCH(SYS_io_uring_enter) WATCH(SYS_prctl) WATCH(SYS_seccomp) PASS_ON
+
+__asm__(".pushsection .text.syscall, \"ax\"\n"
+        ".balign 16\n"
+        ".globl syscall\n"
+        ".type syscall, %function\n"
+        "syscall:\n"
+        ".cfi_startproc\n" BODY ".cfi_endproc\n"
+        ".size syscall, . - syscall\n"
+        ".popsection");

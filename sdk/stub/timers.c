@@ -1,0 +1,312 @@
+/*
+ * Each thread's timer. No other process can make or arm one, so the stub keeps a table, which any
+ * thread's handler can act on. The kernel does not use a deleted timer's number again, so acting on
+ * a stale one does no harm.
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/linux/syscall.h"
+#include "base/random.h"
+#include "sampler/linux/life_event.h"
+#include "sampler/linux/stack_bounds.h"
+#include "sampler/linux/thread_hooks.h"
+#include "sampler/linux/timer.h"
+#include "sdk/preload/wrappers.h"
+#include "sdk/stub/stub.h"
+
+/* The odd nanosecond tells it from any period that is drawn. */
+#define SLOW_PERIOD_NS (100 * RP_MS + 1)
+
+/* Why a thread has no timer. */
+enum { NO_TIMER = 0, MUTED = -1, RETIRED = -2 };
+
+/* Its value is the thread's entry, plus 1 once the thread has begun to exit. */
+static pthread_key_t key;
+static bool has_key;
+/* The entry of every thread for which the table has no room. */
+static struct rp_stub_thread unlisted = {.timer = RETIRED};
+
+static struct rp_stub_thread *find(int task)
+{
+    for (unsigned i = 0; i < rp_stub->used; i++)
+        if (rp_stub->threads[i].task == task)
+            return &rp_stub->threads[i];
+    return NULL;
+}
+
+static struct rp_stub_thread *entry_under_key(void)
+{
+    return has_key ? (void *)((uintptr_t)pthread_getspecific(key) & ~(uintptr_t)1) : NULL;
+}
+
+/* A thread that no wrapper saw has nothing under the key. */
+static struct rp_stub_thread *own_entry(void)
+{
+    struct rp_stub_thread *thread = entry_under_key();
+    return thread ? thread : find((int)rp_syscall(SYS_gettid));
+}
+
+/* Returns the timer that it has deleted, or a negative value. */
+static int take_timer(struct rp_stub_thread *thread, int reason)
+{
+    int before = thread == &unlisted ? RETIRED : atomic_exchange(&thread->timer, reason);
+    rp_stub->muted_count += (reason == MUTED) - (before == MUTED);
+    rp_timer_delete(before - 1);
+    return RP_MAX(before - 1, -1);
+}
+
+static struct rp_stub_thread *claim(int task)
+{
+    for (unsigned i = 0; i < RP_STUB_MAX_THREADS; i++) {
+        struct rp_stub_thread *thread = &rp_stub->threads[i];
+        int none = 0;
+        if (thread->task != 0 || !atomic_compare_exchange_strong(&thread->task, &none, task))
+            continue;
+        unsigned used = rp_stub->used;
+        while (used <= i && !atomic_compare_exchange_weak(&rp_stub->used, &used, i + 1)) {
+        }
+        take_timer(thread, NO_TIMER);
+        thread->bounds = RP_BOUNDS_UNKNOWN;
+        return thread;
+    }
+    return &unlisted;
+}
+
+static struct rp_stub_thread *find_or_claim(int task)
+{
+    struct rp_stub_thread *thread = find(task);
+    return thread ? thread : claim(task);
+}
+
+int64_t rp_stub_arm(int timer, int64_t period_ns)
+{
+    if (period_ns > 0)
+        return rp_timer_arm(timer, period_ns, rp_mix64((uint64_t)(rp_monotonic_ns() + timer)));
+    rp_stub->has_slow_timers = true;
+    const struct timespec slow = {0, SLOW_PERIOD_NS};
+    rp_syscall(SYS_timer_settime, timer, 0, &((struct itimerspec){slow, slow}), NULL);
+    return RP_STUB_PERIOD_OFF;
+}
+
+int64_t rp_stub_timer_period(int timer)
+{
+    struct itimerspec schedule = {0};
+    if (rp_syscall(SYS_timer_gettime, timer, &schedule) != 0)
+        return -1;
+    int64_t period_ns = schedule.it_interval.tv_sec * RP_SECOND + schedule.it_interval.tv_nsec;
+    return period_ns == SLOW_PERIOD_NS ? RP_STUB_PERIOD_OFF : period_ns;
+}
+
+void rp_stub_arm_all(int64_t period_ns)
+{
+    for (unsigned i = 0; i < rp_stub->used; i++) {
+        int timer = rp_stub->threads[i].timer - 1;
+        if (timer >= 0 && rp_stub_timer_period(timer) == RP_STUB_PERIOD_OFF)
+            rp_stub_arm(timer, period_ns);
+    }
+}
+
+/* Gives the thread a timer if it may have one. Returns the period that it drew. */
+static int64_t create_timer(struct rp_stub_page *page, struct rp_stub_thread *thread)
+{
+    int before = thread->timer, task = thread->task;
+    if (before > 0 || before == RETIRED || task == 0 || page->state != RP_STUB_SAMPLES)
+        return 0;
+    int timer = rp_timer_create(task, thread->bounds);
+    if (timer < 0 || !atomic_compare_exchange_strong(&thread->timer, &before, timer + 1)) {
+        rp_timer_delete(timer);
+        return 0;
+    }
+    rp_stub->muted_count -= before == MUTED;
+    /* Whoever has stepped aside meanwhile may have passed this entry already. */
+    if (page->state == RP_STUB_SAMPLES)
+        return rp_stub_arm(timer, page->period_ns);
+    take_timer(thread, NO_TIMER);
+    return 0;
+}
+
+/* `task` is 0 for the calling thread. */
+static void report_timer(int task, const struct rp_stub_thread *thread, int64_t period_ns)
+{
+    struct rp_life_event *life = rp_life_event_begin(RP_EVENT_TIMER, task);
+    if (!life)
+        return;
+    life->timer = RP_MAX(thread->timer - 1, -1);
+    life->period_ns = period_ns;
+    life->bounds = thread->bounds;
+    rp_queue_commit(&life->event, sizeof *life);
+}
+
+void rp_stub_create_all_timers(struct rp_stub_page *page)
+{
+    for (unsigned i = 0; i < rp_stub->used; i++) {
+        struct rp_stub_thread *thread = &rp_stub->threads[i];
+        int task = thread->task;
+        if (task != 0 && thread->timer == NO_TIMER)
+            report_timer(task, thread, create_timer(page, thread));
+    }
+}
+
+void rp_stub_delete_all_timers(void)
+{
+    for (unsigned i = 0; i < rp_stub->used; i++)
+        if (rp_stub->threads[i].timer > 0)
+            take_timer(&rp_stub->threads[i], NO_TIMER);
+}
+
+uint64_t rp_stub_announce(struct rp_stub_page *page, uint64_t start_routine, uint64_t bounds,
+                          uint64_t mask)
+{
+    /* An entry with this id is of a thread that ended without a word, or was made on request. */
+    struct rp_stub_thread *thread = find_or_claim((int)rp_syscall(SYS_gettid));
+    take_timer(thread, NO_TIMER);
+    thread->bounds = bounds;
+    int64_t period_ns = create_timer(page, thread);
+    rp_stub_make_room(page);
+    struct rp_life_event *life = rp_life_event_begin(RP_EVENT_BIRTH, 0);
+    if (life) {
+        life->timer = RP_MAX(thread->timer - 1, -1);
+        life->period_ns = period_ns;
+        life->start_routine = start_routine;
+        life->bounds = bounds;
+        life->is_older = start_routine == 0;
+        rp_queue_commit(&life->event, sizeof *life);
+    }
+    if (has_key)
+        pthread_setspecific(key, thread);
+    return rp_mask_with_stand_in(mask);
+}
+
+void rp_stub_thread_began(uint64_t start_routine, size_t stack_size)
+{
+    struct rp_stub_page *page = rp_stub_live_page();
+    if (!page || !rp_stub_enter())
+        return;
+    uint64_t bounds = rp_stack_bounds_of_new_thread(stack_size);
+    rp_signals_set_mask(rp_stub_announce(page, start_routine, bounds, rp_signals_block_all()));
+    rp_stub_leave();
+}
+
+static void report_exit(void *value)
+{
+    /* Asks for a second round, so that the host's own destructors are counted. */
+    if (!((uintptr_t)value & 1)) {
+        pthread_setspecific(key, (char *)value + 1);
+        return;
+    }
+    if (!rp_stub_live_page() || !rp_stub_enter())
+        return;
+    struct rp_stub_thread *thread = (void *)((char *)value - 1);
+    uint64_t mask = rp_signals_block_all();
+    int timer = take_timer(thread, RETIRED);
+    thread->task = 0;
+    struct rp_life_event *life = rp_life_event_begin(RP_EVENT_EXIT, 0);
+    if (life) {
+        life->timer = timer;
+        rp_queue_commit(&life->event, sizeof *life);
+    }
+    rp_signals_set_mask(mask);
+    rp_stub_leave();
+}
+
+void rp_stub_timers_prepare(void)
+{
+    has_key = pthread_key_create(&key, report_exit) == 0;
+}
+
+void rp_stub_report_clocks(void)
+{
+    int own_task = (int)rp_syscall(SYS_gettid);
+    for (unsigned i = 0; i < rp_stub->used; i++) {
+        int task = rp_stub->threads[i].task;
+        struct rp_life_event *life =
+            task ? rp_life_event_begin(RP_EVENT_CLOCK, task == own_task ? 0 : task) : NULL;
+        if (life)
+            rp_queue_commit(&life->event, sizeof *life);
+    }
+}
+
+static void serve(struct rp_stub_page *page, enum rp_stub_request request, int task)
+{
+    bool is_alive = rp_thread_cpu_ns(task) >= 0;
+    struct rp_stub_thread *thread = is_alive ? find_or_claim(task) : find(task);
+    if (!thread)
+        return;
+    if (!is_alive) {
+        take_timer(thread, RETIRED);
+        atomic_compare_exchange_strong(&thread->task, &task, 0);
+    } else if (request == RP_STUB_ARM) {
+        /* One that it has may be an earlier thread's, or have fallen silent. */
+        if (thread->timer > 0)
+            take_timer(thread, NO_TIMER);
+        /* Likewise its bounds. */
+        if (task != rp_stub->id)
+            thread->bounds = RP_BOUNDS_UNKNOWN;
+        report_timer(task, thread, create_timer(page, thread));
+    } else {
+        take_timer(thread, RETIRED);
+        report_timer(task, thread, 0);
+    }
+}
+
+void rp_stub_serve_requests(struct rp_stub_page *page)
+{
+    for (size_t i = 0; i < RP_STUB_REQUESTS; i++) {
+        uint64_t request = page->requests[i] ? atomic_exchange(&page->requests[i], 0) : 0;
+        if ((int)request > 0)
+            serve(page, request >> 32, (int)request);
+    }
+}
+
+void rp_stub_retire_thread(void)
+{
+    struct rp_stub_thread *thread = entry_under_key();
+    if ((thread && thread->timer == RETIRED) || !rp_stub_live_page() || !rp_stub_enter())
+        return;
+    if (rp_stub_is_own_process()) {
+        uint64_t mask = rp_signals_block_all();
+        if (!thread) {
+            thread = find_or_claim((int)rp_syscall(SYS_gettid));
+            if (has_key)
+                pthread_setspecific(key, thread);
+        }
+        take_timer(thread, RETIRED);
+        report_timer(0, thread, 0);
+        rp_signals_set_mask(mask);
+    }
+    rp_stub_leave();
+}
+
+void rp_thread_hooks_mute(void)
+{
+    struct rp_stub_thread *thread = rp_stub_live_page() ? own_entry() : NULL;
+    if (!thread || thread->timer <= 0)
+        return;
+    take_timer(thread, MUTED);
+    report_timer(0, thread, 0);
+}
+
+void rp_thread_hooks_yield_signal(void)
+{
+    struct rp_stub_page *page = rp_stub_live_page();
+    uint32_t samples = RP_STUB_SAMPLES;
+    if (page && atomic_compare_exchange_strong(&page->state, &samples, RP_STUB_SIGNAL_TAKEN))
+        rp_stub_delete_all_timers();
+}
+
+void rp_after_mask_change(void)
+{
+    struct rp_stub_page *page = rp_stub_live_page();
+    if (!page || rp_stub->muted_count <= 0 || !rp_stub_enter())
+        return;
+    struct rp_stub_thread *thread = own_entry();
+    if (thread && thread->timer == MUTED && rp_stub_is_own_process()) {
+        uint64_t mask = rp_signals_block_all();
+        if (!(mask & RP_SIGNAL_BIT(RP_SIGNAL)))
+            report_timer(0, thread, create_timer(page, thread));
+        rp_signals_set_mask(mask);
+    }
+    rp_stub_leave();
+}

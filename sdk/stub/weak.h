@@ -1,0 +1,18 @@
+/*
+ * The build puts this before each of the stub's sources. It lists the imports that glibc or musl
+ * lacks, since a missing one would stop a program from starting.
+ */
+#ifndef RP_SDK_STUB_WEAK_H
+#define RP_SDK_STUB_WEAK_H
+
+#pragma weak dlvsym
+#pragma weak dladdr1
+#pragma weak _r_debug
+#pragma weak pthread_atfork
+
+/* glibc.c gives these two their real names, which the pragma would not follow. */
+struct sigaction;
+__attribute__((weak)) int unwrapped_sigaction(int, const struct sigaction *, struct sigaction *);
+__attribute__((weak)) int register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+
+#endif
