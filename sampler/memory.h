@@ -13,6 +13,8 @@ struct rp_memory {
     int task;   /* any live thread of the process */
     bool piped; /* a sandbox refused the direct way, so reads go through `pipe` */
     int pipe[2];
+    /* On Linux, for memory that is not this process's. It then does all the reading. */
+    size_t (*read)(struct rp_memory *memory, uint64_t address, void *bytes, size_t size);
 };
 
 /* Returns how many bytes, from the first on, could be read. */

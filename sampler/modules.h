@@ -16,14 +16,17 @@ struct rp_module {
     uint64_t eh_frame_hdr; /* its address, or 0 */
     uint64_t loader_entry; /* where the process began, in the dynamic loader; else 0 */
     uint64_t window, id;   /* the recorder's: the last window that named it, and its id there */
+    /* If set, the unwind tables are read from this, at the file's addresses: without the bias. */
+    struct rp_memory *tables;
 };
 
 /* Where to start looking. Addresses are in the process that `memory` reads. */
 struct rp_module_roots {
     uint64_t executable_headers, executable_header_count;
     uint64_t loader_state, loader_base, vdso_base;
-    const char *executable_path; /* used when the OS cannot say */
-    const int *process_folder;   /* an open /proc/PID, or negative */
+    const char *executable_path;      /* used when the OS cannot say */
+    const int *process_folder;        /* an open /proc/PID, or negative */
+    struct rp_remote_modules *remote; /* NULL when the process is this one */
 };
 
 struct rp_modules;

@@ -77,12 +77,14 @@ bool rp_elf_file_open_module(struct rp_elf_file *file, const struct rp_module_re
 {
     if (strcmp(module->path, "[vdso]") == 0)
         return open_own_vdso(file, module->build_id);
-    if (open_if_same(file, module->path, module))
+    /* A held file's path is the host's own. Here it may lead to one that the host may not read. */
+    bool is_held = module->held_path && *module->held_path;
+    if (open_if_same(file, is_held ? module->held_path : module->path, module))
         return true;
     /* While the process lives, /proc reaches into its container and keeps its deleted files. */
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/root/%s", process_id, module->path);
-    if (open_if_same(file, path, module))
+    if (!is_held && open_if_same(file, path, module))
         return true;
     uint64_t page_mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/map_files/%" PRIx64 "-%" PRIx64, process_id,

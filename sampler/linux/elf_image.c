@@ -1,13 +1,11 @@
 #include "sampler/linux/elf_image.h"
 
-#include <elf.h>
 #include <string.h>
 #include <sys/auxv.h>
 
 #include "arch.h"
 #include "base/macros.h"
 
-#define MAX_HEADERS 40
 #define MAX_NOTE_BYTES 1024
 #define NT_GO_BUILD_ID 4
 
@@ -43,12 +41,14 @@ static void read_notes(struct rp_memory *memory, const Elf64_Phdr *segment,
     }
 }
 
-static bool describe(struct rp_memory *memory, const Elf64_Phdr *headers, size_t count,
-                     struct rp_elf_image *image)
+bool rp_elf_image_describe(struct rp_memory *memory, const Elf64_Phdr *headers, size_t count,
+                           struct rp_elf_image *image)
 {
     const uint64_t page_mask = 4095;
     for (const Elf64_Phdr *segment = headers; segment < headers + count; segment++) {
         uint64_t address = image->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && image->header == 0)
+            image->header = address - segment->p_offset;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
             if (image->limit == 0) {
                 image->start = address & ~page_mask;
@@ -57,6 +57,8 @@ static bool describe(struct rp_memory *memory, const Elf64_Phdr *headers, size_t
             image->limit = (address + segment->p_memsz + page_mask) & ~page_mask;
         } else if (segment->p_type == PT_GNU_EH_FRAME) {
             image->eh_frame_hdr = address;
+        } else if (segment->p_type == PT_DYNAMIC) {
+            image->dynamic = address;
         } else if (segment->p_type == PT_NOTE && segment->p_vaddr != 0) {
             read_notes(memory, segment, image);
         }
@@ -67,29 +69,29 @@ static bool describe(struct rp_memory *memory, const Elf64_Phdr *headers, size_t
 bool rp_elf_image_of_library(struct rp_memory *memory, uint64_t bias, struct rp_elf_image *image)
 {
     Elf64_Ehdr file;
-    Elf64_Phdr headers[MAX_HEADERS];
+    Elf64_Phdr headers[RP_MAX_SEGMENTS];
     *image = (struct rp_elf_image){.bias = bias};
     if (!rp_memory_read_all(memory, bias, &file, sizeof file) ||
         memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
         return false;
-    size_t count = RP_MIN(file.e_phnum, MAX_HEADERS);
+    size_t count = RP_MIN(file.e_phnum, RP_MAX_SEGMENTS);
     image->entry = bias + file.e_entry;
     return rp_memory_read_all(memory, bias + file.e_phoff, headers, count * sizeof *headers) &&
-           describe(memory, headers, count, image);
+           rp_elf_image_describe(memory, headers, count, image);
 }
 
 bool rp_elf_image_of_executable(struct rp_memory *memory, uint64_t headers, size_t header_count,
                                 struct rp_elf_image *image)
 {
-    Elf64_Phdr copy[MAX_HEADERS] = {0};
-    size_t count = RP_MIN(header_count, MAX_HEADERS);
+    Elf64_Phdr copy[RP_MAX_SEGMENTS] = {0};
+    size_t count = RP_MIN(header_count, RP_MAX_SEGMENTS);
     *image = (struct rp_elf_image){0};
     if (!read_bytes(memory, headers, copy, count * sizeof *copy))
         return false;
     for (size_t i = 0; i < count; i++)
         if (copy[i].p_type == PT_PHDR)
             image->bias = headers - copy[i].p_vaddr;
-    return describe(memory, copy, count, image);
+    return rp_elf_image_describe(memory, copy, count, image);
 }
 
 bool rp_elf_image_of_self(struct rp_elf_image *image)

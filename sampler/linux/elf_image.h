@@ -5,17 +5,25 @@
 #ifndef RP_SAMPLER_LINUX_ELF_IMAGE_H
 #define RP_SAMPLER_LINUX_ELF_IMAGE_H
 
+#include <elf.h>
+
 #include "sampler/memory.h"
 
 #define RP_MAX_BUILD_ID 64
+#define RP_MAX_SEGMENTS 40
 
 struct rp_elf_image {
     uint64_t start, limit, file_offset, bias; /* as in a module record */
     uint64_t eh_frame_hdr, entry;
+    uint64_t header, dynamic; /* where its first bytes lie, and its dynamic section if it has one */
     uint64_t build_id_address;
     uint32_t build_id_size;
     bool is_go;
 };
+
+/* Fills in an image whose bias is set, all but its entry. False when it has no code. */
+bool rp_elf_image_describe(struct rp_memory *memory, const Elf64_Phdr *headers, size_t count,
+                           struct rp_elf_image *image);
 
 /* For a shared object, whose ELF header lies at its bias. False when there is none. */
 bool rp_elf_image_of_library(struct rp_memory *memory, uint64_t bias, struct rp_elf_image *image);

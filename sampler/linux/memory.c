@@ -25,6 +25,8 @@ static size_t read_through_pipe(const int pipe[2], uint64_t address, char *bytes
 
 size_t rp_memory_read(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
 {
+    if (memory->read)
+        return memory->read(memory, address, bytes, size);
     if (!memory->piped) {
         struct iovec local = {bytes, size}, remote = {(void *)address, size};
         long got = rp_syscall(SYS_process_vm_readv, memory->task, &local, 1, &remote, 1, 0);

@@ -10,11 +10,13 @@
 #include "sampler/linux/libc.h"
 #include "sampler/linux/link_map.h"
 #include "sampler/linux/procfs.h"
+#include "sampler/linux/remote_modules.h"
 
 #define MAX_MODULES 2048
 #define MAX_PATH 1024
 /* A library that was found in place this often in a row keeps its name while others come and go. */
 #define CHECKS_TO_TRUST 32
+#define KEPT_LISTS 64
 
 /* Bytes that differ once another library has taken this one's place. */
 struct mark {
@@ -30,6 +32,8 @@ struct entry {
     uint64_t checked_round, checks_passed;
     uint64_t name, listed_generation; /* the loader's copy of its path, and when that was listed */
     int64_t gone_ns;                  /* 0 while it is loaded */
+    uint64_t checked_generation;
+    uint64_t hash, lists; /* the stub's name for it, and a bit for each kept list that has it */
     char build_id[2 * RP_MAX_BUILD_ID + 1];
     char path[MAX_PATH];
 };
@@ -42,13 +46,21 @@ struct rp_modules {
     uint64_t moment_generation, listed_generation;
     uint32_t last_serial;
     size_t count;
-    bool has_executable;
+    struct entry *executable;
+    uint64_t list_generations[KEPT_LISTS], list_count; /* a ring of the stub's latest lists */
+    uint64_t moment_list;                              /* the bit of the moment's, or 0 */
     struct range {
         uint64_t start, limit;
     } ranges[MAX_MODULES]; /* of the entries, packed for searching */
     struct entry entries[MAX_MODULES];
     struct rp_link_map link_map;
 };
+
+static uint64_t loader_generation(const struct rp_modules *modules)
+{
+    const struct rp_remote_modules *remote = modules->roots.remote;
+    return remote ? remote->generation : rp_libc_loader_generation();
+}
 
 static void write_build_id(struct entry *entry, size_t size)
 {
@@ -63,15 +75,17 @@ static void describe(struct rp_modules *modules, struct entry *entry,
 {
     struct rp_sys_status file = {0};
     write_build_id(entry, image->build_id_size ? entry->mark.size : 0);
-    if (!entry->build_id[0])
+    if (!entry->build_id[0] && !modules->roots.remote)
         rp_sys_stat(AT_FDCWD, entry->path, &file);
     entry->module = (struct rp_module){
         .record = {image->start, image->limit, image->file_offset, image->bias, entry->path,
-                   entry->build_id, file.size, (uint64_t)file.modified_epoch_ns},
+                   entry->build_id, file.size, (uint64_t)file.modified_epoch_ns, ""},
         .serial = ++modules->last_serial,
         .eh_frame_hdr = image->eh_frame_hdr,
         .loader_entry = image->bias == modules->roots.loader_base ? image->entry : 0,
+        .tables = entry->module.tables,
     };
+    entry->hash = entry->lists = 0;
     modules->ranges[entry - modules->entries] = (struct range){image->start, image->limit};
 }
 
@@ -99,11 +113,11 @@ struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_modu
     modules->link_map.loader_base = roots->loader_base;
 
     struct rp_elf_image image;
-    if (!rp_elf_image_of_executable(memory, roots->executable_headers,
-                                    roots->executable_header_count, &image))
+    if (roots->remote || !rp_elf_image_of_executable(memory, roots->executable_headers,
+                                                     roots->executable_header_count, &image))
         return modules;
-    struct entry *entry = &modules->entries[modules->count++];
-    entry->is_permanent = modules->has_executable = true;
+    struct entry *entry = modules->executable = &modules->entries[modules->count++];
+    entry->is_permanent = true;
     entry->mark = read_mark(modules, image.build_id_address, image.build_id_size);
     if (!rp_procfs_mapped_path(*roots->process_folder, roots->executable_headers, entry->path,
                                sizeof entry->path))
@@ -119,7 +133,7 @@ void rp_modules_free(struct rp_modules *modules)
 
 struct rp_module *rp_modules_executable(struct rp_modules *modules)
 {
-    return modules->has_executable ? &modules->entries[0].module : NULL;
+    return modules->executable ? &modules->executable->module : NULL;
 }
 
 void rp_modules_begin_round(struct rp_modules *modules, int64_t now_ns)
@@ -131,7 +145,8 @@ void rp_modules_begin_round(struct rp_modules *modules, int64_t now_ns)
 /* Without a build id the mark is the end of the library's path, which freed memory may keep. */
 static bool is_still_listed(struct rp_modules *modules, struct entry *entry)
 {
-    uint64_t generation = rp_libc_loader_generation();
+    /* Another process may load a library at any time without our hearing of it. */
+    uint64_t generation = modules->roots.remote ? modules->round : loader_generation(modules);
     if (entry->build_id[0] || entry->listed_generation == generation)
         return true;
     if (modules->listed_generation != generation)
@@ -149,12 +164,16 @@ static bool is_still_loaded(struct rp_modules *modules, struct entry *entry)
         return false;
     if (entry->is_permanent || entry->checked_round == modules->round)
         return true;
+    const struct rp_remote_modules *remote = modules->roots.remote;
     entry->checked_round = modules->round;
     struct mark now = read_mark(modules, entry->mark.address, entry->mark.size);
     if (same_bytes(&now, &entry->mark) && is_still_listed(modules, entry)) {
         entry->checks_passed++;
+        entry->checked_generation = remote ? remote->generation : 0;
         return true;
     }
+    if (remote && remote->has_ended && entry->checked_generation == remote->generation)
+        return true;
     entry->gone_ns = modules->now_ns;
     modules->refreshed_round = 0;
     rp_link_map_expire(&modules->link_map);
@@ -211,6 +230,7 @@ static void set_path(struct rp_modules *modules, struct entry *entry,
 
 static struct entry *discover(struct rp_modules *modules, uint64_t address)
 {
+    struct rp_remote_modules *remote = modules->roots.remote;
     if (modules->refreshed_round != modules->round)
         rp_link_map_refresh(&modules->link_map, modules->memory, modules->now_ns);
     modules->refreshed_round = modules->round;
@@ -236,42 +256,173 @@ static struct entry *discover(struct rp_modules *modules, uint64_t address)
         return NULL;
     entry->name = library->name;
     entry->listed_generation = 0;
+    entry->checked_generation = remote ? remote->generation : 0;
     if (is_new) {
         entry->is_permanent = library->is_permanent;
         set_path(modules, entry, &image, name);
         describe(modules, entry, &image);
+        if (remote)
+            remote->find_file(remote, &entry->module, &image);
     }
     return entry;
+}
+
+static uint64_t list_of(const struct rp_modules *modules, uint64_t generation)
+{
+    for (size_t i = 0; generation != 0 && i < RP_MIN(modules->list_count, KEPT_LISTS); i++)
+        if (modules->list_generations[i] == generation)
+            return UINT64_C(1) << i;
+    return 0;
+}
+
+static void put_in_list(struct rp_modules *modules, struct entry *entry, uint64_t generation)
+{
+    uint64_t list = list_of(modules, generation);
+    bool is_new = list == 0;
+    if (is_new) {
+        list = UINT64_C(1) << modules->list_count % KEPT_LISTS;
+        modules->list_generations[modules->list_count++ % KEPT_LISTS] = generation;
+    }
+    const struct range *own = &modules->ranges[entry - modules->entries];
+    for (size_t i = 0; i < modules->count; i++)
+        if (is_new ||
+            (modules->ranges[i].start < own->limit && modules->ranges[i].limit > own->start))
+            modules->entries[i].lists &= ~list;
+    entry->lists |= list;
+}
+
+static struct entry *find_listed(struct rp_modules *modules, uint64_t bias, uint64_t hash)
+{
+    for (struct entry *one = modules->entries; one < modules->entries + modules->count; one++)
+        if (hash != 0 && one->hash == hash && one->module.record.bias == bias)
+            return one;
+    return NULL;
+}
+
+void rp_modules_relist(struct rp_modules *modules, uint64_t bias, uint64_t hash,
+                       uint64_t generation)
+{
+    struct entry *entry = find_listed(modules, bias, hash);
+    if (entry)
+        put_in_list(modules, entry, generation);
+}
+
+static struct entry *permanent_at(struct rp_modules *modules, uint64_t address)
+{
+    for (size_t i = 0; i < modules->count; i++)
+        if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
+            modules->entries[i].is_permanent)
+            return &modules->entries[i];
+    return NULL;
+}
+
+struct rp_module *rp_modules_add(struct rp_modules *modules, const struct rp_added_module *added)
+{
+    const struct rp_elf_image *image = &added->image;
+    struct mark mark = {.address = image->build_id_address};
+    mark.size = rp_memory_read(added->memory, mark.address, mark.bytes, image->build_id_size);
+    /* No live check can pass with this mark, which only tells the same file when it comes again. */
+    const uint64_t stamp[] = {added->hash, added->modified_epoch_ns};
+    if (image->build_id_size == 0) {
+        mark = (struct mark){.size = sizeof stamp};
+        memcpy(mark.bytes, stamp, sizeof stamp);
+    }
+    bool is_new = false;
+    struct entry *entry = permanent_at(modules, image->start);
+    if (!entry && (mark.size == 0 || !(entry = admit(modules, image, &mark, &is_new))))
+        return NULL;
+    /* It may have gone since it was listed. */
+    entry->checked_round = entry->checked_generation = 0;
+    if (is_new) {
+        entry->is_permanent = false;
+        entry->path[0] = '\0';
+        describe(modules, entry, image);
+    }
+    entry->is_permanent |= added->is_permanent;
+    for (struct entry *other; (other = find_listed(modules, image->bias, added->hash));)
+        other->hash = 0;
+    entry->hash = added->hash;
+    if (added->is_loader)
+        entry->module.loader_entry = image->entry;
+    if (added->is_executable)
+        modules->executable = entry;
+    if (!entry->is_permanent)
+        put_in_list(modules, entry, added->generation);
+    return is_new ? &entry->module : NULL;
 }
 
 void rp_modules_set_moment(struct rp_modules *modules, int64_t time_ns, uint64_t generation)
 {
     modules->moment_ns = time_ns;
     modules->moment_generation = generation;
+    modules->moment_list = list_of(modules, generation);
+}
+
+/* In another process, a library's going may be the only sign that one has been loaded. */
+static bool was_replaced_since(const struct rp_modules *modules, uint64_t address)
+{
+    if (!modules->roots.remote || modules->moment_ns == modules->now_ns)
+        return false;
+    for (size_t i = 0; i < modules->count; i++)
+        if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
+            modules->entries[i].gone_ns >= RP_MIN(modules->moment_ns, modules->now_ns))
+            return true;
+    return false;
 }
 
 /* If nothing has been loaded since the moment, what is there now was there then. */
-static bool was_there(const struct rp_modules *modules, const struct entry *entry)
+static bool was_there(const struct rp_modules *modules, const struct entry *entry, uint64_t address)
 {
-    return entry->is_permanent || entry->checks_passed >= CHECKS_TO_TRUST ||
-           rp_libc_loader_generation() == modules->moment_generation;
+    return entry->is_permanent || (entry->lists & modules->moment_list) ||
+           ((entry->checks_passed >= CHECKS_TO_TRUST ||
+             loader_generation(modules) == modules->moment_generation) &&
+            !was_replaced_since(modules, address));
+}
+
+static struct entry *find_known(struct rp_modules *modules, uint64_t address, bool *is_doubtful)
+{
+    *is_doubtful = false;
+    for (size_t i = 0; modules->moment_list != 0 && i < modules->count; i++)
+        if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
+            (modules->entries[i].is_permanent || modules->entries[i].lists & modules->moment_list))
+            return &modules->entries[i];
+    for (size_t i = 0; i < modules->count; i++) {
+        if (address < modules->ranges[i].start || address >= modules->ranges[i].limit)
+            continue;
+        if (is_still_loaded(modules, &modules->entries[i]))
+            return &modules->entries[i];
+        *is_doubtful |= modules->moment_ns <= modules->entries[i].gone_ns;
+    }
+    return NULL;
+}
+
+struct rp_module *rp_modules_find_known(struct rp_modules *modules, uint64_t address)
+{
+    bool is_doubtful;
+    struct entry *found = find_known(modules, address, &is_doubtful);
+    return found && was_there(modules, found, address) ? &found->module : NULL;
+}
+
+/* Another process may not have had its roots when it was first met. */
+static struct entry *find_in_roots(struct rp_modules *modules, uint64_t address)
+{
+    struct rp_remote_modules *remote = modules->roots.remote;
+    if (!remote || modules->roots.loader_state != 0 || modules->refreshed_round == modules->round)
+        return NULL;
+    remote->find_roots(remote, &modules->roots);
+    modules->link_map.loader_state = modules->roots.loader_state;
+    modules->link_map.loader_base = modules->roots.loader_base;
+    return permanent_at(modules, address);
 }
 
 struct rp_module *rp_modules_find(struct rp_modules *modules, uint64_t address, bool *is_doubtful)
 {
-    struct entry *found = NULL;
-    *is_doubtful = false;
-    for (size_t i = 0; i < modules->count && !found; i++) {
-        if (address < modules->ranges[i].start || address >= modules->ranges[i].limit)
-            continue;
-        if (is_still_loaded(modules, &modules->entries[i]))
-            found = &modules->entries[i];
-        else
-            *is_doubtful |= modules->moment_ns <= modules->entries[i].gone_ns;
-    }
+    struct entry *found = find_known(modules, address, is_doubtful);
+    if (!found)
+        found = find_in_roots(modules, address);
     if (!found)
         found = discover(modules, address);
     if (found)
-        *is_doubtful = !was_there(modules, found);
+        *is_doubtful = !was_there(modules, found, address);
     return found && !*is_doubtful ? &found->module : NULL;
 }

@@ -283,6 +283,38 @@ static void run(struct machine *machine, uint64_t end, uint64_t address)
     }
 }
 
+/* As read_cie, for the CIE of the machine's FDE. */
+static uint64_t read_own_cie(struct machine *machine, uint64_t *fde_end)
+{
+    struct rp_reader *reader = &machine->reader;
+    reader->address = machine->cfi->fde;
+    *fde_end = read_entry_end(reader);
+    uint64_t cie = machine->cfi->fde + 4 - rp_read_unsigned(reader, 4);
+    reader->address = cie;
+    return read_cie(machine);
+}
+
+static void read_function(struct machine *machine)
+{
+    struct rp_reader *reader = &machine->reader;
+    struct rp_cfi *cfi = machine->cfi;
+    reader->address = cfi->fde + 8;
+    machine->location = cfi->function_start = rp_read_pointer(reader, machine->pointer_encoding);
+    cfi->function_size =
+        (uint32_t)rp_read_pointer(reader, machine->pointer_encoding & RP_EH_FORMAT);
+}
+
+uint64_t rp_cfi_function_start(struct rp_memory *memory, uint64_t fde)
+{
+    struct rp_cfi cfi = {.fde = fde};
+    struct machine machine = {.cfi = &cfi};
+    uint64_t fde_end;
+    rp_reader_start(&machine.reader, memory, fde);
+    read_own_cie(&machine, &fde_end);
+    read_function(&machine);
+    return machine.reader.failed || cfi.function_size == 0 ? 0 : cfi.function_start;
+}
+
 bool rp_cfi_find(struct rp_memory *memory, uint64_t eh_frame_hdr, uint64_t address,
                  struct rp_cfi *cfi)
 {
@@ -291,21 +323,17 @@ bool rp_cfi_find(struct rp_memory *memory, uint64_t eh_frame_hdr, uint64_t addre
     struct machine machine = {.cfi = cfi};
     struct rp_reader *reader = &machine.reader;
     rp_reader_start(reader, memory, eh_frame_hdr);
-    *cfi = (struct rp_cfi){.fde = search_table(reader, eh_frame_hdr, address),
+    *cfi = (struct rp_cfi){.tables = memory,
+                           .fde = search_table(reader, eh_frame_hdr, address),
                            .row.cfa_register = RP_REG_SP};
     if (cfi->fde == 0)
         return false;
 
-    reader->address = cfi->fde;
-    uint64_t fde_end = read_entry_end(reader);
-    uint64_t cie = cfi->fde + 4 - rp_read_unsigned(reader, 4);
-    reader->address = cie;
-    run(&machine, read_cie(&machine), address);
+    uint64_t fde_end;
+    run(&machine, read_own_cie(&machine, &fde_end), address);
     machine.initial = cfi->row;
 
-    reader->address = cfi->fde + 8;
-    machine.location = cfi->function_start = rp_read_pointer(reader, machine.pointer_encoding);
-    cfi->function_size = (uint32_t)rp_read_pointer(reader, machine.pointer_encoding & RP_EH_FORMAT);
+    read_function(&machine);
     if (address - cfi->function_start >= cfi->function_size)
         return false;
     if (machine.has_augmentation_data)

@@ -28,6 +28,7 @@ struct rp_cfi_row {
 };
 
 struct rp_cfi {
+    struct rp_memory *tables; /* what holds the FDE */
     uint64_t fde, function_start;
     uint32_t function_size;
     uint32_t frame_setup; /* how far into the function the CFA left the stack pointer */
@@ -39,5 +40,8 @@ struct rp_cfi {
 /* False when the tables do not cover `address`, or cannot be read or understood. */
 bool rp_cfi_find(struct rp_memory *memory, uint64_t eh_frame_hdr, uint64_t address,
                  struct rp_cfi *cfi);
+
+/* Where the function starts that the FDE at `fde` describes. 0 for an empty or unreadable one. */
+uint64_t rp_cfi_function_start(struct rp_memory *memory, uint64_t fde);
 
 #endif

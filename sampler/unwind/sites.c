@@ -24,6 +24,17 @@ static struct rp_site *reuse_oldest(struct rp_sites *sites, uint16_t *chain)
     return site;
 }
 
+static bool find_cfi(struct rp_sites *sites, const struct rp_module *module, uint64_t address,
+                     struct rp_cfi *cfi)
+{
+    if (!module->tables)
+        return rp_cfi_find(sites->memory, module->eh_frame_hdr, address, cfi);
+    if (!rp_cfi_find(module->tables, module->eh_frame_hdr, address - module->record.bias, cfi))
+        return false;
+    cfi->function_start += module->record.bias;
+    return true;
+}
+
 struct rp_site *rp_sites_find(struct rp_sites *sites, const struct rp_module *module,
                               uint64_t address, bool is_return)
 {
@@ -44,8 +55,7 @@ struct rp_site *rp_sites_find(struct rp_sites *sites, const struct rp_module *mo
         .module_serial = module ? module->serial : 0,
         .is_return = is_return,
     };
-    site->has_cfi =
-        module && rp_cfi_find(sites->memory, module->eh_frame_hdr, address - is_return, &site->cfi);
+    site->has_cfi = module && find_cfi(sites, module, address - is_return, &site->cfi);
     if (is_return)
         site->call = rp_arch_call_before(sites->memory, address);
     rp_site_complete(sites, site);

@@ -4,6 +4,8 @@ static enum rp_evaluation evaluate(struct rp_stepper *stepper, const struct rp_c
                                    int32_t operand, const struct rp_registers *registers,
                                    const uint64_t *cfa, uint64_t *result)
 {
+    if (stepper->reader.memory != cfi->tables)
+        rp_reader_start(&stepper->reader, cfi->tables, 0);
     stepper->reader.address = cfi->fde + (uint64_t)operand;
     stepper->reader.failed = false;
     return rp_expression_evaluate(&stepper->reader, registers, stepper->stack, cfa, result);

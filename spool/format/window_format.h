@@ -20,7 +20,7 @@
     X(2, tag, "s")                                                                                 \
     X(3, note, "s")                                                                                \
     X(4, session, "ssnnn")                                                                         \
-    X(5, module, "nnnnssnn")                                                                       \
+    X(5, module, "nnnnssnns")                                                                      \
     X(6, frame, "nnnnn")                                                                           \
     X(7, thread, "nnns")                                                                           \
     X(8, rename, "nsn")                                                                            \

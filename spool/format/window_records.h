@@ -89,6 +89,8 @@ struct rp_module_record {
     const char *build_id;  /* lower-case hex, a Mach-O UUID as Apple writes it, or empty */
     /* Stand in for a missing build id; both 0 when unknown. */
     uint64_t file_size, file_modified_epoch_ns;
+    /* Where `path` does not lead the observer to the file: its descriptor, in /proc. Else empty. */
+    const char *held_path;
 };
 
 /*

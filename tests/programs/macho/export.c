@@ -25,7 +25,7 @@ static int write_window(int fd, int count, char **words)
                            &(struct rp_begin_record){RP_SECOND, PERIOD_NS, PERIOD_NS, true, 0, 0,
                                                      "R", "app", "", "", ""});
     rp_window_write(&writer, module, number(words[4]), number(words[4]) + number(words[5]), 0,
-                    number(words[6]), words[2], words[3], 0, 0);
+                    number(words[6]), words[2], words[3], 0, 0, "");
     rp_window_write(&writer, thread, 1, 0, 0, "main");
     rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0);
     uint64_t stack = 0;

@@ -1,0 +1,400 @@
+#include "sampler/linux/remote/module_file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/random.h"
+#include "sampler/linux/events.h"
+#include "sampler/linux/procfs.h"
+#include "sampler/linux/remote/frame_index.h"
+#include "sampler/linux/remote/host_file.h"
+
+#define MAX_UNUSED 256
+#define MAX_HELD 256
+#define MAX_INDEX_BYTES (128 * RP_MIB)
+#define BLOCK_SIZE (8 * RP_KIB)
+#define BLOCK_COUNT 256
+
+/*
+ * A descriptor keeps a mount busy, so that a host's `umount` would fail. A file is therefore opened
+ * anew for each block, and held only if its path does not lead us to it.
+ */
+enum access { ONLY_HEADER, BY_PATH, HELD, OWN_VDSO };
+
+struct rp_module_file {
+    struct rp_memory by_offset; /* first */
+    struct rp_module_file *next;
+    uint64_t serial;
+    size_t users;
+    int64_t released_ns;
+    enum access access;
+    int fd;     /* a held one's */
+    uid_t user; /* as whom it was opened */
+    struct rp_sys_status status;
+    Elf64_Ehdr elf;
+    size_t segment_count;
+    Elf64_Phdr segments[RP_MAX_SEGMENTS];
+    struct rp_elf_image image; /* with no bias */
+    uint64_t index_address;    /* 0 if it needs no index */
+    bool is_indexed;
+    struct rp_frame_index index;
+    char held_path[48];
+    uint8_t header[RP_MODULE_HEADER_SIZE];
+    char path[];
+};
+
+struct block {
+    uint64_t serial, offset;
+    size_t size;
+    uint8_t bytes[BLOCK_SIZE];
+};
+
+static struct {
+    struct rp_module_file *files;
+    uint64_t last_serial;
+    size_t held_count, index_bytes;
+    struct block *blocks[BLOCK_COUNT];
+} cache;
+
+static struct rp_section own_vdso(void)
+{
+    Elf64_Ehdr *elf = (void *)getauxval(AT_SYSINFO_EHDR);
+    size_t size = elf ? elf->e_shoff + (size_t)elf->e_shnum * elf->e_shentsize : 0;
+    return (struct rp_section){.size = size, .bytes = (uint8_t *)elf};
+}
+
+static size_t read_uncached(struct rp_module_file *file, uint64_t offset, void *bytes, size_t size)
+{
+    int fd = file->fd >= 0 ? file->fd : rp_host_file_open_again(file->path, &file->status);
+    long got = fd >= 0 ? rp_sys_read_at(fd, bytes, size, offset) : 0;
+    if (fd != file->fd)
+        rp_sys_close(fd);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static struct block *block_at(struct rp_module_file *file, uint64_t offset)
+{
+    offset -= offset % BLOCK_SIZE;
+    struct block **slot = &cache.blocks[rp_mix64(file->serial << 40 ^ offset) % BLOCK_COUNT];
+    struct block *block = *slot ? *slot : (*slot = calloc(1, sizeof **slot));
+    if (block && (block->serial != file->serial || block->offset != offset || block->size == 0)) {
+        block->serial = file->serial;
+        block->offset = offset;
+        block->size = read_uncached(file, offset, block->bytes, BLOCK_SIZE);
+    }
+    return block;
+}
+
+static size_t read_by_offset(struct rp_memory *memory, uint64_t offset, void *bytes, size_t size)
+{
+    struct rp_module_file *file = (struct rp_module_file *)memory;
+    if (file->access == ONLY_HEADER || file->access == OWN_VDSO) {
+        struct rp_section all = file->access == OWN_VDSO
+                                    ? own_vdso()
+                                    : (struct rp_section){0, sizeof file->header, file->header};
+        return rp_section_read(&all, offset, bytes, size);
+    }
+    if (size > BLOCK_SIZE)
+        return read_uncached(file, offset, bytes, size);
+    size_t done = 0;
+    for (size_t got = 1; done < size && got > 0; done += got) {
+        struct block *block = block_at(file, offset + done);
+        got = block
+                  ? rp_section_read(&(struct rp_section){block->offset, block->size, block->bytes},
+                                    offset + done, (uint8_t *)bytes + done, size - done)
+                  : 0;
+    }
+    return done;
+}
+
+static size_t read_segments(struct rp_module_file *file, uint64_t address, void *bytes, size_t size)
+{
+    for (const Elf64_Phdr *one = file->segments; one < file->segments + file->segment_count;
+         one++) {
+        uint64_t offset = address - one->p_vaddr;
+        if (one->p_type == PT_LOAD && !(one->p_flags & PF_W) && offset < one->p_filesz)
+            return read_by_offset(&file->by_offset, one->p_offset + offset, bytes,
+                                  RP_MIN(size, one->p_filesz - offset));
+    }
+    return 0;
+}
+
+struct by_address {
+    struct rp_memory memory; /* first */
+    struct rp_module_file *file;
+};
+
+static size_t read_by_address(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    return read_segments(((struct by_address *)memory)->file, address, bytes, size);
+}
+
+static void read_headers(struct rp_module_file *file)
+{
+    file->segment_count =
+        read_by_offset(&file->by_offset, file->elf.e_phoff, file->segments,
+                       RP_MIN(file->elf.e_phnum, RP_MAX_SEGMENTS) * sizeof *file->segments) /
+        sizeof *file->segments;
+    struct by_address loaded = {{.read = read_by_address}, file};
+    file->image = (struct rp_elf_image){0};
+    rp_elf_image_describe(&loaded.memory, file->segments, file->segment_count, &file->image);
+}
+
+static void destroy(struct rp_module_file *file)
+{
+    cache.held_count -= file->access == HELD;
+    cache.index_bytes -= file->index.header.size + file->index.frames.size;
+    rp_frame_index_free(&file->index);
+    rp_sys_close(file->fd);
+    free(file);
+}
+
+static struct rp_module_file *create(const struct rp_file_claim *claim, const char *path)
+{
+    size_t path_size = strlen(path) + 1;
+    struct rp_module_file *file = calloc(1, sizeof *file + path_size);
+    if (!file)
+        return NULL;
+    file->by_offset.read = read_by_offset;
+    file->serial = ++cache.last_serial;
+    file->fd = -1;
+    memcpy(file->path, path, path_size);
+    memcpy(file->header, claim->header, sizeof file->header);
+    memcpy(&file->elf, claim->header, sizeof file->elf);
+    return file;
+}
+
+static bool has_bytes(struct rp_module_file *file, const struct rp_file_claim *claim)
+{
+    uint8_t bytes[RP_MAX_COMPARED_BYTES] = {0};
+    return read_by_offset(&file->by_offset, 0, bytes, claim->header_size) > 0 &&
+           memcmp(bytes, claim->header, claim->header_size) == 0;
+}
+
+static bool fits(struct rp_module_file *file, const struct rp_file_claim *claim, const char *path)
+{
+    return strcmp(file->path, path) == 0 &&
+           memcmp(file->header, claim->header, sizeof file->header) == 0 &&
+           (claim->header_size == sizeof file->header || has_bytes(file, claim));
+}
+
+/* Costs one system call. A worker that has dropped root so gets the files that its parent had. */
+static struct rp_module_file *find_by_path(const struct rp_file_claim *claim, const char *path)
+{
+    struct rp_sys_status now;
+    for (struct rp_module_file *file = cache.files; file; file = file->next)
+        if ((file->access == BY_PATH || file->access == OWN_VDSO) && fits(file, claim, path) &&
+            (file->access == OWN_VDSO ||
+             (rp_sys_stat(AT_FDCWD, path, &now) == 0 && rp_host_file_is_same(&now, &file->status))))
+            return file;
+    return NULL;
+}
+
+/* Without a status, any will do that no other user could have planted. */
+static struct rp_module_file *find_held(const struct rp_file_claim *claim, const char *path,
+                                        const struct rp_sys_status *status, uid_t user)
+{
+    for (struct rp_module_file *file = cache.files; file; file = file->next)
+        if (file->access == HELD &&
+            (status ? rp_host_file_is_same(status, &file->status)
+                    : file->user == user || file->user == 0) &&
+            fits(file, claim, path))
+            return file;
+    return NULL;
+}
+
+static struct rp_module_file *keep(struct rp_module_file *file)
+{
+    read_headers(file);
+    /* With cgo, the linker's index covers only the code that is not Go's. */
+    if (file->access != ONLY_HEADER && (file->image.eh_frame_hdr == 0 || file->image.is_go))
+        for (size_t i = 0; i < file->segment_count; i++)
+            if (file->segments[i].p_type == PT_LOAD)
+                file->index_address = file->segments[i].p_vaddr + file->segments[i].p_memsz;
+    file->next = cache.files;
+    return cache.files = file;
+}
+
+/* Drops the file that has been unused longest, if that began by `before_ns`. */
+static bool drop_oldest(int64_t before_ns, bool must_be_held)
+{
+    struct rp_module_file **oldest = NULL;
+    for (struct rp_module_file **link = &cache.files; *link; link = &(*link)->next)
+        if ((*link)->users == 0 && (*link)->released_ns <= before_ns &&
+            (!must_be_held || (*link)->access == HELD) &&
+            (!oldest || (*link)->released_ns < (*oldest)->released_ns))
+            oldest = link;
+    if (!oldest)
+        return false;
+    struct rp_module_file *file = *oldest;
+    *oldest = file->next;
+    destroy(file);
+    return true;
+}
+
+/* Takes the descriptor. */
+static struct rp_module_file *adopt(const struct rp_file_claim *claim, const char *path, int fd,
+                                    const struct rp_sys_status *status, uid_t user)
+{
+    struct rp_module_file *file = find_held(claim, path, status, user);
+    if (file || !(file = create(claim, path))) {
+        rp_sys_close(fd);
+        return file;
+    }
+    file->access = BY_PATH;
+    file->fd = fd;
+    file->status = *status;
+    file->user = user;
+    bool is_right = has_bytes(file, claim);
+    int again = is_right ? rp_host_file_open_again(path, status) : -1;
+    rp_sys_close(again);
+    if (again >= 0) {
+        rp_sys_close(fd);
+        file->fd = -1;
+    } else if (is_right && (cache.held_count < MAX_HELD || drop_oldest(INT64_MAX, true))) {
+        file->access = HELD;
+        cache.held_count++;
+        snprintf(file->held_path, sizeof file->held_path, "/proc/%" PRIu32 "/fd/%d",
+                 rp_sys_process_id(), fd);
+    } else {
+        destroy(file);
+        return NULL;
+    }
+    return keep(file);
+}
+
+/* `bare` is the file with only its header. */
+static struct rp_module_file *open_as_host(const struct rp_file_claim *claim, const char *path,
+                                           const struct rp_module_file *bare)
+{
+    struct rp_identity identity = *claim->identity;
+    rp_identity_of_process(claim->folder, &identity);
+    char mapped[64];
+    snprintf(mapped, sizeof mapped, "map_files/%" PRIx64 "-%" PRIx64,
+             claim->bias + bare->image.start, claim->bias + bare->image.limit);
+    const struct {
+        enum rp_path_base base;
+        const char *path;
+    } ways[] = {{RP_IN_HOST_ROOT, path},
+                {RP_IN_OWN_ROOT, path},
+                {RP_IN_PROCESS, "exe"},
+                {RP_IN_PROCESS, mapped}};
+    for (size_t i = 0; i < RP_COUNT(ways); i++) {
+        struct rp_sys_status status;
+        int fd = rp_host_file_open(claim->folder, &identity, ways[i].base, ways[i].path, &status);
+        struct rp_module_file *file =
+            fd < 0 ? NULL : adopt(claim, path, fd, &status, identity.user);
+        if (file)
+            return file;
+    }
+    return find_held(claim, path, NULL, identity.user);
+}
+
+static struct rp_module_file *load(const struct rp_file_claim *claim)
+{
+    /* The exporter may be privileged, and must not be sent where this host could not go. */
+    const char *slash = strrchr(claim->path, '/');
+    struct rp_module_file *bare = create(claim, slash ? slash + 1 : claim->path), *file = NULL;
+    if (!bare)
+        return NULL;
+    if (strcmp(claim->path, RP_VDSO_PATH) == 0) {
+        bare->access = OWN_VDSO;
+        bare->access = has_bytes(bare, claim) ? OWN_VDSO : ONLY_HEADER;
+        return keep(bare);
+    }
+    read_headers(bare);
+    /* The loader keeps the name that it was given, which may mean something else by now. */
+    char mapped[RP_MODULE_PATH_SIZE];
+    bool is_plain = claim->path[0] == '/' && strncmp(claim->path, "/proc/", 6) != 0;
+    if (is_plain)
+        file = open_as_host(claim, claim->path, bare);
+    if (!file &&
+        rp_procfs_mapped_path(claim->folder, claim->bias + bare->image.start, mapped,
+                              sizeof mapped) &&
+        strcmp(mapped, claim->path) != 0 && !(file = find_by_path(claim, mapped)))
+        file = open_as_host(claim, mapped, bare);
+    if (!file)
+        return keep(bare);
+    destroy(bare);
+    return file;
+}
+
+struct rp_module_file *rp_module_file_get(const struct rp_file_claim *claim)
+{
+    if (claim->header_size < RP_MODULE_HEADER_SIZE || claim->header_size > RP_MAX_COMPARED_BYTES ||
+        memcmp(claim->header, ELFMAG, SELFMAG) != 0 || claim->header[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    struct rp_module_file *file = find_by_path(claim, claim->path);
+    if (file || (file = load(claim)))
+        file->users++;
+    return file;
+}
+
+void rp_module_file_release(struct rp_module_file *file)
+{
+    if (!file || --file->users > 0)
+        return;
+    file->released_ns = file->access == ONLY_HEADER ? 0 : rp_monotonic_ns();
+    size_t unused = 0;
+    for (const struct rp_module_file *one = cache.files; one; one = one->next)
+        unused += one->users == 0;
+    drop_oldest(unused > MAX_UNUSED ? INT64_MAX : 0, false);
+}
+
+void rp_module_files_expire(int64_t now_ns)
+{
+    while (drop_oldest(now_ns - RP_MODULE_FILE_KEPT_NS, false))
+        continue;
+}
+
+bool rp_module_file_image(const struct rp_module_file *file, struct rp_memory *memory,
+                          uint64_t bias, struct rp_elf_image *image)
+{
+    *image = (struct rp_elf_image){.bias = bias, .entry = bias + file->elf.e_entry};
+    return rp_elf_image_describe(memory, file->segments, file->segment_count, image);
+}
+
+void rp_module_file_describe(const struct rp_module_file *file, struct rp_module_record *record)
+{
+    record->path = file->path;
+    record->held_path = file->held_path;
+    record->file_size = record->build_id[0] ? 0 : file->status.size;
+    record->file_modified_epoch_ns =
+        record->build_id[0] ? 0 : (uint64_t)file->status.modified_epoch_ns;
+}
+
+uint64_t rp_module_file_tables(struct rp_module_file *file)
+{
+    if (file->index_address != 0 && !file->is_indexed) {
+        while (cache.index_bytes > MAX_INDEX_BYTES && drop_oldest(INT64_MAX, false))
+            continue;
+        file->is_indexed = cache.index_bytes <= MAX_INDEX_BYTES;
+        if (file->is_indexed)
+            file->index = rp_frame_index_build(&file->by_offset, file->index_address);
+        cache.index_bytes += file->index.header.size + file->index.frames.size;
+    }
+    return file->index.header.size > 0 ? file->index_address : file->image.eh_frame_hdr;
+}
+
+size_t rp_module_file_read(struct rp_module_file *file, uint64_t address, void *bytes, size_t size)
+{
+    size_t got = rp_frame_index_read(&file->index, address, bytes, size);
+    return got > 0 ? got : read_segments(file, address, bytes, size);
+}
+
+bool rp_module_file_is_mapped(const struct rp_module_file *file, struct rp_memory *memory,
+                              uint64_t bias)
+{
+    uint8_t header[sizeof file->header];
+    const Elf64_Phdr *first = file->segments;
+    while (first < file->segments + file->segment_count && first->p_type != PT_LOAD)
+        first++;
+    return first < file->segments + file->segment_count &&
+           rp_memory_read_all(memory, bias + first->p_vaddr - first->p_offset, header,
+                              sizeof header) &&
+           memcmp(header, file->header, sizeof header) == 0;
+}

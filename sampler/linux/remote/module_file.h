@@ -1,0 +1,54 @@
+/*
+ * A module file is the file behind a module of a process outside. All processes share one cache of
+ * them, from which address spaces read code and unwind tables, on the observer's thread. A file is
+ * never mapped, since its owner can shorten it.
+ */
+#ifndef RP_SAMPLER_LINUX_REMOTE_MODULE_FILE_H
+#define RP_SAMPLER_LINUX_REMOTE_MODULE_FILE_H
+
+#include "base/clock.h"
+#include "sampler/linux/elf_image.h"
+#include "sampler/linux/remote/identity.h"
+#include "spool/format/window_records.h"
+
+#define RP_VDSO_PATH "[vdso]"
+#define RP_MAX_COMPARED_BYTES 4096
+/* A file stays this long after its last user, so that the exporter still finds a held one. */
+#define RP_MODULE_FILE_KEPT_NS (300 * RP_SECOND)
+
+struct rp_module_file;
+
+/* What a host says, or its memory shows, of a file. */
+struct rp_file_claim {
+    int folder;                         /* its /proc/PID, or negative */
+    const struct rp_identity *identity; /* in case the folder no longer tells */
+    uint64_t bias;
+    const char *path;
+    const uint8_t *header; /* the first bytes, as they are mapped */
+    size_t header_size;
+};
+
+/* If no file has those bytes, the result has only them. NULL: not our kind of ELF, or no memory. */
+struct rp_module_file *rp_module_file_get(const struct rp_file_claim *claim);
+/* Accepts NULL. */
+void rp_module_file_release(struct rp_module_file *file);
+/* Forgets the files that have had no user for long enough. */
+void rp_module_files_expire(int64_t now_ns);
+
+/* `memory` has the file at `bias`. False if it has no code. */
+bool rp_module_file_image(const struct rp_module_file *file, struct rp_memory *memory,
+                          uint64_t bias, struct rp_elf_image *image);
+/* Sets the paths, size and time. The strings last as long as the file has a user. */
+void rp_module_file_describe(const struct rp_module_file *file, struct rp_module_record *record);
+
+/* From here on, addresses are the file's own, without a bias. */
+
+/* Where its .eh_frame_hdr is, or the index that stands in for it. 0 without either. */
+uint64_t rp_module_file_tables(struct rp_module_file *file);
+/* As rp_memory_read, of the read-only segments and the index. */
+size_t rp_module_file_read(struct rp_module_file *file, uint64_t address, void *bytes, size_t size);
+/* Whether `memory` has the file's first bytes where `bias` would put them. */
+bool rp_module_file_is_mapped(const struct rp_module_file *file, struct rp_memory *memory,
+                              uint64_t bias);
+
+#endif
