@@ -375,9 +375,11 @@ static size_t count_failed(const struct rp_scanner *scanner)
     return count;
 }
 
-/* Whether its lock is about to go, or it has just changed its name. */
-static bool is_about_to_be_free(const struct rp_scanner *scanner,
-                                const struct rp_inventory_item *item)
+/*
+ * Whether its lock is about to go, or it has just changed its name. An observer outside holds a
+ * window for a tick after its host has ended.
+ */
+static bool is_about_to_be_free(struct rp_scanner *scanner, const struct rp_inventory_item *item)
 {
     if (item->state != RP_ITEM_BUSY)
         return false;
@@ -388,7 +390,7 @@ static bool is_about_to_be_free(const struct rp_scanner *scanner,
     struct rp_window window;
     int result = rp_window_read(path, &window, NULL);
     bool ending = result == -ENOENT;
-    if (result == 0 && is_own(scanner, &window)) {
+    if (result == 0 && !is_left_to_others(scanner, &window)) {
         uint64_t pid = window.begin.process_id;
         ending = window.seal != RP_SEAL_NONE ||
                  (pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) != 0 && errno == ESRCH);

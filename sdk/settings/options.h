@@ -49,7 +49,7 @@
     X(RETRY_DELAY, "retry-delay", 0, "SECONDS", "RUMPROF_RETRY_DELAY", NULL,                       \
       "the scale of the back-off (default 1)")                                                     \
     X(SERVICE, "service", 0, "NAME", "RUMPROF_SERVICE", "DD_SERVICE",                              \
-      "the service's name (`run` takes the program's by default)")                                 \
+      "the service's name (by default, that of the profiled program)")                             \
     X(ENV, "env", 0, "NAME", "RUMPROF_ENV", "DD_ENV",                                              \
       "the env tag, such as prod")                                                                 \
     X(APP_VERSION, "app-version", 0, "V", "RUMPROF_APP_VERSION", "DD_VERSION",                     \
@@ -78,6 +78,12 @@
       "the private key, in PEM")                                                                   \
     X(EXEC, "exec", 0, NULL, "RUMPROF_EXEC", NULL,                                                 \
       "become the command, and leave uploading to `rumprof service`")                              \
+    X(OBSERVER, "observer", 0, "outside|inside", "RUMPROF_OBSERVER", NULL,                         \
+      "sample from one process of rumprof's (default), or a thread in each")                       \
+    X(SAMPLER, "sampler", 0, "auto|perf|timer", "RUMPROF_SAMPLER", NULL,                           \
+      "where running stacks come from; auto adds perf where the timer fails")                      \
+    X(DURATION, "duration", 0, "SECONDS", "RUMPROF_DURATION", NULL,                                \
+      "how long to profile (default: until Ctrl-C, or the processes end)")                         \
     X(ONCE, "once", 0, NULL, "RUMPROF_ONCE", NULL,                                                 \
       "deliver what waits and exit, with 0 only if nothing is left")                               \
     X(JSON, "json", 0, NULL, "RUMPROF_JSON", NULL,                                                 \

@@ -13,7 +13,7 @@ from support.programs import BUILD, ROOT
 PRODUCT = ["base", "exporter", "flags", "proto", "sampler", "sdk", "service", "spool", "tools",
            "transport"]
 # By which `rumprof run` talks to its own library.
-PRIVATE_VARIABLES = {"RUMPROF_RUN_ID", "RUMPROF_RUN_CONFIG_HOME"}
+PRIVATE_VARIABLES = {"RUMPROF_RUN_ID", "RUMPROF_RUN_CONFIG_HOME", "RUMPROF_OBSERVER_ADDRESS"}
 
 
 def in_source(pattern, *folders):

@@ -41,7 +41,8 @@ def type_then(sandbox, keys):
     ("flags set --service a profiling_rec", "ord_cpu_time "), ("run --tag a:b --ex", "ec "),
     ("run --env prod -- only-in-p", "ath "), ("run only-in-path my", r"\ app.pprof "),
     ("run only-in-path --cp", ""), ("run -- --cp", ""), ("nonsense --j", ""),
-    ("top -$(touch${IFS}ran) '$(touch${IFS}ran)' --fo", "lded ")])
+    ("run --sampler t", "imer "), ("run --observer=i", "nside "), ("attach 1 --du", "ration "),
+    ("attach my", ""), ("top -$(touch${IFS}ran) '$(touch${IFS}ran)' --fo", "lded ")])
 def test_tab_completes(sandbox, typed, added):
     (sandbox.folder / "my app.pprof").touch()
     (sandbox.folder / "more").mkdir()

@@ -42,7 +42,7 @@ def test_children_are_merged_and_inherit_the_service(sandbox, spin):
 
 
 def test_cpu_time_that_no_window_holds_is_unobserved(sandbox, spin):
-    profile, _ = sandbox.profile("sh", "-c", 'LD_PRELOAD= "$0" 300; sleep 0.01', spin)
+    profile, _ = sandbox.profile("sh", "-c", 'env -i "$0" 300; sleep 0.01', spin)
     assert profile.total(CPU, "[unobserved]") >= 300e6
 
 
@@ -97,7 +97,8 @@ def test_an_interpreter_is_named_through_a_script(sandbox):
 def test_the_users_preloads_and_sanitizer_options_are_kept(sandbox):
     _, result = sandbox.profile("printenv", "LD_PRELOAD", "ASAN_OPTIONS",
                                 env={"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verbosity=0"})
-    assert result.stdout.splitlines() == [f"libm.so.6:{sandbox.preload.resolve()}",
+    stub = sandbox.cli.resolve().with_name("librumprof-stub.so")
+    assert result.stdout.splitlines() == [f"libm.so.6:{stub}",
                                           "verify_asan_link_order=0:verbosity=0"]
 
 
@@ -153,6 +154,9 @@ def test_a_profile_whose_folder_has_gone_is_saved_elsewhere(sandbox):
     (["--tag", "bare"], "must have the form KEY:VALUE"),
     (["--tag", "a:b,env:prod"], "holds a comma"),
     (["--env", "a\nb"], "--env: the tag"),
+    (["--observer", "out"], "--observer takes outside|inside, not 'out'"),
+    (["--sampler", "auto|perf"], "--sampler takes auto|perf|timer"),
+    (["--sampler", "perf", "--observer", "inside"], "perf cannot go with --observer inside"),
     (["--protocol", "carrier-pigeon"], "carrier-pigeon"),
     (["--endpoint", "file:///dev/null"], "http"),
     (["-o", "missing/p.pprof"], "missing/p.pprof: No such file or directory"),
@@ -193,16 +197,24 @@ def test_a_command_that_cannot_start(sandbox, command, status, cause):
     assert list(sandbox.tmp.iterdir()) == []
 
 
-@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
-def test_a_static_program_runs_and_is_explained(sandbox, flag):
-    result = sandbox.rumprof("run", "-o", "p.pprof", programs.build("spin.c", flag), 1)
+@pytest.mark.parametrize("flags, compiler", [(["-static"], None), (["-static-pie"], None),
+                                             ([], "musl-gcc")], ids=["static", "pie", "musl"])
+def test_a_program_without_a_shared_glibc_is_profiled_only_from_outside(sandbox, flags, compiler):
+    program = programs.build("spin.c", *flags, compiler=compiler)
+    result = sandbox.rumprof("run", "--observer", "inside", "-o", "p.pprof", program, 1)
     assert (result.returncode, result.stdout) == (0, "spun\n")
-    assert re.search("no profile: .*spin is statically linked.*link it dynamically", result.stderr)
+    assert re.search("no profile: .*spin is (statically linked|built for another C library).*"
+                     "use --observer outside", result.stderr)
     assert not (sandbox.folder / "p.pprof").exists()
+    profile, result = sandbox.profile(program, 200)
+    assert result.stdout == "spun\n" and "--observer" not in result.stderr
+    assert profile.with_label("process_name", "spin").total(CPU) == pytest.approx(200e6, rel=0.05)
 
 
-def test_a_setuid_program_runs_and_is_explained(user_sandbox):
+def test_a_setuid_program_is_measured_only_from_outside(user_sandbox):
     assert pathlib.Path("/bin/su").stat().st_mode & 0o4000
-    result = user_sandbox.rumprof("run", "/bin/su", "--version")
+    result = user_sandbox.rumprof("run", "--observer", "inside", "/bin/su", "--version")
     assert result.returncode == 0 and "su from" in result.stdout
     assert "no profile: /bin/su is setuid" in result.stderr
+    profile, result = user_sandbox.profile("/bin/su", "--version")
+    assert "su from" in result.stdout and profile.total(WALL) > 0

@@ -16,6 +16,7 @@ import time
 import pytest
 
 from support import pprof, programs
+from support.attaching import children_of, state
 from support.sandbox import wait_until
 
 MARKER = signal.SIGRTMAX - 1  # sent last, and the highest number: nothing can overtake it
@@ -23,10 +24,6 @@ MARKER = signal.SIGRTMAX - 1  # sent last, and the highest number: nothing can o
 
 def under_rumprof(sandbox):
     return [sandbox.cli, "run", "-o", "p.pprof", "--"]
-
-
-def state(pid):
-    return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 def children(pid):
@@ -161,7 +158,7 @@ def test_a_signal_ends_the_last_upload_and_loses_nothing(sandbox):
             process.stdin.flush()
             # Until it waits for the upload, a signal is taken for the command's.
             task = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}")
-            wait_until(lambda: not (task / "children").read_text()
+            wait_until(lambda: len(children_of(process.pid)) <= 1  # the observer
                        and "futex" in (task / "wchan").read_text())
             process.send_signal(signal.SIGINT)
             errors = process.communicate(timeout=20)[1]

@@ -31,7 +31,7 @@ def test_a_run(sandbox, scenario):
 
 
 def test_a_run_with_children_of_which_one_is_killed_and_one_is_not_profiled(sandbox):
-    script = f"{truth()} busy 0.3 & env -u LD_PRELOAD {truth()} busy 0.3; wait; " \
+    script = f"{truth()} busy 0.3 & env -i {truth()} busy 0.3; wait; " \
              f"timeout --foreground -s KILL 1 {truth()} busy 30; true"
     profile, _ = sandbox.profile("sh", "-c", script)
     assert profile.totals["outside_cpu_ns"] > 0

@@ -176,7 +176,7 @@ def test_it_shows_what_the_validator_finds(sandbox, page):
 
 
 def test_the_kernels_count_includes_a_child_that_was_not_profiled(sandbox, page):
-    script = f"env -u LD_PRELOAD {programs.build('truth.c')} busy 1; true"
+    script = f"env -i {programs.build('truth.c')} busy 1; true"
     profile, _ = sandbox.profile("sh", "-c", script)
     totals = profile.totals
     assert totals["outside_cpu_ns"] > totals["process_cpu_ns"]

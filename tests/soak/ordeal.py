@@ -9,6 +9,7 @@ import threading
 import time
 
 from support import service
+from support.attaching import observer_of
 from support.intake import RESET, STALL, Intake
 from support.local_intake import LocalIntake
 from support.sandbox import wait_until
@@ -55,6 +56,7 @@ class Ordeal:
             self.counts["bursts"] += 1
             time.sleep(0.05)  # until the clients' sockets are closed
             self.usage["redis"].append(read_usage(self.redis.pid))
+            self.usage["observer"].append(read_usage(self.observer))
             if self.counts["bursts"] % 50 == 0:
                 self.redis_command("BGSAVE")
                 self.counts["forks"] += 1
@@ -130,6 +132,7 @@ class Ordeal:
                 self.plist, "--", "redis-server", "--port", 0, "--unixsocket", self.socket,
                 "--save", "", "--logfile", "redis.log")
             wait_until(self.socket.exists)
+            self.observer = observer_of(self.redis.pid)
             self.ready_ns = time.time_ns()
             self.endure()
             time.sleep(6)  # for the last change to take effect

@@ -19,7 +19,7 @@ FOLLOW_NS = 5 * SECOND
 GROWTH_KIB = 256
 # SQLite's page cache fills up to its 2 MiB. The service keeps the debug information that it has
 # read, and one new function of libc's can add 1 MiB.
-CACHES_KIB = {"redis": 0, "service": 4096, "intake": 2048}
+CACHES_KIB = {"redis": 0, "observer": 0, "service": 4096, "intake": 2048}
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/crc32.h"
+#include "sdk/stub/hello.h"
 #include "tools/cli/local_files.h"
 
 /* LD_PRELOAD is split at spaces and colons, expands dollars, and has no escapes. */
@@ -22,7 +23,7 @@
  * Replaces the library's path with one through a link to its folder. The link is kept for later
  * runs, and for daemons that outlive this one; children that change their user must reach it too.
  */
-static int link_to_library(char path[PATH_MAX], struct rp_error *error)
+static int link_to_library(char path[PATH_MAX], const char *name, struct rp_error *error)
 {
     char target[PATH_MAX], folder[PATH_MAX - 2 * NAME_MAX], link[PATH_MAX - NAME_MAX];
     snprintf(target, sizeof target, "%s", dirname(path));
@@ -30,7 +31,7 @@ static int link_to_library(char path[PATH_MAX], struct rp_error *error)
     snprintf(folder, sizeof folder, "%s/rumprof-links-%u",
              strpbrk(parent, UNSAFE_IN_PRELOAD) ? "/tmp" : parent, geteuid());
     snprintf(link, sizeof link, "%s/%08x", folder, rp_crc32(target, strlen(target)));
-    snprintf(path, PATH_MAX, "%s/" RP_PRELOAD_LIBRARY, link);
+    snprintf(path, PATH_MAX, "%s/%s", link, name);
     if (mkdir(folder, 0711) == 0)
         chmod(folder, 0711);
     struct stat status;
@@ -58,7 +59,7 @@ static void add(struct builder *builder, char *variable)
     builder->failed = true;
 }
 
-/* Sets the variable to the parts that are not NULL, with a colon between two. */
+/* Sets the variable to the parts that are not NULL, with a colon between two. None unsets it. */
 static void set_joined(struct builder *builder, const char *name, const char *first,
                        const char *second)
 {
@@ -72,6 +73,8 @@ static void set_joined(struct builder *builder, const char *name, const char *fi
             environment->items[kept++] = variable;
     }
     environment->count = kept;
+    if (!first && !second)
+        return;
     struct rp_buffer variable = {0};
     rp_buffer_printf(&variable, "%s=%s%s%s", name, first ? first : "", first && second ? ":" : "",
                      second ? second : "");
@@ -120,25 +123,45 @@ static void set_settings(struct builder *builder, const struct rp_options *optio
         set_joined(builder, RP_RUN_CONFIG_VARIABLE, folder, NULL);
 }
 
-int rp_run_environment_build(rp_names *environment, const struct rp_options *options,
-                             const struct rp_settings *settings, const char *run_id,
-                             struct rp_error *error)
+static bool is_named(const char *path, const char *name)
 {
-    char library[PATH_MAX];
-    int result = rp_cli_locate(library, RP_PRELOAD_LIBRARY, error);
+    return strcmp(rp_path_base_name(path), name) == 0;
+}
+
+/* Keeps the user's own libraries. `library` may be NULL. */
+static void set_preloads(struct builder *builder, const char *library)
+{
+    const char *inherited = rp_environment_get("LD_PRELOAD");
+    char *list = strdup(inherited ? inherited : ""), *rest = list;
+    struct rp_buffer kept = {0};
+    for (const char *path; (path = strsep(&rest, " :"));)
+        if (*path && !is_named(path, RP_PRELOAD_LIBRARY) && !is_named(path, RP_STUB_LIBRARY))
+            rp_buffer_printf(&kept, "%s%s", kept.size ? ":" : "", path);
+    builder->failed |= !list || kept.failed;
+    set_joined(builder, "LD_PRELOAD", kept.data, library);
+    if (library)
+        set_joined(builder, "ASAN_OPTIONS", ASAN_OPTION, rp_environment_get("ASAN_OPTIONS"));
+    rp_buffer_free(&kept);
+    free(list);
+}
+
+int rp_run_environment_build(rp_names *environment, const struct rp_options *options,
+                             const struct rp_settings *settings,
+                             const struct rp_run_variables *variables, struct rp_error *error)
+{
+    char library[PATH_MAX] = "";
+    int result = variables->library ? rp_cli_locate(library, variables->library, error) : 0;
     if (result == 0 && strpbrk(library, UNSAFE_IN_PRELOAD))
-        result = link_to_library(library, error);
+        result = link_to_library(library, variables->library, error);
     if (result != 0)
         return result;
 
     struct builder builder = {.environment = environment};
     for (char **variable = environ; *variable; variable++)
         add(&builder, strdup(*variable));
-    const char *preloaded = rp_environment_get("LD_PRELOAD");
-    if (!preloaded || !strstr(preloaded, RP_PRELOAD_LIBRARY))
-        set_joined(&builder, "LD_PRELOAD", preloaded, library);
-    set_joined(&builder, "ASAN_OPTIONS", ASAN_OPTION, rp_environment_get("ASAN_OPTIONS"));
-    set_joined(&builder, RP_RUN_ID_VARIABLE, run_id, NULL);
+    set_preloads(&builder, library[0] ? library : NULL);
+    set_joined(&builder, RP_OBSERVER_VARIABLE, variables->observer, NULL);
+    set_joined(&builder, RP_RUN_ID_VARIABLE, variables->run_id, NULL);
     set_settings(&builder, options, settings);
     if (builder.failed || !rp_array_push(environment, NULL))
         return rp_fail(error, -ENOMEM, "out of memory");

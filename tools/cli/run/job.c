@@ -84,14 +84,17 @@ static void release_descriptors(struct rp_job *job)
     close(null);
 }
 
-int rp_job_start(struct rp_job *job, char *const *arguments, char *const *environment)
+int rp_job_start(struct rp_job *job, char *const *arguments, char *const *environment,
+                 struct rp_outside *observer)
 {
     int failure_pipe[2];
     if (pipe2(failure_pipe, O_CLOEXEC) != 0)
         return -errno;
     job->pid = fork();
-    if (job->pid == 0)
+    if (job->pid == 0) {
+        rp_outside_admit(observer);
         become_command(job, arguments, environment, failure_pipe[1]);
+    }
     int cause = job->pid < 0 ? errno : 0;
     close(failure_pipe[1]);
     if (job->pid > 0) {
@@ -99,6 +102,8 @@ int rp_job_start(struct rp_job *job, char *const *arguments, char *const *enviro
         rp_witness_start(&job->witness);
         if (read(failure_pipe[0], &cause, sizeof cause) == sizeof cause)
             waitpid(job->pid, NULL, 0);
+        else
+            rp_outside_follow(observer, job->pid);
     }
     close(failure_pipe[0]);
     return -cause;
@@ -145,11 +150,8 @@ static void reap_others(struct rp_job *job)
 static bool has_ended(struct rp_job *job)
 {
     reap_others(job);
-    struct rusage usage;
-    if (wait4(job->pid, &job->wait_status, WNOHANG, &usage) != job->pid)
-        return false;
-    job->cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
-    return true;
+    siginfo_t ended = {0};
+    return waitid(P_PID, (id_t)job->pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid;
 }
 
 /* If the command has stopped, we stop too, for the shell to see. */
@@ -228,8 +230,17 @@ void rp_job_wait(struct rp_job *job)
         if (number > 0 && !is_our_own(&info))
             pass_on(job, &info);
     }
+}
+
+void rp_job_reap(struct rp_job *job)
+{
+    struct rusage usage;
+    if (wait4(job->pid, &job->wait_status, 0, &usage) == job->pid)
+        job->cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
     rp_witness_stop(&job->witness);
     /* The Ctrl-C that ended the command is not a request to skip the upload. */
+    sigset_t all;
+    sigfillset(&all);
     while (sigtimedwait(&all, NULL, &no_wait) > 0)
         continue;
 }
@@ -245,15 +256,16 @@ static sigset_t interruptions(const struct rp_job *job)
     return set;
 }
 
-bool rp_job_take_interruption(const struct rp_job *job)
+bool rp_job_take_interruption(const struct rp_job *job, int64_t timeout_ns)
 {
     sigset_t set = interruptions(job);
-    return sigtimedwait(&set, NULL, &no_wait) > 0;
+    struct timespec timeout = {timeout_ns / RP_SECOND, timeout_ns % RP_SECOND};
+    return sigtimedwait(&set, NULL, &timeout) > 0;
 }
 
 void rp_job_allow_interruption(const struct rp_job *job)
 {
-    while (rp_job_take_interruption(job))
+    while (rp_job_take_interruption(job, 0))
         continue;
     sigset_t set = interruptions(job);
     sigprocmask(SIG_UNBLOCK, &set, NULL);

@@ -1,7 +1,8 @@
 /*
  * The profiled command as a child process, with rumprof standing in for it: the command inherits
  * what we inherited, gets each signal once, and we stop and die as it does. `rumprof run` calls all
- * of this on the main thread.
+ * of this on the main thread, and `rumprof attach`, which has no command, the part about our
+ * signals.
  */
 #ifndef RP_TOOLS_CLI_RUN_JOB_H
 #define RP_TOOLS_CLI_RUN_JOB_H
@@ -10,6 +11,7 @@
 
 #include "base/array.h"
 #include "tools/cli/run/witness.h"
+#include "tools/observer/outside.h"
 
 struct rp_job {
     sigset_t inherited_mask, inherited_ignored;
@@ -27,14 +29,17 @@ void rp_job_prepare(struct rp_job *job);
 /*
  * Starts the command, then lets go of every inherited descriptor but standard error, so that a
  * pipe closes when the command closes it. Returns 0, or the negative errno value of fork or exec.
+ * The observer, if there is one, follows the command.
  */
-int rp_job_start(struct rp_job *job, char *const *arguments, char *const *environment);
+int rp_job_start(struct rp_job *job, char *const *arguments, char *const *environment,
+                 struct rp_outside *observer);
 
-/* Passes signals on until the command has ended. */
+/* Passes signals on until the command has ended. Its clocks can be read until it is reaped. */
 void rp_job_wait(struct rp_job *job);
+void rp_job_reap(struct rp_job *job);
 
-/* Whether, since the command ended, somebody has asked us to end too. */
-bool rp_job_take_interruption(const struct rp_job *job);
+/* Whether, since the command ended or within that time, somebody has asked us to end too. */
+bool rp_job_take_interruption(const struct rp_job *job, int64_t timeout_ns);
 
 /* Lets those requests kill us, for a wait that nothing else bounds. */
 void rp_job_allow_interruption(const struct rp_job *job);

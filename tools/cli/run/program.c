@@ -104,8 +104,10 @@ static enum rp_obstacle inspect_elf(Elf *elf, int fd, const char *path)
         return RP_OBSTACLE_NONE;
     bool dynamic = read_loader(elf, fd, loader);
     if (header.e_machine != own_header.e_machine ||
-        header.e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS] || strstr(loader, "ld-musl"))
+        header.e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS])
         return RP_OBSTACLE_FOREIGN;
+    if (strstr(loader, "ld-musl"))
+        return RP_OBSTACLE_MUSL;
     if (rp_elf_section(elf, ".go.buildinfo") || rp_elf_section(elf, ".note.go.buildid"))
         return RP_OBSTACLE_GO;
     bool is_loader = strncmp(rp_path_base_name(path), "ld-linux", strlen("ld-linux")) == 0;
@@ -136,19 +138,26 @@ void rp_program_inspect(struct rp_program *program, const char *command)
         program->obstacle = RP_OBSTACLE_PRIVILEGED;
 }
 
+bool rp_program_takes_preload(const struct rp_program *program)
+{
+    return program->obstacle != RP_OBSTACLE_MUSL && program->obstacle != RP_OBSTACLE_FOREIGN;
+}
+
 static const struct {
     const char *cause, *remedy;
 } obstacles[] = {
     [RP_OBSTACLE_STATIC] = {"is statically linked, so the sampler cannot be loaded into it",
-                            "link it dynamically (without -static)"},
+                            "use --observer outside, or link it dynamically"},
     [RP_OBSTACLE_PRIVILEGED] = {"is setuid, setgid or has capabilities, so the system keeps the "
                                 "sampler out of it",
                                 "run rumprof as the user and group that it becomes, or profile a "
                                 "copy without those privileges"},
     [RP_OBSTACLE_GO] = {"is a Go program, whose runtime needs the sampler's signal for itself",
-                        "use Go's own runtime/pprof"},
-    [RP_OBSTACLE_FOREIGN] = {"is built for another architecture or C library than rumprof",
-                             "build it for this machine and glibc"},
+                        "use --observer outside"},
+    [RP_OBSTACLE_MUSL] = {"is built for another C library than rumprof",
+                          "use --observer outside, or build it for glibc"},
+    [RP_OBSTACLE_FOREIGN] = {"is built for another architecture than rumprof",
+                             "build it for this machine"},
 };
 
 void rp_program_say_obstacle(const struct rp_program *program, const char *start,

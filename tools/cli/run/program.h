@@ -1,6 +1,6 @@
 /*
- * This finds what kind of program a command is, and so whether preloading can sample it. `rumprof
- * run` asks on the main thread, before it starts the command.
+ * This finds what kind of program a command is, and so whether the preload library can sample it.
+ * `rumprof run` asks on the main thread, before it starts the command.
  */
 #ifndef RP_TOOLS_CLI_RUN_PROGRAM_H
 #define RP_TOOLS_CLI_RUN_PROGRAM_H
@@ -8,12 +8,14 @@
 #include <limits.h>
 #include <stdbool.h>
 
+/* Only the last matters to an observer outside, which then does without the stub. */
 enum rp_obstacle {
     RP_OBSTACLE_NONE,
     RP_OBSTACLE_STATIC,
     RP_OBSTACLE_PRIVILEGED,
     RP_OBSTACLE_GO,
-    RP_OBSTACLE_FOREIGN, /* its loader would complain of our library, or fail on it */
+    RP_OBSTACLE_MUSL,    /* its loader would fail on the preload library */
+    RP_OBSTACLE_FOREIGN, /* its loader would complain of either library */
 };
 
 struct rp_program {
@@ -24,6 +26,9 @@ struct rp_program {
 
 /* Never fails: what is wrong with a command shows when it is executed. */
 void rp_program_inspect(struct rp_program *program, const char *command);
+
+/* False when the preload library would keep it from starting as it does alone. */
+bool rp_program_takes_preload(const struct rp_program *program);
 
 /* If there is an obstacle, says it between `start` and `effect`, and then what to do. */
 void rp_program_say_obstacle(const struct rp_program *program, const char *start,

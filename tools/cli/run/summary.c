@@ -44,10 +44,18 @@ static const char *find_interpreter(const struct rp_run *run)
     return rp_program_is_shell(executable) ? executable : NULL;
 }
 
+const char *rp_run_obstacle_effect(const struct rp_run *run)
+{
+    if (!run->is_inside)
+        return ", so its time is measured without stacks";
+    return rp_program_takes_preload(&run->program) ? ", so only programs that it starts are sampled"
+                                                   : ", so nothing is sampled";
+}
+
 static void say_limits(const struct rp_run *run)
 {
     const struct rp_profile *profile = &run->collector.profile;
-    rp_program_say_obstacle(&run->program, "", ", and only programs that it started were sampled");
+    rp_program_say_obstacle(&run->program, "", rp_run_obstacle_effect(run));
     const char *interpreter = find_interpreter(run);
     if (interpreter)
         rp_cli_say("%s is an interpreter: its frames are native ones, not the script's functions",
@@ -91,9 +99,14 @@ static void say_delivery(const struct rp_run *run)
         rp_cli_say("%" PRIu64 " window%s could not be exported%s%s", report->windows_failed,
                    plural(report->windows_failed), run->scratch[0] ? "" : "; see ",
                    run->scratch[0] ? "" : spool);
-    if (report->windows_unfinished)
-        rp_cli_say("the command left %" PRIu64 " process%s running; the profile ends here",
-                   report->windows_unfinished, report->windows_unfinished == 1 ? "" : "es");
+    /* A stalled observer keeps the windows of ended processes open too. */
+    uint64_t left = report->windows_unfinished + run->at_stop.process_count;
+    if (left && run->command && !run->lost_observer)
+        rp_cli_say("the command left %" PRIu64 " process%s running; the profile ends here", left,
+                   left == 1 ? "" : "es");
+    if (run->at_stop.sdk_count && !run->command)
+        rp_cli_say("%" PRIu32 " child process%s left out, since an SDK of its own profiles each",
+                   run->at_stop.sdk_count, run->at_stop.sdk_count == 1 ? "" : "es");
     if (report->last_error.message[0])
         rp_log(&run->logger, RP_LOG_ERROR, "%s", report->last_error.message);
 }
@@ -137,14 +150,21 @@ void rp_run_summarize(const struct rp_run *run)
 
 void rp_run_explain_no_profile(const struct rp_run *run)
 {
-    if (run->program.obstacle != RP_OBSTACLE_NONE)
+    if (run->is_inside && run->program.obstacle != RP_OBSTACLE_NONE)
         rp_program_say_obstacle(&run->program, "no profile: ", "");
+    else if (run->lost_observer)
+        rp_cli_say("no profile: the observer died or stalled before its first checkpoint");
     else if (run->settings.flags[RP_FLAG_ENABLED].killed)
         rp_cli_say("no profile: profiling stayed switched off");
     else if (run->settings.flags[RP_FLAG_CONTINUOUS_RATE].value < 100)
         rp_cli_say("no profile: %s is %g, which may not have picked this session or install",
                    rp_flag_table[RP_FLAG_CONTINUOUS_RATE].key,
                    run->settings.flags[RP_FLAG_CONTINUOUS_RATE].value);
+    else if (!run->is_inside)
+        rp_cli_say(
+            "no profile: %s left no samples. Either its own SDK profiles it, or the observer "
+            "could not write to %s",
+            run->command ? run->command[0] : run->program.path, run->settings.spool);
     else
         rp_cli_say("no profile: %s left no samples. Either it %s within its first 250 ms, or it "
                    "could not write to %s",
