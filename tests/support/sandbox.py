@@ -11,6 +11,7 @@ import functools
 import os
 import pathlib
 import plistlib
+import select
 import shutil
 import signal
 import subprocess
@@ -83,7 +84,20 @@ class Sandbox:
     def __exit__(self, *_):
         for process in self._processes:
             self._kill(process)
+        self._kill_observers()
         self.on_close(self.folder)
+
+    def _kill_observers(self):
+        """They outlive their hosts, in sessions of their own, and would write to the folder."""
+        for process in pathlib.Path("/proc").glob("[0-9]*") if self._processes else []:
+            with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+                if (process / "comm").read_bytes() != b"rumprof-observe\n":
+                    continue
+                handle = os.pidfd_open(int(process.name))
+                stack.callback(os.close, handle)
+                if bytes(self.folder) in (process / "environ").read_bytes():
+                    signal.pidfd_send_signal(handle, signal.SIGKILL)
+                    select.select([handle], [], [], TIMEOUT)
 
     @staticmethod
     def _kill(process):
