@@ -30,11 +30,11 @@ if [ -z "$kernel" ]; then
     exit 1
 fi
 rm -f ./*.deb
-for_arm64 apt-get download "$kernel" busybox-static libplist-dev \
+for_arm64 apt-get download "$kernel" busybox-static libplist-dev zlib1g-dev \
     "$(dependency_of libplist-dev libplist)"
 
 dpkg-deb --fsys-tarfile "$kernel"_*.deb | tar -xO --wildcards '*/vmlinuz-*' >"$folder/kernel"
-for package in busybox*.deb libplist*.deb; do
+for package in busybox*.deb libplist*.deb zlib*.deb; do
     dpkg-deb -x "$package" "$folder/root"
 done
 cd "$folder"

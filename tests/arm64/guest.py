@@ -23,6 +23,7 @@ BUILD = programs.BUILD.resolve() / "arm64"
 DEBIAN = BUILD / "debian"
 LIBC = pathlib.Path("/usr/aarch64-linux-gnu/lib")
 COMPILERS = {"gcc": ["aarch64-linux-gnu-gcc"], "clang": ["clang", "--target=aarch64-linux-gnu"]}
+PERF = "perf"  # a mode: outside, with no stub
 TIMEOUT = 900
 QEMU = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on", "-m", "512",
         "-icount", "shift=2,sleep=off", "-nic", "none", "-display", "none", "-monitor", "none",
@@ -52,7 +53,7 @@ class Job:
     source: str
     arguments: str = ""
     recipe: str = "gcc"  # a compiler and its flags
-    mode: str = hosts.PRELOADED
+    mode: str = hosts.OUTSIDE
     hz: int = 250
 
     def __str__(self):
@@ -83,7 +84,11 @@ def install(root, file, path=None):
 
 def command_of(job, root):
     words = [install(root, build(job.source, job.recipe)), *job.arguments.split()]
-    if job.mode != hosts.BARE:
+    if job.mode in (hosts.OUTSIDE, PERF):
+        source = PERF if job.mode == PERF else install(root, BUILD / "librumprof-stub.so")
+        words[:0] = (f"RUMPROF_HZ={job.hz}", "RUMPROF_SERVICE=guest",
+                     install(root, BUILD / "observe"), source)
+    elif job.mode != hosts.BARE:
         words[:0] = f"LD_PRELOAD={install(root, preload_of(job.mode))}", f"RUMPROF_HZ={job.hz}"
     if job.mode == hosts.UNWRAPPED:
         words.insert(0, "WITHOUT_WRAPPERS=1")

@@ -1,4 +1,4 @@
-# Linux on arm64: the libraries, cross-built, and their tests on Debian's kernel under qemu.
+# Linux on arm64: the libraries and the observer, cross-built, and their tests on Debian's kernel under qemu.
 ARM64 := $(BUILD)/arm64
 ARM64_CC := aarch64-linux-gnu-gcc
 ARM64_DEBIAN := $(abspath $(ARM64))/debian
@@ -15,7 +15,10 @@ test-arm64:
 	$(PYTEST) tests/arm64
 
 arm64-libraries: $(ARM64)/debian/fetched
-	@+$(ARM64_MAKE) $(ARM64)/librumprof-preload.so $(ARM64)/librumprof-stub.so
+	@+$(ARM64_MAKE) $(ARM64)/librumprof-preload.so $(ARM64)/librumprof-stub.so $(ARM64)/observe
+
+$(BUILD)/observe: $(BUILD)/obj/tests/arm64/observe.o $(REMOTE_OBJECTS) $(BUILD)/librumprof.a
+	$(LINK) $^ $(HOST_LIBS) -l:libz.a -o $@
 
 $(ARM64)/debian/fetched: tests/arm64/fetch.sh
 	tests/arm64/fetch.sh $(@D)

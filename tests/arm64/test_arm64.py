@@ -21,8 +21,11 @@ GCC = [f"gcc {WITH}", f"gcc {WITHOUT}", f"gcc {SIGNED}"]
 # For blocked threads only: clang 14's tables leave out prologues and epilogues.
 CLANG = [f"clang {WITH} {SIGNED}", f"clang {WITHOUT}"]
 
-TRUTH = {name: [Job("truth.c", f"{name} {seconds}", recipe, hz=101) for recipe in GCC]
+MODES = [hosts.OUTSIDE, hosts.PRELOADED, hosts.OUTSIDE]
+TRUTH = {name: [Job("truth.c", f"{name} {seconds}", recipe, mode, hz=101)
+                for recipe, mode in zip(GCC, MODES)]
          for name, seconds in {"bursts": 4, "waits": 4, "busy": 4}.items()}
+TRUTH["busy"].append(Job("truth.c", "busy 4", "gcc -static", guest.PERF, hz=101))
 ALL_SHAPES = " ".join([*SHAPES, *HOT_SPOTS])
 STACKS = [*(Job("accuracy/stacks.c", ALL_SHAPES, recipe) for recipe in GCC),
           Job("accuracy/stacks.c", ALL_SHAPES, "gcc -O0", hosts.UNWRAPPED)]
@@ -34,24 +37,26 @@ LOADER_LOCK = Job("hazards/loader_lock.c", "enable_under_the_lock",
                   f"gcc -rdynamic -L{guest.BUILD} -lrumprof -Wl,--allow-shlib-undefined",
                   hosts.BARE)
 
+WRAPPED = [hosts.OUTSIDE, hosts.PRELOADED]
+EVERY = [*WRAPPED, hosts.UNWRAPPED]
 # Each host, and the function in which it must have been sampled.
 HAZARDS = {
     Job(f"hazards/{source}.c", arguments, mode=mode, hz=1000): function
     for source, arguments, function, modes in [
-        ("waits", "every_kind", "work", hosts.INSIDE),
-        ("waits", "rely_on_eintr", "work", hosts.INSIDE),
-        ("waits", "watch_errno", "watch_errno", [hosts.PRELOADED]),
-        ("signals", "handlers_before", "work", hosts.INSIDE),
-        ("signals", "block_all sigwait", "work", [hosts.PRELOADED]),
-        ("signals", "hold_sigurg unblocking", "work", [hosts.PRELOADED]),
-        ("stacks", "nearly_full", "work", [hosts.PRELOADED]),
-        ("stacks", "tiny_alternate_stack", "work", [hosts.PRELOADED]),
-        ("stacks", "handler_on_small_stack stack_first", "work", hosts.INSIDE),
-        ("stacks", "switch_fibres", "run_fibre", [hosts.PRELOADED]),
-        ("storage", "fibre_below_the_stack", "work", [hosts.PRELOADED]),
-        ("processes", "fork_often 20", "work_in_child", [hosts.PRELOADED]),
-        ("processes", "execute_again 10", "work", [hosts.PRELOADED]),
-        ("processes", "main_exits_first", "work", [hosts.PRELOADED]),
+        ("waits", "every_kind", "work", EVERY),
+        ("waits", "rely_on_eintr", "work", EVERY),
+        ("waits", "watch_errno", "watch_errno", [hosts.OUTSIDE]),
+        ("signals", "handlers_before", "work", EVERY),
+        ("signals", "block_all sigwait", "work", [hosts.OUTSIDE]),
+        ("signals", "hold_sigurg unblocking", "work", [hosts.OUTSIDE]),
+        ("stacks", "nearly_full", "work", WRAPPED),
+        ("stacks", "tiny_alternate_stack", "work", [hosts.OUTSIDE]),
+        ("stacks", "handler_on_small_stack stack_first", "work", EVERY),
+        ("stacks", "switch_fibres", "run_fibre", [hosts.OUTSIDE]),
+        ("storage", "fibre_below_the_stack", "work", WRAPPED),
+        ("processes", "fork_often 20", "work_in_child", WRAPPED),
+        ("processes", "execute_again 10", "work", [hosts.OUTSIDE]),
+        ("processes", "main_exits_first", "work", WRAPPED),
     ] for mode in modes}
 
 
