@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "sampler/linux/own_thread.h"
+#include "sampler/linux/remote/module_file.h"
 #include "sampler/linux/remote/process_files.h"
 #include "sampler/linux/timer.h"
 #include "tools/observer/control.h"
@@ -85,6 +86,7 @@ static void work(struct server *server, bool flushes)
     if (!server->is_prepared || server->is_stopped || server->execing)
         return;
     server->flags_due_ns = rp_groups_poll(&tree->groups, now_ns);
+    rp_module_files_expire(now_ns);
     if (server->has_hellos || flushes || server->greeter.unheard_count > 0) {
         cpu_ns = rp_thread_cpu_ns(0);
         rp_greeter_take(&server->greeter, rp_tree_greet, tree);
