@@ -151,7 +151,7 @@ static void start_sampling(struct rp_observer *observer, struct rp_task *task)
     int64_t span_ns = observer->now_ns - RP_MAX(task->covered_ns, task->adopted_ns);
     bool may_say_hello = remote->choice == RP_SAMPLER_AUTO && !remote->has_said_hello;
     if (cpu_ns < (may_say_hello ? START_UP_CPU_NS : MIN_CPU_NS) || remote->end_ns != 0 ||
-        (task->was_refused_perf && span_ns < RETRY_NS))
+        (task->was_refused_perf && span_ns < RETRY_NS) || rp_perf_refusal())
         return;
     double load = (double)cpu_ns / (double)RP_MAX(span_ns, RP_MAX(cpu_ns, observer->period_ns));
     int result = rp_perf_ring_open(observer, task, draw_period(observer), load);

@@ -137,7 +137,7 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
     struct rp_remote *remote = rp_remote_of(observer);
     remote->observer = observer;
     observer->sources[observer->source_count++] = &rp_stub_source;
-    if (remote->choice != RP_SAMPLER_TIMER && !rp_perf_refusal())
+    if (remote->choice != RP_SAMPLER_TIMER)
         observer->sources[observer->source_count++] = &rp_perf_source;
     observer->is_wrapped = remote->page && rp_stub_memory_state(remote) == RP_STUB_SAMPLES;
     observer->host_end_ns = remote->end_ns;
