@@ -120,11 +120,15 @@ void rp_host_signal_follow(int signal)
             rp_host_signal_check();
 }
 
-void rp_host_signal_give_back(void)
+void rp_host_signal_restore_action(void)
 {
     struct sigaction now;
     if (rp_libc_sigaction(RP_SIGNAL, NULL, &now) == 0 && is_ours(&now))
         rp_libc_sigaction(RP_SIGNAL, &host_actions[current_slot], NULL);
+}
+
+void rp_host_signal_restore_mask(void)
+{
     uint64_t bit = RP_SIGNAL_BIT(RP_SIGNAL), stand_in = RP_SIGNAL_BIT(RP_STAND_IN_SIGNAL), mask = 0;
     rp_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
     if (mask & stand_in)

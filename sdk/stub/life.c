@@ -17,6 +17,7 @@
 #include "sampler/linux/libc.h"
 #include "sampler/linux/life_event.h"
 #include "sampler/linux/stack_bounds.h"
+#include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 #include "sampler/os.h"
 #include "sdk/preload/wrappers.h"
@@ -96,18 +97,44 @@ static bool report_end(void)
     return true;
 }
 
-/* The host replaces the handler that could not share the signal, and perhaps the new one can. */
-static bool exchange_taken_action(const struct sigaction *action, struct sigaction *old)
+static void retake_signal(void)
 {
-    if (!rp_stub_is_own_process() || rp_stub->page->state != RP_STUB_SIGNAL_TAKEN ||
-        rp_libc_sigaction(RP_SIGNAL, action, old) != 0)
-        return false;
     uint64_t mask = rp_signals_block_all();
     uint32_t taken = RP_STUB_SIGNAL_TAKEN;
     if (rp_handler_install_own(rp_stub_handle_signal, true) &&
         atomic_compare_exchange_strong(&rp_stub->page->state, &taken, RP_STUB_SAMPLES))
         rp_stub_create_all_timers(rp_stub->page);
     rp_signals_set_mask(mask);
+}
+
+bool rp_stub_lend_signal(int signal)
+{
+    if (signal != RP_SIGNAL || !rp_stub_enter())
+        return false;
+    if (!rp_stub_is_own_process()) {
+        rp_stub_leave();
+        return false;
+    }
+    rp_thread_hooks_yield_signal();
+    rp_host_signal_restore_action();
+    return true;
+}
+
+void rp_stub_reclaim_signal(void)
+{
+    retake_signal();
+    rp_stub_leave();
+}
+
+/* The host replaces the handler that could not share the signal, and perhaps the new one can. */
+static bool exchange_taken_action(const struct sigaction *action, struct sigaction *old)
+{
+    if (!rp_stub_is_own_process())
+        return false;
+    rp_thread_hooks_yield_signal();
+    if (rp_libc_sigaction(RP_SIGNAL, action, old) != 0)
+        return false;
+    retake_signal();
     return true;
 }
 
@@ -266,8 +293,10 @@ static void withdraw(enum rp_stub_state why)
     while (entered_count > 0 && rp_monotonic_ns() < deadline_ns)
         rp_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50 * RP_US}, NULL);
     rp_signals_set_mask(mask);
-    if (has_signal)
-        rp_host_signal_give_back();
+    if (has_signal) {
+        rp_host_signal_restore_action();
+        rp_host_signal_restore_mask();
+    }
 }
 
 void rp_stub_fall_silent(void)
@@ -358,7 +387,7 @@ __attribute__((constructor)) static void load(void)
         return;
     int saved_errno = errno;
     rp_wrappers_prepare();
-    rp_stub_sandbox_prepare();
+    rp_stub_wrappers_prepare();
     if (rumprof_preload_interface) {
         state_of_forks = RP_STUB_SDK_RULES;
         if (!has_other_wrappers())

@@ -50,6 +50,12 @@ struct rp_stub_page *rp_stub_live_page(void);
 bool rp_stub_is_own_process(void);
 /* Whether the stub may still make calls, so that a new seccomp filter concerns it. */
 bool rp_stub_is_awake(void);
+/*
+ * These enclose a call that may change the action of `signal` without sigaction. The second follows
+ * only if the first returned true.
+ */
+bool rp_stub_lend_signal(int signal);
+void rp_stub_reclaim_signal(void);
 /* Deletes every timer for good. Safe in the signal handler. */
 void rp_stub_stop(enum rp_stub_state why);
 /* Undoes all that the host could notice. The stub makes no system call afterwards. */
@@ -115,8 +121,8 @@ void rp_stub_describe_executable(struct rp_module_event *event);
 /* Lists the modules if they have changed or are wanted. Returns the loader's generation. */
 uint64_t rp_stub_list_modules(struct rp_stub_page *page);
 
-/* sandbox.c */
+/* wrappers.c */
 
-void rp_stub_sandbox_prepare(void);
+void rp_stub_wrappers_prepare(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The two wrappers that only the stub has. They see a seccomp filter before it is in force. */
+/* The wrappers that only the stub has, since no thread of ours could notice these calls later. */
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
@@ -14,7 +14,7 @@
 
 typedef long syscall_function(long number, long a, long b, long c, long d, long e, long f);
 
-/* An allocator may call either wrapper as it starts, when dlsym would call the allocator. */
+/* An allocator may call prctl or syscall as it starts, when dlsym would call the allocator. */
 static long call_directly(long number, long a, long b, long c, long d, long e, long f)
 {
     long result = rp_syscall6(number, a, b, c, d, e, f);
@@ -27,13 +27,15 @@ static long call_directly(long number, long a, long b, long c, long d, long e, l
 __attribute__((used)) syscall_function *rp_next_syscall = call_directly;
 __attribute__((used)) syscall_function rp_watched_syscall;
 static int (*next_prctl)(int option, ...);
+static sighandler_t (*next_sigset)(int signal, sighandler_t handler);
 
-void rp_stub_sandbox_prepare(void)
+void rp_stub_wrappers_prepare(void)
 {
     syscall_function *next = rp_find_next("syscall");
     if (next)
         rp_next_syscall = next;
     next_prctl = rp_find_next("prctl");
+    next_sigset = rp_find_next("sigset");
 }
 
 /* 0, or a negative errno value. */
@@ -91,9 +93,29 @@ RP_EXPORT int prctl(int option, ...)
                       : (int)call_directly(SYS_prctl, option, a, b, c, d, 0);
 }
 
+RP_EXPORT sighandler_t sigset(int signal, sighandler_t handler)
+{
+    sighandler_t (*next)(int, sighandler_t) = next_sigset ? next_sigset : rp_find_next("sigset");
+    bool is_lent = rp_stub_lend_signal(signal);
+    sighandler_t before = next(signal, handler);
+    if (is_lent)
+        rp_stub_reclaim_signal();
+    return before;
+}
+
+/* Another name of `signal`, which the headers no longer declare. */
+sighandler_t bsd_signal(int number, sighandler_t handler);
+RP_EXPORT sighandler_t bsd_signal(int number, sighandler_t handler)
+{
+    return signal(number, handler);
+}
+
 long rp_watched_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    if ((int)number == SYS_io_uring_enter)
+    bool is_lent = false;
+    if ((int)number == SYS_rt_sigaction)
+        is_lent = b != 0 && rp_stub_lend_signal((int)a);
+    else if ((int)number == SYS_io_uring_enter)
         rp_stub_retire_thread();
     else if ((int)number == SYS_prctl)
         before_prctl((int)a, b, c);
@@ -102,6 +124,8 @@ long rp_watched_syscall(long number, long a, long b, long c, long d, long e, lon
     else if ((int)a == SECCOMP_SET_MODE_STRICT && (int)b == 0 && c == 0)
         rp_stub_fall_silent();
     long result = rp_next_syscall(number, a, b, c, d, e, f);
+    if (is_lent)
+        rp_stub_reclaim_signal();
     /* No tail call: it would write to where the last argument is, which a caller need not pass. */
     __asm__ volatile("");
     return result;
@@ -118,13 +142,14 @@ long rp_watched_syscall(long number, long a, long b, long c, long d, long e, lon
 #define WATCH(call) "cmp w0, #" TEXT(call) "\n b.eq rp_watched_syscall\n"
 #define PASS_ON "adrp x16, rp_next_syscall\n ldr x16, [x16, :lo12:rp_next_syscall]\n br x16\n"
 #endif
-#define BODY ENTRY WATCH(SYS_io_uring_enter) WATCH(SYS_prctl) WATCH(SYS_seccomp) PASS_ON
+#define WATCHES                                                                                    \
+    WATCH(SYS_io_uring_enter) WATCH(SYS_prctl) WATCH(SYS_rt_sigaction) WATCH(SYS_seccomp)
 
 __asm__(".pushsection .text.syscall, \"ax\"\n"
         ".balign 16\n"
         ".globl syscall\n"
         ".type syscall, %function\n"
         "syscall:\n"
-        ".cfi_startproc\n" BODY ".cfi_endproc\n"
+        ".cfi_startproc\n" ENTRY WATCHES PASS_ON ".cfi_endproc\n"
         ".size syscall, . - syscall\n"
         ".popsection");
