@@ -12,7 +12,6 @@
 #include "flags/plist.h"
 #include "flags/rollout.h"
 #include "sampler/os.h"
-#include "sdk/stub/hello.h"
 #include "spool/spool.h"
 
 static void tell_app(void *context, enum rp_log_level level, const char *message)

@@ -13,6 +13,7 @@
 #include "sdk/settings/tags.h"
 
 #define RP_PRELOAD_LIBRARY "librumprof-preload.so"
+#define RP_STUB_LIBRARY "librumprof-stub.so"
 #define RP_RUN_ID_VARIABLE "RUMPROF_RUN_ID"
 #define RP_ENABLED_VARIABLE "DD_PROFILING_ENABLED"
 

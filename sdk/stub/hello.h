@@ -13,7 +13,6 @@
 
 #include "base/macros.h"
 
-#define RP_STUB_LIBRARY "librumprof-stub.so"
 /* NAME:TOKEN:USER:FILTERS:PERIOD, the last three in decimal: see struct rp_observer_address. */
 #define RP_OBSERVER_VARIABLE "RUMPROF_OBSERVER_ADDRESS"
 #define RP_OBSERVER_KEY_SIZE 36 /* a UUID, without a NUL */

@@ -184,6 +184,19 @@ def test_the_samplers_thread_reaches_only_what_is_listed(objects):
     assert not faults, "\n".join(faults)
 
 
+def test_the_stubs_handler_and_its_forks_reach_only_what_is_listed():
+    """A host may fork in a signal handler. tests/structure/test_stub_library.py checks the rest."""
+    paths = sorted((BUILD / "obj/stub").rglob("*.o"))
+    graph = Graph([(path.name, path.read_bytes()) for path in paths
+                   if (ROOT / path.relative_to(BUILD / "obj/stub")).with_suffix(".c").exists()])
+    handler, forks = graph.find("rp_stub_handle_signal"), graph.find("after_fork_in_child")
+    assert graph.reached([handler]) >= {"rp_queue_reserve", "rp_stub_list_modules"}
+    in_handler = IN_HANDLER | {"strlen"}
+    faults = graph.faults([handler], in_handler, {}) + graph.faults([forks], in_handler | {
+        "__sigaction", "getauxval", "pthread_setspecific", "strcspn"}, {})
+    assert not faults, "\n".join(faults)
+
+
 def test_the_graph_holds_the_code_that_is_known_to_run_there(objects):
     graph = Graph(objects)
     in_handler, on_thread = graph.reached([graph.find(HANDLER)]), graph.reached(thread_roots(graph))

@@ -25,7 +25,7 @@ TIMEOUT = 60
 NOBODY = 65534
 KEPT_WINDOWS = "kept-windows"
 PRODUCTS = ["rumprof", "librumprof.so.1", "librumprof-preload.so", "signal-witness",
-            "rumprof-demo-app", *(path.name for path in BUILD.glob("librumprof-stub.so"))]
+            "rumprof-demo-app", "librumprof-stub.so"]
 # Who runs rumprof. The last two are under a filter that refuses perf, as most users are, and DOCKER
 # is root with a container's default capabilities.
 SETTINGS = ROOT, USER, FILTERED, DOCKER = "root", "user", "filtered", "docker"
