@@ -47,6 +47,7 @@ struct rp_remote *rp_remote_open(int process_id, int folder, const struct rp_ide
         .host_process_id = process_id,
         .folder = folder,
         .memory_file = folder < 0 ? -1 : rp_sys_open(folder, "mem", O_RDONLY),
+        .pagemap_file = folder < 0 ? -1 : rp_sys_open(folder, "pagemap", O_RDONLY),
         .identity = identity ? *identity : (struct rp_identity){.user = -1, .group = -1},
         .start = start,
         .polled_cpu_ns = -1,
@@ -71,6 +72,7 @@ void rp_remote_free(struct rp_remote *remote)
         return;
     rp_stub_memory_unmap(remote);
     rp_sys_close(remote->memory_file);
+    rp_sys_close(remote->pagemap_file);
     rp_sys_close(remote->folder);
     free(remote);
 }
@@ -89,6 +91,10 @@ void rp_remote_greet(struct rp_remote *remote, int host_process_id, uint32_t sta
     bool has_page = memory >= 0 && rp_stub_memory_map(remote, memory);
     bool is_sound = state < RP_STUB_STATE_COUNT && (has_page || state != RP_STUB_SAMPLES);
     remote->hello_state = is_sound ? state : RP_STUB_NO_MEMORY;
+    if (has_page) {
+        rp_sys_close(remote->pagemap_file);
+        remote->pagemap_file = -1;
+    }
     if (remote->observer && has_page) {
         struct rp_module_event executable;
         rp_stub_events_copy_module(&executable, &remote->page->executable, sizeof executable);
@@ -99,14 +105,18 @@ void rp_remote_greet(struct rp_remote *remote, int host_process_id, uint32_t sta
     }
 }
 
-/* A read of a program's memory gives an error where nothing is mapped, and nothing once it is gone.
+/*
+ * This read gives an error, and nothing once the program is gone. In `mem` it takes the host's
+ * memory map for writing, to see if a stack could grow there, so that is only for a kernel without
+ * `pagemap`.
  */
 static bool has_lost_its_memory(const struct rp_remote *remote)
 {
     char byte;
     if (remote->page)
         return !rp_stub_memory_is_in_use(remote);
-    return remote->memory_file >= 0 && rp_sys_read_at(remote->memory_file, &byte, 1, 0) == 0;
+    int fd = remote->pagemap_file >= 0 ? remote->pagemap_file : remote->memory_file;
+    return fd >= 0 && rp_sys_read_at(fd, &byte, 1, 0) == 0;
 }
 
 bool rp_remote_awaits_hello(struct rp_remote *remote, bool is_fork)
