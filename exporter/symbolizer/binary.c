@@ -20,19 +20,31 @@ bool rp_failure_is_transient(int cause)
     return cause == ENOMEM || cause == EIO || cause == EMFILE || cause == ENFILE;
 }
 
+/* The files of /proc pass for regular ones, but are empty. */
+static bool is_plain_file(int fd, struct stat *status)
+{
+    return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0;
+}
+
+/* Whoever named the path may point it at a device meanwhile, so it is followed only once. */
 int rp_open_regular_file(const char *path, struct stat *status)
 {
-    int earlier = errno;
-    if (stat(path, status) < 0 || !S_ISREG(status->st_mode)) {
-        if (rp_failure_is_transient(earlier))
-            errno = earlier;
-        return -1;
+    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    int earlier = errno, place = open(path, O_PATH | O_CLOEXEC), fd = -1;
+    if (is_plain_file(place, status)) {
+        char link[48];
+        snprintf(link, sizeof link, "/proc/thread-self/fd/%d", place);
+        if ((fd = open(link, flags)) < 0 && errno == ENOENT)
+            fd = open(path, flags);
     }
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0 && (fstat(fd, status) < 0 || !S_ISREG(status->st_mode))) {
+    if (fd >= 0 && !is_plain_file(fd, status)) {
         close(fd);
-        return -1;
+        fd = -1;
     }
+    if (place >= 0)
+        close(place);
+    if (rp_failure_is_transient(earlier))
+        errno = earlier;
     return fd;
 }
 

@@ -71,7 +71,7 @@ typedef bool rp_binary_reader(struct rp_binary *binary, const struct rp_module_r
 #define RP_BINARY_READERS rp_macho_read, rp_elf_read
 rp_binary_reader RP_BINARY_READERS;
 
-/* Returns a descriptor, or -1. Never opens a device or waits for a FIFO. */
+/* Returns a descriptor, or -1, as for an empty file. Never opens a device or waits for a FIFO. */
 int rp_open_regular_file(const char *path, struct stat *status);
 
 /* For an errno value. Looking for a file that is not there leaves such a value in errno. */

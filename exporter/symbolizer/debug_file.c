@@ -9,6 +9,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+/* A sparse file of any size costs its owner nothing. */
+#define MAX_SUMMED_SIZE (4096 * RP_MIB)
+
 struct candidate {
     const char *build_id;
     GElf_Word checksum; /* decides when there is no build id */
@@ -19,7 +22,9 @@ static bool has_checksum(int fd, GElf_Word expected)
 {
     unsigned char chunk[16 * RP_KIB];
     uLong checksum = crc32(0, NULL, 0);
-    for (ssize_t size; (size = read(fd, chunk, sizeof chunk)) > 0;)
+    ssize_t size;
+    for (size_t done = 0; done < MAX_SUMMED_SIZE && (size = read(fd, chunk, sizeof chunk)) > 0;
+         done += (size_t)size)
         checksum = crc32(checksum, chunk, (uInt)size);
     return checksum == expected;
 }

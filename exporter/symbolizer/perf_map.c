@@ -11,6 +11,8 @@
 #include "exporter/symbolizer/binary.h"
 
 #define MAX_LINE 4096
+/* A sparse file of any size costs its owner nothing. */
+#define MAX_MAP_SIZE (1024 * RP_MIB)
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -88,7 +90,7 @@ static FILE *open_map(uint64_t process_id)
         return NULL;
     /* Anyone can write to /tmp. Root may be profiling a program that changed its user. */
     bool trusted = status.st_uid == geteuid() || status.st_uid == 0 || geteuid() == 0;
-    FILE *file = trusted ? fdopen(fd, "r") : NULL;
+    FILE *file = trusted && (uint64_t)status.st_size <= MAX_MAP_SIZE ? fdopen(fd, "r") : NULL;
     if (!file)
         close(fd);
     return file;
@@ -113,9 +115,14 @@ void rp_perf_map_read(struct rp_perf_map *map, uint64_t process_id)
     if (!file)
         return;
     char line[MAX_LINE];
-    for (bool at_start = true, is_cut; read_piece(file, line, &is_cut); at_start = !is_cut)
+    size_t long_pieces = 0; /* in case it grows meanwhile */
+    for (bool at_start = true, is_cut;
+         long_pieces < MAX_MAP_SIZE / MAX_LINE && read_piece(file, line, &is_cut);
+         at_start = !is_cut) {
+        long_pieces += is_cut;
         if (at_start)
             apply_line(map, line);
+    }
     fclose(file);
 }
 

@@ -17,14 +17,20 @@ $(FUZZ_REPLAYS): $(BUILD)/tests/fuzz/%: $(HARNESS_PARTS) $(BUILD)/obj/tests/fuzz
 # The unwinder's seeds are real stacks in a small library. It also has the reader of loaded Mach-O.
 FUZZ_SUBJECTS := $(BUILD)/tests/fuzz/subject
 FUZZ_MACH_IMAGE := $(BUILD)/obj/tests/fuzz/subject/mach_image.o
-$(BUILD)/tests/fuzz/unwind $(BUILD)/fuzzers/unwind: $(FUZZ_MACH_IMAGE) \
-	$(FUZZ_SUBJECTS)/chain.so $(FUZZ_SUBJECTS)/chain-fp.so
-$(addprefix $(BUILD)/obj/tests/fuzz/unwind.,o tidy): \
+FUZZ_CHAINS := $(patsubst %,$(FUZZ_SUBJECTS)/%.so,chain chain-fp chain-bare chain-debug)
+CHAIN_USERS := fuzz/unwind fuzz/modules unit/sampler/test_address_space
+$(BUILD)/tests/fuzz/unwind $(BUILD)/fuzzers/unwind: $(FUZZ_MACH_IMAGE)
+$(CHAIN_USERS:%=$(BUILD)/tests/%) $(BUILD)/fuzzers/unwind $(BUILD)/fuzzers/modules: | $(FUZZ_CHAINS)
+$(foreach kind,o tidy,$(CHAIN_USERS:%=$(BUILD)/obj/tests/%.$(kind))): \
 	private INCLUDES += -DSUBJECT_FOLDER='"$(abspath $(FUZZ_SUBJECTS))"'
-$(FUZZ_SUBJECTS)/chain.so $(FUZZ_SUBJECTS)/chain-fp.so: $(wildcard tests/fuzz/subject/chain.[ch])
+FLAGS_OF_chain-fp := -fno-omit-frame-pointer
+FLAGS_OF_chain-bare := -Wl,--no-eh-frame-hdr,--build-id=none
+FLAGS_OF_chain-debug := -g1 -gz -fno-asynchronous-unwind-tables -fno-unwind-tables \
+	-Wl,--no-eh-frame-hdr
+$(FUZZ_CHAINS): $(FUZZ_SUBJECTS)/%.so: $(wildcard tests/fuzz/subject/chain.[ch])
 	@mkdir -p $(@D)
-	$(CC) -I. -O1 -f$(if $(filter %-fp.so,$@),no-)omit-frame-pointer -fno-stack-protector -fPIC \
-		-shared -nostdlib -Wl,-z,noseparate-code,--build-id $(filter %.c,$^) -o $@
+	$(CC) -I. -O1 -fomit-frame-pointer -fno-stack-protector -fPIC -shared -nostdlib \
+		-Wl,-z,noseparate-code,--build-id $(FLAGS_OF_$*) $(filter %.c,$^) -o $@
 $(FUZZ_MACH_IMAGE): sampler/mach/image.c | $(BUILD)/requirements-met
 	@mkdir -p $(@D)
 	$(COMPILE) -Itests/mach/double/include -c $< -o $@
