@@ -8,6 +8,7 @@ import os
 import pathlib
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,14 +24,18 @@ import overhead
 import reading
 import receiving
 import safety
+import switching
 import uploading
 import viewing
 from accuracy import SCENARIOS
 from figures import Row, table
-from harness import HZ, Bench, RunFailed, Subject
+from harness import HZ, INSIDE, PERF, Bench, RunFailed, Subject
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "cost": overhead.cost,
+    "workers": overhead.workers,
+    "busy": overhead.busy,
+    "switching": switching.switching,
     "slowdown": overhead.slowdown,
     "startup": overhead.startup,
     "children": overhead.children,
@@ -86,7 +91,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--threads", type=counts, default=[10, 100, 1000, 10000], metavar="N,N",
         help="the numbers of parked threads in the cost section")
     add("--settle", type=positive, default=0.0, metavar="SECONDS",
-        help="how much longer the cost section waits for a profiler to meet the threads")
+        help="how much longer to wait for a profiler to meet new threads")
     add("--scenarios", type=names_among(list(SCENARIOS)), default=list(SCENARIOS), metavar="A,B",
         help=f"for accuracy, of {', '.join(SCENARIOS)}")
     add("--cores", type=positive, default=1.5,
@@ -97,6 +102,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="another profiler: NAME LIBRARY FORMAT [KEY=VALUE...]. In a value, {output} is the "
              f"file to write. FORMAT is one of {', '.join(FORMATS)}")
     add("--no-gperftools", action="store_true", help="leave gperftools out")
+    add("--no-perf", action="store_true", help="leave perf record out")
     add("--build", type=pathlib.Path, default="build", help="the folder that make built into")
     add("--output", type=pathlib.Path, metavar="FOLDER",
         help="where bench.json and bench.md go; by default the build folder")
@@ -181,7 +187,12 @@ def main() -> int:
         if not (build / "bench" / "host").exists():
             raise ValueError(f"{build} lacks the benchmark's programs: run make bench")
         for words in ([] if options.no_gperftools else [GPERFTOOLS]) + options.peer:
-            peers.append(parse_peer(words, ["rumprof", "floor", "bare", *(p.name for p in peers)]))
+            taken = ["rumprof", INSIDE, "floor", "bare", PERF.name, *(p.name for p in peers)]
+            peers.append(parse_peer(words, taken))
+        if not options.no_perf:
+            if not shutil.which("perf", path=os.defpath):
+                raise ValueError("perf is not installed: install linux-perf, or give --no-perf")
+            peers.append(PERF)
         output.mkdir(parents=True, exist_ok=True)
     except (ValueError, OSError) as error:
         parser.error(str(error))

@@ -17,7 +17,7 @@ def export(bench: Bench) -> Iterator[Row]:
     seconds = bench.scaled(60) if bench.scale < 1 else 60
     windows = {size: bench.scratch / f"{size}.window" for size in (1, 10)}
     command = [bench.program("varied"), THREADS, bench.scaled(4000, least=300)]
-    with Run(bench, bench.rumprof, command, RUMPROF_HZ="250", RUMPROF_WINDOW="600") as recording:
+    with Run(bench, bench.inside, command, RUMPROF_HZ="250", RUMPROF_WINDOW="600") as recording:
         recording.finish()
         for size, window in windows.items():
             call("stretch", recording.windows()[0], window, THREADS, HZ, seconds * size)

@@ -3,9 +3,9 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from harness import BARE, FLOOR, Subject
+from harness import BARE, FLOOR, INSIDE, Subject
 
 
 @dataclasses.dataclass
@@ -67,6 +67,17 @@ class Row:
                          ((">=", self.at_least), ("<=", self.at_most)) if bound is not None)
         return [self.name, self.unit, self.cell(FLOOR.name), self.cell("rumprof"), limit,
                 self.verdict, *map(self.cell, peers)]
+
+
+def with_inside(row: Row, at_most: float | None = None) -> Iterator[Row]:
+    """Gives the in-process sampler's figure, if any, a row and an upper limit of its own."""
+    figures = dict(row.figures)
+    inside = figures.pop(INSIDE, None)
+    yield dataclasses.replace(row, figures=figures)
+    if inside:
+        floor = {key: figure for key, figure in figures.items() if key == FLOOR.name}
+        yield dataclasses.replace(row, name=f"{row.name}, sampler inside", at_most=at_most,
+                                  figures=floor | {"rumprof": inside}, detail="")
 
 
 def named(figures: Mapping[Subject, Figure]) -> dict[str, Figure]:

@@ -13,7 +13,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+import processes
+
 HZ = 101
+INSIDE = "inside"
+PATIENCE_S = 60
 T = TypeVar("T")
 
 
@@ -23,15 +27,19 @@ class RunFailed(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Subject:
-    """What a program runs under. In a variable, {output} stands for the profile's path."""
+    """What a program runs under. In any of it, {output} stands for the profile's path."""
 
     name: str
     variables: tuple[tuple[str, str], ...] = ()
     output_format: str = "none"
+    launcher: tuple[str, ...] = ()
 
 
 BARE = Subject("bare")
 FLOOR = Subject("floor", (("BENCH_FLOOR", "1"),))
+PERF = Subject("perf", launcher=("perf", "record", "--quiet", "--event", "cpu-clock", "--freq",
+                                 str(HZ), "--call-graph", "dwarf", "--no-bpf-event",
+                                 "--output", "{output}", "--"))
 
 
 class Run:
@@ -39,7 +47,7 @@ class Run:
 
     def __init__(self, bench: "Bench", subject: Subject, command: Sequence[object],
                  exported: bool = False, **variables: str) -> None:
-        """With `exported`, rumprof is `rumprof run -o`; otherwise it is only preloaded."""
+        """With `exported`, rumprof is `rumprof run -o`; otherwise it only fills a spool."""
         self.subject = subject
         self.command = [str(word) for word in command]
         self.folder = pathlib.Path(tempfile.mkdtemp(dir=bench.scratch))
@@ -48,21 +56,20 @@ class Run:
         environment = {"PATH": os.defpath, "HOME": str(self.folder), "TMPDIR": str(self.folder)}
         for key, value in subject.variables:
             environment[key] = value.replace("{output}", str(self.output))
-        prefix = []
-        self.expects_windows = subject == bench.rumprof and not exported
+        prefix = [word.replace("{output}", str(self.output)) for word in subject.launcher]
+        self.expects_windows = subject in (bench.rumprof, bench.inside) and not exported
         if self.expects_windows:
             # As on any start but a machine's first.
             (self.folder / "spool").mkdir(mode=0o700)
             (self.folder / "spool" / "windows").mkdir(mode=0o700)
             environment["RUMPROF_SPOOL"] = str(self.folder / "spool")
-        elif subject == bench.rumprof:
-            del environment["LD_PRELOAD"]
-            prefix = [str(bench.build / "rumprof"), "run", "-o", str(self.output), "--"]
+        if subject == bench.rumprof:
+            prefix += ["-o", str(self.output), "--"] if exported else ["--exec", "--"]
         with open(self.folder / "stdout", "w") as out, open(self.folder / "stderr", "w") as err:
             self.started_ns = self.ended_ns = time.monotonic_ns()
             self.process = subprocess.Popen(
                 prefix + self.command, env=environment | variables, cwd=self.folder,
-                stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True)
+                stdin=subprocess.PIPE, stdout=out, stderr=err, start_new_session=True, bufsize=0)
 
     def __enter__(self) -> "Run":
         return self
@@ -70,8 +77,49 @@ class Run:
     def __exit__(self, *exception: object) -> None:
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
+        self.process.communicate()
+        self.await_helpers()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def all_processes(self) -> dict[int, str]:
+        return processes.with_variable("HOME", str(self.folder))
+
+    def helpers(self) -> list[int]:
+        """The profiler's own processes."""
+        host = os.path.realpath(shutil.which(self.command[0], path=os.defpath) or "")
+        return [process for process, file in self.all_processes().items() if file != host]
+
+    def wait_until(self, condition: Callable[[], object], failure: str) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
+            if time.monotonic() > deadline:
+                raise self.failure(failure)
+            time.sleep(0.005)
+
+    def await_helpers(self) -> None:
+        """An observer seals its last windows after its host has ended."""
+        if self.subject.launcher:
+            self.wait_until(lambda: not self.helpers(), "left a process behind")
+
+    def await_output(self, text: str) -> None:
+        def has_said_it() -> bool:
+            if self.process.poll() is not None:
+                raise self.failure(f"ended early, with status {self.process.returncode}")
+            return text in (self.folder / "stdout").read_text(errors="replace")
+
+        self.wait_until(has_said_it, f"never said {text!r}")
+
+    @contextlib.contextmanager
+    def living(self) -> Iterator[None]:
+        """For whatever needs its processes to be there."""
+        try:
+            yield
+        except OSError as error:
+            raise self.failure(f"lost a process early ({error})") from error
+
+    def next_phase(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(b".")
 
     def windows(self) -> list[pathlib.Path]:
         return sorted((self.folder / "spool" / "windows").glob("*.window"))
@@ -81,8 +129,8 @@ class Run:
         command = " ".join([os.path.basename(self.command[0]), *self.command[1:]])
         return RunFailed(f"{self.subject.name}: `{command}` {what}" + (said and f": {said!r}"))
 
-    def finish(self, status: int = 0, timeout_s: int = 120) -> Any:
-        """Waits, and returns the JSON that the program printed."""
+    def wait(self, status: int = 0, timeout_s: int = 120) -> None:
+        """Closes the program's input, and waits for its end."""
         def give_up(*_: object) -> None:
             raise self.failure(f"did not end in {timeout_s} s")
 
@@ -90,14 +138,19 @@ class Run:
         signal.signal(signal.SIGALRM, give_up)
         signal.alarm(timeout_s)
         try:
-            self.process.wait()
+            self.process.communicate()
             self.ended_ns = time.monotonic_ns()
         finally:
             signal.alarm(0)
         if self.process.returncode != status:
             raise self.failure(f"ended with status {self.process.returncode}")
+        self.await_helpers()
         if self.expects_windows and not self.windows():
             raise self.failure("left no window, so it was not profiled")
+
+    def finish(self, status: int = 0, timeout_s: int = 120) -> Any:
+        """Waits, and returns the JSON that the program printed."""
+        self.wait(status, timeout_s)
         for line in (self.folder / "stdout").read_text(errors="replace").splitlines():
             if line.startswith("{"):
                 return json.loads(line)
@@ -119,12 +172,28 @@ class Bench:
 
     @property
     def rumprof(self) -> Subject:
-        return Subject("rumprof", (("LD_PRELOAD", str(self.build / "librumprof-preload.so")),
-                                   ("RUMPROF_CPU_TIME", "true")), "pprof")
+        """With its default, the observer outside the host."""
+        return Subject("rumprof", (("RUMPROF_CPU_TIME", "true"),), "pprof",
+                       (str(self.build / "rumprof"), "run"))
+
+    @property
+    def inside(self) -> Subject:
+        """The sampler that an app gets with the SDK. Its figures have rows of their own."""
+        return Subject(INSIDE, (("LD_PRELOAD", str(self.build / "librumprof-preload.so")),
+                                ("RUMPROF_CPU_TIME", "true")))
 
     @property
     def profilers(self) -> list[Subject]:
+        """Less perf, which is slow to start, and so is only in the sections on steady cost."""
+        return [self.rumprof, *(peer for peer in self.peers if peer != PERF)]
+
+    @property
+    def profilers_and_perf(self) -> list[Subject]:
         return [self.rumprof, *self.peers]
+
+    def settling_s(self, threads: int) -> float:
+        """Meeting new threads is not the steady cost. Only a mere trial run cuts this short."""
+        return (0.4 + 0.0003 * threads) * min(1, 10 * self.scale) + self.settle_s
 
     def program(self, name: str) -> pathlib.Path:
         return self.build / "bench" / name

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import readers
 from accuracy import readable
-from figures import Figure, Row
+from figures import Figure, Row, with_inside
 from harness import FLOOR, Bench, RunFailed, Subject
 
 
@@ -15,12 +15,13 @@ def eintr(bench: Bench) -> Iterator[Row]:
     figures = {}
     with contextlib.ExitStack() as stack:
         runs = [stack.enter_context(bench.host(subject, "waits", count))
-                for subject in [FLOOR, *bench.profilers]]
+                for subject in [FLOOR, bench.inside, *bench.profilers]]
         for run in runs:
             with bench.tolerating(run.subject):
                 result = run.finish(timeout_s=bench.scaled(300, least=60))
                 figures[run.subject.name] = Figure(result["interrupted"])
-    yield Row(f"EINTR in {count:,} short waits", "waits", figures, at_most=0, digits=0)
+    yield from with_inside(
+        Row(f"EINTR in {count:,} short waits", "waits", figures, at_most=0, digits=0), 0)
 
 
 def kill(bench: Bench) -> Iterator[Row]:

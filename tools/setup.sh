@@ -21,8 +21,8 @@ packages_of() {
             python3-pytest-xdist procps locales sqlite3 openssl clang strace zstd lz4 abigail-tools \
             cmake groff-base systemd
         ;;
-    peers) echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx "$BROWSER_PACKAGES" ;;
-    bench) echo python3 binutils curl golang-go libgoogle-perftools4 "$BROWSER_PACKAGES" ;;
+    peers) echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 linux-perf nodejs npm rustc nginx "$BROWSER_PACKAGES" ;;
+    bench) echo python3 binutils curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
     deb) echo build-essential debhelper ;;
     packages) echo git curl ;;
     fresh) echo debootstrap debian-archive-keyring ;;

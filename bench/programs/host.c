@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -22,6 +23,8 @@
 #define WAITING_THREADS 16
 #define SHORT_WAIT_NS 50000
 #define UNEVEN_THREADS 4
+#define MIN_GAP_NS 500 /* between two readings of the clock, for something to have come between */
+#define INPUT_INTERVAL_NS (5 * MS)
 
 static const char *program;
 
@@ -70,10 +73,32 @@ static void park_threads(int64_t count)
         start_thread(stay_parked, NULL);
 }
 
-/* Meeting new threads is not the steady cost, and takes longer the more there are. */
-static int64_t settling_ns(int64_t threads)
+static void say_ready(void)
 {
-    return 400 * MS + threads * MS * 3 / 10;
+    puts("ready");
+    fflush(stdout);
+}
+
+/* The benchmark ends each phase with a byte of input, or by closing it. */
+static bool take_input(int timeout_ms)
+{
+    char byte;
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, timeout_ms) > 0 &&
+           read(STDIN_FILENO, &byte, 1) >= 0;
+}
+
+/* Returns how long it computed undisturbed, which does not depend on the CPU's speed. */
+static int64_t pass_time_until_input(bool is_busy)
+{
+    int64_t useful = 0;
+    while (!take_input(is_busy ? 0 : -1)) {
+        int64_t last = now(CLOCK_MONOTONIC);
+        for (int64_t end = last + INPUT_INTERVAL_NS, next; is_busy && last < end; last = next) {
+            next = now(CLOCK_MONOTONIC);
+            useful += next - last < MIN_GAP_NS ? next - last : 0;
+        }
+    }
+    return useful;
 }
 
 /* The process's clock counts this thread up to the start of the call, however long that takes. */
@@ -97,16 +122,70 @@ static int64_t others_wakeups(void)
 
 static void cost(const int64_t *arguments)
 {
-    void (*pass_time)(int64_t) = arguments[1] ? spin : rest;
     park_threads(arguments[0]);
-    pass_time(settling_ns(arguments[0]) + arguments[3] * MS);
+    say_ready();
+    int64_t earlier_useful = pass_time_until_input(arguments[1]);
     int64_t wakeups = others_wakeups();
     int64_t wall = now(CLOCK_MONOTONIC), others = others_cpu_ns();
-    pass_time(arguments[2] * MS);
+    int64_t own = now(CLOCK_THREAD_CPUTIME_ID);
+    int64_t useful = pass_time_until_input(arguments[1]);
+    own = now(CLOCK_THREAD_CPUTIME_ID) - own;
     others = others_cpu_ns() - others;
     wall = now(CLOCK_MONOTONIC) - wall;
-    printf("{\"wall_ns\":%ld,\"others_cpu_ns\":%ld,\"wakeups\":%ld}\n", wall, others,
-           others_wakeups() - wakeups);
+    printf("{\"wall_ns\":%ld,\"others_cpu_ns\":%ld,\"wakeups\":%ld,\"disturbed_ns\":%ld,"
+           "\"all_useful_ns\":%ld}\n",
+           wall, others, others_wakeups() - wakeups, own - useful, earlier_useful + useful);
+}
+
+static void workers(const int64_t *arguments)
+{
+    for (int64_t i = 0; i < arguments[0]; i++) {
+        pid_t child = fork();
+        require(child >= 0, "cannot fork");
+        if (child == 0) {
+            pass_time_until_input(false);
+            _exit(0);
+        }
+    }
+    say_ready();
+    while (wait(NULL) > 0 || errno == EINTR) {
+    }
+    puts("{}");
+}
+
+static sem_t question, answer;
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0) {
+    }
+}
+
+static void *keep_answering(void *unused)
+{
+    for (;;) {
+        await(&question);
+        sem_post(&answer);
+    }
+    return unused;
+}
+
+/* On one core, each trip is two switches, and none waits for an idle core to wake. */
+static void round_trips(const int64_t *arguments)
+{
+    cpu_set_t core;
+    CPU_ZERO(&core);
+    CPU_SET((size_t)sched_getcpu(), &core);
+    require(sched_setaffinity(0, sizeof core, &core) == 0, "cannot keep to one core");
+    sem_init(&question, 0, 0);
+    sem_init(&answer, 0, 0);
+    start_thread(keep_answering, NULL);
+    int64_t start = now(CLOCK_MONOTONIC);
+    for (int64_t i = 0; i < arguments[0]; i++) {
+        sem_post(&question);
+        await(&answer);
+    }
+    printf("{\"wall_ns\":%ld}\n", now(CLOCK_MONOTONIC) - start);
 }
 
 static void work(const int64_t *arguments)
@@ -149,10 +228,14 @@ static void children(const int64_t *arguments)
 static void memory(const int64_t *arguments)
 {
     park_threads(arguments[0]);
-    rest(settling_ns(arguments[0]));
-    spin(arguments[1] * MS);
-    printf("{\"resident\":%ld,\"anonymous\":%ld}\n", proc_bytes("/proc/self/smaps_rollup", "Rss:"),
-           proc_bytes("/proc/self/smaps_rollup", "Anonymous:"));
+    rest(arguments[1] * MS);
+    spin(arguments[2] * MS);
+    printf("{\"resident\":%ld,\"anonymous\":%ld,\"addresses\":%ld}\n",
+           proc_bytes("/proc/self/smaps_rollup", "Rss:"),
+           proc_bytes("/proc/self/smaps_rollup", "Anonymous:"),
+           proc_bytes("/proc/self/status", "VmSize:"));
+    say_ready();
+    pass_time_until_input(false);
 }
 
 static void killed(const int64_t *arguments)
@@ -252,12 +335,14 @@ int main(int argc, char **argv)
         int count;
         void (*run)(const int64_t *);
     } modes[] = {
-        {"cost", "THREADS BUSY MS SETTLE_MS", 4, cost},
+        {"cost", "THREADS BUSY", 2, cost},
+        {"workers", "COUNT", 1, workers},
+        {"round-trips", "COUNT", 1, round_trips},
         {"work", "STEPS", 1, work},
         {"stamp", "MS", 1, stamp},
         {"nothing", "", 0, nothing},
         {"children", "COUNT", 1, children},
-        {"memory", "THREADS MS", 2, memory},
+        {"memory", "THREADS SETTLE_MS MS", 3, memory},
         {"killed", "MS", 1, killed},
         {"waits", "COUNT", 1, waits},
         {"uneven", "MS", 1, uneven},
@@ -267,7 +352,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < mode_count; i++) {
         if (argc != modes[i].count + 2 || strcmp(argv[1], modes[i].name) != 0)
             continue;
-        int64_t arguments[4] = {0};
+        int64_t arguments[3] = {0};
         for (int n = 0; n < modes[i].count; n++)
             arguments[n] = strtoll(argv[n + 2], NULL, 10);
         if (getenv("BENCH_FLOOR"))

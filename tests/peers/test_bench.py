@@ -26,12 +26,17 @@ def saved_sections(sandbox):
 def test_every_section_gives_figures(sandbox):
     result = bench(sandbox, "--threads", "1000", "--scenarios", "busy,churn")
     sections = saved_sections(sandbox)
-    assert list(sections) == ["cost", "slowdown", "startup", "children", "sdk", "flags", "memory",
-                              "windows", "eintr", "kill", "export", "reading", "page", "drain",
-                              "wakeups", "intake", "threads", "accuracy"], result.stderr
+    assert list(sections) == [
+        "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "flags",
+        "memory", "windows", "eintr", "kill", "export", "reading", "page", "drain", "wakeups",
+        "intake", "threads", "accuracy"], result.stderr
     for name, section in sections.items():
         assert not section["failed"], section["notes"]
-        assert any(row["verdict"] for row in section["rows"])
+        has_perf = any("perf" in row["figures"] for row in section["rows"])
+        steady = "cost", "workers", "busy", "switching"
+        assert has_perf == (name in steady and sandbox.allows_perf), section
+        # That section's limit is perf's figure.
+        assert any(row["verdict"] for row in section["rows"]) == (name != "busy" or has_perf)
         assert all("rumprof" in row["figures"] for row in section["rows"])
         compared = any("gperftools" in row["figures"] for row in section["rows"])
         alone = "sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake", "threads"
