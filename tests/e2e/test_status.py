@@ -131,7 +131,8 @@ def test_a_module_that_the_service_cannot_open(sandbox):
 def test_a_hosts_losses_and_notes_show_before_and_after_the_export(user_sandbox):
     sandbox = user_sandbox
     sandbox.run("prlimit", "--sigpending=0", sandbox.cli, "run", "--exec", "--spool", "spool",
-                programs.build("spin.c"), 100)
+                "--sampler", "timer", programs.build("spin.c"), 400)
+    wait_until(lambda: files(sandbox, "windows/*.window"))
     for _ in "before", "after":
         report = status(sandbox)
         assert report["losses"]["hosts"]["threads_without_timer"] == 1
@@ -173,3 +174,12 @@ def test_running_hosts_are_counted_with_their_source(sandbox):
     host.kill()
     host.wait()
     assert status(sandbox)["running_hosts"]["count"] == 0
+
+
+def test_a_host_that_started_under_the_kill_switch_is_said_to_need_a_restart(sandbox):
+    plist = sandbox.write_defaults("shop", {"is_profiling_enabled": False})
+    host = sandbox.start(sandbox.cli, "run", "--exec", "--spool", sandbox.spool, "--service=shop",
+                         "--sampler", "timer", "sh", "-c", "echo started; while :; do :; done")
+    assert host.stdout.readline() == "started\n"
+    plist.unlink()
+    wait_until(lambda: files(sandbox, "windows/*.open") and "restart" in text(sandbox).lower())

@@ -21,6 +21,7 @@
 #include "sdk/settings/settings.h"
 #include "tools/cli/local_files.h"
 #include "tools/cli/status/document.h"
+#include "tools/observer/outside.h"
 
 #define PATIENCE_NS (2 * RP_SECOND)
 
@@ -152,11 +153,21 @@ static const char *probe_attach(void)
                      : NULL;
 }
 
-static const char *probe_preload_library(void)
+static const char *locate(const char *library)
 {
     static struct rp_error error;
     char path[PATH_MAX];
-    return rp_cli_locate(path, RP_PRELOAD_LIBRARY, &error) == 0 ? NULL : error.message;
+    return rp_cli_locate(path, library, &error) == 0 ? NULL : error.message;
+}
+
+static const char *probe_stub_library(void)
+{
+    return locate(RP_STUB_LIBRARY);
+}
+
+static const char *probe_preload_library(void)
+{
+    return locate(RP_PRELOAD_LIBRARY);
 }
 
 static const char *probe_inotify(void)
@@ -185,11 +196,13 @@ static const struct {
     {"cpu_timers", probe_cpu_timers, "CPU time is measured but has no stacks"},
     {"perf", rp_perf_refusal, "threads that the timer cannot sample have no running stacks"},
     {"blocked_stacks", probe_blocked_stacks, "waits have no stacks"},
+    {"outside_observer", rp_outside_obstacle, "the sampler has to run inside each process"},
     {"blocked_stacks_outside", probe_reading_children, "waits have no stacks under `rumprof run`"},
     {"attach", probe_attach, "`rumprof attach` may not read other processes"},
     {"process_vm_readv", probe_memory_reads, "stacks are read through a pipe, which costs more"},
     {"private_descriptors", probe_private_descriptors, "nothing is sampled"},
-    {"preload_library", probe_preload_library, "`rumprof run` cannot profile"},
+    {"stub_library", probe_stub_library, "`rumprof run` cannot sample with the timer"},
+    {"preload_library", probe_preload_library, "`rumprof run --observer inside` cannot profile"},
     {"inotify", probe_inotify, "the service polls its spool"},
     {"https", probe_https, "only http:// and unix:// destinations work"},
 };
