@@ -18,6 +18,7 @@ struct rp_module {
     uint64_t window, id;   /* the recorder's: the last window that named it, and its id there */
     /* If set, the unwind tables are read from this, at the file's addresses: without the bias. */
     struct rp_memory *tables;
+    bool may_derive_rules; /* on x86-64, from its code: that takes C's conventions for calls */
 };
 
 /* Where to start looking. Addresses are in the process that `memory` reads. */

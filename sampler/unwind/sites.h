@@ -17,6 +17,7 @@ struct rp_site {
     bool has_cfi, has_locals;
     bool has_derived_rules; /* there are no tables, but `cfi` holds rules read from the code */
     bool was_examined;      /* for such rules */
+    bool may_derive_rules;  /* as its module says */
     struct rp_cfi cfi;
     struct rp_call call; /* for a return address */
     struct rp_locals locals;

@@ -116,6 +116,7 @@ static void complete(struct rp_address_space *space, struct rp_module *module,
     if (file) {
         rp_module_file_describe(file, &module->record);
         module->eh_frame_hdr = rp_module_file_tables(file);
+        module->may_derive_rules = !rp_module_file_is_go(file);
     }
 }
 

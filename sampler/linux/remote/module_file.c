@@ -367,6 +367,11 @@ void rp_module_file_describe(const struct rp_module_file *file, struct rp_module
         record->build_id[0] ? 0 : (uint64_t)file->status.modified_epoch_ns;
 }
 
+bool rp_module_file_is_go(const struct rp_module_file *file)
+{
+    return file->image.is_go;
+}
+
 uint64_t rp_module_file_tables(struct rp_module_file *file)
 {
     if (file->index_address != 0 && !file->is_indexed) {

@@ -41,6 +41,8 @@ bool rp_module_file_image(const struct rp_module_file *file, struct rp_memory *m
 /* Sets the paths, size and time. The strings last as long as the file has a user. */
 void rp_module_file_describe(const struct rp_module_file *file, struct rp_module_record *record);
 
+bool rp_module_file_is_go(const struct rp_module_file *file);
+
 /* From here on, addresses are the file's own, without a bias. */
 
 /* Where its .eh_frame_hdr is, or the index that stands in for it. 0 without either. */

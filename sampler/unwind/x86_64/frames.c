@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "sampler/unwind/walk.h"
+#include "sampler/unwind/x86_64/derive.h"
 
 #define ENTRY_REACH 128   /* a function this young may have pushed nothing */
 #define PUSHED_FP_REACH 8 /* and this young, only the frame pointer */
@@ -116,11 +117,30 @@ static bool step_by_frame_pointer(struct rp_walk *walk, struct rp_registers *reg
     return true;
 }
 
+static bool step_by_code(struct rp_walk *walk, struct rp_site *site, struct rp_registers *registers)
+{
+    if (site->may_derive_rules && !site->was_examined)
+        site->has_derived_rules =
+            rp_derive_rules(walk->sites->memory, site->address, site->is_return, &site->cfi);
+    site->was_examined = true;
+    struct rp_registers caller;
+    uint64_t cfa;
+    if (!site->has_derived_rules ||
+        rp_step_find_cfa(&walk->stepper, &site->cfi, registers, &cfa) != RP_EVALUATED)
+        return false;
+    rp_step_restore(&walk->stepper, &site->cfi, registers, cfa, &caller);
+    bool is_called = rp_register_known(&caller, RP_REG_PC) &&
+                     rp_walk_call_site(walk, caller.value[RP_REG_PC], false);
+    if (is_called)
+        *registers = caller;
+    return is_called;
+}
+
 bool rp_walk_step_without_tables(struct rp_walk *walk, struct rp_site *site,
                                  struct rp_registers *registers, bool is_return)
 {
-    (void)site;
-    return (!is_return && (step_from_entry(walk, registers) || step_from_edge(walk, registers))) ||
+    return step_by_code(walk, site, registers) ||
+           (!is_return && (step_from_entry(walk, registers) || step_from_edge(walk, registers))) ||
            step_by_frame_pointer(walk, registers);
 }
 
