@@ -214,6 +214,7 @@ static void sample(struct rp_tree *tree, struct rp_member *member, bool has_move
         struct rp_plan plan = plan_of(member);
         member->plan_number = group->plan_number;
         rp_loop_follow(member->loop, &plan, 0);
+        member->window_due_ns = 0;
     }
     if (!member->loop || !is_sampled(member))
         return;
@@ -233,7 +234,8 @@ static void sample(struct rp_tree *tree, struct rp_member *member, bool has_move
     int64_t interval_ns = member->is_dirty ? RP_CHECKPOINT_NS : visit->still_checkpoint_ns;
     bool checkpoints = visit->flushes ||
                        member->written_ns + interval_ns <= (ticks ? group->next_tick_ns : now_ns);
-    member->window_due_ns = rp_loop_write(member->loop, now_ns, checkpoints, ticks);
+    if (has_moved || checkpoints || now_ns >= member->window_due_ns)
+        member->window_due_ns = rp_loop_write(member->loop, now_ns, checkpoints, ticks);
     if (checkpoints) {
         member->written_ns = now_ns;
         member->is_dirty = false;

@@ -222,13 +222,16 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int
 {
     if (remote->end_ns != 0)
         return remote->ending;
-    if (remote->page && remote->page->unheard_signals != 0)
-        remote->page->unheard_signals = 0;
     int64_t cpu_ns = rp_other_process_cpu_ns(remote->target.process_id);
-    if (cpu_ns >= 0 && cpu_ns == remote->polled_cpu_ns && !has_work(remote)) {
+    /* Most of the cost of a still process is in cold memory, so it is asked for work only once. */
+    remote->is_still =
+        cpu_ns >= 0 && cpu_ns == remote->polled_cpu_ns && (remote->is_still || !has_work(remote));
+    if (remote->is_still) {
         remote->last.time_ns = RP_MAX(remote->last.time_ns, now_ns);
         return RP_REMOTE_STILL;
     }
+    if (remote->page && remote->page->unheard_signals != 0)
+        remote->page->unheard_signals = 0;
 
     enum rp_stub_state state = rp_stub_memory_state(remote);
     if (!remote->is_dismissed && state == RP_STUB_SDK_DENIES)

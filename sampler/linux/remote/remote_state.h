@@ -24,6 +24,7 @@ struct rp_remote {
     int64_t end_ns;              /* once it has ended, or run another program; else 0 */
     enum rp_remote_news ending;
     int64_t polled_cpu_ns;
+    bool is_still;
     bool is_copy; /* of its parent: it had not called exec when it was found */
     bool has_own_sampler, is_dismissed;
 

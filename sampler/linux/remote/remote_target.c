@@ -136,6 +136,7 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
     (void)is_on_host_thread;
     struct rp_remote *remote = rp_remote_of(observer);
     remote->observer = observer;
+    remote->is_still = false;
     observer->sources[observer->source_count++] = &rp_stub_source;
     if (remote->choice != RP_SAMPLER_TIMER)
         observer->sources[observer->source_count++] = &rp_perf_source;
