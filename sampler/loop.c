@@ -299,9 +299,10 @@ void rp_loop_flush(struct rp_loop *loop)
         roll(loop);
 }
 
-void rp_loop_note(struct rp_loop *loop, const char *text)
+void rp_loop_note_refusals(struct rp_loop *loop, const char *reason, uint64_t count)
 {
-    rp_recorder_note(&loop->recorder, text);
+    rp_recorder_note(&loop->recorder, reason);
+    rp_recorder_lose(&loop->recorder, RP_LOSS_WINDOW_UNWRITTEN, count);
 }
 
 void rp_loop_wake(struct rp_loop *loop, int64_t planned_ns, int64_t now_ns)

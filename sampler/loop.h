@@ -50,7 +50,7 @@ void rp_loop_wake(struct rp_loop *loop, int64_t planned_ns, int64_t now_ns);
 void rp_loop_tick(struct rp_loop *loop, int64_t now_ns, double stretch);
 /* Begins a new window if that is due, and else may write a checkpoint. Returns when one is due. */
 int64_t rp_loop_write(struct rp_loop *loop, int64_t now_ns, bool checkpoints, bool has_just_ticked);
-/* `text` is a constant. */
-void rp_loop_note(struct rp_loop *loop, const char *text);
+/* So many other processes get no window. `reason` is a constant. */
+void rp_loop_note_refusals(struct rp_loop *loop, const char *reason, uint64_t count);
 
 #endif

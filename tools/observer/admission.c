@@ -9,11 +9,8 @@
 #include "tools/observer/settings_list.h"
 #include "tools/observer/tree.h"
 
+#define ID_REUSE_NS (100 * RP_MS) /* less than ids take to come round again */
 #define MAX_ENVIRONMENT_SIZE (2 * RP_MIB)
-
-static const char crowded_refusal[] =
-    "A process was not profiled, because the observer ran out of memory, or its processes have "
-    "too many different settings.";
 
 static bool names_observer(const struct rp_tree *tree, const struct rp_buffer *environment)
 {
@@ -33,11 +30,11 @@ bool rp_tree_is_named_by(const struct rp_tree *tree, int folder)
     return is_named;
 }
 
-static struct rp_group *join(struct rp_tree *tree, const struct rp_applicant *applicant)
+static struct rp_group *join(struct rp_tree *tree, pid_t id, const struct rp_applicant *applicant)
 {
     struct rp_group *group = rp_groups_join(&tree->groups, applicant);
-    if (!group || group->refusal)
-        tree->refusal = group ? group->refusal : crowded_refusal;
+    if (!group || (group->refusal && !applicant->is_unvouched))
+        rp_tree_refuse(tree, id, group ? group->refusal : NULL);
     return group;
 }
 
@@ -69,7 +66,8 @@ static bool read_name(struct rp_member *member, int folder)
 /* A copy has its parent's settings, and may have overwritten its environment with a title. */
 static void choose_group(struct rp_tree *tree, struct rp_member *member, int folder, bool is_copy)
 {
-    struct rp_applicant applicant = {.program = member->name, .folder = folder};
+    struct rp_applicant applicant = {
+        .program = member->name, .is_unvouched = true, .folder = folder};
     struct rp_buffer environment = {0};
     struct rp_sys_status status;
     if (tree->attaches || (is_copy && member->group))
@@ -81,7 +79,7 @@ static void choose_group(struct rp_tree *tree, struct rp_member *member, int fol
             rp_member_set_group(member, member->is_root ? member->group : NULL);
         /* A setuid program's environment is its caller's, and must not say where root writes. */
         else if (rp_identity_of_caller(folder, &applicant.identity))
-            rp_member_set_group(member, join(tree, &applicant));
+            rp_member_set_group(member, join(tree, member->id, &applicant));
     } else if (!member->is_root && rp_process_may_read(folder, "environ") &&
                rp_sys_stat(folder, "exe", &status) == 0) {
         rp_member_set_group(member, NULL);
@@ -102,16 +100,18 @@ bool rp_tree_admit(struct rp_tree *tree, struct rp_member *member)
         return true;
     }
     choose_group(tree, member, folder, stat.is_copy);
+    member->refusal = member->group ? member->group->refusal : NULL;
     return open_remote(tree, member, folder, NULL);
 }
 
-/* While the observer was away, the sender may have ended and its id gone to a stranger. */
+/* If the hello has waited, its sender may have ended and its id gone to a stranger. */
 static int open_sender(const struct rp_tree *tree, const struct rp_greeting *greeting)
 {
     struct rp_process_stat stat;
     int folder = rp_process_open(greeting->process);
-    if (rp_monotonic_ns() - tree->heard_ns < RP_SECOND ||
-        (rp_process_read_stat(folder, &stat) && stat.birth_ns <= greeting->hello.time_ns))
+    int64_t alive_ns = RP_MIN(greeting->accepted_ns, greeting->hello.time_ns);
+    if (rp_monotonic_ns() - RP_MIN(tree->heard_ns, greeting->accepted_ns) < ID_REUSE_NS ||
+        (rp_process_read_stat(folder, &stat) && stat.birth_ns <= alive_ns))
         return folder;
     rp_sys_close(folder);
     return -1;
@@ -161,9 +161,11 @@ void rp_tree_greet(void *context, const struct rp_greeting *greeting)
     }
     int folder = open_sender(tree, greeting);
     bool has_own_sdk = hello->state == RP_STUB_SDK_RULES || hello->state == RP_STUB_SDK_DENIES;
-    struct rp_applicant applicant = {hello->settings, greeting->settings_size, greeting->identity,
-                                     hello->process_name, folder};
-    struct rp_group *group = hello->state == RP_STUB_UNWANTED ? NULL : join(tree, &applicant);
+    struct rp_applicant applicant = {
+        hello->settings, greeting->settings_size, greeting->identity, hello->process_name, false,
+        folder};
+    struct rp_group *group =
+        hello->state == RP_STUB_UNWANTED ? NULL : join(tree, greeting->process, &applicant);
     struct rp_member *member = member_for(tree, greeting, group);
     if (!member || member->remote)
         rp_sys_close(folder);

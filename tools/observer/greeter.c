@@ -1,8 +1,10 @@
 #include "tools/observer/greeter.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,6 +15,9 @@
  * descriptor that this user sends. So a stopped observer must leave the host some.
  */
 #define BACKLOG 512
+/* A flood of connections must not keep the observer from its ticks. */
+#define MAX_GREETING_NS (50 * RP_MS)
+#define MAX_CLOSE_US 10000
 
 int rp_greeter_listen(const struct sockaddr_un *name, unsigned name_size)
 {
@@ -76,9 +81,12 @@ static int first_descriptor(struct msghdr *message)
 }
 
 /* False if its hello has not come yet. Otherwise the connection is closed. */
-static bool hear(struct rp_greeter *greeter, int peer, rp_greeting_taker *take, void *context)
+static bool hear(struct rp_greeter *greeter, struct rp_connection connection,
+                 rp_greeting_taker *take, void *context)
 {
     struct rp_greeting *greeting = &greeter->greeting;
+    int peer = connection.socket;
+    greeting->accepted_ns = connection.accepted_ns;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct msghdr message = {.msg_iov = &(struct iovec){&greeting->hello, sizeof greeting->hello},
                              .msg_iovlen = 1,
@@ -97,32 +105,67 @@ static bool hear(struct rp_greeter *greeter, int peer, rp_greeting_taker *take, 
     return true;
 }
 
-void rp_greeter_take(struct rp_greeter *greeter, rp_greeting_taker *take, void *context)
+static void do_nothing(int signal)
 {
+    (void)signal;
+}
+
+/* Anyone can send a socket whose close lingers for as long as they like. A signal ends that wait.
+ */
+static void limit_waits(bool is_on)
+{
+    static bool has_handler;
+    if (!has_handler) {
+        sigset_t alarm;
+        sigemptyset(&alarm);
+        sigaddset(&alarm, SIGALRM);
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
+                  NULL);
+        has_handler = sigprocmask(SIG_UNBLOCK, &alarm, NULL) == 0;
+    }
+    struct timeval interval = {0, is_on ? MAX_CLOSE_US : 0};
+    setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
+}
+
+static void wait_for(struct rp_greeter *greeter, struct rp_connection connection)
+{
+    if (greeter->unheard_count == RP_MAX_UNHEARD) {
+        close(greeter->unheard[0].socket);
+        memmove(greeter->unheard, greeter->unheard + 1,
+                --greeter->unheard_count * sizeof connection);
+    }
+    greeter->unheard[greeter->unheard_count++] = connection;
+}
+
+bool rp_greeter_take(struct rp_greeter *greeter, rp_greeting_taker *take, void *context)
+{
+    limit_waits(true);
     size_t kept = 0;
     for (size_t i = 0; i < greeter->unheard_count; i++)
         if (!hear(greeter, greeter->unheard[i], take, context))
             greeter->unheard[kept++] = greeter->unheard[i];
     greeter->unheard_count = kept;
 
-    /* A flood of connections must not keep the observer from its ticks. */
-    for (int i = 0, peer;
-         i <= BACKLOG && greeter->socket >= 0 && (peer = accept(greeter->socket, NULL, NULL)) >= 0;
-         i++) {
-        if (hear(greeter, peer, take, context))
-            continue;
-        if (greeter->unheard_count == RP_MAX_UNHEARD) {
-            close(greeter->unheard[0]);
-            memmove(greeter->unheard, greeter->unheard + 1, --greeter->unheard_count * sizeof(int));
-        }
-        greeter->unheard[greeter->unheard_count++] = peer;
+    bool is_done = greeter->socket < 0;
+    for (int64_t began_ns = rp_monotonic_ns(), now_ns = began_ns;
+         !is_done && now_ns - began_ns < MAX_GREETING_NS;) {
+        int peer = accept(greeter->socket, NULL, NULL);
+        greeter->has_failed = peer < 0 && errno != EAGAIN;
+        is_done = peer < 0;
+        struct rp_connection connection = {peer, now_ns = rp_monotonic_ns()};
+        if (!is_done && !hear(greeter, connection, take, context))
+            wait_for(greeter, connection);
     }
+    limit_waits(false);
+    return is_done;
 }
 
 void rp_greeter_close(struct rp_greeter *greeter)
 {
+    limit_waits(true);
     while (greeter->unheard_count > 0)
-        close(greeter->unheard[--greeter->unheard_count]);
+        close(greeter->unheard[--greeter->unheard_count].socket);
     rp_sys_close(greeter->socket);
     greeter->socket = -1;
+    limit_waits(false);
 }

@@ -12,6 +12,7 @@
 
 struct rp_greeting {
     pid_t process;
+    int64_t accepted_ns; /* the process that connected is older than this */
     struct rp_identity identity;
     int memory; /* may be negative. It is closed afterwards */
     size_t settings_size;
@@ -20,11 +21,17 @@ struct rp_greeting {
 
 typedef void rp_greeting_taker(void *context, const struct rp_greeting *greeting);
 
+struct rp_connection {
+    int socket;
+    int64_t accepted_ns;
+};
+
 struct rp_greeter {
     int socket;
     const struct rp_observer_address *address;
     size_t unheard_count;
-    int unheard[RP_MAX_UNHEARD]; /* connections whose hello has not come yet, oldest first */
+    struct rp_connection unheard[RP_MAX_UNHEARD]; /* whose hello has not come yet, oldest first */
+    bool has_failed;                              /* to accept, so the socket may stay readable */
     struct rp_greeting greeting;
 };
 
@@ -32,8 +39,8 @@ struct rp_greeter {
 int rp_greeter_listen(const struct sockaddr_un *name, unsigned name_size);
 
 int rp_greeter_open(struct rp_greeter *greeter, const struct rp_observer_address *address);
-/* Gives `take` the hellos that have come, oldest first. */
-void rp_greeter_take(struct rp_greeter *greeter, rp_greeting_taker *take, void *context);
+/* Gives `take` the hellos that have come, oldest first. False if it had to leave some. */
+bool rp_greeter_take(struct rp_greeter *greeter, rp_greeting_taker *take, void *context);
 /* A stub then arms nothing. */
 void rp_greeter_close(struct rp_greeter *greeter);
 

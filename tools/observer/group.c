@@ -17,6 +17,11 @@ static const char foreign_refusal[] =
     "A process of another user was not profiled, because it names its own spool or plist, and the "
     "observer could not open those as that process would.";
 
+static const char unvouched_refusal[] =
+    "A process of root's without the stub, such as a static one, was not profiled, because it "
+    "names "
+    "a spool or plist of its own, which the caller of a setuid program could have chosen.";
+
 /* These say where files are, and how much the spool may hold. */
 static const char *const place_names[] = {
     "RUMPROF_SPOOL", "RUMPROF_SPOOL_SIZE", "RUMPROF_SPOOL_AGE",   "RUMPROF_DEFAULTS",
@@ -48,8 +53,8 @@ static const struct rp_group *find_lender(const struct rp_groups *groups,
 {
     for (size_t i = 0; value_of(group, "RUMPROF_SPOOL") && i < groups->list.count; i++) {
         const struct rp_group *other = groups->list.items[i];
-        if (other->user == own_user && other->setup && agree_on(group, other, "RUMPROF_SPOOL") &&
-            agree_on(group, other, "RUMPROF_DEFAULTS"))
+        if (other->user == own_user && !other->is_unvouched && other->setup &&
+            agree_on(group, other, "RUMPROF_SPOOL") && agree_on(group, other, "RUMPROF_DEFAULTS"))
             return other;
     }
     return NULL;
@@ -82,7 +87,7 @@ static bool build_environment(rp_names *environment, const struct rp_group *grou
 }
 
 /* As a host's own start does, with our environment and name standing in for the host's. */
-static void read_settings(struct rp_group *group, char **environment)
+static void read_settings(struct rp_group *group, char **environment, bool is_lent)
 {
     static const struct rp_flag_memory no_memory;
     char **own_environment = environ, *own_name = program_invocation_short_name;
@@ -95,7 +100,11 @@ static void read_settings(struct rp_group *group, char **environment)
     bool is_asked =
         setup && rp_settings_ask_for_profiling(&setup->settings) && rp_setup_join_run(setup);
     if (is_asked && rp_setup_prepare_spool(setup) == 0) {
-        rp_setup_read_flags(setup);
+        /* A borrower leaves no install id in its lender's spool. */
+        if (is_lent)
+            rp_flag_watch_add_spool(&setup->watch, &setup->settings, &setup->app_logger);
+        else
+            rp_setup_read_flags(setup);
         const char *home = value_of(group, "HOME");
         snprintf(setup->home, sizeof setup->home, "%s", home ? home : "");
         group->setup = setup;
@@ -112,15 +121,19 @@ void rp_group_set_up(struct rp_group *group, const struct rp_groups *groups,
 {
     const struct rp_identity own = rp_identity_current();
     bool is_foreign = group->user != own.user;
-    const struct rp_group *lender = is_foreign ? find_lender(groups, group, own.user) : NULL;
+    const struct rp_group *lender =
+        is_foreign || group->is_unvouched ? find_lender(groups, group, own.user) : NULL;
     bool acts_as_host = is_foreign && !lender;
     group->identity = acts_as_host ? applicant->identity : own;
 
     rp_names environment = {0};
-    if (!rp_identity_assume(&group->identity) || (acts_as_host && !has_our_root(applicant->folder)))
+    if (group->is_unvouched && !lender)
+        group->refusal = unvouched_refusal;
+    else if (!rp_identity_assume(&group->identity) ||
+             (acts_as_host && !has_our_root(applicant->folder)))
         group->refusal = foreign_refusal;
     else if (build_environment(&environment, group, lender))
-        read_settings(group, environment.items);
+        read_settings(group, environment.items, lender);
     rp_identity_assume(&own);
     rp_names_free(&environment);
     if (!group->setup)

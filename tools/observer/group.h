@@ -16,7 +16,8 @@
 struct rp_group {
     struct rp_buffer settings; /* sorted, each NAME=VALUE and a NUL */
     uid_t user;
-    char *program; /* NULL unless it names the service */
+    char *program;     /* NULL unless it names the service */
+    bool is_unvouched; /* it is root's, but only by the look of its first process */
     size_t process_count;
     int64_t unused_since_ns;
 
@@ -45,6 +46,8 @@ struct rp_applicant {
     size_t environment_size;
     struct rp_identity identity;
     const char *program;
+    /* Its settings were read from /proc, where a setuid program shows its caller's. */
+    bool is_unvouched;
     int folder; /* its /proc/PID, or negative */
 };
 

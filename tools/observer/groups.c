@@ -69,9 +69,11 @@ static void start_policy(struct rp_group *group)
     memcpy(group->inputs.session_id, setup->settings.session_id, RP_UUID_SIZE);
 }
 
+/* Whether `other` will do for one who asks for `one`. */
 static bool is_alike(const struct rp_group *one, const struct rp_group *other)
 {
-    return one->user == other->user && one->settings.size == other->settings.size &&
+    return one->user == other->user && (one->is_unvouched || !other->is_unvouched) &&
+           one->settings.size == other->settings.size &&
            memcmp(one->settings.data, other->settings.data, one->settings.size) == 0 &&
            (!one->program || strcmp(one->program, other->program) == 0);
 }
@@ -82,10 +84,12 @@ static struct rp_group *new_group(const struct rp_applicant *applicant)
     struct rp_group *group = malloc(sizeof *group);
     if (!group)
         return NULL;
-    *group = (struct rp_group){.user = applicant->identity.user,
-                               .unused_since_ns = rp_monotonic_ns(),
-                               .kill_switch_socket = -1,
-                               .next_tick_ns = INT64_MAX};
+    *group =
+        (struct rp_group){.user = applicant->identity.user,
+                          .is_unvouched = applicant->is_unvouched && applicant->identity.user == 0,
+                          .unused_since_ns = rp_monotonic_ns(),
+                          .kill_switch_socket = -1,
+                          .next_tick_ns = INT64_MAX};
     struct rp_buffer *settings = &group->settings;
     rp_settings_list_filter(settings, applicant->environment, applicant->environment_size);
     if (!settings->failed &&

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -20,6 +21,9 @@
 #define MAX_HELLO_WAIT_NS (20 * RP_MS)
 /* An orphan is found at the second try at the latest, and admitted a visit later. */
 #define LAST_LOOKS 3
+#define FLUSH_ROUNDS 20
+#define FILES_PER_PROCESS 7
+#define SPARE_FILES 32
 
 struct server {
     const struct rp_outside_options *options;
@@ -40,7 +44,8 @@ static int prepare(struct server *server, struct rp_error *error)
     struct rp_buffer environment = {0};
     for (char *const *entry = server->options->environment; *entry; entry++)
         rp_buffer_append(&environment, *entry, strlen(*entry) + 1);
-    struct rp_applicant applicant = {environment.data, environment.size, tree->own, "unnamed", -1};
+    struct rp_applicant applicant = {
+        environment.data, environment.size, tree->own, "unnamed", false, -1};
     const struct rp_group *group =
         environment.failed ? NULL : rp_groups_join(&tree->groups, &applicant);
     rp_buffer_free(&environment);
@@ -87,11 +92,16 @@ static void work(struct server *server, bool flushes)
         return;
     server->flags_due_ns = rp_groups_poll(&tree->groups, now_ns);
     rp_module_files_expire(now_ns);
+    bool has_heard_all = true;
     if (server->has_hellos || flushes || server->greeter.unheard_count > 0) {
         cpu_ns = rp_thread_cpu_ns(0);
-        rp_greeter_take(&server->greeter, rp_tree_greet, tree);
+        int rounds = flushes ? FLUSH_ROUNDS : 1;
+        do
+            has_heard_all = rp_greeter_take(&server->greeter, rp_tree_greet, tree);
+        while (!has_heard_all && --rounds > 0);
     }
-    tree->heard_ns = now_ns;
+    if (has_heard_all)
+        tree->heard_ns = now_ns;
     if (server->has_old_children)
         rp_discovery_find_old(tree);
     server->has_old_children = false;
@@ -101,7 +111,7 @@ static void work(struct server *server, bool flushes)
 
     now_ns = rp_monotonic_ns();
     int64_t next_ns = rp_tree_visit(tree, RP_MIN(server->wake_ns, now_ns), now_ns, flushes);
-    server->empty_looks = rp_tree_has_hosts(tree) ? 0 : server->empty_looks + 1;
+    server->empty_looks = rp_tree_has_hosts(tree) || !has_heard_all ? 0 : server->empty_looks + 1;
     if (server->empty_looks > 0 && server->empty_looks < LAST_LOOKS)
         next_ns = RP_MIN(next_ns, now_ns + RP_FOLLOW_UP_NS);
     /* While ticks come, the flags ride on them. */
@@ -202,6 +212,15 @@ static void answer(struct server *server)
         let_go(server);
 }
 
+/* A quarter of the descriptors is for threads. */
+static size_t count_room(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return (RP_MAX(files.rlim_cur / 4 * 3, SPARE_FILES + FILES_PER_PROCESS) - SPARE_FILES) /
+           FILES_PER_PROCESS;
+}
+
 static int open_signals(void)
 {
     sigset_t endings;
@@ -217,7 +236,7 @@ static void rest(struct server *server)
     enum { CONTROL, SIGNALS, HELLOS, COUNT };
     bool works = server->is_prepared && !server->is_stopped && !server->execing;
     int64_t left_ns = works ? RP_MAX(0, server->wake_ns - rp_monotonic_ns()) : RP_SECOND;
-    bool listens = works && left_ns > MAX_HELLO_WAIT_NS;
+    bool listens = works && !server->greeter.has_failed && left_ns > MAX_HELLO_WAIT_NS;
     struct pollfd files[COUNT] = {{.fd = server->control, .events = POLLIN},
                                   {.fd = server->signals, .events = POLLIN},
                                   {.fd = listens ? server->greeter.socket : -1, .events = POLLIN}};
@@ -248,6 +267,7 @@ _Noreturn void rp_observer_serve(int control, const struct rp_observer_address *
                                    .choice = options->choice,
                                    .attaches = options->attaches,
                                    .own = rp_identity_current(),
+                                   .max_members = count_room(),
                                    .groups.address = options->attaches ? NULL : address};
     rp_own_thread_ask_for_prompt_wake_ups(address->filter_count > 0);
     for (;;) {

@@ -15,6 +15,10 @@
 #define UNSAMPLED_POLL_INTERVAL_NS (RP_SECOND / 2)
 #define MOVED_WEIGHT 32
 
+static const char crowded_refusal[] =
+    "A process was not profiled, because the observer had no room for it. Raise the hard limit on "
+    "open files (ulimit -Hn) to ten for each process.";
+
 struct visit {
     int64_t planned_ns, now_ns;
     int64_t next_ns;
@@ -40,12 +44,22 @@ void rp_member_set_group(struct rp_member *member, struct rp_group *group)
         group->process_count++;
 }
 
+void rp_tree_refuse(struct rp_tree *tree, pid_t id, const char *reason)
+{
+    pid_t *known = &tree->refused_ids[id % RP_REMEMBERED_REFUSALS];
+    tree->refusal = reason ? reason : crowded_refusal;
+    tree->refused_count += *known != id;
+    *known = id;
+}
+
 struct rp_member *rp_tree_add(struct rp_tree *tree, pid_t id, struct rp_remote_start start,
                               struct rp_group *group)
 {
-    struct rp_member *member = malloc(sizeof *member);
+    struct rp_member *member =
+        tree->members.count < tree->max_members ? malloc(sizeof *member) : NULL;
     if (!member || !rp_array_push(&tree->members, member)) {
         free(member);
+        rp_tree_refuse(tree, id, NULL);
         return NULL;
     }
     *member = (struct rp_member){.id = id, .start = start, .found_visit = tree->visit_count};
@@ -98,7 +112,8 @@ static void share_cost(struct rp_tree *tree)
 static void pass_on_refusal(struct rp_tree *tree, struct rp_member *member)
 {
     if (tree->refusal && member->group->identity.user == tree->own.user) {
-        rp_loop_note(member->loop, tree->refusal);
+        rp_loop_note_refusals(member->loop, tree->refusal, tree->refused_count);
+        tree->refused_count = 0;
         tree->refusal = NULL;
     }
 }
@@ -154,9 +169,18 @@ void rp_tree_succeed(struct rp_tree *tree, struct rp_member *member)
                                  .found_visit = tree->visit_count};
 }
 
+/* A process that was admitted from /proc is given a while in which its stub may yet say hello. */
+static void confirm_refusal(struct rp_tree *tree, struct rp_member *member)
+{
+    if (member->refusal)
+        rp_tree_refuse(tree, member->id, member->refusal);
+    member->refusal = NULL;
+}
+
 void rp_tree_remove(struct rp_tree *tree, struct rp_member *member)
 {
     int64_t used_ns = 0;
+    confirm_refusal(tree, member);
     if (member->remote && !member->is_left_alone && assume_rights(tree, member)) {
         rp_remote_poll(member->remote, rp_monotonic_ns(), &used_ns);
         if (!member->loop)
@@ -273,6 +297,8 @@ static void visit_member(struct rp_tree *tree, size_t slot, struct visit *visit)
     enum rp_remote_news news = RP_REMOTE_STILL;
     if (member->remote && needs_poll(tree, member, slot, visit) && assume_rights(tree, member)) {
         news = rp_remote_poll(member->remote, visit->now_ns, &tree->spending.host_cpu_ns);
+        if (member->polled_ns != 0)
+            confirm_refusal(tree, member);
         member->polled_ns = visit->now_ns;
         if (news <= RP_REMOTE_MOVED && !member->is_left_alone)
             sample(tree, member, news == RP_REMOTE_MOVED, visit);

@@ -14,6 +14,7 @@
 #include "tools/observer/groups.h"
 
 #define RP_MAX_REAPERS 32
+#define RP_REMEMBERED_REFUSALS 256
 /* How soon a process that is between two states gets its next visit, at the latest. */
 #define RP_FOLLOW_UP_NS (15 * RP_MS)
 
@@ -23,6 +24,7 @@ struct rp_member {
     struct rp_remote *remote; /* NULL for one visit, in which its stub may say hello */
     struct rp_group *group;   /* NULL if it was not asked for. Until then, its parent's */
     struct rp_loop *loop;     /* NULL until its first visit, since most forks call exec by then */
+    const char *refusal;      /* its group's, until that is counted */
     uint32_t plan_number;
     unsigned weight;    /* its part in the observer's work since the budget was last charged */
     bool is_left_alone; /* it is only watched for an exec or its end */
@@ -54,7 +56,11 @@ struct rp_tree {
     struct rp_groups groups;
     struct rp_discovery discovery;
     RP_ARRAY(struct rp_member *) members;
-    const char *refusal; /* for the next window of the command's own spool */
+    size_t max_members; /* for which there are descriptors */
+    /* For the next window that is written with the observer's own rights. */
+    const char *refusal;
+    uint64_t refused_count;
+    pid_t refused_ids[RP_REMEMBERED_REFUSALS]; /* by id, since one process may ask several times */
     uint32_t sdk_count;
 
     struct rp_budget budget;
@@ -70,7 +76,9 @@ struct rp_tree {
 /* tree.c */
 
 struct rp_member *rp_tree_find(const struct rp_tree *tree, pid_t id);
-/* One that has no remote yet. NULL when memory ran out. */
+/* Counts a process that is not profiled. `reason` is a constant, or NULL for want of room. */
+void rp_tree_refuse(struct rp_tree *tree, pid_t id, const char *reason);
+/* One that has no remote yet. NULL, which is counted, when there is no room. */
 struct rp_member *rp_tree_add(struct rp_tree *tree, pid_t id, struct rp_remote_start start,
                               struct rp_group *group);
 void rp_member_set_group(struct rp_member *member, struct rp_group *group);

@@ -272,7 +272,9 @@ static struct rp_module_file *open_as_host(const struct rp_file_claim *claim, co
                                            const struct rp_module_file *bare)
 {
     struct rp_identity identity = *claim->identity;
-    rp_identity_of_process(claim->folder, &identity);
+    /* Only root can have become another user by itself. For any other, that is a setuid program. */
+    if (identity.user == 0)
+        rp_identity_of_process(claim->folder, &identity);
     char mapped[64];
     snprintf(mapped, sizeof mapped, "map_files/%" PRIx64 "-%" PRIx64,
              claim->bias + bare->image.start, claim->bias + bare->image.limit);

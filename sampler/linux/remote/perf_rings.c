@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "sampler/linux/remote/process_files.h"
+
 /* Two samples: ticks are at most one and a half periods apart, unless the observer is late. */
 #define MIN_SIZE (2 * RP_PERF_SAMPLE_SIZE)
 #define MAX_SIZE (4 * RP_MIB)
@@ -97,7 +99,13 @@ int rp_perf_ring_open(struct rp_observer *observer, struct rp_task *task, int64_
                                   .weighed_cpu_ns = task->thread.cpu_ns};
     struct rp_identity before = act_as_observer();
     int result = start(ring, period_ns, observer->max_kept_file);
+    bool acts_as_host = rp_identity_current().user != before.user;
     rp_identity_assume(&before);
+    /* A host's own spool must not get samples of a setuid program that it has started. */
+    if (result == 0 && acts_as_host && !rp_process_may_read(remote->folder, "mem")) {
+        total_size -= ring->event.size;
+        result = -EACCES;
+    }
     if (result != 0) {
         rp_perf_event_close(&ring->event);
         free(ring);

@@ -185,10 +185,10 @@ static bool attach(struct rp_observer *observer)
     observer->task_folder = remote->folder < 0 || remote->end_ns
                                 ? -1
                                 : rp_sys_open(remote->folder, "task", O_RDONLY | O_DIRECTORY);
-    /* The other half is for windows and for the processes that are yet to come. */
+    /* The rest are for windows and for the processes that are yet to come. */
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    observer->max_kept_file = (int)RP_MIN(files.rlim_cur / 2, INT_MAX);
+    observer->max_kept_file = (int)RP_MIN(files.rlim_cur / 4, INT_MAX);
 
     struct rp_module_event executable;
     if (remote->page)

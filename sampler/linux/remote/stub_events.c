@@ -9,6 +9,8 @@
 #define UNLISTED_ID 0x40000000
 #define MAX_PERIOD_NS (INT64_C(1) << 36)
 #define MAX_OVERRUNS (1 << 20)
+/* One host must not keep the observer from the others. */
+#define MAX_DRAIN_NS RP_SECOND
 #define MAX_TOTAL_NS (INT64_C(1) << 61)
 
 static const char damaged_note[] =
@@ -16,7 +18,7 @@ static const char damaged_note[] =
 
 struct drain {
     struct rp_observer *observer;
-    int64_t latest_ns;
+    int64_t latest_ns, deadline_ns;
     bool has_listed;
 };
 
@@ -158,6 +160,12 @@ static bool take_module(struct drain *drain, const void *event, size_t size)
 static void take_event(void *context, uint32_t kind, const void *event, size_t size)
 {
     struct drain *drain = context;
+    if ((kind == RP_EVENT_SAMPLE || kind == RP_EVENT_MODULE) &&
+        rp_monotonic_ns() > drain->deadline_ns) {
+        rp_recorder_lose(drain->observer->recorder, RP_LOSS_QUEUE_FULL, 1);
+        rp_remote_of(drain->observer)->page->wants_modules = true;
+        return;
+    }
     bool is_sound = kind == RP_EVENT_SAMPLE ? take_sample(drain, event, size)
                     : kind == RP_EVENT_MODULE
                         ? take_module(drain, event, size)
@@ -171,7 +179,7 @@ void rp_stub_events_drain(struct rp_observer *observer)
     struct rp_remote *remote = rp_remote_of(observer);
     struct rp_queue_reader *readers = remote->readers;
     unsigned count = rp_stub_memory_queue_count(remote);
-    struct drain drain = {.observer = observer};
+    struct drain drain = {.observer = observer, .deadline_ns = rp_monotonic_ns() + MAX_DRAIN_NS};
     bool is_whole = true;
     /* The first round is for a half that a handler was still writing to the last time. */
     for (int round = 0; round < 2 && count > 0 && is_whole; round++) {
