@@ -124,6 +124,7 @@ static void flush(struct server *server)
 {
     for (int i = 0; i < LAST_LOOKS; i++)
         work(server, true);
+    rp_tree_tell_refusal(&server->tree);
 }
 
 static void stop(struct server *server)

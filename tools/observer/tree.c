@@ -359,6 +359,13 @@ int64_t rp_tree_visit(struct rp_tree *tree, int64_t planned_ns, int64_t now_ns, 
     return RP_MIN(visit.next_ns, rp_groups_next_tick_ns(&tree->groups));
 }
 
+void rp_tree_tell_refusal(struct rp_tree *tree)
+{
+    if (tree->refusal && tree->groups.list.items[0]->setup)
+        rp_loop_decline(&tree->groups.list.items[0]->plan, &(struct rp_history){0}, tree->refusal);
+    tree->refusal = NULL;
+}
+
 bool rp_tree_has_hosts(const struct rp_tree *tree)
 {
     for (size_t i = 0; i < tree->members.count; i++) {

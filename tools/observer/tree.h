@@ -93,6 +93,8 @@ void rp_tree_leave_to_sdk(struct rp_tree *tree, struct rp_member *member, bool k
  * Returns when it must be called again at the latest.
  */
 int64_t rp_tree_visit(struct rp_tree *tree, int64_t planned_ns, int64_t now_ns, bool flushes);
+/* If no window has said why some process was refused, leaves one that says only that. */
+void rp_tree_tell_refusal(struct rp_tree *tree);
 /* Whether any of its processes is profiled, or may start one that is. */
 bool rp_tree_has_hosts(const struct rp_tree *tree);
 
