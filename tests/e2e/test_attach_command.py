@@ -52,7 +52,7 @@ def test_a_static_program_with_its_threads_and_children(either_sandbox):
     work(target)
     profile, errors = detach(either_sandbox, rumprof)
     assert {"serve", "parked_thread", "early_child", "late_child"} <= profile.functions()
-    own = profile.with_label("process_id", target.pid)
+    own = profile.with_label("process_id", str(target.pid))
     assert own.total(CPU) == pytest.approx(WORK_NS, rel=0.05), "only the time since it attached"
     assert own.share(CPU, "compute") > 0.5, own.describe(CPU)
     assert profile.total(CPU) == pytest.approx(2 * WORK_NS, rel=0.05)
@@ -84,7 +84,7 @@ def test_it_ends_when_all_of_its_targets_have(sandbox):
         target.communicate()
     profile, errors = detach(sandbox, rumprof, None)
     for target in first, second:
-        assert profile.with_label("process_id", target.pid).total(WALL, "parked_thread") > 0
+        assert profile.with_label("process_id", str(target.pid)).total(WALL, "parked_thread") > 0
     assert profile.total(CPU) == pytest.approx(4 * WORK_NS, rel=0.05)
     assert "every process has ended" in errors
     wait_until(lambda: has_ended(observer))
@@ -133,7 +133,7 @@ def test_a_process_in_other_namespaces_whose_program_exists_only_there(sandbox):
     profile, _ = detach(sandbox, rumprof)
     assert list((sandbox.folder / "image").iterdir()) == []
     assert {"serve", "parked_thread", "early_child", "late_child"} <= profile.functions()
-    assert "service:boxed" in profile.tags and 1 in profile.label_values("process_id")
+    assert "service:boxed" in profile.tags and "1" in profile.label_values("process_id")
 
 
 def test_progress_on_a_terminal(sandbox):

@@ -43,7 +43,9 @@ def test_children_are_merged_and_inherit_the_service(sandbox, spin):
 
 def test_cpu_time_that_no_window_holds_is_unobserved(sandbox, spin):
     profile, _ = sandbox.profile("sh", "-c", 'env -i "$0" 300; sleep 0.01', spin)
-    assert profile.total(CPU, "[unobserved]") >= 300e6
+    assert "spin" not in profile.label_values("process_name")
+    # Its clock also counts the moments before its exec, which a window holds.
+    assert profile.total(CPU, "[unobserved]") >= 300e6 - profile.totals["process_cpu_ns"]
 
 
 def test_runs_that_share_a_spool_keep_their_own_profiles(sandbox, spin):

@@ -8,7 +8,7 @@
 
 #include "sdk/service/remote_options.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/run/run.h"
+#include "tools/cli/run/run_state.h"
 
 #define RP_RECORDING_OPTIONS                                                                       \
     (RP_SETTINGS_OPTIONS | RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS | RP_OPTION_BIT(OUTPUT) |    \

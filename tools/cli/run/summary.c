@@ -6,7 +6,7 @@
 #include "exporter/exporter.h"
 #include "proto/sample_types.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/run/run.h"
+#include "tools/cli/run/run_state.h"
 #include "tools/report/summary.h"
 
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,"

@@ -2,8 +2,8 @@
  * The state of one `rumprof run` or `rumprof attach`. The command and recording.c carry it out, and
  * summary.c then tells the user how it went, all on the main thread.
  */
-#ifndef RP_TOOLS_CLI_RUN_RUN_H
-#define RP_TOOLS_CLI_RUN_RUN_H
+#ifndef RP_TOOLS_CLI_RUN_RUN_STATE_H
+#define RP_TOOLS_CLI_RUN_RUN_STATE_H
 
 #include "sdk/settings/settings.h"
 #include "spool/files.h"
