@@ -95,9 +95,10 @@ RP_EXPORT int prctl(int option, ...)
 
 RP_EXPORT sighandler_t sigset(int signal, sighandler_t handler)
 {
-    sighandler_t (*next)(int, sighandler_t) = next_sigset ? next_sigset : rp_find_next("sigset");
+    if (!next_sigset)
+        next_sigset = rp_find_next("sigset");
     bool is_lent = rp_stub_lend_signal(signal);
-    sighandler_t before = next(signal, handler);
+    sighandler_t before = next_sigset(signal, handler);
     if (is_lent)
         rp_stub_reclaim_signal();
     return before;
