@@ -22,7 +22,7 @@
 
 /*
  * Returns an errno value. The kernel looks for the thread only after its checks of permission, so
- * ESRCH means yes. A real event would first wait some 10 ms for every CPU to take note.
+ * ESRCH means yes. A real event would be slow: see rp_perf_warm_up.
  */
 static int try_event(void)
 {
@@ -87,4 +87,11 @@ const char *rp_perf_refusal(void)
         refusal = find_refusal();
     is_known = true;
     return refusal;
+}
+
+void rp_perf_warm_up(void)
+{
+    struct rp_perf_event event;
+    if (!rp_perf_refusal() && rp_perf_event_open(&event, 0, RP_SECOND) == 0)
+        rp_perf_event_close(&event);
 }

@@ -16,6 +16,11 @@ extern const struct rp_source_ops rp_perf_source;
  * sends no SIGCHLD.
  */
 const char *rp_perf_refusal(void);
+/*
+ * The machine's first event takes some 20 ms to open, in which a program would run unsampled. This
+ * spends that time now, and holds for a second. Any process may call it.
+ */
+void rp_perf_warm_up(void);
 /* As the observer stops: closes all of its process's events. */
 void rp_perf_close(struct rp_observer *observer);
 

@@ -226,6 +226,9 @@ static int start_outside(struct rp_run *run, struct rp_error *error)
                     RP_SECOND / (int64_t)run->settings.flags[RP_FLAG_SAMPLING_HZ].value);
     bool loads_stub = run->command && run->sampler != RP_SAMPLER_PERF &&
                       run->program.obstacle != RP_OBSTACLE_FOREIGN;
+    bool has_timer = loads_stub && run->program.obstacle != RP_OBSTACLE_STATIC;
+    if (run->command && run->sampler != RP_SAMPLER_TIMER && !has_timer)
+        rp_perf_warm_up();
     int result = build_environment(run, loads_stub ? RP_STUB_LIBRARY : NULL, error);
     struct rp_outside_options options = {
         .environment = run->environment.items,
