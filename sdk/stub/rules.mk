@@ -14,7 +14,8 @@ $(BUILD)/obj/stub/%.o: %.c | $(BUILD)/requirements-met $(GENERATED)
 
 # Before 2.34, glibc has dlsym and threads in these two. musl takes both names for its own.
 $(BUILD)/librumprof-stub.so: $(STUB_OBJECTS)
-	$(LINK) $(STUB_FLAGS) -shared -nostdlib -Wl,-soname,$(@F),-z,nodelete,-z,undefs $^ -lgcc \
+	$(filter-out -pthread,$(LINK)) $(STUB_FLAGS) -shared -nostdlib $^ -lgcc \
+		-Wl,-soname,$(@F),-z,nodelete,-z,undefs \
 		-Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -o $@
 
 -include $(STUB_OBJECTS:.o=.d)

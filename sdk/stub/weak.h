@@ -5,6 +5,10 @@
 #ifndef RP_SDK_STUB_WEAK_H
 #define RP_SDK_STUB_WEAK_H
 
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
 #pragma weak dlvsym
 #pragma weak dladdr1
 #pragma weak _r_debug
