@@ -25,7 +25,8 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("root") and os.geteuid() != 0:
+    marker = item.get_closest_marker("root")
+    if marker and marker.kwargs.get("is_needed", True) and os.geteuid() != 0:
         pytest.skip("needs root")
 
 

@@ -54,8 +54,17 @@ replay: all
 
 test-peers:
 	@tools/setup.sh build test peers bench
-	@$(MAKE) $(QUIETLY) all bench-programs $(BUILD)/dd-trace/installed
+	@$(MAKE) $(QUIETLY) all bench-programs $(BUILD)/dd-trace/installed $(BUILD)/python/bin/python3.12
 	$(PYTEST) tests/peers
+
+# The first Python that warns when a process with threads forks. Debian 12 has only 3.11.
+$(BUILD)/python/bin/python3.12:
+	rm -rf $(BUILD)/python
+	if python=$$($(PYTHON) -c 'import sys; assert sys.version_info >= (3, 12); print(sys.executable)' 2>/dev/null); \
+	then mkdir -p $(@D) && ln -s "$$python" $@; \
+	elif command -v micromamba >/dev/null; \
+	then micromamba create -q -y -p $(abspath $(BUILD))/python --override-channels -c conda-forge python=3.12; \
+	else echo 'This needs Python 3.12: install micromamba, which then fetches it from conda-forge.' >&2; exit 1; fi
 
 # Another vendor's client, as it is published. Its native parts come built.
 $(BUILD)/dd-trace/installed: $(wildcard tests/peers/dd-trace/package*.json)

@@ -19,9 +19,12 @@ packages_of() {
     test)
         echo libcmocka-dev libdebuginfod1 python3-pytest python3-protobuf g++ lld elfutils libjemalloc2 \
             python3-pytest-xdist procps locales sqlite3 openssl clang strace zstd lz4 abigail-tools \
-            cmake groff-base systemd
+            cmake groff-base systemd musl-tools
         ;;
-    peers) echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 linux-perf nodejs npm rustc nginx "$BROWSER_PACKAGES" ;;
+    peers)
+        echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
+            openssh-server openssh-client linux-perf "$BROWSER_PACKAGES"
+        ;;
     bench) echo python3 binutils curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
     deb) echo build-essential debhelper ;;
     packages) echo git curl ;;
@@ -37,8 +40,8 @@ packages_of() {
     esac
 }
 
-# Packages that come with a system service of the same name. The tests start their own servers.
-SERVICES="redis-server nginx"
+# Packages that come with a system service, as PACKAGE:UNIT. The tests start their own servers.
+SERVICES="redis-server:redis-server nginx:nginx openssh-server:ssh openssh-server:ssh.socket"
 START_POLICY=/usr/sbin/policy-rc.d
 
 has() {
@@ -107,7 +110,7 @@ install_packages() {
     echo "Installing with apt-get: $*" >&2
     new_services=
     for service in $SERVICES; do
-        case " $* " in *" $service "*) new_services="$new_services $service" ;; esac
+        case " $* " in *" ${service%:*} "*) new_services="$new_services ${service#*:}" ;; esac
     done
     [ -z "$new_services" ] || forbid_service_starts
     # One broken source fails the update, though the others may well have what is needed.

@@ -1,11 +1,14 @@
 """When a mechanism is taken away, or time jumps, totals stay true and the profile says why."""
 
+import itertools
+
 import pytest
 
 from support import hosts
 from support.chains import MAIN, SPIN, THREAD, assert_chain, assert_wait, explain
 from support.modes import MS, Mode, build, modes_of, report, reports, thread_of
 from support.pprof import CPU, WALL
+from support.sandbox import DOCKER, ROOT as AS_ROOT
 
 HOUR_NS = 3600_000 * MS
 ROOT = f"(?:{MAIN}|{THREAD})"
@@ -16,11 +19,11 @@ def assert_says(run, words):
     assert words in " ".join(run.stderr.split())
 
 
-def assert_running_time_is_right(mode, run, reported):
+def assert_running_time_is_right(mode, run, reported, under="spin"):
     thread = thread_of(run, reported)
     # The first thread's clock includes the loading of the program, before there was a sampler.
     assert 198 * MS <= thread.total(CPU) <= 1.01 * reported.cpu + 5 * MS, explain(mode, thread, CPU)
-    assert thread.total(CPU, "spin") > 160 * MS, explain(mode, thread, CPU)
+    assert thread.total(CPU, under) > 160 * MS, explain(mode, thread, CPU)
     assert thread.total(WALL) >= 0.99 * reported.wall, explain(mode, thread, WALL)
 
 
@@ -29,42 +32,58 @@ def assert_waits_have_stacks(mode, run, reported):
     assert_wait(mode, waits, "sleep_until", f"nap < work < {ROOT}")
 
 
-@pytest.mark.parametrize("when", ["before it starts", "while it runs"])
-@pytest.mark.parametrize("call", ["process_vm_readv", "close_range"])
+@pytest.mark.parametrize("call, when", [
+    *itertools.product(["process_vm_readv", "close_range"], ["before it starts", "while it runs"]),
+    ("process_vm_readv", "around rumprof")])
 def test_a_filter_that_refuses_a_call(modes, call, when):
     host = build("degraded.c")
-    command = [host, call] if when == "while it runs" else [build("confine.c"), call, host]
-    for mode, run in modes.run(*command).items():
+    confine = [build("confine.c"), call]
+    command = {"before it starts": [*confine, host], "while it runs": [host, call],
+               "around rumprof": [host]}[when]
+    for mode, run in modes.run(*command, launcher=confine * (when == "around rumprof")).items():
+        # The stub cannot read a filter that it inherits, so it arms nothing.
+        is_unsampled = (mode not in hosts.INSIDE and when == "before it starts"
+                        and not modes.sandboxes[mode].allows_perf)
         for reported in reports(run):
-            assert_running_time_is_right(mode, run, reported)
+            assert_running_time_is_right(mode, run, reported,
+                                         "[running: not sampled]" if is_unsampled else "spin")
             assert_waits_have_stacks(mode, run, reported)
-        if call == "process_vm_readv":
+        if call == "process_vm_readv" and mode in hosts.INSIDE:
             assert_says(run, call)
-        if mode == hosts.PRELOADED or call == "close_range":
+        if is_unsampled:
+            assert_says(run, "seccomp")
+        elif mode != hosts.UNWRAPPED or call == "close_range":
             assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < work < {ROOT}")
 
 
 def test_a_process_without_proc(modes):
     for mode, run in modes.run(build("confine.c"), "no-proc", build("degraded.c")).items():
-        assert_says(run, "/proc is not mounted")
         assert_running_time_is_right(mode, run, report(run, "first"))
-        if mode == hosts.PRELOADED:
+        if mode in hosts.INSIDE:
+            assert_says(run, "/proc is not mounted")
+        else:
             assert_running_time_is_right(mode, run, report(run, "new"))
+            assert_waits_have_stacks(mode, run, report(run, "new"))
         assert run.profile.total(CPU) >= 400 * MS, explain(mode, run.profile, CPU)
 
 
 @pytest.mark.root
 def test_a_process_that_drops_root():
-    with modes_of([Mode(name, "root") for name in hosts.INSIDE], alone=True) as modes:
+    every = [Mode(hosts.OUTSIDE, DOCKER), *(Mode(name, AS_ROOT) for name in hosts.PROFILED)]
+    with modes_of(every, alone=True) as modes:
         runs = modes.run(build("degraded.c"), "drop-root")
     for mode, run in runs.items():
         for reported in reports(run):
             assert_running_time_is_right(mode, run, reported)
         assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < work < {ROOT}")
-        assert_waits_have_stacks(mode, run, report(run, "first"))
-        new = thread_of(run, report(run, "new"))
-        assert new.total(WALL, "[blocked: stack unreadable]") > 0, explain(mode, new, WALL)
-        assert_says(run, "change of user")
+        if mode.setting != DOCKER:
+            assert_waits_have_stacks(mode, run, report(run, "first"))
+        if (mode.name, mode.setting) == (hosts.OUTSIDE, AS_ROOT):
+            assert_waits_have_stacks(mode, run, report(run, "new"))
+        else:
+            new = thread_of(run, report(run, "new"))
+            assert new.total(WALL, "[blocked: stack unreadable]") > 0, explain(mode, new, WALL)
+            assert_says(run, "SYS_PTRACE" if mode.setting == DOCKER else "change of user")
 
 
 @pytest.mark.parametrize("jump", ["stop", "forward", "back"])
@@ -81,6 +100,7 @@ def test_a_jump_in_time_adds_none_and_loses_none(modes, jump):
         # The stop is not charged to the work around it.
         around = thread.total(WALL, "before_jump") + thread.total(WALL, "after_jump")
         assert around < main.wall - report(run, "jump").wall + 300 * MS, explain(mode, thread, WALL)
-        if jump != "stop":
+        # Only the host's own clock steps, which an observer outside does not read.
+        if jump != "stop" and mode in hosts.INSIDE:
             ends = thread.label_values("end_timestamp_ns")
             assert max(ends) - min(ends) > 0.9 * HOUR_NS, "the sampler did not see the step"

@@ -2,11 +2,14 @@
 
 import pytest
 
+from support import hosts
 from support.chains import explain
 from support.modes import MS, SLOWEST_TICK_NS, build, report, reports
 from support.pprof import CPU
 
 MAKEFILE = "all: a b c d\na b c d:\n\t@$(WORKER) work\n"
+
+pytestmark = pytest.mark.preloaded
 
 
 def assert_every_process_is_right(mode, run):
@@ -25,9 +28,9 @@ def assert_every_process_is_right(mode, run):
 def assert_adds_up_to_wait4(mode, run):
     """The host's figure lacks its own exit, and the overseer's includes rumprof's signal witness.
 
-    The profile's samples leave out the sampler's own thread.
+    The profile's samples leave out the sampler, which the kernel charges to a host that it is in.
     """
-    found = run.profile.total(CPU) + run.profile.totals["profiler_cpu_ns"]
+    found = run.profile.total(CPU) + run.profile.totals["profiler_cpu_ns"] * (mode in hosts.INSIDE)
     least, most = report(run, "wait4").cpu, report(run, "children").cpu
     assert least - 2 * MS <= found <= most + 2 * MS, explain(mode, run.profile, CPU)
 

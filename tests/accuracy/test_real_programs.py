@@ -47,7 +47,7 @@ def share(sandbox, kind, functions):
 ], ids=["sqlite3", "python3"])
 def test_a_busy_program(sandbox, command, least_shares):
     profile, _ = quiet.run(sandbox.profile, *command)
-    assert_rooted(hosts.PRELOADED, profile)
+    assert_rooted(hosts.OUTSIDE, profile)
     for kind in WALL, CPU:
         for functions, least in {ROOTS: 0.99, **least_shares}.items():
             assert share(sandbox, kind, functions) >= least, profile.describe(kind)
@@ -72,7 +72,7 @@ def profile_redis(sandbox):
 
 def test_redis_under_load(sandbox):
     profile = quiet.run(profile_redis, sandbox)
-    assert_rooted(hosts.PRELOADED, profile)
+    assert_rooted(hosts.OUTSIDE, profile)
     for kind in WALL, CPU:
         assert share(sandbox, kind, ROOTS) >= 0.99, profile.describe(kind)
         assert share(sandbox, kind, "^processCommand$") > 0, profile.describe(kind)

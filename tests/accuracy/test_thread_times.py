@@ -3,7 +3,7 @@
 import pytest
 
 from support import hosts
-from support.chains import SPIN, THREAD, assert_chain, assert_wait, explain, matching
+from support.chains import SPIN, THREAD, assert_chain, assert_wait, explain, has_stack, matching
 from support.modes import MS, assert_matches_clock, build, report, reports, thread_of
 from support.pprof import CPU, WALL
 
@@ -28,7 +28,7 @@ def test_workers_that_block_every_signal(modes):
         for reported in reports(run):
             thread = thread_of(run, reported)
             assert_matches_clock(mode, thread, reported)
-            if mode == hosts.PRELOADED:
+            if mode != hosts.UNWRAPPED:
                 assert_is_spinning(mode, thread)
             else:
                 assert thread.share(CPU, "[running: not sampled]") > 0.5, explain(mode, thread, CPU)
@@ -37,9 +37,15 @@ def test_workers_that_block_every_signal(modes):
 
 def test_threads_that_are_older_than_the_sampler(modes):
     for mode, run in modes.run(build("threads.c"), "early").items():
-        assert "before_sampler" not in run.profile.functions()
         runner = thread_of(run, report(run, "early_runner"))
-        assert_matches_clock(mode, runner, report(run, "early_runner"))
+        if mode in hosts.INSIDE:
+            assert "before_sampler" not in run.profile.functions()
+            assert_matches_clock(mode, runner, report(run, "early_runner"))
+        else:
+            # An observer outside is there from the start, though only perf can sample by then.
+            assert_matches_clock(mode, runner, report(run, "since its birth"))
+            runner = runner.where(lambda s: has_stack(s) and "before_sampler" not in s.stack)
+            assert runner.total(CPU) > 0.9 * report(run, "early_runner").cpu
         assert_is_spinning(mode, runner)
         assert_chain(mode, runner, CPU, "spin", f"{SPIN} < early_runner < {THREAD}")
         assert_wait(mode, runner, "sleep_until", f"nap < early_runner < {THREAD}")

@@ -70,7 +70,7 @@ def test_wall_time_under_default_settings(user_sandbox, record_property):
         assert profile.types == [WALL]
 
 
-@pytest.mark.parametrize("mode", hosts.PROFILED)
+@pytest.mark.parametrize("mode", [hosts.OUTSIDE, hosts.UNWRAPPED])
 @pytest.mark.parametrize("work, kind", [("waits", WALL), ("computes", CPU)])
 def test_work_with_the_samplers_own_period(user_sandbox, record_property, mode, work, kind):
     # A sampler that kept in step with the work would give one step all of the time.

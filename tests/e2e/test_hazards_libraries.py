@@ -6,10 +6,11 @@ import subprocess
 
 import pytest
 
-from support import hosts, programs
-from support.hazards import Host, assert_sampled, build
-
-SHORT_WINDOWS = ["--window", "0.1"]
+from support import hosts, modes, programs
+from support.hazards import (EVERY_HOST, OUTSIDE, PERF, SHORT_WINDOWS, Host, assert_sampled, build,
+                             on)
+from support.pprof import CPU, WALL
+from support.steady import assert_exact_totals, run_steady
 
 
 def place_loader(sandbox):
@@ -31,6 +32,7 @@ def run_loading_sdk(sandbox, *command, **options):
         "env", "-u", "LD_PRELOAD", "DD_PROFILING_ENABLED=true", *command, library, **options)
 
 
+@on(*EVERY_HOST, *PERF)
 def test_threads_in_the_allocator_loader_and_unwinder(host):
     host.same(place_loader(host.sandbox), "contend", sampled="hold_every_lock")
 
@@ -44,17 +46,30 @@ def test_as_many_static_tls_plugins_fit(host):
 
 
 @pytest.mark.parametrize("scenario", ["tls_before_sdk", "tls_after_sdk"])
-def test_loading_the_sdk_needs_no_static_tls(either_sandbox, scenario):
-    loader = place_loader(either_sandbox)
-    run = run_loading_sdk(either_sandbox, loader, scenario)
-    assert run.stdout == hosts.run(either_sandbox, hosts.BARE, loader, "tls_alone").stdout
+def test_loading_the_sdk_needs_no_static_tls(user_sandbox, scenario):
+    loader = place_loader(user_sandbox)
+    run = run_loading_sdk(user_sandbox, loader, scenario)
+    assert run.stdout == hosts.run(user_sandbox, hosts.BARE, loader, "tls_alone").stdout
     assert_sampled(run)
 
 
-def test_unloading_the_sdk_keeps_status_output_and_window(either_sandbox):
-    run = run_loading_sdk(either_sandbox, place_loader(either_sandbox), "unload_sdk", status=7)
+def test_unloading_the_sdk_keeps_status_output_and_window(user_sandbox):
+    run = run_loading_sdk(user_sandbox, place_loader(user_sandbox), "unload_sdk", status=7)
     assert run.stdout == "buffered\nbuffered again\n"
     assert_sampled(run)
+
+
+@on(*OUTSIDE)
+def test_the_time_of_a_librarys_constructor_is_in_the_profile(host):
+    library = modes.build("steady.c", "-shared", "-fPIC", "-DLIBRARY", name="libslow.so")
+    host.sandbox.copy(library)
+    program = host.sandbox.copy(build("processes.c", f"-L{library.parent}", "-Wl,--no-as-needed",
+                                      "-lslow", "-Wl,-rpath,$ORIGIN"))
+    run = run_steady(host, f"bin/{program.name}", "do_nothing")
+    assert_exact_totals(host, run)
+    constructor = run.profile.where(lambda sample: "construct" in sample.stack)
+    assert constructor.total(CPU, "spin") > 0, run.profile.describe(CPU)
+    assert constructor.total(WALL, "nap") > 0, run.profile.describe()
 
 
 def test_enabling_does_not_wait_for_the_loaders_lock(sandbox):

@@ -2,20 +2,25 @@
 
 import pytest
 
-from support import hosts, modes, pprof
-from support.hazards import (ONE_WINDOW_EACH, Host, assert_each_window_came_once, assert_sampled,
-                             build)
+from support import hosts, modes, pprof, sdk
+from support.hazards import (EVERY_HOST, ONE_WINDOW_EACH, OUTSIDE, PERF,
+                             assert_each_window_came_once, assert_sampled, build, on, processes_in)
+from support.intake import Intake
+from support.sandbox import USER
+from support.service import serve_once
 
 MS = 1_000_000
 
 
-def test_children_live_and_are_sampled_where_fork_wipes_no_pages(sandbox):
+@on((hosts.OUTSIDE, USER), (hosts.PRELOADED, USER))
+def test_children_live_and_are_sampled_where_fork_wipes_no_pages(host):
     """As under gVisor, and before Linux 4.14."""
-    run = Host(sandbox, hosts.PRELOADED).profiled(
-        modes.build("confine.c"), "MADV_WIPEONFORK", build("processes.c"), "fork_often", 20)
+    run = host.profiled(build("processes.c"), "fork_often", 20,
+                        launcher=[modes.build("confine.c"), "MADV_WIPEONFORK"])
     assert_sampled(run, "work_in_child")
 
 
+@on(*EVERY_HOST, *PERF)
 def test_posix_spawn_and_vfork(host):
     run = host.same(build("processes.c"), "spawn_often", options=ONE_WINDOW_EACH)
     assert_each_window_came_once(run.profile)
@@ -34,10 +39,36 @@ def test_exit_without_cleanup_flushes_nothing_and_keeps_the_window(host):
     assert run.stdout == ""
 
 
+@on(*OUTSIDE)
+def test_children_keep_their_own_settings(host):
+    script = """DD_PROFILING_ENABLED=false "$0" just_work & echo $!; wait
+        RUMPROF_SERVICE=cart "$0" just_work & echo $!; wait
+        RUMPROF_SPOOL=elsewhere "$0" just_work & echo $!; wait"""
+    run = host.profiled("sh", "-c", script, build("limits.c"))
+    _, renamed, moved = filter(str.isdigit, run.stdout.split())
+    assert processes_in(run.profile, "work") == {renamed} and "service:cart" in run.profile.tags
+    with Intake() as intake:
+        host.sandbox.spool = host.sandbox.folder / "elsewhere"
+        assert serve_once(host.sandbox, intake.url).returncode == 0
+    (upload,) = intake.accepted
+    assert upload.profile.comment_values("process") == [f"{moved} limits"]
+    assert upload.profile.total(pprof.CPU, "work") > 0
+
+
+@on(*OUTSIDE)
+def test_a_host_that_loads_the_sdk_later_is_not_profiled_twice(host):
+    run = host.profiled(sdk.build("sdk/loader.c"), host.sandbox.cli.with_name("librumprof.so.1"))
+    assert_sampled(run, "before_dlclose")
+    assert run.profile.total(pprof.CPU, "before_dlclose") == run.profile.with_label(
+        "loaded", "late").total(pprof.CPU, "before_dlclose")
+    assert run.profile.total(pprof.CPU) <= run.profile.duration_ns + 50 * MS
+
+
 def test_sigkill_loses_at_most_250_ms(host):
     run = host.profiled(build("processes.c"), "die_by_sigkill", options=["--hz", "101"])
     deaths = [line.split() for line in run.stdout.splitlines()[:-1]]
-    assert len(deaths) == run.profile.totals["recovered_windows"] == 6
+    # An observer outside survives them, and seals their windows itself.
+    assert len(deaths) == 6 and run.profile.totals["recovered_windows"] == 6 * host.is_inside
     for process, death_ns, starved_ns in deaths:
         profile = run.profile.with_label("process_id", process)
         assert profile.total(pprof.WALL, "die_by_sigkill") > 0

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support import hosts, pprof
-from support.hazards import FASTEST, WATCHDOG, assert_sampled, build, has_note
+from support.hazards import EVERY_HOST, FASTEST, PERF, WATCHDOG, assert_sampled, build, has_note, on
 
 URG, TERM = signal.SIGURG.value, signal.SIGTERM.value
 STKFLT = 16
@@ -21,6 +21,7 @@ def share_one_core_in_turns():
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
 
 
+@on(*EVERY_HOST, *PERF)
 @pytest.mark.parametrize("scenario", ["handlers_before", "handlers_after"])
 def test_handlers_see_exactly_the_hosts_own_signals(host, scenario):
     run = host.same(build("signals.c"), scenario, sampled=None, env=environment(host))
@@ -123,6 +124,7 @@ def test_actions_read_back_as_they_were_set(host):
               "with_first" if host.is_wrapped else "without_first")
 
 
+@on(*EVERY_HOST, *PERF)
 @pytest.mark.parametrize("scenario", ["nearly_full", "tiny_alternate_stack"])
 def test_a_small_stack_does_not_overflow(host, scenario):
     host.same(build("stacks.c"), scenario)
@@ -133,5 +135,6 @@ def test_a_handler_on_a_small_alternate_stack_does_not_overflow(host, order):
     host.same(build("stacks.c"), "handler_on_small_stack", order)
 
 
+@on(*EVERY_HOST, *PERF)
 def test_fibres_may_unmap_their_stacks(host):
     host.same(build("stacks.c"), "switch_fibres", sampled="run_fibre")

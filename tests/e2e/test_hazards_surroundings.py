@@ -7,18 +7,12 @@ import subprocess
 import pytest
 
 from support import hosts, pprof, programs
-from support.hazards import Host, assert_sampled, build, has_note
-from support.sandbox import NOBODY
+from support.hazards import (EVERY_HOST, INSIDE, INSIDE_AS_ROOT, SHORT_WINDOWS, Host,
+                             assert_sampled, build, has_note, on, require_user_namespaces)
+from support.sandbox import DOCKER, FILTERED, NOBODY, ROOT, USER
 
-SHORT_WINDOWS = ["--window", "0.1"]
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 SMALL_LIMITS = {"fsize": 1, "nofile": 4, "sigpending": 0}
-
-
-def require_user_namespaces(sandbox):
-    result = sandbox.run(*OWN_MOUNTS, "true")
-    if result.returncode != 0:
-        pytest.skip(f"needs user namespaces: {result.stderr.strip()}")
 
 
 @pytest.mark.parametrize("scenario", ["close_from_3", "start_with_nothing_open"])
@@ -57,6 +51,7 @@ def test_the_environment_is_read_only_at_start(host):
     assert len(run.profile.where(lambda s: "work" in s.stack).label_values("process_id")) == 2
 
 
+@on(*EVERY_HOST, *INSIDE_AS_ROOT)
 @pytest.mark.parametrize("when", ["first", "after_fork"])
 @pytest.mark.parametrize("call", ["user", "pid", "setns"])
 def test_entering_a_namespace(host, call, when):
@@ -85,11 +80,12 @@ def test_sampling_goes_on_after_a_wrapper_gave_up_waiting_for_the_sampler(sandbo
     assert_sampled(run)
 
 
-@pytest.mark.root
-def test_setpriv_drops_root(sandbox):
+@on((hosts.OUTSIDE, ROOT), (hosts.OUTSIDE, DOCKER), (hosts.PRELOADED, ROOT))
+def test_setpriv_drops_root(host):
+    sandbox = host.sandbox
     sandbox.folder.chmod(0o755)
     sandbox.cli = sandbox.copy_products("products") / "rumprof"
-    run = Host(sandbox, hosts.PRELOADED).same(
+    run = host.same(
         "setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups", "id", "-u", sampled=None)
     assert run.stdout == f"{NOBODY}\n"
     assert "setpriv" in run.profile.label_values("process_name")
@@ -106,25 +102,28 @@ def test_a_limit_that_is_lowered_for_a_while(host, limit):
                     SMALL_LIMITS[limit], options=SHORT_WINDOWS)
     if limit == "sigpending":
         assert run.profile.totals["loss.threads_without_timer"] > 0 and has_note(run, "ulimit -i")
-    else:
+    elif host.is_inside:
         assert_loss_is_told(run)
+    else:
+        assert run.profile.totals["loss.windows_not_written"] == 0 and not has_note(run, "ran long")
+        assert_sampled(run, "work_in_thread")
 
 
 @pytest.mark.parametrize("limit", SMALL_LIMITS)
 def test_a_limit_that_is_small_from_the_start(host, limit):
     run = host.same("prlimit", f"--{limit}={SMALL_LIMITS[limit]}", build("limits.c"), "just_work",
                     sampled=None)
-    if run.profile or limit == "sigpending":
+    if run.profile or limit == "sigpending" or not host.is_inside:
         # With or without stacks, the 100 ms that the host burns are accounted for.
         assert run.profile.total(pprof.CPU) >= 90_000_000, run.profile.describe(pprof.CPU)
     else:
         assert "no profile" in run.stderr and "could not write" in run.stderr
 
 
-@pytest.mark.parametrize("mode", hosts.PROFILED)
-def test_a_spool_that_is_read_only_for_a_while(user_sandbox, mode):
-    run = Host(user_sandbox, mode).profiled(build("limits.c"), "forbid_writing", "spool/windows",
-                                            options=[*SHORT_WINDOWS, "--spool", "spool"])
+@on((hosts.OUTSIDE, USER), (hosts.OUTSIDE, FILTERED), *INSIDE)  # root may write anyway
+def test_a_spool_that_is_read_only_for_a_while(host):
+    run = host.profiled(build("limits.c"), "forbid_writing", "spool/windows",
+                        options=[*SHORT_WINDOWS, "--spool", "spool"])
     assert run.stdout == "finished\n"
     assert_sampled(run)
     assert_loss_is_told(run)
@@ -139,8 +138,8 @@ def on_own_disk(host, mount_options, *command, **options):
 
 
 def test_a_spool_that_is_full_for_a_while(host):
-    run = on_own_disk(host, "size=256k", hosts.products(host.sandbox, host.mode) / "rumprof", "run",
-                      "--cpu-time", *SHORT_WINDOWS, "--spool", "disk/spool",
+    run = on_own_disk(host, "size=256k", *hosts.rumprof_run(host.sandbox, host.mode),
+                      *SHORT_WINDOWS, "--spool", "disk/spool",
                       "-o", hosts.output_path(host.sandbox), "--",
                       build("limits.c"), "fill_disk", "disk/ballast")
     assert run.stdout == "finished\n"
@@ -148,6 +147,7 @@ def test_a_spool_that_is_full_for_a_while(host):
     assert_loss_is_told(run)
 
 
+@on(*INSIDE)
 @pytest.mark.parametrize("mount_options, has_window", [("ro", False), ("rw", True)])
 def test_a_spool_on_a_read_only_disk(host, mount_options, has_window):
     library = hosts.products(host.sandbox, host.mode) / host.sandbox.preload.name

@@ -3,20 +3,37 @@
 import pytest
 
 from support import hosts, pprof
-from support.hazards import build, has_note
+from support.hazards import (EVERY_HOST, OUTSIDE, PERF, assert_sampled_by_perf_alone, build,
+                             has_note, on)
+from support.sandbox import USER
 
 
+@on(*EVERY_HOST, *PERF)
 def test_no_kind_of_wait_is_interrupted_shortened_or_restarted(host):
     run = host.same(build("waits.c"), "every_kind")
     assert run.profile.total(pprof.WALL, "wait_for_timeout") > 0
     assert not has_note(run, "io_uring")
 
 
-def test_the_profile_warns_of_the_one_wait_that_can_be_interrupted(sandbox):
-    command = build("waits.c"), "wait_in_io_uring"
-    if "has io_uring: 0" in hosts.run(sandbox, hosts.BARE, *command).stdout:
+def require_io_uring(host):
+    if "has io_uring: 0" in host.bare(build("waits.c"), "wait_in_io_uring").stdout:
         pytest.skip("this machine refuses io_uring")
-    assert has_note(hosts.run(sandbox, hosts.PRELOADED, *command), "io_uring_enter")
+
+
+@on((hosts.PRELOADED, USER))
+def test_the_profile_warns_of_the_one_wait_that_can_be_interrupted(host):
+    require_io_uring(host)
+    assert has_note(host.profiled(build("waits.c"), "wait_in_io_uring"), "io_uring_enter")
+
+
+@on(*OUTSIDE)
+def test_no_wait_in_io_uring_ends_early_once_the_thread_was_seen_there(host):
+    require_io_uring(host)
+    run = host.same(build("waits.c"), "work_between_io_uring_waits", sampled=None)
+    assert run.profile.total(pprof.WALL, "times_out") > 0
+    # Its price is the thread's timer.
+    assert_sampled_by_perf_alone(host.sandbox, run, "work")
+    assert host.sandbox.allows_perf or has_note(run, "io_uring"), run.profile.notes
 
 
 def test_errno_never_changes(host):
@@ -27,5 +44,6 @@ def test_clock_sees_every_short_spin(host):
     host.same(build("waits.c"), "time_short_spins")
 
 
+@on(*EVERY_HOST, *PERF)
 def test_a_host_that_relies_on_eintr_never_misses_one(host):
     assert "missed 0\n" in host.same(build("waits.c"), "rely_on_eintr").stdout

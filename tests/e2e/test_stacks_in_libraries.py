@@ -9,6 +9,7 @@ from support.pprof import CPU
 
 CALLERS = f"plugin_work < plugin_entry < use_library < {MAIN}"
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"]
+WRAPPED = [hosts.OUTSIDE, hosts.PRELOADED]
 
 
 def plugin(*flags, name="plugin.so"):
@@ -45,22 +46,24 @@ def test_a_library_without_unwind_tables_invents_no_callers(modes, flags, pointe
             assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < called_back < {CALLERS}")
 
 
-def test_a_library_without_a_build_id_is_not_taken_for_its_successor(sandbox):
+@pytest.mark.parametrize("mode", WRAPPED)
+def test_a_library_without_a_build_id_is_not_taken_for_its_successor(sandbox, mode):
     """The paths are long and unlike in length, so that freed memory keeps the end of each."""
     first, second = (
         sandbox.copy(plugin(f"-DWORK=work_{x}", "-Wl,--build-id=none", name=f"{x}.so"), x * length)
         for x, length in (("a", 100), ("b", 200)))
-    profile = hosts.run(sandbox, hosts.PRELOADED, build("libraries.c"), first, second, 300).profile
+    profile = hosts.run(sandbox, mode, build("libraries.c"), first, second, 300).profile
     for caller, own, other in ("use_first", "a", "b"), ("use_second", "b", "a"):
         under = profile.where(lambda sample: caller in sample.stack)
         assert under.total(CPU, f"work_{own}") > 0 == under.total(CPU, f"work_{other}"), (
             profile.describe(CPU))
 
 
-def test_a_call_that_was_sampled_while_it_was_being_bound_keeps_its_callers(sandbox):
+@pytest.mark.parametrize("mode", WRAPPED)
+def test_a_call_that_was_sampled_while_it_was_being_bound_keeps_its_callers(sandbox, mode):
     library = programs.build("accuracy/lazy.c", "-shared", "-fPIC", "-DLIBRARY", name="liblazy.so")
     program = programs.build("accuracy/lazy.c", "-Wl,-z,lazy", library)
-    profile = hosts.run(sandbox, hosts.PRELOADED, program).profile
+    profile = hosts.run(sandbox, mode, program).profile
     assert profile.where(lambda sample: {"spin", "main"} <= set(sample.stack)).samples
-    assert_wait(hosts.PRELOADED, profile.where(lambda sample: "nap" in sample.stack),
+    assert_wait(mode, profile.where(lambda sample: "nap" in sample.stack),
                 "sleep_until", f"nap < chosen < {MAIN}")

@@ -3,7 +3,8 @@
 import pytest
 
 from support import hosts, pprof
-from support.chains import SPIN, THREAD, assert_chain, explain
+from support.chains import SPIN, THREAD, assert_chain, explain, matching
+from support.hazards import OUTSIDE, on
 from support.modes import HZ, MS, assert_matches_clock, build, report, reports, thread_of
 from support.pprof import CPU, WALL
 
@@ -29,20 +30,29 @@ def test_a_thread_that_was_first_seen_with_signals_blocked_is_sampled_at_once(mo
             assert_chain(mode, own, CPU, "spin", f"{SPIN} < unmask_and_spin < {THREAD}")
 
 
-@pytest.mark.parametrize("mode", hosts.PROFILED)
+@pytest.mark.parametrize("mode", hosts.INSIDE)
 @pytest.mark.parametrize("scenario, name", [("early", "early_runner"), ("ratio", "four")],
                          ids=["older", "younger"])
 def test_a_thread_computes_before_the_samplers_first_runs(sandbox, mode, scenario, name):
     # The sampler's thread begins by taking a descriptor table of its own.
     delay = ["strace", "-f", "-o", "trace", "-e", "trace=close_range",
              "-e", "inject=close_range:delay_enter=100000"]
-    run = sandbox.run(*delay, hosts.products(sandbox, mode) / "rumprof", "run", "--cpu-time",
-                      "--hz", HZ, "-o", "p.pprof", "--", build("threads.c"), scenario)
+    run = sandbox.run(*delay, *hosts.rumprof_run(sandbox, mode), "--hz", HZ, "-o", "p.pprof", "--",
+                      build("threads.c"), scenario)
     assert run.returncode == 0, run.stderr
     assert "DELAYED" in (sandbox.folder / "trace").read_text()
     reported = report(run, name)
     runner = pprof.read(sandbox.folder / "p.pprof").with_label("thread id", reported.tid)
     assert_matches_clock(mode, runner, reported)
+
+
+@on(*OUTSIDE)
+def test_threads_that_are_older_than_the_stub_have_stacks_and_all_of_their_time(host):
+    run = host.profiled(build("threads.c"), "early")
+    runner = thread_of(run, report(run, "early_runner"))
+    assert_matches_clock(host.mode, runner, report(run, "since its birth"))
+    assert matching(runner, f"{SPIN} < early_runner < {THREAD}").samples, runner.describe(CPU)
+    assert runner.total(WALL, "nap") > 0, runner.describe()
 
 
 def test_a_reused_thread_id_inherits_nothing(modes):

@@ -1,20 +1,25 @@
-"""Go owns SIGURG, so rumprof leaves a Go program alone and says so."""
+"""Go owns SIGURG, so its running stacks come from perf, and a sampler inside leaves it alone."""
 
 import os
-import re
 import subprocess
 
 import pytest
 
-from support import programs
-from support.hazards import has_note
+from support import hosts, programs
+from support.hazards import INSIDE, OUTSIDE, PERF, has_note, on
+from support.sandbox import USER
+from support.steady import AS_CHILD, assert_profiled_without_stub, run_steady
+
+# Go links these with the C library's loader only if cgo is on.
+WITH_CGO = ["-ldflags=-linkmode=external"]
 
 
-def build_go(source, name, *flags):
+def build_go(source, name, *flags, has_cgo=True):
     folder = programs.BUILD / "programs" / "go"
     subprocess.run(
         ["go", "build", *flags, "-o", folder / name, programs.SOURCES / "hazards" / source],
-        env=os.environ | {"CGO_ENABLED": "1", "GOCACHE": str(folder / "cache")}, check=True)
+        env=os.environ | {"CGO_ENABLED": str(int(has_cgo)), "GOCACHE": str(folder / "cache")},
+        check=True)
     return folder / name
 
 
@@ -23,31 +28,52 @@ def go_program():
     return build_go("cgo.go", "cgo")
 
 
+@pytest.fixture(scope="module", params=["go", "cgo"])
+def steady_program(request):
+    has_cgo = request.param == "cgo"
+    return build_go("steady.go", f"steady-{request.param}", *WITH_CGO * has_cgo, has_cgo=has_cgo)
+
+
+@on(*OUTSIDE, *PERF)
+@pytest.mark.parametrize("launcher", [[], AS_CHILD], ids=["command", "child of a shell"])
+def test_a_go_program_has_stacks_and_exact_totals(host, steady_program, launcher):
+    run = run_steady(host, *launcher, steady_program)
+    assert_profiled_without_stub(host, run, "main.spin", "main.nap")
+
+
+@on(*OUTSIDE)
+def test_a_cgo_program_can_still_preempt_its_goroutines(host, go_program):
+    run = host.same(go_program, sampled=None)
+    assert run.stdout == "42\n" and run.profile.samples
+
+
+@on(*INSIDE)
 def test_a_cgo_program_runs_and_is_told_why_it_is_not_sampled(host, go_program):
     run = host.same(go_program, sampled=None)
     assert run.stdout == "42\n" and "Go" in run.stderr and "runtime/pprof" in run.stderr
 
 
+@on(*INSIDE)
 def test_the_profile_says_so_when_it_is_a_child(host, go_program):
     run = host.same("env", go_program, sampled=None)
     assert run.stdout == "42\n" and has_note(run, "Go program")
 
 
+@on(*OUTSIDE, (hosts.PRELOADED, USER))
 @pytest.mark.parametrize("preloads", [False, True], ids=["dlopen", "at-start"])
-def test_a_library_written_in_go_keeps_its_signal(sandbox, preloads):
-    library = build_go("library.go", "libwork.so", "-buildmode=c-shared")
-    profile, result = sandbox.profile(
-        "env", *[f"LD_PRELOAD={sandbox.preload}:{library}"] * preloads, "/usr/bin/python3", "-c",
-        f"import ctypes; print(ctypes.CDLL({str(library)!r}).Work())")
-    assert result.stdout == "42\n" and any("written in Go" in note for note in profile.notes)
+def test_a_library_written_in_go_keeps_its_signal(host, preloads):
+    library = host.sandbox.copy(build_go("library.go", "libwork.so", "-buildmode=c-shared"))
+    launcher = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$0" exec "$@"', library] * preloads
+    run = host.profiled(*launcher, "/usr/bin/python3", "-c",
+                        f"import ctypes; print(ctypes.CDLL({str(library)!r}).Work())")
+    assert run.stdout == "42\n"
+    if host.sandbox.allows_perf and not host.is_inside:
+        assert "main.Work.func1" in run.profile.functions(), run.profile.describe()
+    else:
+        assert has_note(run, "written in Go"), run.profile.notes
 
 
-@pytest.mark.parametrize("imports", ['import "fmt"', 'import "C"\nimport "fmt"'], ids=["go", "cgo"])
-def test_a_go_program_runs_and_is_explained(sandbox, imports):
-    (sandbox.folder / "hello.go").write_text(
-        f'package main\n{imports}\nfunc main() {{ fmt.Println("hello") }}\n')
-    built = sandbox.run("go", "build", "hello.go", env={"GOPROXY": "off"}, timeout=180)
-    assert built.returncode == 0, built.stderr
-    result = sandbox.rumprof("run", "-o", "p.pprof", "./hello")
-    assert (result.returncode, result.stdout) == (0, "hello\n")
-    assert re.search("no profile: ./hello is a Go program.*runtime/pprof", result.stderr)
+@on((hosts.PRELOADED, USER))
+def test_a_go_program_runs_and_is_explained(host, steady_program):
+    run = host.profiled(steady_program)
+    assert not run.profile and "is a Go program" in run.stderr and "runtime/pprof" in run.stderr

@@ -1,17 +1,17 @@
 """What the sampler holds levels off, however many threads and windows come and go."""
 
 import contextlib
-import os
 import re
 
 import pytest
 
 from support import hosts
-from support.hazards import WATCHDOG, assert_sampled, build
-from support.sandbox import Sandbox
+from support.hazards import INSIDE, WATCHDOG, as_parameters, assert_sampled, build
+from support.sandbox import DOCKER, USER, Sandbox
 
 # A fifth more than 200 windows need, since a late sampler makes each one longer.
 WINDOWS_MS = 24_000
+LONG_RUNS = [(hosts.OUTSIDE, USER), (hosts.OUTSIDE, DOCKER), *INSIDE]
 
 
 def readings(run):
@@ -30,6 +30,7 @@ def growth(run):
 def assert_level(run, memory_kib):
     grown = growth(run)
     assert grown.pop("memory_kib") <= memory_kib, run.stdout
+    assert grown.pop("observer_kib") <= memory_kib, run.stdout
     assert max(grown.values()) <= 2, run.stdout
     assert_sampled(run, "run_scenario")
 
@@ -39,12 +40,11 @@ def long_runs():
     """These mostly sleep, so they run side by side, and beside the module's other tests."""
     with contextlib.ExitStack() as stack:
         runs = {}
-        for user in ["root", "user"] if os.geteuid() == 0 else ["user"]:
-            for mode in hosts.PROFILED:
-                box = stack.enter_context(Sandbox(ordinary_user=user == "user"))
-                runs[user, mode] = box, hosts.start(box, mode, build("endurance.c"),
-                                                    "outlast_windows", WINDOWS_MS,
-                                                    options=["--window", "0.1"])
+        for mode, setting in LONG_RUNS:
+            box = stack.enter_context(Sandbox(setting=setting))
+            runs[mode, setting] = box, hosts.start(box, mode, build("endurance.c"),
+                                                   "outlast_windows", WINDOWS_MS,
+                                                   options=["--window", "0.1"])
         yield runs
 
 
@@ -56,9 +56,8 @@ def test_200000_threads(host):
     assert readings(run)[-1]["timers"] <= 1
 
 
-@pytest.mark.parametrize("mode", hosts.PROFILED)
-@pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.root), "user"])
-def test_memory_is_flat_over_200_windows(long_runs, user, mode):
-    run = hosts.finish(*long_runs[user, mode], timeout=WATCHDOG)
+@pytest.mark.parametrize("pair", as_parameters(LONG_RUNS))
+def test_memory_is_flat_over_200_windows(long_runs, pair):
+    run = hosts.finish(*long_runs[pair], timeout=WATCHDOG)
     assert run.profile.totals["windows"] >= 200
     assert_level(run, memory_kib=32)

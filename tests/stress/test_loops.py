@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from support.hazards import ONE_WINDOW_EACH, assert_each_window_came_once, assert_sampled, build
+from support.hazards import (ONE_WINDOW_EACH, OUTSIDE, assert_each_window_came_once,
+                             assert_sampled, build, on, processes_in)
+from support.pprof import CPU
 
-
-def processes_in(profile, function):
-    return profile.where(lambda sample: function in sample.stack).label_values("process_id")
+DEFAULT_RATE = ["--hz", "101"]
 
 
 def test_2000_executions_of_itself(host):
@@ -47,3 +47,17 @@ def test_no_eintr_in_a_million_short_waits(host):
     run = host.profiled(build("waits.c"), "short_waits", host.scaled(1_000_000))
     assert run.stdout == "finished\n"
     assert_sampled(run, "wait_often")
+
+
+@on(*OUTSIDE)
+def test_the_time_of_1000_brief_processes_is_on_named_functions(host):
+    run = host.profiled(build("workers.c"), "run_brief_jobs", host.scaled(1000),
+                        options=DEFAULT_RATE)
+    assert run.profile.total(CPU) >= host.scaled(1000) * 15e6
+    assert run.profile.share(CPU, "work_briefly") > 0.7, run.profile.describe(CPU)
+
+
+@on(*OUTSIDE)
+def test_the_time_of_64_busy_threads_with_deep_stacks_is_on_named_functions(host):
+    run = host.profiled(build("workers.c"), "crowd_deep_down", options=DEFAULT_RATE)
+    assert run.profile.share(CPU, "work_deep_down") > 0.9, run.profile.describe(CPU)

@@ -6,10 +6,12 @@ import pytest
 
 from support import hosts, pprof, programs
 from support.sandbox import DOCKER, ROOT, SETTINGS, USER, Sandbox
+from support.service import in_namespaces
 
 WATCHDOG = 180
 FASTEST = ("--hz", "1000")
 ONE_WINDOW_EACH = ["--window", "600"]
+SHORT_WINDOWS = ["--window", "0.1"]
 
 # Pairs of a mode and a setting, for `on`.
 OUTSIDE = [(hosts.OUTSIDE, setting) for setting in SETTINGS]
@@ -22,10 +24,10 @@ _bare_runs = {}
 
 
 def as_parameters(pairs):
-    """`make test` has only an ordinary user's runs, under the timer."""
-    return [pytest.param((mode, setting), id=f"{mode}-{setting}",
-                         marks=[pytest.mark.root] * (setting != USER or mode == hosts.PERF))
-            for mode, setting in pairs]
+    """`make test` has an ordinary user's runs, outside and unwrapped. Those two differ the most."""
+    everyday = [(hosts.OUTSIDE, USER), (hosts.UNWRAPPED, USER)]
+    return [pytest.param(pair, id="-".join(pair), marks=[] if pair in everyday else
+                         pytest.mark.root(is_needed=pair[1] in (ROOT, DOCKER))) for pair in pairs]
 
 
 def on(*pairs):
@@ -43,6 +45,23 @@ def assert_sampled(run, function="work"):
     assert run.profile, run.stderr
     assert run.profile.total(pprof.CPU, function) > 0, (
         f"no running stack in {function}\n{run.profile.describe(pprof.CPU)}\n{run.stderr}")
+
+
+def assert_sampled_by_perf_alone(sandbox, run, function):
+    """For work that has no timer. Without perf it keeps its time, and a note has the cure."""
+    if sandbox.allows_perf:
+        assert_sampled(run, function)
+    else:
+        assert run.profile.total(pprof.CPU, "[running: not sampled]") > 0
+        assert has_note(run, "perf"), run.profile.notes
+
+
+def processes_in(profile, function):
+    return profile.where(lambda sample: function in sample.stack).label_values("process_id")
+
+
+def require_user_namespaces(sandbox):
+    in_namespaces(sandbox)
 
 
 def assert_each_window_came_once(profile):
@@ -69,7 +88,8 @@ class Host:
 
     @property
     def is_wrapped(self):
-        return self.mode in (hosts.OUTSIDE, hosts.PRELOADED)
+        """Or under perf, which has no signal to hide."""
+        return self.mode != hosts.UNWRAPPED
 
     def scaled(self, count):
         """A long loop runs in full as an ordinary user, which every run of the suite can be."""

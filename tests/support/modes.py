@@ -84,7 +84,7 @@ class Modes:
         assert first.status == 0, first.stderr
         for mode, run in runs.items():
             assert run.status == 0 and run.profile, f"{mode}: {run.stderr}"
-            assert _without_figures(run.stdout) == _without_figures(first.stdout), mode
+            assert without_figures(run.stdout) == without_figures(first.stdout), mode
             assert all(value >= 0 for s in run.profile.samples for value in s.values.values())
         return runs
 
@@ -95,7 +95,7 @@ def modes_of(modes, alone=False):
         yield Modes(stack, modes, alone)
 
 
-def _without_figures(output):
+def without_figures(output):
     return sorted(re.sub(r"\d+", "N", output).splitlines())
 
 

@@ -31,7 +31,7 @@ PRODUCTS = ["rumprof", "librumprof.so.1", "librumprof-preload.so", "signal-witne
 SETTINGS = ROOT, USER, FILTERED, DOCKER = "root", "user", "filtered", "docker"
 
 
-def _without_perf():
+def without_perf():
     return programs.build("without_perf.c", "-static")
 
 
@@ -72,11 +72,11 @@ class Sandbox:
         self.preload = products / "librumprof-preload.so"
         self._launcher = []
         if self.setting in (FILTERED, DOCKER):
-            self._launcher = [self.copy(_without_perf(), "launcher")]
+            self._launcher = [self.copy(without_perf(), "launcher")]
 
     @functools.cached_property
     def allows_perf(self):
-        return self.run(_without_perf()).returncode == 0
+        return self.run(without_perf()).returncode == 0
 
     def __enter__(self):
         return self

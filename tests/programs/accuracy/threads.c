@@ -130,6 +130,7 @@ static FRAME void *early_runner(void *unused)
     spin(200 * MS);
     nap(100 * MS);
     report("early_runner", cpu_ns() - start_cpu_ns, wall_ns() - start_ns);
+    report("since its birth", cpu_ns(), 0);
     sem_post(&finished);
     return unused;
 }

@@ -41,11 +41,29 @@ static long count_descriptors(void)
     return most;
 }
 
+/* Under `rumprof run`, the parent's other children are the observer and the signal witness. */
+static long siblings_kib(void)
+{
+    char path[64], line[256] = "", *at = line;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", getppid(), getppid());
+    FILE *children = getenv("RUMPROF_RUN_ID") ? fopen(path, "r") : NULL;
+    if (!children)
+        return 0;
+    CHECK(fgets(line, sizeof line, children));
+    fclose(children);
+    long total = 0;
+    for (long child; (child = strtol(at, &at, 10)) > 0;) {
+        snprintf(path, sizeof path, "/proc/%ld/status", child);
+        total += child == getpid() ? 0 : count_lines(path, "RssAnon:", true);
+    }
+    return total;
+}
+
 static void print_holdings(void)
 {
-    printf("memory_kib=%ld descriptors=%ld timers=%ld mappings=%ld\n",
-           count_lines("/proc/self/smaps_rollup", "Anonymous:", true), count_descriptors(),
-           count_lines("/proc/self/timers", "ID:", false),
+    printf("observer_kib=%ld memory_kib=%ld descriptors=%ld timers=%ld mappings=%ld\n",
+           siblings_kib(), count_lines("/proc/self/smaps_rollup", "Anonymous:", true),
+           count_descriptors(), count_lines("/proc/self/timers", "ID:", false),
            count_lines("/proc/self/maps", "", false));
 }
 

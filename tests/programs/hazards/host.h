@@ -109,6 +109,23 @@ static inline long sleep_count(void)
     return usage.ru_nvcsw;
 }
 
+/* Those whose lines in /proc hold the words. */
+static inline int count_timers(const char *words)
+{
+    FILE *timers = fopen("/proc/self/timers", "r");
+    CHECK(timers);
+    int count = 0;
+    for (char line[128]; fgets(line, sizeof line, timers);)
+        count += strstr(line, words) != NULL;
+    fclose(timers);
+    return count;
+}
+
+static inline int timer_count(void)
+{
+    return count_timers("notify:");
+}
+
 static inline pthread_t start_thread(void *(*routine)(void *), void *argument)
 {
     pthread_t thread;
@@ -149,15 +166,21 @@ static inline void set_handler(int signal, void (*handler)(int), int flags)
     __attribute__((section(".preinit_array"), used)) static void (*const early)(                   \
         int, char **, char **) = function
 
+static inline const struct scenario *find_scenario(const struct scenario *scenarios, size_t count,
+                                                   const char *name)
+{
+    size_t i = 0;
+    while (i < count && strcmp(scenarios[i].name, name) != 0)
+        i++;
+    CHECK(i < count);
+    return &scenarios[i];
+}
+
 static inline int run_scenario(char **argv, const struct scenario *scenarios, size_t count)
 {
     CHECK(argv[1]);
     arguments = argv + 2;
-    size_t i = 0;
-    while (i < count && strcmp(scenarios[i].name, argv[1]) != 0)
-        i++;
-    CHECK(i < count);
-    scenarios[i].run();
+    find_scenario(scenarios, count, argv[1])->run();
     puts("finished");
     return 0;
 }

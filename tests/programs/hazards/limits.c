@@ -65,4 +65,22 @@ static void just_work(void)
     work();
 }
 
-SCENARIOS(SCENARIO(lower_limit), SCENARIO(forbid_writing), SCENARIO(fill_disk), SCENARIO(just_work))
+static void print_address_space(void)
+{
+    char line[128];
+    FILE *sizes = fopen("/proc/self/statm", "r");
+    CHECK(sizes && fgets(line, sizeof line, sizes));
+    printf("%ld\n", strtol(line, NULL, 10) * sysconf(_SC_PAGESIZE));
+    fclose(sizes);
+}
+
+static void allocate_a_mebibyte(void)
+{
+    work();
+    void *volatile block = malloc(1 << 20);
+    CHECK(block);
+    free(block);
+}
+
+SCENARIOS(SCENARIO(print_address_space), SCENARIO(allocate_a_mebibyte), SCENARIO(lower_limit),
+          SCENARIO(forbid_writing), SCENARIO(fill_disk), SCENARIO(just_work))

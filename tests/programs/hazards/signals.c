@@ -42,17 +42,6 @@ static void install_early(int argc, char **argv, char **environment)
 }
 BEFORE_LIBRARIES(install_early);
 
-static bool has_timer(const char *words)
-{
-    FILE *timers = fopen("/proc/self/timers", "r");
-    CHECK(timers);
-    bool has_any = false;
-    for (char line[128]; fgets(line, sizeof line, timers);)
-        has_any |= strstr(line, words) != NULL;
-    fclose(timers);
-    return has_any;
-}
-
 /*
  * The limit of linking: the sampler learns only at its next look that the host has taken or
  * blocked SIGURG, and until then samples reach the host. From then on, none may.
@@ -61,7 +50,7 @@ static void let_linked_sampler_withdraw(void)
 {
     if (!getenv("WITHOUT_WRAPPERS"))
         return;
-    while (has_timer(""))
+    while (timer_count() > 0)
         count_to(1000000);
     sigset_t urgent = set_of(SIGURG);
     sigtimedwait(&urgent, NULL, &(struct timespec){0});
@@ -255,7 +244,7 @@ static void *work_until_timed(void *unused)
 {
     char own[32];
     snprintf(own, sizeof own, "/tid.%d\n", gettid());
-    while (!has_timer(own))
+    while (count_timers(own) == 0)
         work_between_waits(NULL);
     work_between_waits(NULL);
     return unused;

@@ -154,18 +154,46 @@ static void rely_on_eintr(void)
     work();
 }
 
+static long open_ring(void)
+{
+    return syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+}
+
+static bool times_out(long ring, int64_t ns)
+{
+    struct __kernel_timespec timeout = {0, ns};
+    struct io_uring_getevents_arg wait = {.ts = (uintptr_t)&timeout};
+    return syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+                   &wait, sizeof wait) < 0 &&
+           errno == ETIME;
+}
+
 static void wait_in_io_uring(void)
 {
-    struct __kernel_timespec timeout = {0, 50 * MS};
-    struct io_uring_getevents_arg wait = {.ts = (uintptr_t)&timeout};
-    long ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0}), timeouts = 0;
+    long ring = open_ring(), timeouts = 0;
     for (int i = 0; ring >= 0 && i < 10; i++)
-        timeouts +=
-            syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
-                    &wait, sizeof wait) < 0 &&
-            errno == ETIME;
+        timeouts += times_out(ring, 50 * MS);
     printf("has io_uring: %d\n", timeouts > 0);
 }
 
-SCENARIOS(SCENARIO(wait_in_io_uring), SCENARIO(every_kind), SCENARIO(short_waits),
-          SCENARIO(watch_errno), SCENARIO(time_short_spins), SCENARIO(rely_on_eintr))
+/* A thread that has been seen there loses its timer, and from then on no wait may end early. */
+static void work_between_io_uring_waits(void)
+{
+    long ring = open_ring();
+    for (int round = 0; timer_count() > 0; round++) {
+        CHECK(round < 200);
+        times_out(ring, 50 * MS);
+        burn(WORK_NS / 5);
+    }
+    for (int round = 0; round < 2000; round++) {
+        count_to(10000);
+        CHECK(times_out(ring, 20 * US));
+    }
+    work();
+    work();
+    CHECK(timer_count() == 0);
+}
+
+SCENARIOS(SCENARIO(wait_in_io_uring), SCENARIO(work_between_io_uring_waits), SCENARIO(every_kind),
+          SCENARIO(short_waits), SCENARIO(watch_errno), SCENARIO(time_short_spins),
+          SCENARIO(rely_on_eintr))

@@ -1,0 +1,110 @@
+/* Hosts that shut themselves in: under a seccomp filter that kills, or out of sight of their files.
+ */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "host.h"
+
+#define MAX_CALLS 16
+
+/* The listed calls get one verdict, and the rest the other. */
+static void install_filter(const char *how, const unsigned *calls, size_t count, bool allows_them)
+{
+    struct sock_filter filter[MAX_CALLS + 3] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    CHECK(count <= MAX_CALLS);
+    for (size_t i = 0; i < count; i++)
+        filter[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, calls[i], count - i, 0);
+    filter[count + 1 + allows_them] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+    filter[count + 2 - allows_them] =
+        (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS);
+    struct sock_fprog program = {count + 3, filter};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    if (strcmp(how, "prctl") == 0)
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+    else
+        CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) ==
+              0);
+}
+
+__attribute__((noipa)) static void work_shut_in(void)
+{
+    burn(2 * WORK_NS);
+}
+
+__attribute__((noipa)) static void rest_shut_in(void)
+{
+    rest(300 * MS);
+    __asm__ volatile("");
+}
+
+static void work_and_rest(void)
+{
+    work_shut_in();
+    rest_shut_in();
+}
+
+static void go_on_with_a_child(void)
+{
+    pid_t child = fork_child();
+    work_and_rest();
+    if (child == 0)
+        _exit(0);
+    await_success(child);
+}
+
+/* It allows just what this program goes on to call. */
+static void allow_little(void)
+{
+    const unsigned calls[] = {SYS_clock_gettime,   SYS_clock_nanosleep, SYS_clone, SYS_wait4,
+                              SYS_set_robust_list, SYS_exit_group,      SYS_write};
+    puts("started");
+    work();
+    install_filter(arguments[0], calls, COUNT(calls), true);
+    go_on_with_a_child();
+}
+
+static void launch(const unsigned *calls, size_t count)
+{
+    install_filter("prctl", calls, count, false);
+    CHECK(execv(arguments[0], arguments) == 0);
+}
+
+/* A launcher that kills for whatever a profiler might call in its command. */
+static void launch_without_profilers_calls(void)
+{
+    const unsigned calls[] = {SYS_timer_create,     SYS_timer_settime,  SYS_rt_sigreturn,
+                              SYS_memfd_create,     SYS_socket,         SYS_sendmsg,
+                              SYS_process_vm_readv, SYS_perf_event_open};
+    launch(calls, COUNT(calls));
+}
+
+/* As systemd's SystemCallFilter=~@debug does. */
+static void launch_without_debugging(void)
+{
+    const unsigned calls[] = {SYS_perf_event_open, SYS_ptrace};
+    launch(calls, COUNT(calls));
+}
+
+static void change_root(void)
+{
+    CHECK(mkdir("empty", 0700) == 0 || errno == EEXIST);
+    CHECK(chroot("empty") == 0 && chdir("/") == 0);
+    go_on_with_a_child();
+}
+
+/* Only in a mount namespace of its own. */
+static void hide_temporary_folder(void)
+{
+    CHECK(mount("none", getenv("TMPDIR"), "tmpfs", 0, NULL) == 0);
+    go_on_with_a_child();
+}
+
+SCENARIOS(SCENARIO(allow_little), SCENARIO(launch_without_profilers_calls),
+          SCENARIO(launch_without_debugging), SCENARIO(change_root),
+          SCENARIO(hide_temporary_folder), SCENARIO(go_on_with_a_child))
