@@ -25,6 +25,13 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
 
+/* A function that keeps a frame and a name of its own, even beside one with the same code. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
+#define FRAME __attribute__((noipa))
+#endif
+
 struct scenario {
     const char *name;
     void (*run)(void);

@@ -32,12 +32,12 @@ static void install_filter(const char *how, const unsigned *calls, size_t count,
               0);
 }
 
-__attribute__((noipa)) static void work_shut_in(void)
+static FRAME void work_shut_in(void)
 {
     burn(2 * WORK_NS);
 }
 
-__attribute__((noipa)) static void rest_shut_in(void)
+static FRAME void rest_shut_in(void)
 {
     rest(300 * MS);
     __asm__ volatile("");

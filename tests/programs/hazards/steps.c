@@ -5,12 +5,12 @@
 
 #include "host.h"
 
-__attribute__((noipa)) static void work_early(void)
+static FRAME void work_early(void)
 {
     burn(WORK_NS);
 }
 
-__attribute__((noipa)) static void work_late(void)
+static FRAME void work_late(void)
 {
     burn(WORK_NS);
 }

@@ -12,7 +12,7 @@
 static pid_t workers[MAX_WORKERS];
 static int worker_count, lifeline[2];
 
-__attribute__((noipa)) static void idle(void)
+static FRAME void idle(void)
 {
     char byte;
     close(lifeline[1]);
@@ -84,7 +84,7 @@ static void drop_root(void)
 }
 
 /* Until standard input ends. */
-__attribute__((noipa)) static void serve(void)
+static FRAME void serve(void)
 {
     do
         work();
@@ -109,7 +109,7 @@ static void drop_root_around_forks(void)
     await_success(workers[1]);
 }
 
-__attribute__((noipa)) static void work_briefly(void)
+static FRAME void work_briefly(void)
 {
     while (thread_cpu_ns() < 15 * MS)
         count_to(200000);
@@ -126,7 +126,7 @@ static void run_brief_jobs(void)
     }
 }
 
-__attribute__((noipa)) static void descend(int depth)
+static FRAME void descend(int depth)
 {
     volatile char frame[400];
     frame[0] = 0;
