@@ -27,9 +27,10 @@ def test_the_profile_warns_of_the_one_wait_that_can_be_interrupted(host):
 
 
 @on(*OUTSIDE)
-def test_no_wait_in_io_uring_ends_early_once_the_thread_was_seen_there(host):
+@pytest.mark.parametrize("how", ["directly", "through_libc"])
+def test_no_wait_in_io_uring_ends_early_once_the_thread_was_seen_there(host, how):
     require_io_uring(host)
-    run = host.same(build("waits.c"), "work_between_io_uring_waits", sampled=None)
+    run = host.same(build("waits.c"), "work_between_io_uring_waits", how, sampled=None)
     assert run.profile.total(pprof.WALL, "times_out") > 0
     # Its price is the thread's timer.
     assert_sampled_by_perf_alone(host.sandbox, run, "work")

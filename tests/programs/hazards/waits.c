@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
+#include "base/linux/syscall.h"
 #include "host.h"
 
 #define ROUNDS 40
@@ -163,9 +164,11 @@ static bool times_out(long ring, int64_t ns)
 {
     struct __kernel_timespec timeout = {0, ns};
     struct io_uring_getevents_arg wait = {.ts = (uintptr_t)&timeout};
-    return syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
-                   &wait, sizeof wait) < 0 &&
-           errno == ETIME;
+    unsigned flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
+    /* liburing makes the call itself, where no wrapper sees it. */
+    if (arguments[0] && strcmp(arguments[0], "directly") == 0)
+        return rp_syscall(SYS_io_uring_enter, ring, 0, 1, flags, &wait, sizeof wait) == -ETIME;
+    return syscall(SYS_io_uring_enter, ring, 0, 1, flags, &wait, sizeof wait) < 0 && errno == ETIME;
 }
 
 static void wait_in_io_uring(void)
