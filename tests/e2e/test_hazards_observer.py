@@ -27,7 +27,7 @@ def test_a_host_outlives_its_observer_and_the_window_is_recovered(host):
     assert app.take("work_early") > 0
     app.await_checkpoint()
     os.kill(app.observer(), signal.SIGKILL)
-    wait_until(lambda: app.take("work_late") == 0, TIMEOUT)
+    wait_until(lambda: app.take("work_and_rest") == 0, TIMEOUT)
     app.take("work_in_child")
     app.take("reap_every_child")
     run = app.finish()
@@ -43,8 +43,9 @@ def test_a_host_never_waits_for_a_stopped_observer_and_is_sampled_again_afterwar
         observer = app.observer()
         os.kill(observer, signal.SIGSTOP)
         try:
-            for _ in range(30):
-                app.take("work_early")
+            # For longer than the stub goes on sampling unheard.
+            for _ in range(9):
+                app.take("work_and_rest")
             app.take("reap_every_child")
         finally:
             os.kill(observer, signal.SIGCONT)

@@ -15,6 +15,12 @@ static FRAME void work_late(void)
     burn(WORK_NS);
 }
 
+static void work_and_rest(void)
+{
+    work();
+    rest(400 * MS);
+}
+
 static int work_until_killed(void *unused)
 {
     (void)unused;
@@ -91,9 +97,10 @@ static void scribble(void)
 
 static void follow_input(void)
 {
-    static const struct scenario steps[] = {SCENARIO(work_early),       SCENARIO(work_late),
-                                            SCENARIO(start_c11_thread), SCENARIO(reap_every_child),
-                                            SCENARIO(forbid_sigurg),    SCENARIO(work_in_child)};
+    static const struct scenario steps[] = {SCENARIO(work_and_rest),    SCENARIO(work_early),
+                                            SCENARIO(work_late),        SCENARIO(start_c11_thread),
+                                            SCENARIO(reap_every_child), SCENARIO(forbid_sigurg),
+                                            SCENARIO(work_in_child)};
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("%d\n", getpid());
     for (char line[64]; fgets(line, sizeof line, stdin); printf("%d\n", timer_count())) {
