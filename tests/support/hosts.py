@@ -19,7 +19,7 @@ INSIDE = [PRELOADED, UNWRAPPED]
 PROFILED = [OUTSIDE, *INSIDE]
 MODES = [BARE, *PROFILED]
 OPTIONS = {OUTSIDE: [], PERF: ["--sampler", "perf"]} | dict.fromkeys(
-    INSIDE, ["--observer", "inside"] * ("observer" in (programs.BUILD / "rumprof.1").read_text()))
+    INSIDE, ["--observer", "inside"])
 
 
 @dataclasses.dataclass
