@@ -1,6 +1,7 @@
 /* The stub's signal handler. It is also the only place in which the stub hears the observer. */
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/linux/syscall.h"
@@ -21,6 +22,15 @@ size_t rp_labels_snapshot_own(char *snapshot) /* NOLINT(readability-non-const-pa
     return 0;
 }
 
+/* Until it is reaped, which under --exec is never, it still takes signals but has no memory. */
+static bool has_ended(int process)
+{
+    char byte;
+    struct iovec local = {&byte, 1}, nowhere = {NULL, 1};
+    return rp_syscall(SYS_kill, process, 0) == -ESRCH ||
+           rp_syscall(SYS_process_vm_readv, process, &local, 1, &nowhere, 1, 0) == -ESRCH;
+}
+
 static int64_t wanted_period(struct rp_stub_page *page)
 {
     if (page->unheard_signals++ == 0)
@@ -28,8 +38,7 @@ static int64_t wanted_period(struct rp_stub_page *page)
     int64_t period_ns = page->period_ns;
     if (period_ns < 0 || !rp_stub_is_unheard(page, PATIENCE_NS))
         return period_ns;
-    bool is_gone =
-        rp_stub->observer_id > 0 && rp_syscall(SYS_kill, rp_stub->observer_id, 0) == -ESRCH;
+    bool is_gone = rp_stub->observer_id > 0 && has_ended(rp_stub->observer_id);
     return is_gone ? RP_STUB_PERIOD_NEVER : RP_STUB_PERIOD_OFF;
 }
 
