@@ -43,8 +43,8 @@ class Steps:
 
     def observer(self):
         children = pathlib.Path("/proc/{0}/task/{0}/children".format(self.process.pid)).read_text()
-        (observer,) = (pid for pid in map(int, children.split()) if pid != self.pid
-                       and "witness" not in pathlib.Path(f"/proc/{pid}/comm").read_text())
+        (observer,) = (pid for pid in map(int, children.split())
+                       if pathlib.Path(f"/proc/{pid}/comm").read_text() == "rumprof-observe\n")
         return observer
 
     def await_checkpoint(self):
