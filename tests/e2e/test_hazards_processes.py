@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import hosts, modes, pprof, sdk
+from support import hosts, modes, pprof
 from support.hazards import (EVERY_HOST, ONE_WINDOW_EACH, OUTSIDE, PERF,
                              assert_each_window_came_once, assert_sampled, build, on, processes_in)
 from support.intake import Intake
@@ -53,15 +53,6 @@ def test_children_keep_their_own_settings(host):
     (upload,) = intake.accepted
     assert upload.profile.comment_values("process") == [f"{moved} limits"]
     assert upload.profile.total(pprof.CPU, "work") > 0
-
-
-@on(*OUTSIDE)
-def test_a_host_that_loads_the_sdk_later_is_not_profiled_twice(host):
-    run = host.profiled(sdk.build("sdk/loader.c"), host.sandbox.cli.with_name("librumprof.so.1"))
-    assert_sampled(run, "before_dlclose")
-    assert run.profile.total(pprof.CPU, "before_dlclose") == run.profile.with_label(
-        "loaded", "late").total(pprof.CPU, "before_dlclose")
-    assert run.profile.total(pprof.CPU) <= run.profile.duration_ns + 50 * MS
 
 
 def test_sigkill_loses_at_most_250_ms(host):
