@@ -25,6 +25,7 @@ struct rp_thread_scan {
     int64_t counted_ns;      /* when every thread was last known to be in the table */
     int64_t unexplained_ns;  /* the process's CPU time that no thread in the table had used */
     bool is_measured;        /* unexplained_ns is being kept up */
+    bool is_check_owed;      /* a process outside has run since its parked threads were checked */
     bool has_listed, was_miscounted;
     bool saw_birth_or_exit; /* since the threads were last counted */
     size_t unfollowed;      /* threads past the limit */

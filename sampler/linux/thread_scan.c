@@ -215,6 +215,7 @@ void rp_thread_scan_tick(struct rp_observer *observer)
     }
     scan->ticks_until_due = (unsigned)(observer->table.count / THREADS_PER_TICK);
     scan->is_measured = parked_count(observer) > FEW_PARKED;
+    scan->is_check_owed &= scan->checks_to_skip > 0;
     if (scan->checks_to_skip > 0)
         scan->checks_to_skip--;
     else if (scan->is_measured)

@@ -199,8 +199,9 @@ static enum rp_remote_news end_with_process(struct rp_remote *remote, int64_t no
 static bool has_work(const struct rp_remote *remote)
 {
     unsigned count = rp_stub_memory_queue_count(remote);
-    return remote->observer && (remote->observer->table.busy_count > 0 ||
-                                (count > 0 && !rp_queue_is_empty(&remote->readers[count - 1])));
+    return remote->observer &&
+           (remote->observer->table.busy_count > 0 || remote->observer->scan.is_check_owed ||
+            (count > 0 && !rp_queue_is_empty(&remote->readers[count - 1])));
 }
 
 /* RP_REMOTE_MOVED if this program goes on. */
@@ -243,6 +244,8 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int
         return news;
     if (remote->polled_cpu_ns >= 0)
         *used_ns += RP_MAX(0, cpu_ns - remote->polled_cpu_ns);
+    if (remote->observer && cpu_ns != remote->polled_cpu_ns)
+        remote->observer->scan.is_check_owed = true;
     remote->polled_cpu_ns = cpu_ns;
     remote->last.time_ns = RP_MAX(remote->last.time_ns, now_ns);
     remote->last.process_cpu_ns = RP_MAX(remote->last.process_cpu_ns, cpu_ns);
