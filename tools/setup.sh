@@ -23,7 +23,7 @@ packages_of() {
         ;;
     peers)
         echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
-            openssh-server openssh-client linux-perf "$BROWSER_PACKAGES"
+            openssh-server openssh-client libnss-wrapper linux-perf "$BROWSER_PACKAGES"
         ;;
     bench) echo python3 binutils curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
     deb) echo build-essential debhelper ;;

@@ -98,8 +98,12 @@ def test_a_child_gets_only_a_plist_that_it_could_read_itself(host, folders):
 
     def is_read(plist):
         with Intake() as intake:
+            # With the run's spool, and with one of its own.
             run_child(host, "--endpoint", intake.url, defaults=plist)
-        assert intake.accepted
+            run_child(host, defaults=plist, spool=own / "spool")
+            served = host.sandbox.run(*AS_NOBODY, host.sandbox.cli, "service", "--once", "--spool",
+                                      own / "spool", "--endpoint", intake.url)
+        assert served.returncode == 0, served.stderr
         return any(request.profile.period == 10**9 // RARE_HZ for request in intake.accepted)
 
     for folder in closed, own:

@@ -100,7 +100,7 @@ def assert_loss_is_told(run):
 def test_a_limit_that_is_lowered_for_a_while(host, limit):
     run = host.same(build("limits.c"), "lower_limit", getattr(resource, f"RLIMIT_{limit.upper()}"),
                     SMALL_LIMITS[limit], options=SHORT_WINDOWS)
-    if limit == "sigpending":
+    if limit == "sigpending" and (host.is_inside or not host.sandbox.allows_perf):
         assert run.profile.totals["loss.threads_without_timer"] > 0 and has_note(run, "ulimit -i")
     elif host.is_inside:
         assert_loss_is_told(run)

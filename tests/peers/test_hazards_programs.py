@@ -1,6 +1,5 @@
 """Chromium, OpenSSH and Python check for threads or enter sandboxes, and never notice rumprof."""
 
-import pwd
 import shutil
 import socket
 
@@ -11,7 +10,8 @@ from support.browser import FLAGS
 from support.chains import reaches_root
 from support.hazards import OUTSIDE, assert_sampled, on, require_user_namespaces
 from support.pprof import CPU, WALL
-from support.sandbox import DOCKER, FILTERED, ROOT, USER, Sandbox, wait_until, without_perf
+from support.sandbox import (DOCKER, FILTERED, NOBODY, ROOT, USER, Sandbox, wait_until,
+                             without_perf)
 
 PAGE = "<p id=sum></p><script>sum.textContent = 'the sum is ' + (40 + 2)</script>"
 
@@ -24,9 +24,7 @@ PidFile none
 StrictModes no
 DisableForwarding yes
 PermitUserRC no
-# It needs no shell, which the user nobody lacks.
-Subsystem sftp internal-sftp
-ForceCommand internal-sftp -R
+ForceCommand echo welcome
 """
 # Root's sshd needs this folder, and gets it where nobody else sees it.
 WITH_OWN_RUN = ["unshare", "--mount", "sh", "-c",
@@ -53,8 +51,8 @@ def test_chromium_prints_a_page_from_inside_its_sandbox(host, is_enabled):
     require_user_namespaces(host.sandbox)
     (host.sandbox.folder / "page.html").write_text(PAGE)
     host.sandbox.write_defaults("chromium", {"is_profiling_enabled": is_enabled})
-    run = host.same("chromium", *FLAGS, "--dump-dom", "page.html", sampled=None,
-                    options=["--hz", "101"])
+    run = host.same("chromium", *FLAGS, "--user-data-dir=data", "--dump-dom", "page.html",
+                    sampled=None, options=["--hz", "101"])
     assert "the sum is 42" in run.stdout
     if is_enabled:
         browser = rooted(run).with_label("process_name", "chromium")
@@ -64,7 +62,10 @@ def test_chromium_prints_a_page_from_inside_its_sandbox(host, is_enabled):
         assert not run.profile
 
 
-def log_in_ten_times(box, mode, launcher, user):
+def log_in_ten_times(box, mode, launcher):
+    # So that no login is to an account of this machine's.
+    own_users = {"LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_PASSWD": box.folder / "passwd",
+                 "NSS_WRAPPER_GROUP": "/dev/null"}
     with socket.socket() as reserved:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind(("127.0.0.1", 0))
@@ -72,15 +73,15 @@ def log_in_ten_times(box, mode, launcher, user):
         (box.folder / "sshd_config").write_text(SSHD_CONFIG.format(port=port, folder=box.folder))
         log = box.folder / f"{mode}.log"
         server = hosts.start(box, mode, "/usr/sbin/sshd", "-D", "-f", box.folder / "sshd_config",
-                             "-E", log, launcher=launcher)
+                             "-E", log, launcher=launcher, env=own_users)
         wait_until(lambda: log.exists() and "listening" in log.read_text()
                    or server.poll() is not None)
-        options = ["IdentitiesOnly=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"]
+        options = ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=no",
+                   "UserKnownHostsFile=/dev/null"]
         for _ in range(10):
-            login = box.run("sftp", "-F", "none", "-i", "key", "-P", port, "-b", "-",
-                            *(f"-o{option}" for option in options), f"{user}@127.0.0.1",
-                            input="pwd\n")
-            assert login.returncode == 0, login.stderr + log.read_text()
+            login = box.run("ssh", "-F", "none", "-i", "key", "-p", port,
+                            *(f"-o{option}" for option in options), "guest@127.0.0.1", "true")
+            assert login.stdout == "welcome\n", login.stderr + log.read_text()
         server.terminate()
         run = hosts.finish(box, server)
     assert log.read_text().count("Accepted publickey") == 10
@@ -95,9 +96,12 @@ def test_sshd_takes_ten_logins_of_ten(setting):
     with Sandbox(setting=ROOT if is_root else setting) as box:
         launcher = [*WITH_OWN_RUN * is_root, *[without_perf()] * (setting == DOCKER)]
         assert box.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key").returncode == 0
-        user = pwd.getpwuid(box.home.stat().st_uid).pw_name
-        log_in_ten_times(box, hosts.BARE, launcher, user)
-        run = log_in_ten_times(box, hosts.OUTSIDE, launcher, user)
+        owner = box.home.stat()
+        (box.folder / "passwd").write_text(
+            f"guest:x:{owner.st_uid}:{owner.st_gid}::{box.home}:/bin/sh\n"
+            f"sshd:x:{NOBODY}:{NOBODY}::/:/bin/false\n")
+        log_in_ten_times(box, hosts.BARE, launcher)
+        run = log_in_ten_times(box, hosts.OUTSIDE, launcher)
     server = rooted(run).with_label("process_name", "sshd")
     assert server.total(CPU) > 0 and server.total(WALL) > server.total(CPU), run.profile.describe()
 
