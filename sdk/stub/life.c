@@ -32,7 +32,7 @@
 struct rp_stub_process *rp_stub;
 
 /* A forked child inherits all of these. */
-static _Atomic bool has_started, is_awake;
+static _Atomic bool has_started, is_awake, has_older_threads;
 static _Atomic enum rp_stub_state state_of_forks;
 static _Atomic int64_t period_of_forks_ns;
 static _Atomic int entered_count;
@@ -218,7 +218,10 @@ static uint64_t share_page(int connection, int observer, uint64_t mask)
     }
     rp_stub->observer_id = observer;
     rp_stub->page = page;
-    return rp_stub_announce(page, 0, rp_main_stack_bounds(), mask);
+    mask = rp_stub_announce(page, 0, rp_main_stack_bounds(), mask);
+    if (atomic_exchange(&has_older_threads, false))
+        rp_stub_arm_older_threads();
+    return mask;
 }
 
 static void greet(enum rp_stub_state state, bool is_fork)
@@ -403,6 +406,8 @@ void rp_before_new_thread(void)
 {
     if (!has_started && !rumprof_preload_interface && environ)
         load();
+    if (!has_started)
+        has_older_threads = true;
 }
 
 __attribute__((destructor)) static void unload(void)

@@ -105,6 +105,8 @@ void rp_stub_arm_all(int64_t period_ns);
 void rp_stub_create_all_timers(struct rp_stub_page *page);
 void rp_stub_delete_all_timers(void);
 void rp_stub_serve_requests(struct rp_stub_page *page);
+/* A request would wait for a handler, and none runs while the threads with timers are blocked. */
+void rp_stub_arm_older_threads(void);
 void rp_stub_report_clocks(void);
 /* The calling thread never has a timer again. Once that is so, it makes no system call. */
 void rp_stub_retire_thread(void);

@@ -9,7 +9,9 @@
 #include "base/clock.h"
 #include "base/linux/syscall.h"
 #include "base/random.h"
+#include "base/sys.h"
 #include "sampler/linux/life_event.h"
+#include "sampler/linux/procfs.h"
 #include "sampler/linux/stack_bounds.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
@@ -258,6 +260,23 @@ void rp_stub_serve_requests(struct rp_stub_page *page)
         if ((int)request > 0)
             serve(page, request >> 32, (int)request);
     }
+}
+
+static void arm_if_open(void *tasks, const char *name)
+{
+    struct rp_task_status status;
+    int task = (int)rp_procfs_number(&name, 10);
+    /* Its id in /proc may be of another pid namespace. */
+    if (rp_procfs_read_status(*(int *)tasks, task, &status) && !find((int)status.innermost_id) &&
+        !(status.blocked_signals & RP_SIGNAL_BIT(RP_SIGNAL)))
+        serve(rp_stub->page, RP_STUB_ARM, (int)status.innermost_id);
+}
+
+void rp_stub_arm_older_threads(void)
+{
+    int tasks = rp_procfs_open_tasks();
+    rp_sys_list(tasks, arm_if_open, &tasks);
+    rp_sys_close(tasks);
 }
 
 void rp_stub_retire_thread(void)
