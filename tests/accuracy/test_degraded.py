@@ -32,6 +32,18 @@ def assert_waits_have_stacks(mode, run, reported):
     assert_wait(mode, waits, "sleep_until", f"nap < work < {ROOT}")
 
 
+def assert_stub_stayed_out(sandbox, mode, run):
+    """It cannot read a filter that it inherits, so only perf gives running stacks."""
+    for reported in reports(run):
+        assert_running_time_is_right(mode, run, reported,
+                                     "spin" if sandbox.allows_perf else "[running: not sampled]")
+        assert_waits_have_stacks(mode, run, reported)
+    if sandbox.allows_perf:
+        assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < work < {ROOT}")
+    else:
+        assert_says(run, "sandbox")
+
+
 @pytest.mark.parametrize("call, when", [
     *itertools.product(["process_vm_readv", "close_range"], ["before it starts", "while it runs"]),
     ("process_vm_readv", "around rumprof")])
@@ -41,29 +53,26 @@ def test_a_filter_that_refuses_a_call(modes, call, when):
     command = {"before it starts": [*confine, host], "while it runs": [host, call],
                "around rumprof": [host]}[when]
     for mode, run in modes.run(*command, launcher=confine * (when == "around rumprof")).items():
-        # The stub cannot read a filter that it inherits, so it arms nothing.
-        is_unsampled = (mode not in hosts.INSIDE and when == "before it starts"
-                        and not modes.sandboxes[mode].allows_perf)
+        if mode not in hosts.INSIDE and when == "before it starts":
+            assert_stub_stayed_out(modes.sandboxes[mode], mode, run)
+            continue
         for reported in reports(run):
-            assert_running_time_is_right(mode, run, reported,
-                                         "[running: not sampled]" if is_unsampled else "spin")
+            assert_running_time_is_right(mode, run, reported)
             assert_waits_have_stacks(mode, run, reported)
         if call == "process_vm_readv" and mode in hosts.INSIDE:
             assert_says(run, call)
-        if is_unsampled:
-            assert_says(run, "seccomp")
-        elif mode != hosts.UNWRAPPED or call == "close_range":
+        if mode != hosts.UNWRAPPED or call == "close_range":
             assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < work < {ROOT}")
 
 
 def test_a_process_without_proc(modes):
     for mode, run in modes.run(build("confine.c"), "no-proc", build("degraded.c")).items():
-        assert_running_time_is_right(mode, run, report(run, "first"))
         if mode in hosts.INSIDE:
             assert_says(run, "/proc is not mounted")
+            assert_running_time_is_right(mode, run, report(run, "first"))
         else:
-            assert_running_time_is_right(mode, run, report(run, "new"))
-            assert_waits_have_stacks(mode, run, report(run, "new"))
+            # The stub cannot rule out an inherited filter, and pays the price of one.
+            assert_stub_stayed_out(modes.sandboxes[mode], mode, run)
         assert run.profile.total(CPU) >= 400 * MS, explain(mode, run.profile, CPU)
 
 
