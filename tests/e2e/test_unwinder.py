@@ -48,3 +48,12 @@ def test_python_with_two_threads(sandbox):
 def test_cpp_frames_of_many_shapes(sandbox, flags):
     subject = programs.build("unwind_subject.cpp", *flags.split())
     assert compare(sandbox, subject)["blocked"] > 100
+
+
+@pytest.mark.parametrize("library", ["libc.so.6", "libsqlite3.so.0"])
+def test_rules_from_code_agree_with_the_compilers(sandbox, library):
+    oracle = programs.build("derive_oracle.c", f"-I{programs.ROOT}/sampler/x86_64",
+                            programs.BUILD / "librumprof.a")
+    counts = json.loads(sandbox.run(oracle, library).stdout)
+    assert counts["undecoded"] < counts["functions"] / 100, counts
+    assert counts["same"] > counts["calls"] / 2 and counts["different"] == 0, counts

@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/random.h"
 #include "sampler/linux/remote/address_space.h"
 #include "sampler/linux/remote/host_file.h"
 #include "sampler/linux/remote/module_file.h"
@@ -227,16 +226,7 @@ void fuzz_make_seeds(void)
     REQUIRE(fuzz_for_files(SUBJECT_FOLDER "/chain*.so", seed_from_library) >= 4);
 }
 
-/* Mostly keeps the size, since bytes that move would break every offset. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
-    uint8_t piece[16];
-    uint64_t random = seed, choice = rp_random_next(&random) % 16;
-    if (size < sizeof(struct scene) || choice == 0)
-        return LLVMFuzzerMutate(data, size, max_size);
-    size_t at =
-        rp_random_next(&random) % ((choice < 5 ? sizeof(struct scene) : size) - sizeof piece);
-    memcpy(piece, data + at, sizeof piece);
-    memcpy(data + at, piece, LLVMFuzzerMutate(piece, sizeof piece, sizeof piece));
-    return size;
+    return fuzz_mutate_words(data, size, max_size, seed);
 }

@@ -63,7 +63,7 @@ static void find_module(struct rp_memory *memory, uint64_t address)
     static uint32_t serial; /* so that nothing cached for an earlier input is found */
     struct rp_elf_image image;
     rp_elf_image_of_executable(memory, address + sizeof(Elf64_Ehdr), 4, &image);
-    module = (struct rp_module){.serial = ++serial};
+    module = (struct rp_module){.serial = ++serial, .may_derive_rules = true};
     if (!rp_elf_image_of_library(memory, address, &image))
         return;
     REQUIRE(image.start < image.limit && image.build_id_size <= RP_MAX_BUILD_ID);

@@ -140,3 +140,20 @@ void require_refusal(int result, const struct rp_error *error)
     REQUIRE(result < 0 && result != -ENOMEM);
     REQUIRE(error->message[0]);
 }
+
+size_t fuzz_mutate_words(uint8_t *data, size_t size, size_t max_size, uint64_t random)
+{
+    uint8_t piece[16];
+    uint64_t choice = rp_random_next(&random) % 16, number = fuzz_number(&random);
+    if (size <= sizeof piece || choice == 0)
+        return LLVMFuzzerMutate(data, size, max_size);
+    /* What describes the rest stands at the front. */
+    size_t reach = choice % 3 == 0 ? RP_MIN(size, 512) : size;
+    size_t at = rp_random_next(&random) % (reach - sizeof piece);
+    memcpy(piece, data + at, sizeof piece);
+    if (choice < 6)
+        memcpy(data + at - at % 4, &number, choice % 2 ? 4 : 8);
+    else
+        memcpy(data + at, piece, LLVMFuzzerMutate(piece, sizeof piece, sizeof piece));
+    return size;
+}

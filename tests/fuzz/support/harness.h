@@ -22,6 +22,9 @@ uint64_t fuzz_number(uint64_t *random);
 /* Mutates as libFuzzer does, but now and then replaces a decimal number with such a one. */
 size_t fuzz_mutate_text(uint8_t *data, size_t size, size_t max_size, uint64_t random);
 
+/* For an input of binary fields. It mostly keeps the size, since bytes that move break offsets. */
+size_t fuzz_mutate_words(uint8_t *data, size_t size, size_t max_size, uint64_t random);
+
 /* The driver takes a seed, which it does not keep. */
 void fuzz_seed(struct rp_bytes seed);
 
