@@ -73,6 +73,8 @@ int rp_sys_list_from(int folder, int64_t *position, bool (*visit)(void *context,
 void *rp_sys_map(size_t size);
 /* Zeroed memory that a forked child gets a copy of. It is never unmapped. */
 void *rp_sys_map_inherited(size_t size);
+/* The same, but every forked child shares it. */
+void *rp_sys_map_shared(size_t size);
 /* Returns the pages' new address, or NULL with the old ones intact. `pages` may be NULL. */
 void *rp_sys_remap(void *pages, size_t size, size_t new_size);
 void rp_sys_unmap(void *pages, size_t size);

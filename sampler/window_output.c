@@ -15,6 +15,13 @@
 #define RETRY_NS RP_SECOND
 #define CLOCK_STEP_NS (10 * RP_MS)
 
+/*
+ * A child that was forked after its parent dropped root may never reach the spool. It leaves its
+ * count of lost windows here, for the next checkpoint of any process of its family.
+ */
+static _Atomic uint32_t *unwritten_by_children;
+static uint32_t first_process_id;
+
 void rp_window_output_init(struct rp_window_output *output, const struct rp_plan *plan,
                            struct rp_window_history *history)
 {
@@ -23,6 +30,10 @@ void rp_window_output_init(struct rp_window_output *output, const struct rp_plan
     output->folder = output->file.fd = output->next_file.fd = -1;
     if (!history->runtime_id[0])
         rp_uuid_generate(history->runtime_id);
+    if (!unwritten_by_children && !plan->config->target) {
+        unwritten_by_children = rp_sys_map_shared(sizeof *unwritten_by_children);
+        first_process_id = rp_sys_process_id();
+    }
 }
 
 static int open_folder(const struct rp_plan *plan)
@@ -98,6 +109,12 @@ static void count_lost_window(struct rp_window_output *output)
     output->losses[RP_LOSS_WINDOW_UNWRITTEN]++;
     rp_window_output_report_losses(output);
     output->history->gap_reason = "the spool could not be written";
+    if (unwritten_by_children && output->history->sequence == 0 &&
+        first_process_id != rp_sys_process_id()) {
+        ++*unwritten_by_children;
+        output->reported_losses[RP_LOSS_WINDOW_UNWRITTEN] =
+            --output->losses[RP_LOSS_WINDOW_UNWRITTEN];
+    }
 }
 
 /* A launch, and a window that waits for a session, last until their plan runs out. */
@@ -288,6 +305,8 @@ void rp_window_output_checkpoint(struct rp_window_output *output, struct rp_tota
                                  enum rp_seal seal)
 {
     struct rp_window_writer *writer = &output->writer;
+    if (output->file.fd >= 0 && unwritten_by_children && *unwritten_by_children != 0)
+        output->losses[RP_LOSS_WINDOW_UNWRITTEN] += atomic_exchange(unwritten_by_children, 0);
     rp_window_output_report_losses(output);
     if (output->file.fd < 0)
         return;

@@ -15,6 +15,12 @@ void *rp_sys_map_inherited(size_t size)
     return pages < 0 ? NULL : (void *)pages;
 }
 
+void *rp_sys_map_shared(size_t size)
+{
+    long pages = RP_CALL(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0));
+    return pages < 0 ? NULL : (void *)pages;
+}
+
 void *rp_sys_map(size_t size)
 {
     void *pages = rp_sys_map_inherited(size);

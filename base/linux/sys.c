@@ -187,18 +187,23 @@ static void *take_pages(long pages)
 
 static void *map_pages(size_t size, int flags)
 {
-    return take_pages(rp_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0));
+    return take_pages(
+        rp_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | flags, -1, 0));
 }
 
 void *rp_sys_map_inherited(size_t size)
 {
-    return map_pages(size, 0);
+    return map_pages(size, MAP_PRIVATE);
+}
+
+void *rp_sys_map_shared(size_t size)
+{
+    return map_pages(size, MAP_SHARED);
 }
 
 void *rp_sys_map(size_t size)
 {
-    void *pages = map_pages(size, MAP_NORESERVE);
+    void *pages = map_pages(size, MAP_PRIVATE | MAP_NORESERVE);
     if (!pages)
         return NULL;
     rp_syscall(SYS_madvise, pages, size, MADV_DONTFORK);

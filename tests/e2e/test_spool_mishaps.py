@@ -73,3 +73,13 @@ def test_a_pipe_in_place_of_the_upload_state_hangs_nothing(sandbox):
         for count in 1, 2:
             record(sandbox, "sleep", 0.15, env={"RUMPROF_WINDOW": 0.1}).wait()
             wait_until(lambda: len({r.tags["runtime-id"] for r in intake.accepted}) == count)
+
+
+@pytest.mark.root
+def test_with_the_sampler_inside_a_child_that_cannot_reach_the_spool_is_counted(sandbox):
+    script = ("import os, time; time.sleep(0.1); os.setuid(65534); child = os.fork(); "
+              "time.sleep(0.1); child and os.wait()")
+    profile, result = sandbox.profile("/usr/bin/python3", "-c", script,
+                                      options=["--observer", "inside"])
+    assert profile.totals["loss.windows_not_written"] == 1
+    assert "windows_not_written 1" in result.stderr
