@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from support import hosts, modes, programs
-from support.hazards import (EVERY_HOST, OUTSIDE, PERF, SHORT_WINDOWS, Host, assert_sampled, build,
-                             on)
-from support.pprof import CPU, WALL
+from support.hazards import (EVERY_HOST, OUTSIDE, PERF, SHORT_WINDOWS, Host, assert_sampled,
+                             assert_sampled_by_perf_alone, build, on)
+from support.pprof import WALL
 from support.steady import assert_exact_totals, run_steady
 
 
@@ -68,8 +68,9 @@ def test_the_time_of_a_librarys_constructor_is_in_the_profile(host):
     run = run_steady(host, f"bin/{program.name}", "do_nothing")
     assert_exact_totals(host, run)
     constructor = run.profile.where(lambda sample: "construct" in sample.stack)
-    assert constructor.total(CPU, "spin") > 0, run.profile.describe(CPU)
     assert constructor.total(WALL, "nap") > 0, run.profile.describe()
+    # The loader runs a preloaded library's constructor after those of the program's own.
+    assert_sampled_by_perf_alone(host.sandbox, run, "spin")
 
 
 def test_enabling_does_not_wait_for_the_loaders_lock(sandbox):

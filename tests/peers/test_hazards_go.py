@@ -50,7 +50,7 @@ def test_a_cgo_program_can_still_preempt_its_goroutines(host, go_program):
 @on(*INSIDE)
 def test_a_cgo_program_runs_and_is_told_why_it_is_not_sampled(host, go_program):
     run = host.same(go_program, sampled=None)
-    assert run.stdout == "42\n" and "Go" in run.stderr and "runtime/pprof" in run.stderr
+    assert run.stdout == "42\n" and "Go" in run.stderr and "--observer outside" in run.stderr
 
 
 @on(*INSIDE)
@@ -76,4 +76,5 @@ def test_a_library_written_in_go_keeps_its_signal(host, preloads):
 @on((hosts.PRELOADED, USER))
 def test_a_go_program_runs_and_is_explained(host, steady_program):
     run = host.profiled(steady_program)
-    assert not run.profile and "is a Go program" in run.stderr and "runtime/pprof" in run.stderr
+    assert not run.profile and "is a Go program" in run.stderr
+    assert "--observer outside" in run.stderr
