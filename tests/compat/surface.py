@@ -114,7 +114,8 @@ def profiles(sandbox):
     yield from (f"comment #total.{name}" for name in profile.totals if name != "outside_cpu_ns")
     yield from (f"{kind.lower()} {name}" for kind, name in in_source(
         r'^#define RP_(LABEL|COMMENT)_\w+ "(.+?)"'))
-    yield from (f"frame {name}" for name in in_source(r'^#define \w+ "(\[[a-z :]+\])"'))
+    frames = in_source(r'^#define \w+(?<!_PATH) "(\[[a-z :]+\])"')
+    yield from (f"frame {name}" for name in frames)
 
 
 def tables():

@@ -18,8 +18,6 @@ from support.pprof import CPU, WALL
 from support.sandbox import DOCKER, FILTERED, NOBODY, Sandbox, wait_until
 from support.service import files, in_namespaces
 
-WORK_NS = 200e6
-
 
 def family():
     return programs.build("family.c", "-static")
@@ -32,9 +30,11 @@ def start(sandbox, *command, **options):
 
 
 def work(target):
+    """The CPU time that it took in the target, and in its new child."""
     target.stdin.write("work\n")
     target.stdin.flush()
-    assert target.stdout.readline() == "done\n"
+    own_us, child_us = map(int, target.stdout.readline().split())
+    return own_us * 1000, child_us * 1000
 
 
 def refusal(sandbox, *arguments, status=1):
@@ -49,13 +49,13 @@ def test_a_static_program_with_its_threads_and_children(either_sandbox):
     target = start(either_sandbox)
     work(target)
     rumprof = attach(either_sandbox, target.pid)
-    work(target)
+    own_ns, child_ns = work(target)
     profile, errors = detach(either_sandbox, rumprof)
     assert {"serve", "parked_thread", "early_child", "late_child"} <= profile.functions()
     own = profile.with_label("process_id", str(target.pid))
-    assert own.total(CPU) == pytest.approx(WORK_NS, rel=0.05), "only the time since it attached"
+    assert own.total(CPU) == pytest.approx(own_ns, rel=0.05), "only the time since it attached"
     assert own.share(CPU, "compute") > 0.5, own.describe(CPU)
-    assert profile.total(CPU) == pytest.approx(2 * WORK_NS, rel=0.05)
+    assert profile.total(CPU) == pytest.approx(own_ns + child_ns, rel=0.05)
     assert "service:family" in profile.tags and f"wrote {OUTPUT}" in errors
     assert "\r" not in errors and "without perf" not in errors and "running;" not in errors
     assert list(either_sandbox.tmp.iterdir()) == []
@@ -66,10 +66,10 @@ def test_without_perf_it_says_so_first_and_gives_blocked_stacks_and_totals():
         target = start(sandbox)
         rumprof = attach(sandbox, target.pid)
         assert re.search("blocked stacks and totals only.*seccomp", rumprof.said)
-        work(target)
+        used_ns = sum(work(target))
         profile, _ = detach(sandbox, rumprof, signal.SIGTERM)
         assert {"parked_thread", "early_child", "late_child"} <= profile.functions()
-        assert profile.total(CPU) == pytest.approx(2 * WORK_NS, rel=0.05)
+        assert profile.total(CPU) == pytest.approx(used_ns, rel=0.05)
         (sandbox.folder / OUTPUT).unlink()
         assert "seccomp" in refusal(sandbox, "--sampler", "perf", target.pid)
 
@@ -79,13 +79,14 @@ def test_it_ends_when_all_of_its_targets_have(sandbox):
     wait_until(lambda: state(second.pid) == "Z")
     rumprof = attach(sandbox, first.pid, second.pid, first.pid)
     observer = observer_of(rumprof.pid)
+    used_ns = 0
     for target in first, second:
-        work(target)
+        used_ns += sum(work(target))
         target.communicate()
     profile, errors = detach(sandbox, rumprof, None)
     for target in first, second:
         assert profile.with_label("process_id", str(target.pid)).total(WALL, "parked_thread") > 0
-    assert profile.total(CPU) == pytest.approx(4 * WORK_NS, rel=0.05)
+    assert profile.total(CPU) == pytest.approx(used_ns, rel=0.05)
     assert "every process has ended" in errors
     wait_until(lambda: has_ended(observer))
 
@@ -158,12 +159,12 @@ def test_the_kill_switch_holds_until_it_is_lifted(sandbox):
     plist = sandbox.write_defaults("family", {"is_profiling_enabled": False})
     rumprof = attach(sandbox, target.pid, "--spool", sandbox.spool, "--window", 0.1)
     assert "nothing is sampled for now" in rumprof.said
-    work(target)
+    own_ns, _ = work(target)
     assert not files(sandbox, "windows/*") + files(sandbox, "outbox/*")
     plist.unlink()
     wait_until(lambda: files(sandbox, "outbox/*"))
     profile, _ = detach(sandbox, rumprof)
-    assert "parked_thread" in profile.functions() and profile.total(CPU) < WORK_NS / 2
+    assert "parked_thread" in profile.functions() and profile.total(CPU) < own_ns / 2
 
 
 def test_a_process_under_run_is_in_both_profiles(sandbox):

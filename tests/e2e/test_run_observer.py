@@ -13,7 +13,7 @@ from support.attaching import has_ended, need_perf, observer_of, state
 from support.intake import Intake
 from support.pprof import CPU, WALL
 from support.sandbox import FILTERED, Sandbox, wait_until
-from support.service import files, serve_once, status
+from support.service import files, in_namespaces, serve_once, status
 
 STUB, PRELOAD = "librumprof-stub.so", "librumprof-preload.so"
 INSIDE = ["--observer", "inside"]
@@ -72,6 +72,15 @@ def test_perf_refuses_to_start_where_it_is_not_allowed():
         assert (result.returncode, result.stdout) == (125, "")
         assert re.search("--sampler perf is not allowed here.*seccomp", result.stderr)
         assert list(sandbox.tmp.iterdir()) == []
+
+
+def test_where_no_observer_can_run_outside_it_runs_inside_unless_told_not_to(sandbox, spin):
+    run = [*in_namespaces(sandbox, "--pid", "--fork"), sandbox.cli, "run", "-o", "p.pprof"]
+    refused = sandbox.run(*run, "--observer", "outside", spin)
+    assert (refused.returncode, refused.stdout) == (125, "") and "/proc is not" in refused.stderr
+    result = sandbox.run(*run, spin, 200)
+    assert result.stdout == "spun\n" and re.search("runs inside.*/proc is not", result.stderr)
+    assert "spin" in pprof.read(sandbox.folder / "p.pprof").functions()
 
 
 @pytest.mark.parametrize("outer, inner, library", [

@@ -62,7 +62,7 @@ static void make_process(const struct scene *scene, struct rp_bytes file)
     static const char maps[] = "10000-20000 r-xp 00000000 00:00 1 /module\n";
     if (!observer.target) {
         observer.target = &remote.target;
-        remote.folder = open(fuzz_folder(), O_RDONLY);
+        remote.memory_folder = remote.folder = open(fuzz_folder(), O_RDONLY);
         remote.memory_file = memfd_create("memory", 0);
         remote.identity = rp_identity_current();
         REQUIRE(symlinkat(".", remote.folder, "root") == 0);

@@ -83,7 +83,7 @@ static struct rp_module_file *get_file(struct rp_address_space *space, uint64_t 
                                        const char *path, const uint8_t *header, size_t header_size)
 {
     return rp_module_file_get(&(struct rp_file_claim){
-        space->remote->folder, &space->remote->identity, bias, path, header, header_size});
+        space->remote->memory_folder, &space->remote->identity, bias, path, header, header_size});
 }
 
 static struct rp_module_file *get_mapped_file(struct rp_address_space *space, const char *path,
@@ -161,7 +161,7 @@ static void find_program(struct rp_address_space *space)
     struct rp_program *program = &space->program;
     unsigned search = space->searches++;
     if ((search > EAGER_SEARCHES && (search & (search - 1)) != 0) ||
-        !rp_program_find(space->remote->folder, &space->live, program))
+        !rp_program_find(space->remote->memory_folder, &space->live, program))
         return;
     space->has_program = !program->is_still_to_come;
     struct rp_elf_image image;
@@ -216,8 +216,8 @@ struct rp_address_space *rp_address_space_open(struct rp_observer *observer,
         .observer = observer,
         .remote = rp_remote_of(observer),
     };
-    observer->roots =
-        (struct rp_module_roots){.process_folder = &space->remote->folder, .remote = &space->hooks};
+    observer->roots = (struct rp_module_roots){.process_folder = &space->remote->memory_folder,
+                                               .remote = &space->hooks};
     if (!(space->modules = rp_modules_new(&space->live, &observer->roots))) {
         free(space);
         return NULL;

@@ -102,7 +102,7 @@ int rp_perf_ring_open(struct rp_observer *observer, struct rp_task *task, int64_
     bool acts_as_host = rp_identity_current().user != before.user;
     rp_identity_assume(&before);
     /* A host's own spool must not get samples of a setuid program that it has started. */
-    if (result == 0 && acts_as_host && !rp_process_may_read(remote->folder, "mem")) {
+    if (result == 0 && acts_as_host && !rp_process_may_read(remote->memory_folder, "mem")) {
         total_size -= ring->event.size;
         result = -EACCES;
     }

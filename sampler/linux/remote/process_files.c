@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/macros.h"
 #include "base/sys.h"
@@ -16,6 +17,34 @@ int rp_process_open(int process)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", process);
     return rp_sys_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+}
+
+struct thread_search {
+    int tasks, found;
+};
+
+static void try_thread(void *context, const char *name)
+{
+    struct thread_search *search = context;
+    if (search->found >= 0)
+        return;
+    struct rp_process_stat stat;
+    int folder = rp_process_open((int)strtol(name, NULL, 10));
+    /* Its id may have gone to a stranger since it was listed. */
+    if (rp_process_read_stat(folder, &stat) && !stat.is_exiting &&
+        rp_process_may_read(search->tasks, name))
+        search->found = folder;
+    else
+        rp_sys_close(folder);
+}
+
+int rp_process_open_live_thread(int folder)
+{
+    struct thread_search search = {rp_sys_open(folder, "task", O_RDONLY | O_DIRECTORY), -1};
+    if (search.tasks >= 0)
+        rp_sys_list(search.tasks, try_thread, &search);
+    rp_sys_close(search.tasks);
+    return search.found;
 }
 
 bool rp_process_read_stat(int folder, struct rp_process_stat *stat)

@@ -16,6 +16,11 @@ struct rp_process_stat {
 
 /* Its /proc/PID, which never comes to stand for a later process; or a negative errno value. */
 int rp_process_open(int process);
+/*
+ * Once its main thread has ended, a process shows its memory, maps and root only in the folders of
+ * its other threads. Opens one of those, or returns a negative number.
+ */
+int rp_process_open_live_thread(int folder);
 /* False once it has been reaped. */
 bool rp_process_read_stat(int folder, struct rp_process_stat *stat);
 /* Appends at most `limit` bytes of one of its files. False if there were none. */

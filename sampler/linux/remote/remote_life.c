@@ -41,20 +41,24 @@ struct rp_remote *rp_remote_open(int process_id, int folder, const struct rp_ide
         rp_sys_close(folder);
         return NULL;
     }
+    struct rp_process_stat stat = {0};
+    bool has_lost_main = !identity && rp_process_read_stat(folder, &stat) && stat.is_exiting;
+    int live = has_lost_main ? rp_process_open_live_thread(folder) : -1;
+    int memory_folder = live >= 0 ? live : folder;
     *remote = (struct rp_remote){
         .target = {&rp_remote_target_ops, process_id},
         .choice = choice,
         .host_process_id = process_id,
         .folder = folder,
-        .memory_file = folder < 0 ? -1 : rp_sys_open(folder, "mem", O_RDONLY),
-        .pagemap_file = folder < 0 ? -1 : rp_sys_open(folder, "pagemap", O_RDONLY),
+        .memory_folder = memory_folder,
+        .memory_file = folder < 0 ? -1 : rp_sys_open(memory_folder, "mem", O_RDONLY),
+        .pagemap_file = folder < 0 ? -1 : rp_sys_open(memory_folder, "pagemap", O_RDONLY),
         .identity = identity ? *identity : (struct rp_identity){.user = -1, .group = -1},
         .start = start,
         .polled_cpu_ns = -1,
     };
     if (!identity) {
-        struct rp_process_stat stat;
-        remote->is_copy = rp_process_read_stat(folder, &stat) && stat.is_copy;
+        remote->is_copy = stat.is_copy;
         rp_identity_of_process(folder, &remote->identity);
         read_own_id(remote);
     }
@@ -73,6 +77,8 @@ void rp_remote_free(struct rp_remote *remote)
     rp_stub_memory_unmap(remote);
     rp_sys_close(remote->memory_file);
     rp_sys_close(remote->pagemap_file);
+    if (remote->memory_folder != remote->folder)
+        rp_sys_close(remote->memory_folder);
     rp_sys_close(remote->folder);
     free(remote);
 }

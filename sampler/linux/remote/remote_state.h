@@ -17,7 +17,8 @@ struct rp_remote {
     bool is_nested;      /* that namespace is not the observer's */
     /* /proc/PID, and its `mem`, which reads nothing after exec. Negative if gone or forbidden. */
     int folder, memory_file;
-    int pagemap_file; /* shows an exec where no stub does */
+    int memory_folder; /* `folder`, or a live thread's if the main one had ended when we came */
+    int pagemap_file;  /* shows an exec where no stub does */
     struct rp_identity identity; /* as last known */
     struct rp_remote_start start;
     struct rp_remote_start last; /* the latest readings that belong to this program */

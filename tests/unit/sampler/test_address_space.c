@@ -31,6 +31,7 @@ static void open_space(void)
     char path[32];
     snprintf(path, sizeof path, "/proc/%d", child);
     remote = (struct rp_remote){.folder = open(path, O_RDONLY), .identity = rp_identity_current()};
+    remote.memory_folder = remote.folder;
     remote.memory_file = openat(remote.folder, "mem", O_RDONLY);
     observer = calloc(1, sizeof *observer);
     assert_non_null(observer);
@@ -302,7 +303,7 @@ static void a_file_in_another_root_is_held_for_a_while_after_its_process(void **
     assert_int_equal(mkdir(spool_path("root"), 0700), 0);
     copy_subject(SUBJECT("chain.so"), "root/inner.so");
     assert_int_equal(symlink("/../inner.so", spool_path("root/link.so")), 0);
-    remote.folder = open(spool_root(), O_RDONLY);
+    remote.memory_folder = remote.folder = open(spool_root(), O_RDONLY);
     const struct rp_module *module = module_at(announce(SUBJECT("chain.so"), "/link.so", 1), 1, 1);
     assert_string_equal(module->record.path, "/link.so");
     char held[PATH_MAX];
