@@ -218,10 +218,7 @@ static uint64_t share_page(int connection, int observer, uint64_t mask)
     }
     rp_stub->observer_id = observer;
     rp_stub->page = page;
-    mask = rp_stub_announce(page, 0, rp_main_stack_bounds(), mask);
-    if (atomic_exchange(&has_older_threads, false))
-        rp_stub_arm_older_threads();
-    return mask;
+    return rp_stub_announce(page, 0, rp_main_stack_bounds(), mask);
 }
 
 static void greet(enum rp_stub_state state, bool is_fork)
@@ -374,6 +371,10 @@ static void start(void)
     rp_libc_follow_forks(before_fork, after_fork_in_child);
     is_awake = true;
     greet(state_of_forks, false);
+    if (has_older_threads && is_running() && rp_stub_enter()) {
+        rp_stub_arm_older_threads();
+        rp_stub_leave();
+    }
 }
 
 /* Whether librumprof-preload.so stands before the stub, or after it. */

@@ -274,9 +274,11 @@ static void arm_if_open(void *tasks, const char *name)
 
 void rp_stub_arm_older_threads(void)
 {
+    uint64_t mask = rp_signals_block_all();
     int tasks = rp_procfs_open_tasks();
     rp_sys_list(tasks, arm_if_open, &tasks);
     rp_sys_close(tasks);
+    rp_signals_set_mask(mask);
 }
 
 void rp_stub_retire_thread(void)
