@@ -7,9 +7,9 @@ pytest.register_assert_rewrite("support")
 
 from support import evidence, skips  # noqa: E402 (only later imports get explained asserts)
 from support.hazards import EVERY_HOST, Host, as_parameters  # noqa: E402
-from support.hosts import PERF, PROFILED  # noqa: E402
-from support.modes import IN_OTHER_SETTINGS, as_user, modes_of  # noqa: E402
-from support.sandbox import Sandbox  # noqa: E402
+from support.hosts import OUTSIDE, PERF, PRELOADED, UNWRAPPED  # noqa: E402
+from support.modes import IN_OTHER_SETTINGS, Mode, as_user, modes_of  # noqa: E402
+from support.sandbox import USER, Sandbox  # noqa: E402
 
 # A shell or nohup starts a background job with these ignored, and the hosts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -50,10 +50,11 @@ def either_sandbox(request):
         yield box
 
 
-@pytest.fixture(params=[pytest.param(IN_OTHER_SETTINGS, id="others", marks=pytest.mark.root),
-                        pytest.param(as_user(*PROFILED), id="user")])
+@pytest.fixture(params=[
+    pytest.param([*IN_OTHER_SETTINGS, Mode(PRELOADED, USER)], id="others", marks=pytest.mark.root),
+    pytest.param(as_user(OUTSIDE, UNWRAPPED), id="user")])
 def modes(request):
-    """Runs a host in every mode as an ordinary user, and outside in the other settings."""
+    """Runs a host as `host` does, but side by side: see support.modes.Modes."""
     with modes_of(request.param) as every_mode:
         yield every_mode
 
