@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support import hosts
 from support.hazards import (ONE_WINDOW_EACH, OUTSIDE, assert_each_window_came_once,
                              assert_sampled, build, on, processes_in)
 from support.pprof import CPU
@@ -61,3 +62,8 @@ def test_the_time_of_1000_brief_processes_is_on_named_functions(host):
 def test_the_time_of_64_busy_threads_with_deep_stacks_is_on_named_functions(host):
     run = host.profiled(build("workers.c"), "crowd_deep_down", options=DEFAULT_RATE)
     assert run.profile.share(CPU, "work_deep_down") > 0.9, run.profile.describe(CPU)
+
+
+def test_a_command_that_ends_before_rumprof_has_named_it_is_counted_once(sandbox):
+    for _ in range(200):
+        assert hosts.run(sandbox, hosts.OUTSIDE, "true").profile.totals["windows"] == 1

@@ -62,7 +62,8 @@ static void follow(struct server *server, pid_t id, struct rp_remote_start start
 {
     struct rp_tree *tree = &server->tree;
     struct rp_member *member = rp_tree_find(tree, id);
-    if (!member)
+    /* A brief command may have been recorded to its end already, and must not count again. */
+    if (!member && id != tree->first_id)
         member = rp_tree_add(tree, id, start, tree->groups.list.items[0]);
     if (member && !member->remote && member->hello_ns == 0) {
         rp_member_set_group(member, tree->groups.list.items[0]);

@@ -64,6 +64,8 @@ struct rp_member *rp_tree_add(struct rp_tree *tree, pid_t id, struct rp_remote_s
     }
     *member = (struct rp_member){.id = id, .start = start, .found_visit = tree->visit_count};
     rp_member_set_group(member, group);
+    if (tree->first_id == 0)
+        tree->first_id = id;
     return member;
 }
 

@@ -70,6 +70,7 @@ struct rp_tree {
     int64_t heard_ns;      /* when the last hellos were taken */
     int64_t shared_cpu_ns; /* that windows have been told of */
     uint64_t visit_count, tick_count;
+    pid_t first_id; /* of the first member that it ever had */
     size_t still_count;
 };
 
