@@ -23,6 +23,7 @@
 #include "sdk/preload/wrappers.h"
 #include "sdk/settings/settings.h"
 #include "sdk/stub/stub.h"
+#include "sdk/stub/weak.h"
 
 #pragma weak rumprof_preload_interface
 
@@ -79,6 +80,11 @@ bool rp_stub_is_own_process(void)
 static bool is_running(void)
 {
     return rp_stub_live_page();
+}
+
+static bool follows_threads(void)
+{
+    return RP_HAS_THREAD_LIBRARY && is_running();
 }
 
 /* Sampling goes on, since other destructors may yet take long. */
@@ -166,7 +172,7 @@ static bool never_pause(const char *note)
 
 static const struct rp_preload_interface for_wrappers = {
     .stop = report_end,
-    .is_running = is_running,
+    .is_running = follows_threads,
     .thread_began = rp_stub_thread_began,
     .guard = rp_stack_bounds_guard,
     .signal = RP_SIGNAL,

@@ -12,10 +12,9 @@ $(BUILD)/obj/stub/%.o: %.c | $(BUILD)/requirements-met $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) $(STUB_FLAGS) -include sdk/stub/weak.h -c $< -o $@
 
-# Before 2.34, glibc has dlsym and threads in these two. musl takes both names for its own.
+# Before 2.34, glibc has dlsym in libdl. An auxiliary library may be missing, as in a minimal root.
 $(BUILD)/librumprof-stub.so: $(STUB_OBJECTS)
 	$(filter-out -pthread,$(LINK)) $(STUB_FLAGS) -shared -nostdlib $^ -lgcc \
-		-Wl,-soname,$(@F),-z,nodelete,-z,undefs \
-		-Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0 -o $@
+		-Wl,-soname,$(@F),-z,nodelete,-z,undefs,--auxiliary,libdl.so.2 -o $@
 
 -include $(STUB_OBJECTS:.o=.d)

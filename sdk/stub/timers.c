@@ -17,6 +17,7 @@
 #include "sampler/linux/timer.h"
 #include "sdk/preload/wrappers.h"
 #include "sdk/stub/stub.h"
+#include "sdk/stub/weak.h"
 
 /* The odd nanosecond tells it from any period that is drawn. */
 #define SLOW_PERIOD_NS (100 * RP_MS + 1)
@@ -215,7 +216,7 @@ static void report_exit(void *value)
 
 void rp_stub_timers_prepare(void)
 {
-    has_key = pthread_key_create(&key, report_exit) == 0;
+    has_key = RP_HAS_THREAD_LIBRARY && pthread_key_create(&key, report_exit) == 0;
 }
 
 void rp_stub_report_clocks(void)

@@ -13,6 +13,13 @@
 #pragma weak dladdr1
 #pragma weak _r_debug
 #pragma weak pthread_atfork
+/* Before 2.34, glibc has these in libpthread, which a program with one thread need not load. */
+#pragma weak pthread_attr_getstacksize
+#pragma weak pthread_key_create
+#pragma weak pthread_getspecific
+#pragma weak pthread_setspecific
+
+#define RP_HAS_THREAD_LIBRARY (pthread_key_create != NULL)
 
 /* glibc.c gives these two their real names, which the pragma would not follow. */
 struct sigaction;

@@ -25,7 +25,7 @@ MODES = [hosts.OUTSIDE, hosts.PRELOADED, hosts.OUTSIDE]
 TRUTH = {name: [Job("truth.c", f"{name} {seconds}", recipe, mode, hz=101)
                 for recipe, mode in zip(GCC, MODES)]
          for name, seconds in {"bursts": 4, "waits": 4, "busy": 4}.items()}
-TRUTH["busy"].append(Job("truth.c", "busy 4", "gcc -static", guest.PERF, hz=101))
+STATIC = [Job("truth.c", "busy 4", "gcc -static", guest.PERF, hz=101)]
 ALL_SHAPES = " ".join([*SHAPES, *HOT_SPOTS])
 STACKS = [*(Job("accuracy/stacks.c", ALL_SHAPES, recipe) for recipe in GCC),
           Job("accuracy/stacks.c", ALL_SHAPES, "gcc -O0", hosts.UNWRAPPED)]
@@ -66,7 +66,7 @@ def bare(job):
 
 @pytest.fixture(scope="module")
 def runs():
-    jobs = [*sum(TRUTH.values(), []), *STACKS, *LEAVES, *UNTABLED, *STUBS, *HAZARDS,
+    jobs = [*sum(TRUTH.values(), []), *STATIC, *STACKS, *LEAVES, *UNTABLED, *STUBS, *HAZARDS,
             *map(bare, HAZARDS), LOADER_LOCK]
     return guest.run(list(dict.fromkeys(jobs)))
 
@@ -115,6 +115,13 @@ class TestTruth:
         (main,) = run.profile.where(lambda sample: "main" in sample.stack).label_values("thread id")
         assert 0 <= run.profile.with_label("thread id", main).total(CPU) - used_ns < (
             0.01 * used_ns + 5e6)
+
+
+@for_each(STATIC)
+def test_perf_gives_a_static_program_whole_stacks(run):
+    assert run.profile.share(CPU, "_start") > 0.95, run.profile.describe(CPU)
+    for name, times in json.loads(run.stdout)["functions"].items():
+        assert run.profile.total(CPU, name) == pytest.approx(times["cpu_ns"], rel=0.5), name
 
 
 @for_each(STACKS)

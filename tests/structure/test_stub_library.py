@@ -11,14 +11,14 @@ STUB = BUILD / "librumprof-stub.so"
 IMPORTS = set("""
     __errno_location clock_gettime dl_iterate_phdr dlerror dlsym environ getauxval
     program_invocation_name program_invocation_short_name
-    pthread_attr_destroy pthread_attr_getstacksize pthread_attr_init
-    pthread_getspecific pthread_key_create pthread_self pthread_setspecific
+    pthread_attr_destroy pthread_attr_init pthread_self
     sigaddset sigdelset sigemptyset sigismember
     bcmp memcmp memcpy memmove memset memchr strchr strcmp strcspn strlen strncmp strnlen strspn
     strstr
 """.split())
 WEAK_IMPORTS = {"__register_atfork", "__sigaction", "_r_debug", "dladdr1", "dlvsym",
-                "pthread_atfork", "rumprof_preload_interface"}
+                "pthread_atfork", "pthread_attr_getstacksize", "pthread_getspecific",
+                "pthread_key_create", "pthread_setspecific", "rumprof_preload_interface"}
 
 
 def output(*command):
@@ -33,8 +33,7 @@ def test_it_imports_only_what_is_listed_and_without_versions():
     imports = symbols(STUB, "--undefined-only")
     assert {name for kind, name in imports if kind == "U"} <= IMPORTS
     assert {name for kind, name in imports if kind != "U"} == WEAK_IMPORTS
-    assert re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", STUB)) == [
-        "libdl.so.2", "libpthread.so.0"]
+    assert re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d", STUB)) == []
 
 
 def test_musl_has_all_that_is_listed():
