@@ -8,7 +8,7 @@ import pytest
 from support import hosts, programs
 from support.hazards import INSIDE, OUTSIDE, PERF, has_note, on
 from support.sandbox import USER
-from support.steady import AS_CHILD, assert_profiled_without_stub, run_steady
+from support.steady import AS_CHILD, assert_profiled, run_steady
 
 # Go links these with the C library's loader only if cgo is on.
 WITH_CGO = ["-ldflags=-linkmode=external"]
@@ -38,7 +38,7 @@ def steady_program(request):
 @pytest.mark.parametrize("launcher", [[], AS_CHILD], ids=["command", "child of a shell"])
 def test_a_go_program_has_stacks_and_exact_totals(host, steady_program, launcher):
     run = run_steady(host, *launcher, steady_program)
-    assert_profiled_without_stub(host, run, "main.spin", "main.nap")
+    assert_profiled(host, run, "main.spin", "main.nap")
 
 
 @on(*OUTSIDE)

@@ -1,7 +1,7 @@
 """Judges the hosts steady.c and steady.go, whose threads compute, wait and report their clocks."""
 
 from support.chains import explain
-from support.hazards import assert_sampled_by_perf_alone
+from support.hazards import assert_sampled, assert_sampled_by_perf_alone
 from support.modes import MS, reports, thread_of, without_figures
 from support.pprof import CPU, WALL
 
@@ -23,9 +23,12 @@ def assert_exact_totals(host, run):
         assert thread.total(CPU) <= thread.total(WALL), explain(host.mode, thread, WALL)
 
 
-def assert_profiled_without_stub(host, run, computes, waits):
+def assert_profiled(host, run, computes, waits, has_stub=False):
     assert_exact_totals(host, run)
     for reported in reports(run):
         thread = thread_of(run, reported)
         assert thread.total(WALL, waits) > 0, explain(host.mode, thread, WALL)
-    assert_sampled_by_perf_alone(host.sandbox, run, computes)
+    if has_stub:
+        assert_sampled(run, computes)
+    else:
+        assert_sampled_by_perf_alone(host.sandbox, run, computes)
