@@ -265,6 +265,7 @@ _Noreturn void rp_observer_serve(int control, const struct rp_observer_address *
     server.control = control;
     server.signals = open_signals();
     server.greeter.socket = -1;
+    server.is_prepared = false;
     server.tree = (struct rp_tree){.address = address,
                                    .choice = options->choice,
                                    .attaches = options->attaches,
