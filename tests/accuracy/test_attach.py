@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support import programs, quiet
 from support.attaching import attach, detach, need_perf
 from support.modes import HZ
@@ -11,20 +13,21 @@ from support.shares import Shares, count_running_samples, count_ticks
 RUN_SECONDS = 5
 
 
-def profile_running_program(sandbox):
+def profile_running_program(sandbox, scenario):
     """The program repeats one short cycle, so the moments before rumprof came change no share."""
-    target = sandbox.start(programs.build("truth.c", "-static"), "bursts", RUN_SECONDS)
+    target = sandbox.start(programs.build("truth.c", "-static"), scenario, RUN_SECONDS)
     rumprof = attach(sandbox, target.pid, "--hz", HZ)
     truth = json.loads(target.communicate()[0])
     return detach(sandbox, rumprof, None)[0], truth
 
 
-def test_the_shares_of_a_running_static_program(user_sandbox, record_property):
+@pytest.mark.parametrize("scenario", ["busy", "bursts"])
+def test_the_shares_of_a_running_static_program(user_sandbox, record_property, scenario):
     need_perf(user_sandbox)
     # A sleep's CPU time is the kernel's, which perf does not show to an ordinary user.
     shares = {WALL: Shares(WALL), CPU: Shares(CPU, may_be_zero=["rest"])}
     while not all(each.is_decided() for each in shares.values()):
-        profile, truth = quiet.run(profile_running_program, user_sandbox)
+        profile, truth = quiet.run(profile_running_program, user_sandbox, scenario)
         assert truth["interrupted_calls"] == 0
         for kind, key, count in [(WALL, "wall_ns", count_ticks),
                                  (CPU, "cpu_ns", count_running_samples)]:
