@@ -127,16 +127,6 @@ void rp_host_signal_restore_action(void)
         rp_libc_sigaction(RP_SIGNAL, &host_actions[current_slot], NULL);
 }
 
-void rp_host_signal_restore_mask(void)
-{
-    uint64_t bit = RP_SIGNAL_BIT(RP_SIGNAL), stand_in = RP_SIGNAL_BIT(RP_STAND_IN_SIGNAL), mask = 0;
-    rp_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
-    if (mask & stand_in)
-        rp_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof bit);
-    if (!rp_mask_is_nearly_full(mask))
-        rp_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stand_in, NULL, sizeof stand_in);
-}
-
 bool rp_host_signal_retake(void)
 {
     return take_over();

@@ -25,9 +25,8 @@ enum rp_signal_owner rp_host_signal_check(void);
 /* The host has changed that signal's action, which may bear on what our handler must block. */
 void rp_host_signal_follow(int signal);
 
-/* These put back the action, and the calling thread's mask, that the host believes in. */
+/* Puts back the action that the host believes in. */
 void rp_host_signal_restore_action(void);
-void rp_host_signal_restore_mask(void);
 
 /*
  * Puts ours back, unless the host's has to keep the signal. No timer may exist: from Linux 6.13,

@@ -39,10 +39,18 @@ static void report_exit(void *value)
     rp_signals_set_mask(mask);
 }
 
+/* Our handler never has this flag. For the host's, a thread must block the signal for real. */
+static bool is_signal_yielded(void)
+{
+    struct rp_kernel_action action = {0};
+    rp_syscall(SYS_rt_sigaction, RP_SIGNAL, NULL, &action, sizeof action.mask);
+    return action.flags & SA_ONSTACK;
+}
+
 static void report_birth(uint64_t start_routine, uint64_t bounds, bool is_older)
 {
     uint64_t mask = rp_signals_block_all();
-    if (has_stand_in)
+    if (has_stand_in && (mask & RP_SIGNAL_BIT(RP_SIGNAL)) && !is_signal_yielded())
         mask = rp_mask_with_stand_in(mask);
     struct rp_life_event *life = rp_life_event_begin(RP_EVENT_BIRTH, 0);
     int timer = -1;

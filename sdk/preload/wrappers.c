@@ -42,7 +42,7 @@ void rp_wrappers_prepare(void)
 void rp_wrappers_start(const struct rp_preload_interface *profiler)
 {
     if (profiler->start(profiler->revision == RP_PRELOAD_REVISION))
-        rp_profiler = profiler;
+        rp_wrappers_serve(profiler);
 }
 
 /* Shells and forked workers end this way, and would otherwise lose their last moments. */

@@ -57,9 +57,19 @@ void rp_wrappers_start(const struct rp_preload_interface *profiler);
 /* This library's own rumprof_preload_is_loaded, which another's may hide. */
 extern const char rp_wrappers_mark;
 
-/* While it is NULL, wrappers change nothing. The stub may withdraw it, so each reads it once. */
+/* The stub may withdraw it, so each wrapper reads it once. They then only mend masks. */
 extern const struct rp_preload_interface *_Atomic rp_profiler;
 
+/* Sets `rp_profiler`, and catches up with what the host has done before. */
+void rp_wrappers_serve(const struct rp_preload_interface *profiler);
+/* The host has set that signal's action, perhaps to one that takes the sampler's signal. */
+void rp_wrappers_follow_action(int signal);
+/* Once it is the host's, this makes the caller and the host's handlers block it for real. */
+void rp_wrappers_restore_masks(void);
+
+/* Calls a function such as sigprocmask for the host. */
+typedef int rp_mask_function(int how, const sigset_t *set, sigset_t *old);
+int rp_change_mask(rp_mask_function *change, int how, const sigset_t *set, sigset_t *old);
 /* Turns a mask of the host's into the one that stands for it. */
 void rp_mask_to_kernel(const struct rp_preload_interface *profiler, sigset_t *set, bool unblocks);
 

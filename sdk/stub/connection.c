@@ -1,6 +1,8 @@
 /* The stub's end of the socket that hello.h describes. Nothing here waits. */
 #include <stddef.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/linux/syscall.h"
@@ -10,11 +12,15 @@
 /* Any user who has no id in this process's user namespace appears as this one. */
 #define OVERFLOW_USER 65534
 
-/* Anyone may take an abstract name once it is free, and would then get the host's stacks. */
+/*
+ * Anyone may take an abstract name once it is free, and would then get the host's stacks. The
+ * host's own user may have them only if the kernel would let that user read them too.
+ */
 static bool is_trusted(uid_t peer, const struct rp_observer_address *address)
 {
     return peer == address->user || peer == 0 ||
-           (peer != OVERFLOW_USER && peer == rp_syscall(SYS_geteuid));
+           (peer != OVERFLOW_USER && peer == rp_syscall(SYS_geteuid) &&
+            rp_syscall(SYS_prctl, PR_GET_DUMPABLE) == 1);
 }
 
 int rp_stub_connect(const struct rp_observer_address *address, const char *settings,
@@ -37,6 +43,29 @@ int rp_stub_connect(const struct rp_observer_address *address, const char *setti
     return fd;
 }
 
+static bool send_message(int connection, const struct msghdr *message)
+{
+    return rp_syscall(SYS_sendmsg, connection, message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+}
+
+/*
+ * The kernel refuses to send a descriptor while its user has more in flight than the sender's
+ * RLIMIT_NOFILE. Under a low limit, hellos that wait must therefore stop at half of it. The caller
+ * is the process's only thread, so the host never sees the lower one.
+ */
+static bool send_descriptor(int connection, const struct msghdr *message)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    rp_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    struct rlimit half = {limit.rlim_cur / 2, limit.rlim_max};
+    bool is_lowered = half.rlim_cur < RP_HELLO_BACKLOG &&
+                      rp_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &half, NULL) == 0;
+    bool is_sent = send_message(connection, message);
+    if (is_lowered)
+        rp_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    return is_sent;
+}
+
 bool rp_stub_send(int connection, const struct rp_hello *hello, size_t settings_size, int memory)
 {
     union {
@@ -50,5 +79,5 @@ bool rp_stub_send(int connection, const struct rp_hello *hello, size_t settings_
                              .msg_iovlen = 1,
                              .msg_control = memory >= 0 ? &rights : NULL,
                              .msg_controllen = memory >= 0 ? sizeof rights : 0};
-    return rp_syscall(SYS_sendmsg, connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+    return memory >= 0 ? send_descriptor(connection, &message) : send_message(connection, &message);
 }

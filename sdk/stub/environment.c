@@ -7,7 +7,6 @@
 #include "base/format.h"
 #include "base/linux/syscall.h"
 #include "base/sys.h"
-#include "sampler/linux/procfs.h"
 #include "sdk/stub/stub.h"
 
 /* Not getenv, which bash replaces with one that does not work before its main. */
@@ -74,27 +73,16 @@ size_t rp_stub_read_settings(struct rp_hello *hello)
     return used;
 }
 
-static uint32_t number_after(const char *status, const char *label)
-{
-    const char *at = strstr(status, label);
-    if (!at)
-        return 0;
-    at += strlen(label);
-    return (uint32_t)rp_procfs_number(&at, 10);
-}
-
 /* It makes only calls that the loader has just made too. */
 uint32_t rp_stub_count_filters(char *scratch, size_t size)
 {
     long fd = rp_syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return UINT32_MAX;
+        return RP_UNKNOWN_FILTERS;
     long length = rp_syscall(SYS_read, fd, scratch, size - 1);
     rp_sys_close((int)fd);
     if (length <= 0 || (size_t)length == size - 1)
-        return UINT32_MAX;
+        return RP_UNKNOWN_FILTERS;
     scratch[length] = '\0';
-    /* Before Linux 5.9 there is only the mode. */
-    uint32_t count = number_after(scratch, "\nSeccomp_filters:\t");
-    return count > 0 ? count : number_after(scratch, "\nSeccomp:\t") != 0;
+    return rp_count_filters(scratch);
 }

@@ -1,5 +1,6 @@
 #include "sdk/stub/hello.h"
 
+#include <linux/capability.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -58,6 +59,29 @@ bool rp_observer_address_parse(const char *text, struct rp_observer_address *add
         return false;
     address->period_ns = (int64_t)rp_procfs_number(&text, 10);
     return *text == '\0' && address->period_ns >= 0;
+}
+
+static uint64_t number_after(const char *status, const char *label, unsigned base, uint64_t absent)
+{
+    const char *at = strstr(status, label);
+    if (!at)
+        return absent;
+    at += strlen(label);
+    return rp_procfs_number(&at, base);
+}
+
+uint32_t rp_count_filters(const char *status)
+{
+    uint32_t count = (uint32_t)number_after(status, "\nSeccomp_filters:\t", 10, 0);
+    if (count > 0 || number_after(status, "\nSeccomp:\t", 10, 0) == 0)
+        return count;
+    /*
+     * Before Linux 5.9 there is only the mode. But it takes one of these two to add a filter, so
+     * without them, as in an ordinary container, all are the container's and count as one.
+     */
+    bool can_add = number_after(status, "\nNoNewPrivs:\t", 10, 1) != 0 ||
+                   (number_after(status, "\nCapBnd:\t", 16, UINT64_MAX) >> CAP_SYS_ADMIN & 1);
+    return can_add ? RP_UNKNOWN_FILTERS : 1;
 }
 
 /* RP_COUNT(setting_names) when it is none. */

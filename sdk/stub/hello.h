@@ -18,6 +18,12 @@
 #define RP_OBSERVER_KEY_SIZE 36 /* a UUID, without a NUL */
 #define RP_HELLO_VERSION 1
 #define RP_HELLO_SETTINGS_SIZE (32 * RP_KIB)
+/*
+ * A memfd that is not yet taken counts against its user's RLIMIT_NOFILE, usually 1024, for
+ * every descriptor that this user sends. So a stopped observer must leave the host some.
+ */
+#define RP_HELLO_BACKLOG 512
+#define RP_UNKNOWN_FILTERS UINT32_MAX
 
 struct rp_observer_address {
     char name[RP_OBSERVER_KEY_SIZE];  /* any user can see it, and take it once it is free */
@@ -42,6 +48,9 @@ struct rp_hello {
 
 /* False when the text is not a value of RP_OBSERVER_VARIABLE. Accepts NULL. */
 bool rp_observer_address_parse(const char *text, struct rp_observer_address *address);
+
+/* How many seccomp filters a process has, by its status in /proc, or RP_UNKNOWN_FILTERS. */
+uint32_t rp_count_filters(const char *status);
 
 /* Whether an entry of an environment bears on how its process is profiled. No secret does. */
 bool rp_hello_is_setting(const char *entry);

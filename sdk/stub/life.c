@@ -1,6 +1,7 @@
 /* The stub's life: load, fork and exit, and the ways in which it steps aside. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -90,7 +91,7 @@ static bool follows_threads(void)
 /* Sampling goes on, since other destructors may yet take long. */
 static bool report_end(void)
 {
-    if (!is_running() || !rp_stub_enter())
+    if (!is_running() || rp_stub->vfork_thread == (uintptr_t)pthread_self() || !rp_stub_enter())
         return true;
     if (rp_stub_is_own_process()) {
         uint64_t mask = rp_signals_block_all();
@@ -108,9 +109,12 @@ static void retake_signal(void)
     uint64_t mask = rp_signals_block_all();
     uint32_t taken = RP_STUB_SIGNAL_TAKEN;
     if (rp_handler_install_own(rp_stub_handle_signal, true) &&
-        atomic_compare_exchange_strong(&rp_stub->page->state, &taken, RP_STUB_SAMPLES))
+        atomic_compare_exchange_strong(&rp_stub->page->state, &taken, RP_STUB_SAMPLES)) {
         rp_stub_create_all_timers(rp_stub->page);
+        mask = rp_mask_with_stand_in(mask);
+    }
     rp_signals_set_mask(mask);
+    rp_after_mask_change();
 }
 
 bool rp_stub_lend_signal(int signal)
@@ -215,7 +219,7 @@ static uint64_t share_page(int connection, int observer, uint64_t mask)
     rp_stub_describe_executable(&page->executable);
     if (!rp_handler_install_own(rp_stub_handle_signal, true))
         page->state = RP_STUB_SIGNAL_TAKEN;
-    rp_profiler = &for_wrappers;
+    rp_wrappers_serve(&for_wrappers);
     bool is_heard = send_hello(connection, page->state, memory);
     rp_sys_close(memory);
     if (!is_heard) {
@@ -300,15 +304,19 @@ static void withdraw(enum rp_stub_state why)
         rp_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50 * RP_US}, NULL);
     rp_signals_set_mask(mask);
     if (has_signal) {
+        rp_wrappers_restore_masks();
         rp_host_signal_restore_action();
-        rp_host_signal_restore_mask();
     }
 }
 
 void rp_stub_fall_silent(void)
 {
-    if (!atomic_exchange(&has_started, true) || !is_awake || is_vfork_child())
+    if (!atomic_exchange(&has_started, true) || !is_awake)
         return;
+    if (is_vfork_child()) {
+        rp_stub->vfork_thread = (uintptr_t)pthread_self();
+        return;
+    }
     is_awake = false;
     withdraw(RP_STUB_SANDBOXED);
 }
@@ -361,11 +369,21 @@ static enum rp_stub_state first_state(void)
     return RP_STUB_SAMPLES;
 }
 
+/* Otherwise reading the clock raises SIGSEGV. The setting outlasts exec. */
+static bool may_read_counter(void)
+{
+    int setting = PR_TSC_ENABLE;
+    rp_syscall(SYS_prctl, PR_GET_TSC, &setting);
+    return setting == PR_TSC_ENABLE;
+}
+
 static void start(void)
 {
     if (getauxval(AT_SECURE) ||
         !rp_observer_address_parse(rp_stub_variable(RP_OBSERVER_VARIABLE), &address) ||
-        rp_stub_count_filters(hello.settings, sizeof hello.settings) > address.filter_count)
+        address.filter_count == RP_UNKNOWN_FILTERS ||
+        rp_stub_count_filters(hello.settings, sizeof hello.settings) > address.filter_count ||
+        !may_read_counter())
         return;
     rp_libc_prepare_stub(RP_NEXT(sigaction));
     hello.version = RP_HELLO_VERSION;

@@ -1,4 +1,5 @@
 /* The stub's memory: what it shares with the observer, and what a child must find zeroed. */
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -15,6 +16,7 @@
 #define LARGEST_EVENT (RP_MAX_STACK_BYTES + 16 * RP_KIB)
 #define THREADS_FOR_LAST_QUEUE 16
 #define HEARD_WITHIN_NS (1500 * RP_MS)
+#define SHARE_OF_LIMIT 64
 #define SMALL_PARTS_SIZE 256
 
 static unsigned queues_in_file;
@@ -84,15 +86,34 @@ bool rp_stub_is_unheard(const struct rp_stub_page *page, int64_t duration_ns)
            rp_monotonic_ns() - rp_stub->unheard_since_ns > duration_ns;
 }
 
+static bool is_small_share(int resource, size_t size)
+{
+    struct rlimit limit = {0};
+    rp_syscall(SYS_prlimit64, 0, resource, NULL, &limit);
+    return size <= limit.rlim_cur / SHARE_OF_LIMIT;
+}
+
+/* Under `ulimit -v` or mlockall, what the stub maps is taken from the host. */
+static bool can_spare(const char *shared, size_t size)
+{
+    /* Only locked memory refuses this advice, and shared memory loses nothing by it. */
+    return is_small_share(RLIMIT_AS, size) &&
+           (rp_syscall(SYS_madvise, shared, LARGEST_PAGE, MADV_DONTNEED) != -EINVAL ||
+            is_small_share(RLIMIT_MEMLOCK, size));
+}
+
 static void grow(struct rp_stub_page *page, const struct rp_queue *queue)
 {
     unsigned next = (unsigned)(queue->counters - page->counters) + 1;
     if (next >= queues_in_file || rp_stub_is_unheard(page, HEARD_WITHIN_NS) ||
         (next == RP_MAX_QUEUES - 1 && rp_stub->used < THREADS_FOR_LAST_QUEUE))
         return;
+    const char *last = queue->bytes + 2 * queue->half_size - LARGEST_PAGE;
+    size_t size = LARGEST_PAGE + 2 * rp_stub_half_size(next);
+    if (!can_spare(last, size))
+        return;
     /* From a size of 0, this maps the file anew at that place, with no need of its descriptor. */
-    long pages = rp_syscall(SYS_mremap, queue->bytes + 2 * queue->half_size - LARGEST_PAGE, 0,
-                            LARGEST_PAGE + 2 * rp_stub_half_size(next), MREMAP_MAYMOVE);
+    long pages = rp_syscall(SYS_mremap, last, 0, size, MREMAP_MAYMOVE);
     if (pages >= 0)
         open_queue(page, next, (char *)pages + LARGEST_PAGE);
 }

@@ -1,5 +1,6 @@
 /* The stub's signal handler. It is also the only place in which the stub hears the observer. */
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/uio.h>
 
@@ -53,6 +54,8 @@ static bool needs_arming(int64_t period_ns, int64_t wanted_ns, int overruns)
 
 static void take_expiry(struct rp_stub_page *page, const siginfo_t *info, const ucontext_t *context)
 {
+    if (rp_stub->vfork_thread && rp_stub->vfork_thread == (uintptr_t)pthread_self())
+        rp_stub->vfork_thread = 0;
     int64_t wanted_ns = wanted_period(page), period_ns = rp_stub_timer_period(info->si_timerid);
     if (wanted_ns < 0)
         rp_stub_stop(RP_STUB_UNWANTED);

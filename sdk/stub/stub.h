@@ -29,6 +29,8 @@ struct rp_stub_process {
     uint64_t last_generation;           /* of the last list, whole or not */
     size_t permanent_count;             /* of those listed so far */
     _Atomic int muted_count;
+    /* Until its next sample, this thread may be a vfork child that a system call would kill. */
+    _Atomic uintptr_t vfork_thread;
     _Atomic unsigned used; /* no entry beyond these has been */
     struct rp_stub_thread threads[RP_STUB_MAX_THREADS];
 };
@@ -67,7 +69,7 @@ void rp_stub_fall_silent(void);
 size_t rp_stub_read_settings(struct rp_hello *hello);
 /* NULL if it is not set. */
 const char *rp_stub_variable(const char *name);
-/* The count of seccomp filters, or UINT32_MAX if /proc does not tell. */
+/* The count of seccomp filters, or RP_UNKNOWN_FILTERS if /proc does not tell. */
 uint32_t rp_stub_count_filters(char *scratch, size_t size);
 /* Puts the current folder before a relative path, if both fit. */
 void rp_stub_make_absolute(char *path, size_t size);

@@ -164,9 +164,12 @@ uint64_t rp_stub_announce(struct rp_stub_page *page, uint64_t start_routine, uin
 {
     /* An entry with this id is of a thread that ended without a word, or was made on request. */
     struct rp_stub_thread *thread = find_or_claim((int)rp_syscall(SYS_gettid));
-    take_timer(thread, NO_TIMER);
+    if (page->state == RP_STUB_SAMPLES)
+        mask = rp_mask_with_stand_in(mask);
+    bool is_blocked = mask & RP_SIGNAL_BIT(RP_SIGNAL);
+    take_timer(thread, is_blocked ? MUTED : NO_TIMER);
     thread->bounds = bounds;
-    int64_t period_ns = create_timer(page, thread);
+    int64_t period_ns = is_blocked ? 0 : create_timer(page, thread);
     rp_stub_make_room(page);
     struct rp_life_event *life = rp_life_event_begin(RP_EVENT_BIRTH, 0);
     if (life) {
@@ -179,7 +182,7 @@ uint64_t rp_stub_announce(struct rp_stub_page *page, uint64_t start_routine, uin
     }
     if (has_key)
         pthread_setspecific(key, thread);
-    return rp_mask_with_stand_in(mask);
+    return mask;
 }
 
 void rp_stub_thread_began(uint64_t start_routine, size_t stack_size)
@@ -321,12 +324,18 @@ void rp_thread_hooks_yield_signal(void)
 void rp_after_mask_change(void)
 {
     struct rp_stub_page *page = rp_stub_live_page();
-    if (!page || rp_stub->muted_count <= 0 || !rp_stub_enter())
+    bool is_taken = page && page->state == RP_STUB_SIGNAL_TAKEN;
+    if (!page || (rp_stub->muted_count <= 0 && !is_taken) || !rp_stub_enter())
         return;
     struct rp_stub_thread *thread = own_entry();
-    if (thread && thread->timer == MUTED && rp_stub_is_own_process()) {
+    if (thread && (thread->timer == MUTED || (is_taken && thread->timer == NO_TIMER)) &&
+        rp_stub_is_own_process()) {
         uint64_t mask = rp_signals_block_all();
-        if (!(mask & RP_SIGNAL_BIT(RP_SIGNAL)))
+        bool is_blocked = mask & RP_SIGNAL_BIT(RP_SIGNAL);
+        /* When the signal is ours again, a thread that blocks it for real must get no timer. */
+        if (is_taken)
+            take_timer(thread, is_blocked ? MUTED : NO_TIMER);
+        else if (!is_blocked)
             report_timer(0, thread, create_timer(page, thread));
         rp_signals_set_mask(mask);
     }

@@ -75,7 +75,8 @@ static void before_filter(long filter)
 
 static void before_prctl(int option, long mode, long filter)
 {
-    if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT)
+    if ((option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT) ||
+        (option == PR_SET_TSC && (int)mode == PR_TSC_SIGSEGV))
         rp_stub_fall_silent();
     else if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER)
         before_filter(filter);
@@ -101,6 +102,7 @@ RP_EXPORT sighandler_t sigset(int signal, sighandler_t handler)
     sighandler_t before = next_sigset(signal, handler);
     if (is_lent)
         rp_stub_reclaim_signal();
+    rp_wrappers_follow_action(signal);
     return before;
 }
 
@@ -111,7 +113,23 @@ RP_EXPORT sighandler_t bsd_signal(int number, sighandler_t handler)
     return signal(number, handler);
 }
 
-long rp_watched_syscall(long number, long a, long b, long c, long d, long e, long f)
+static int change_mask_directly(int how, const sigset_t *set, sigset_t *old)
+{
+    return (int)rp_next_syscall(SYS_rt_sigprocmask, how, (long)set, (long)old, sizeof(uint64_t), 0,
+                                0);
+}
+
+/* Libraries learn whether memory can be read from calls that must fail. The kernel reads first. */
+static bool is_mask_call(int how, long set, long size)
+{
+    if (!rp_profiler || size != sizeof(uint64_t) || (unsigned)how > SIG_SETMASK || !rp_stub_enter())
+        return false;
+    bool is_readable = set == 0 || rp_syscall(SYS_rt_sigprocmask, -1, set, NULL, size) == -EINVAL;
+    rp_stub_leave();
+    return is_readable;
+}
+
+static long watch(long number, long a, long b, long c, long d, long e, long f)
 {
     bool is_lent = false;
     if ((int)number == SYS_rt_sigaction)
@@ -127,6 +145,17 @@ long rp_watched_syscall(long number, long a, long b, long c, long d, long e, lon
     long result = rp_next_syscall(number, a, b, c, d, e, f);
     if (is_lent)
         rp_stub_reclaim_signal();
+    if ((int)number == SYS_rt_sigaction && b != 0)
+        rp_wrappers_follow_action((int)a);
+    return result;
+}
+
+long rp_watched_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    long result = (int)number != SYS_rt_sigprocmask ? watch(number, a, b, c, d, e, f)
+                  : is_mask_call((int)a, b, d)
+                      ? rp_change_mask(change_mask_directly, (int)a, (void *)b, (void *)c)
+                      : rp_next_syscall(number, a, b, c, d, e, f);
     /* No tail call: it would write to where the last argument is, which a caller need not pass. */
     __asm__ volatile("");
     return result;
@@ -144,7 +173,8 @@ long rp_watched_syscall(long number, long a, long b, long c, long d, long e, lon
 #define PASS_ON "adrp x16, rp_next_syscall\n ldr x16, [x16, :lo12:rp_next_syscall]\n br x16\n"
 #endif
 #define WATCHES                                                                                    \
-    WATCH(SYS_io_uring_enter) WATCH(SYS_prctl) WATCH(SYS_rt_sigaction) WATCH(SYS_seccomp)
+    WATCH(SYS_io_uring_enter)                                                                      \
+    WATCH(SYS_prctl) WATCH(SYS_rt_sigaction) WATCH(SYS_rt_sigprocmask) WATCH(SYS_seccomp)
 
 __asm__(".pushsection .text.syscall, \"ax\"\n"
         ".balign 16\n"

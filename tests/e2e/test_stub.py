@@ -1,6 +1,7 @@
 """The stub under `rumprof run`: how it gives way to the SDK, and what it leaves of a host."""
 
 import errno
+import uuid
 
 import pytest
 
@@ -58,13 +59,46 @@ def test_the_preload_library_wins_over_the_stub(sandbox):
     assert_counted_once(profile_of(sandbox, app.work("compute_a", 300)), "compute_a", 300)
 
 
-@pytest.mark.parametrize("case", ["probes", "plain_filter", "raw_action", "muted", "vfork_filter"])
+@pytest.mark.parametrize("case", ["probes", "plain_filter", "raw_action", "muted", "vfork_filter",
+                                  "retaken", "raw_mask"])
 def test_running_stacks_go_on(sandbox, case):
     run = hosts.run(sandbox, hosts.OUTSIDE, programs.build("stub.c"), case,
                     options=["--sampler", "timer"])
     assert "work_afterwards" in run.profile.functions()
 
 
-@pytest.mark.parametrize("case", ["given_back", "raw_clone", "io_uring"])
+@pytest.mark.parametrize("case", ["given_back", "raw_clone", "io_uring", "other_masks",
+                                  "no_counter"])
 def test_it_steps_aside(sandbox, case):
     hosts.run(sandbox, hosts.OUTSIDE, programs.build("stub.c"), case)
+
+
+@pytest.mark.parametrize("mode", [hosts.OUTSIDE, hosts.PRELOADED])
+@pytest.mark.parametrize("case", ["yielded", "raw_child_handler", "old_masks", "early_stack"])
+def test_the_shared_wrappers_keep_the_hosts_masks(sandbox, mode, case):
+    library = programs.build("early_stack.c", "-shared", "-fPIC", "-Wl,-z,now")
+    flags = ["-Wl,--no-as-needed", library] * (case == "early_stack")
+    hosts.run(sandbox, mode, programs.build("stub.c", *flags), case,
+              *["inside"] * (mode == hosts.PRELOADED))
+
+
+@pytest.mark.parametrize("case", ["undumpable", "few_descriptors", "few_addresses",
+                                  "dead_observer"])
+def test_a_listener_that_is_no_working_observer_costs_the_host_nothing(sandbox, case):
+    address = f"{uuid.uuid4()}:{uuid.uuid4()}:12345:1000:{MS}"
+    hosts.run(sandbox, hosts.BARE, programs.build("stub.c"), case, "alone",
+              env={"LD_PRELOAD": BUILD / "librumprof-stub.so", "RUMPROF_OBSERVER_ADDRESS": address})
+
+
+@pytest.mark.parametrize("no_new_privileges, capabilities, timers",
+                         [(0, "a80425fb", 1), (1, "a80425fb", 0), (0, "3fffffffff", 0)])
+def test_an_uncounted_filter_is_trusted_only_if_none_can_have_been_added(
+        sandbox, no_new_privileges, capabilities, timers):
+    """As in a container before Linux 5.9, where rumprof has counted one filter."""
+    status = sandbox.folder / "status"
+    status.write_text(f"Name:\tcat\nCapBnd:\t{capabilities:0>16}\n"
+                      f"NoNewPrivs:\t{no_new_privileges}\nSeccomp:\t2\n")
+    script = ('mount --bind "$0" /proc/$$/status && a=$RUMPROF_OBSERVER_ADDRESS && '
+              'RUMPROF_OBSERVER_ADDRESS=${a%:*:*}:1:${a##*:} exec cat /proc/self/timers')
+    run = hosts.run(sandbox, hosts.OUTSIDE, "unshare", "-rm", "sh", "-c", script, status)
+    assert run.stdout.count("ClockID:") == timers

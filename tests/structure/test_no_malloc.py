@@ -192,8 +192,11 @@ def test_the_stubs_handler_and_its_forks_reach_only_what_is_listed():
     handler, forks = graph.find("rp_stub_handle_signal"), graph.find("after_fork_in_child")
     assert graph.reached([handler]) >= {"rp_queue_reserve", "rp_stub_list_modules"}
     in_handler = IN_HANDLER | {"strlen"}
+    # All was looked up at load, and the last is only compared with NULL.
+    never_called = {"wrappers.o": {"dlsym", "dlerror"}, "life.o": {"pthread_key_create"}}
     faults = graph.faults([handler], in_handler, {}) + graph.faults([forks], in_handler | {
-        "__sigaction", "getauxval", "pthread_setspecific", "strcspn"}, {})
+        "__sigaction", "getauxval", "pthread_setspecific", "strcspn", "sigdelset", "sigismember",
+        "__errno_location", "__popcountdi2"}, never_called)
     assert not faults, "\n".join(faults)
 
 

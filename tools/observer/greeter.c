@@ -10,11 +10,6 @@
 #include "base/clock.h"
 #include "base/sys.h"
 
-/*
- * A memfd that waits here counts against its user's RLIMIT_NOFILE, usually 1024, for every
- * descriptor that this user sends. So a stopped observer must leave the host some.
- */
-#define BACKLOG 512
 /* A flood of connections must not keep the observer from its ticks. */
 #define MAX_GREETING_NS (50 * RP_MS)
 #define MAX_CLOSE_US 10000
@@ -23,7 +18,7 @@ int rp_greeter_listen(const struct sockaddr_un *name, unsigned name_size)
 {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
     if (fd >= 0 && bind(fd, (const struct sockaddr *)name, name_size) == 0 &&
-        listen(fd, BACKLOG) == 0)
+        listen(fd, RP_HELLO_BACKLOG) == 0)
         return fd;
     int result = -errno;
     rp_sys_close(fd);

@@ -47,15 +47,11 @@ static void read_own_file(const char *name, struct rp_buffer *contents)
     rp_sys_close(folder);
 }
 
-/* Before Linux 5.9 only the mode is shown, and not how many filters there are. */
 static uint32_t count_filters(void)
 {
     struct rp_buffer status = {0};
     read_own_file("status", &status);
-    const char *line = status.data ? strstr(status.data, "\nSeccomp_filters:") : NULL;
-    uint32_t count = line ? (uint32_t)strtoul(strchr(line, ':') + 1, NULL, 10) : 0;
-    if (!line && status.data && strstr(status.data, "\nSeccomp:\t2"))
-        count = 1;
+    uint32_t count = status.data ? rp_count_filters(status.data) : 0;
     rp_buffer_free(&status);
     return count;
 }
