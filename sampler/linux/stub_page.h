@@ -44,6 +44,9 @@ struct rp_stub_page {
      */
     _Atomic uint32_t unheard_signals;
 
+    /* The observer's answer to a stub that could not tell who listens: see rp_observer_proof. */
+    _Atomic uint64_t proof;
+
     /* The stub's. */
     _Atomic uint32_t state;
     _Atomic uint32_t queue_count; /* those that it has mapped */

@@ -24,7 +24,7 @@ static bool is_trusted(uid_t peer, const struct rp_observer_address *address)
 }
 
 int rp_stub_connect(const struct rp_observer_address *address, const char *settings,
-                    size_t settings_size, int *peer)
+                    size_t settings_size, struct rp_stub_peer *peer)
 {
     int fd = (int)rp_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
@@ -35,11 +35,11 @@ int rp_stub_connect(const struct rp_observer_address *address, const char *setti
     socklen_t size = sizeof listener;
     if (rp_syscall(SYS_connect, fd, &name, name_size) != 0 ||
         rp_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &listener, &size) != 0 ||
-        !is_trusted(listener.uid, address)) {
+        (!is_trusted(listener.uid, address) && listener.uid != OVERFLOW_USER)) {
         rp_sys_close(fd);
         return -1;
     }
-    *peer = listener.pid;
+    *peer = (struct rp_stub_peer){listener.pid, is_trusted(listener.uid, address)};
     return fd;
 }
 

@@ -84,6 +84,14 @@ uint32_t rp_count_filters(const char *status)
     return can_add ? RP_UNKNOWN_FILTERS : 1;
 }
 
+uint64_t rp_observer_proof(const struct rp_observer_address *address)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sizeof address->token; i++)
+        hash = rp_mix64(hash + (unsigned char)address->token[i]);
+    return hash | 1;
+}
+
 /* RP_COUNT(setting_names) when it is none. */
 static size_t setting_number(const char *entry)
 {

@@ -16,6 +16,8 @@
 /* NAME:TOKEN:USER:FILTERS:PERIOD, the last three in decimal: see struct rp_observer_address. */
 #define RP_OBSERVER_VARIABLE "RUMPROF_OBSERVER_ADDRESS"
 #define RP_OBSERVER_KEY_SIZE 36 /* a UUID, without a NUL */
+/* A hello shows only this much of the token. With the rest, the observer proves who it is. */
+#define RP_SHOWN_TOKEN_SIZE 18
 #define RP_HELLO_VERSION 1
 #define RP_HELLO_SETTINGS_SIZE (32 * RP_KIB)
 /*
@@ -51,6 +53,9 @@ bool rp_observer_address_parse(const char *text, struct rp_observer_address *add
 
 /* How many seccomp filters a process has, by its status in /proc, or RP_UNKNOWN_FILTERS. */
 uint32_t rp_count_filters(const char *status);
+
+/* For the page of a stub that cannot tell the observer by its user. Never 0. */
+uint64_t rp_observer_proof(const struct rp_observer_address *address);
 
 /* Whether an entry of an environment bears on how its process is profiled. No secret does. */
 bool rp_hello_is_setting(const char *entry);

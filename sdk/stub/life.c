@@ -207,7 +207,7 @@ static bool send_hello(int connection, enum rp_stub_state state, int memory)
 }
 
 /* Returns the signal mask to go on with. */
-static uint64_t share_page(int connection, int observer, uint64_t mask)
+static uint64_t share_page(int connection, struct rp_stub_peer observer, uint64_t mask)
 {
     struct rp_stub_page *page;
     int memory = rp_stub ? rp_stub_page_open(&page) : -1;
@@ -226,7 +226,8 @@ static uint64_t share_page(int connection, int observer, uint64_t mask)
         rp_stub_page_discard(page);
         return mask;
     }
-    rp_stub->observer_id = observer;
+    rp_stub->observer_id = observer.id;
+    rp_stub->awaited_proof = observer.is_known ? 0 : rp_observer_proof(&address);
     rp_stub->page = page;
     return rp_stub_announce(page, 0, rp_main_stack_bounds(), mask);
 }
@@ -236,11 +237,12 @@ static void greet(enum rp_stub_state state, bool is_fork)
     uint64_t mask = rp_signals_block_all();
     if (rp_stub)
         rp_stub->id = (int)rp_sys_process_id();
-    int observer = 0, connection = rp_stub_connect(&address, NULL, 0, &observer);
+    struct rp_stub_peer observer = {0};
+    int connection = rp_stub_connect(&address, NULL, 0, &observer);
     if (connection >= 0) {
         /* Under Yama, only an ancestor may otherwise read this process. */
-        if (observer > 0 && state < RP_STUB_UNWANTED)
-            rp_syscall(SYS_prctl, PR_SET_PTRACER, observer);
+        if (observer.is_known && observer.id > 0 && state < RP_STUB_UNWANTED)
+            rp_syscall(SYS_prctl, PR_SET_PTRACER, observer.id);
         hello.is_fork = is_fork;
         if (state == RP_STUB_SAMPLES)
             mask = share_page(connection, observer, mask);
@@ -348,7 +350,8 @@ static bool has_opted_out(void)
 
 static bool is_switched_off(void)
 {
-    int peer, connection = rp_stub_connect(&address, hello.settings, settings_size, &peer);
+    struct rp_stub_peer peer;
+    int connection = rp_stub_connect(&address, hello.settings, settings_size, &peer);
     rp_sys_close(connection);
     return connection >= 0;
 }
@@ -387,7 +390,7 @@ static void start(void)
         return;
     rp_libc_prepare_stub(RP_NEXT(sigaction));
     hello.version = RP_HELLO_VERSION;
-    memcpy(hello.token, address.token, sizeof hello.token);
+    memcpy(hello.token, address.token, RP_SHOWN_TOKEN_SIZE);
     settings_size = rp_stub_read_settings(&hello);
     period_of_forks_ns = address.period_ns;
     rp_stub = rp_os_map_per_process(sizeof *rp_stub);

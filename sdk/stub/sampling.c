@@ -61,7 +61,8 @@ static void take_expiry(struct rp_stub_page *page, const siginfo_t *info, const 
         rp_stub_stop(RP_STUB_UNWANTED);
     if (wanted_ns < 0 || period_ns < 0)
         return;
-    if (wanted_ns > 0 && rp_stub_make_room(page)) {
+    bool is_proved = rp_stub->awaited_proof == 0 || rp_stub->awaited_proof == page->proof;
+    if (wanted_ns > 0 && is_proved && rp_stub_make_room(page)) {
         uint64_t generation = rp_stub_list_modules(page);
         if (period_ns > 0)
             rp_handler_take_sample(info, context, generation, (int)rp_syscall(SYS_gettid),

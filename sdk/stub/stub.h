@@ -23,6 +23,7 @@ struct rp_stub_thread {
 struct rp_stub_process {
     struct rp_stub_page *_Atomic page; /* once the observer has heard of it */
     int id, observer_id;               /* the observer's is 0 if it is in an outer namespace */
+    uint64_t awaited_proof;            /* 0 if none is needed */
     _Atomic bool is_growing, is_listing, has_slow_timers;
     _Atomic int64_t unheard_since_ns;
     _Atomic uint64_t listed_generation; /* of the last whole list of modules */
@@ -76,9 +77,15 @@ void rp_stub_make_absolute(char *path, size_t size);
 
 /* connection.c */
 
-/* A descriptor, or a negative value if no one whom the address vouches for listens there. */
+struct rp_stub_peer {
+    int id; /* 0 if it is in an outer pid namespace */
+    bool
+        is_known; /* else its user has no id in our user namespace, and it gets no stack unproved */
+};
+
+/* A descriptor, or a negative value if no one listens there who could be the observer. */
 int rp_stub_connect(const struct rp_observer_address *address, const char *settings,
-                    size_t settings_size, int *peer);
+                    size_t settings_size, struct rp_stub_peer *peer);
 /* `memory` is a descriptor, or negative. */
 bool rp_stub_send(int connection, const struct rp_hello *hello, size_t settings_size, int memory);
 

@@ -14,14 +14,19 @@
 
 typedef long syscall_function(long number, long a, long b, long c, long d, long e, long f);
 
+__attribute__((used)) long rp_fail_call(long result);
+
+long rp_fail_call(long result)
+{
+    errno = (int)-result;
+    return -1;
+}
+
 /* An allocator may call prctl or syscall as it starts, when dlsym would call the allocator. */
 static long call_directly(long number, long a, long b, long c, long d, long e, long f)
 {
     long result = rp_syscall6(number, a, b, c, d, e, f);
-    if (result >= 0 || result < -4095)
-        return result;
-    errno = (int)-result;
-    return -1;
+    return result >= 0 || result < -4095 ? result : rp_fail_call(result);
 }
 
 __attribute__((used)) syscall_function *rp_next_syscall = call_directly;
@@ -170,7 +175,10 @@ long rp_watched_syscall(long number, long a, long b, long c, long d, long e, lon
 #else
 #define ENTRY "hint #34\n" /* bti c */
 #define WATCH(call) "cmp w0, #" TEXT(call) "\n b.eq rp_watched_syscall\n"
-#define PASS_ON "adrp x16, rp_next_syscall\n ldr x16, [x16, :lo12:rp_next_syscall]\n br x16\n"
+/* A thread that blocks in a leaf is unwound by finding the call to it, so this is that leaf. */
+#define PASS_ON                                                                                    \
+    "uxtw x8, w0\n mov x0, x1\n mov x1, x2\n mov x2, x3\n mov x3, x4\n mov x4, x5\n mov x5, x6\n"  \
+    "mov x6, x7\n svc #0\n cmn x0, #4095\n b.cs rp_fail_call\n ret\n"
 #endif
 #define WATCHES                                                                                    \
     WATCH(SYS_io_uring_enter)                                                                      \

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 
 import pytest
 
@@ -110,11 +111,13 @@ class TestTruth:
             assert margin < share or (name == "parse" and job in TRUTH["waits"])
             assert run.profile.share(WALL, name) == pytest.approx(share, abs=margin), name
 
-    def test_cpu_time_matches_the_threads_clock(self, run):
+    def test_cpu_time_matches_the_threads_clock(self, run, job):
         used_ns = json.loads(run.stdout)["main_thread_cpu_ns"]
         (main,) = run.profile.where(lambda sample: "main" in sample.stack).label_values("thread id")
+        # From outside, time counts from the process's birth, and loading is slow on this CPU.
+        start_ns = 5e6 * (job.mode == hosts.OUTSIDE)
         assert 0 <= run.profile.with_label("thread id", main).total(CPU) - used_ns < (
-            0.01 * used_ns + 5e6)
+            0.01 * used_ns + 5e6 + start_ns)
 
 
 @for_each(STATIC)
@@ -157,7 +160,7 @@ def test_a_thread_blocked_in_a_leaf_has_its_true_callers_or_says_what_is_lost(ru
     found = {}
     for name in expected:
         longest = max(thread(run, name).samples, key=lambda sample: sample.values[WALL])
-        found[name] = chain(longest).removeprefix("@libc < ").removesuffix(f" < {THREAD}")
+        found[name] = re.sub(f"^(@libc|syscall) < | < {THREAD}$", "", chain(longest))
     assert found == expected
 
 

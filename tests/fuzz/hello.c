@@ -50,7 +50,7 @@ static bool examine(struct rp_bytes input)
     memcpy(&greeting.hello, input.data, RP_MIN(input.size, sizeof *hello));
     if (!rp_greeting_check(&greeting, input.size, &address, NOW_NS))
         return false;
-    REQUIRE(memcmp(hello->token, KEY, sizeof hello->token) == 0 && hello->process_id > 0);
+    REQUIRE(memcmp(hello->token, KEY, RP_SHOWN_TOKEN_SIZE) == 0 && hello->process_id > 0);
     REQUIRE(memchr(hello->process_name, '\0', sizeof hello->process_name));
     REQUIRE(hello->time_ns > 0 && hello->time_ns <= NOW_NS);
     REQUIRE(hello->thread_cpu_ns >= 0 && hello->thread_cpu_ns < hello->time_ns);

@@ -181,6 +181,7 @@ void rp_tree_greet(void *context, const struct rp_greeting *greeting)
             return;
     }
     rp_remote_greet(member->remote, hello->process_id, hello->state, greeting->memory);
+    rp_remote_prove(member->remote, rp_observer_proof(tree->address));
     if (has_own_sdk)
         rp_tree_leave_to_sdk(tree, member, false);
     if (member->is_left_alone)

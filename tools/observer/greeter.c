@@ -43,7 +43,7 @@ bool rp_greeting_check(struct rp_greeting *greeting, size_t size,
         return false;
     /* In constant time. */
     unsigned char difference = 0;
-    for (size_t i = 0; i < sizeof hello->token; i++)
+    for (size_t i = 0; i < RP_SHOWN_TOKEN_SIZE; i++)
         difference |= (unsigned char)(hello->token[i] ^ address->token[i]);
 
     greeting->settings_size =

@@ -48,6 +48,8 @@ void rp_remote_describe(struct rp_remote *remote, struct rp_sampler_config *conf
 /* What its stub said, which may be after sampling began. `memory` may be negative, and stays the
  * caller's. */
 void rp_remote_greet(struct rp_remote *remote, int host_process_id, uint32_t state, int memory);
+/* Tells a stub that it shares its memory with the observer, and with no impostor. */
+void rp_remote_prove(struct rp_remote *remote, uint64_t proof);
 /* Whether a hello, sent at load or after fork, can be from the program that this stands for. */
 bool rp_remote_awaits_hello(struct rp_remote *remote, bool is_fork);
 /* While its plan samples nothing. Its time then counts from when that changes. */

@@ -135,6 +135,12 @@ bool rp_remote_awaits_hello(struct rp_remote *remote, bool is_fork)
            stat.is_exiting;
 }
 
+void rp_remote_prove(struct rp_remote *remote, uint64_t proof)
+{
+    if (remote->page)
+        remote->page->proof = proof;
+}
+
 void rp_remote_rest(struct rp_remote *remote)
 {
     remote->start = (struct rp_remote_start){0};

@@ -13,7 +13,8 @@
 #define NO_STACKS "CPU time is measured, but has no stacks"
 static const char no_stub_note[] =
     "Some " NO_STACKS ", because no timer of rumprof's was in that process: it is attached to, "
-    "static, setuid, in a sandbox from its start, or was still in its libraries' constructors.";
+    "static, setuid, in a sandbox or without /proc from its start, or was still in its libraries' "
+    "constructors.";
 static const char no_perf_note[] = "Some " NO_STACKS ", because perf could not follow its thread.";
 static const char blocked_note[] =
     "Some threads block SIGURG in a way that rumprof cannot undo (a system call of their own, or a "
