@@ -14,6 +14,7 @@ EXCEPTIONS = [Entry(*each) for each in [
      "It must run in the sources' folder. The page's scene runs it there.",
      "tests/e2e/test_manual.py::test_the_commands_work"),
     ("docs/internals/architecture.md", "spool, on disk", "It is a drawing.", None),
+    ("docs/internals/observer.md", "shared memory", "It is a drawing.", None),
     ("docs/reference/flags.md", "def position", "It is compared with the product.",
      "tests/e2e/test_flags_command.py::test_the_documented_hash_is_the_real_one"),
     ("docs/reference/formats.md", "rumprof-signature-1", "It needs a key and a server.",
