@@ -15,6 +15,8 @@
 #define STALE_EMPTY_NS (60 * RP_SECOND)
 /* The kernel may release a lock a moment after its holder has been reaped. */
 #define LOCK_GRACE_NS (500 * RP_MS)
+/* An observer that samples nothing looks at its processes once a second. */
+#define OBSERVER_GRACE_NS (1500 * RP_MS)
 #define LOCK_POLL_US 2000
 /* On a full disk, trying the whole backlog again would cost as much as exporting it. */
 #define MAX_DISK_FAILURES 4
@@ -401,6 +403,10 @@ static bool is_about_to_be_free(struct rp_scanner *scanner, const struct rp_inve
 
 size_t rp_scanner_flush(struct rp_scanner *scanner)
 {
+    for (int64_t until_ns = rp_monotonic_ns() + OBSERVER_GRACE_NS;
+         rp_exec_lock_is_overdue(scanner->publisher.options->spool) &&
+         rp_monotonic_ns() < until_ns && !is_late(scanner);)
+        usleep(LOCK_POLL_US);
     scan(scanner, true);
     int64_t give_up_ns = rp_monotonic_ns() + LOCK_GRACE_NS;
     while (rp_monotonic_ns() < give_up_ns && !is_out_of_time(scanner) && !scanner->was_blocked) {

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -12,6 +14,7 @@
 
 /* Far longer than the moment between creating a file and locking it. */
 #define STALE_AGE_NS (60 * RP_SECOND)
+#define EXEC_PREFIX "exec-"
 
 static bool path_of(char path[PATH_MAX], const char *spool, const char *run_id)
 {
@@ -59,4 +62,37 @@ bool rp_run_lock_is_held(const char *spool, const char *run_id)
     bool is_held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     rp_spool_release(fd);
     return is_held;
+}
+
+int rp_exec_lock_take(const char *spool, int process)
+{
+    char name[RP_RUN_ID_SIZE];
+    snprintf(name, sizeof name, EXEC_PREFIX "%d", process);
+    return rp_run_lock_take(spool, name, NULL);
+}
+
+void rp_exec_lock_release(const char *spool, int process, int fd)
+{
+    char name[RP_RUN_ID_SIZE];
+    snprintf(name, sizeof name, EXEC_PREFIX "%d", process);
+    rp_run_lock_release(spool, name, fd);
+}
+
+bool rp_exec_lock_is_overdue(const char *spool)
+{
+    char path[PATH_MAX];
+    rp_names names = {0};
+    rp_spool_join(path, spool, RP_RUNS_FOLDER);
+    rp_spool_list(path, &names, NULL);
+    bool is_overdue = false;
+    for (size_t i = 0; !is_overdue && i < names.count; i++) {
+        const char *name = names.items[i];
+        if (strncmp(name, EXEC_PREFIX, strlen(EXEC_PREFIX)) != 0)
+            continue;
+        pid_t process = (pid_t)strtol(name + strlen(EXEC_PREFIX), NULL, 10);
+        is_overdue = process > 0 && kill(process, 0) != 0 && errno == ESRCH &&
+                     rp_run_lock_is_held(spool, name);
+    }
+    rp_names_free(&names);
+    return is_overdue;
 }

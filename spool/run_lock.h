@@ -17,4 +17,13 @@ void rp_run_lock_release(const char *spool, const char *run_id, int fd);
 
 bool rp_run_lock_is_held(const char *spool, const char *run_id);
 
+/*
+ * Under `run --exec` nobody waits for the observer, which seals the command's windows just after it
+ * has ended. Until then the observer holds runs/exec-PID, so that a last flush knows to wait.
+ */
+int rp_exec_lock_take(const char *spool, int process);
+void rp_exec_lock_release(const char *spool, int process, int fd);
+/* Whether one is held for a command that has ended. */
+bool rp_exec_lock_is_overdue(const char *spool);
+
 #endif

@@ -109,6 +109,11 @@ bool rp_hello_is_setting(const char *entry)
     return setting_number(entry) < RP_COUNT(setting_names);
 }
 
+bool rp_hello_is_folder(const char *entry)
+{
+    return setting_number(entry) < FOLDER_COUNT;
+}
+
 /* The same in any order, since shells sort their environment. */
 static uint64_t hash_settings(const char *settings, size_t size)
 {
@@ -117,7 +122,7 @@ static uint64_t hash_settings(const char *settings, size_t size)
         uint64_t hash = 0;
         for (const char *at = entry; *at; at++)
             hash = rp_mix64(hash + (unsigned char)*at);
-        sum += setting_number(entry) >= FOLDER_COUNT ? hash : 0;
+        sum += rp_hello_is_folder(entry) ? 0 : hash;
     }
     return sum;
 }

@@ -59,6 +59,8 @@ uint64_t rp_observer_proof(const struct rp_observer_address *address);
 
 /* Whether an entry of an environment bears on how its process is profiled. No secret does. */
 bool rp_hello_is_setting(const char *entry);
+/* Such a setting, as HOME is, matters only where no other names the spool or the plist. */
+bool rp_hello_is_folder(const char *entry);
 
 /*
  * Fills in the observer's socket, and returns the size of its address. With a process's settings,

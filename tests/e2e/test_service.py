@@ -163,6 +163,7 @@ def test_a_full_disk_loses_nothing(sandbox):
         export RUMPROF_SPOOL=disk/spool
         "$1" run --exec --app-version stored true; "$1" service --once 2>/dev/null || true
         "$1" run --exec --app-version sealed true
+        until [ -e disk/spool/windows/*.window ]; do sleep 0.01; done
         cat /dev/zero >disk/ballast 2>/dev/null || true
         "$1" service --once --endpoint "$2" || echo "full: $?"
         rm disk/ballast

@@ -63,6 +63,13 @@ static bool read_name(struct rp_member *member, int folder)
     return has_arguments;
 }
 
+static void take_home(struct rp_member *member, const char *settings, size_t size)
+{
+    const char *home = rp_settings_list_find(settings, size, "HOME");
+    if (home)
+        snprintf(member->home, sizeof member->home, "%s", home);
+}
+
 /* A copy has its parent's settings, and may have overwritten its environment with a title. */
 static void choose_group(struct rp_tree *tree, struct rp_member *member, int folder, bool is_copy)
 {
@@ -70,9 +77,13 @@ static void choose_group(struct rp_tree *tree, struct rp_member *member, int fol
         .program = member->name, .is_unvouched = true, .folder = folder};
     struct rp_buffer environment = {0};
     struct rp_sys_status status;
-    if (tree->attaches || (is_copy && member->group))
+    bool is_read = rp_process_read_file(folder, "environ", MAX_ENVIRONMENT_SIZE, &environment);
+    take_home(member, environment.data, environment.size);
+    if (tree->attaches || (is_copy && member->group)) {
+        rp_buffer_free(&environment);
         return;
-    if (rp_process_read_file(folder, "environ", MAX_ENVIRONMENT_SIZE, &environment)) {
+    }
+    if (is_read) {
         applicant.environment = environment.data;
         applicant.environment_size = environment.size;
         if (!names_observer(tree, &environment))
@@ -174,6 +185,7 @@ void rp_tree_greet(void *context, const struct rp_greeting *greeting)
 
     member->hello_ns = hello->time_ns;
     snprintf(member->name, sizeof member->name, "%s", hello->process_name);
+    take_home(member, hello->settings, greeting->settings_size);
     if (!member->remote) {
         rp_member_set_group(member, group);
         member->has_own_sdk = false;

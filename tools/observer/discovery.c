@@ -85,8 +85,10 @@ static void try_id(struct rp_tree *tree, pid_t id, bool is_new)
                                  is_new ? rp_discovery_birth(id, stat.birth_ns)
                                         : (struct rp_remote_start){0},
                                  parent ? parent->group : NULL);
-        if (member && parent)
+        if (member && parent) {
             member->has_own_sdk = parent->has_own_sdk && stat.is_copy;
+            memcpy(member->home, parent->home, sizeof member->home);
+        }
     }
     rp_sys_close(folder);
 }

@@ -155,6 +155,12 @@ bool rp_greeter_take(struct rp_greeter *greeter, rp_greeting_taker *take, void *
     return is_done;
 }
 
+bool rp_greeter_expects_hello(const struct rp_greeter *greeter, int64_t now_ns)
+{
+    return greeter->unheard_count > 0 &&
+           now_ns - greeter->unheard[greeter->unheard_count - 1].accepted_ns < RP_SECOND;
+}
+
 void rp_greeter_close(struct rp_greeter *greeter)
 {
     limit_waits(true);

@@ -41,6 +41,8 @@ int rp_greeter_listen(const struct sockaddr_un *name, unsigned name_size);
 int rp_greeter_open(struct rp_greeter *greeter, const struct rp_observer_address *address);
 /* Gives `take` the hellos that have come, oldest first. False if it had to leave some. */
 bool rp_greeter_take(struct rp_greeter *greeter, rp_greeting_taker *take, void *context);
+/* Whether someone has just connected, and is likely to speak at any moment. */
+bool rp_greeter_expects_hello(const struct rp_greeter *greeter, int64_t now_ns);
 /* A stub then arms nothing. */
 void rp_greeter_close(struct rp_greeter *greeter);
 

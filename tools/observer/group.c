@@ -1,7 +1,6 @@
 #include "tools/observer/group.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -105,8 +104,6 @@ static void read_settings(struct rp_group *group, char **environment, bool is_le
             rp_flag_watch_add_spool(&setup->watch, &setup->settings, &setup->app_logger);
         else
             rp_setup_read_flags(setup);
-        const char *home = value_of(group, "HOME");
-        snprintf(setup->home, sizeof setup->home, "%s", home ? home : "");
         group->setup = setup;
     } else {
         group->refusal = is_asked ? unwritable_refusal : NULL;

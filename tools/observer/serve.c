@@ -14,6 +14,7 @@
 #include "sampler/linux/remote/module_file.h"
 #include "sampler/linux/remote/process_files.h"
 #include "sampler/linux/timer.h"
+#include "spool/run_lock.h"
 #include "tools/observer/control.h"
 #include "tools/observer/tree.h"
 
@@ -31,6 +32,8 @@ struct server {
     bool is_prepared, is_stopped;
     bool has_old_children; /* of the processes that are attached to, yet to be found */
     pid_t execing;         /* the command, until its exec closes the socket */
+    pid_t command;         /* the same, for good */
+    int exec_lock;         /* until its last window is sealed */
     bool has_hellos;
     int64_t prepared_ns, wake_ns, flags_due_ns;
     unsigned empty_looks;
@@ -85,6 +88,19 @@ static void follow_child(struct server *server, pid_t id)
     rp_sys_close(folder);
 }
 
+static const char *own_spool(const struct server *server)
+{
+    const struct rp_setup *setup = server->tree.groups.list.items[0]->setup;
+    return setup ? setup->settings.spool : NULL;
+}
+
+static void release_exec_lock(struct server *server)
+{
+    if (server->exec_lock >= 0)
+        rp_exec_lock_release(own_spool(server), server->command, server->exec_lock);
+    server->exec_lock = -1;
+}
+
 static void work(struct server *server, bool flushes)
 {
     struct rp_tree *tree = &server->tree;
@@ -115,6 +131,10 @@ static void work(struct server *server, bool flushes)
     server->empty_looks = rp_tree_has_hosts(tree) || !has_heard_all ? 0 : server->empty_looks + 1;
     if (server->empty_looks > 0 && server->empty_looks < LAST_LOOKS)
         next_ns = RP_MIN(next_ns, now_ns + RP_FOLLOW_UP_NS);
+    if (rp_greeter_expects_hello(&server->greeter, now_ns))
+        next_ns = RP_MIN(next_ns, now_ns + RP_FOLLOW_UP_NS);
+    if (server->exec_lock >= 0 && !rp_tree_find(tree, server->command))
+        release_exec_lock(server);
     /* While ticks come, the flags ride on them. */
     bool is_soon = next_ns - now_ns <= MAX_HELLO_WAIT_NS;
     server->wake_ns = is_soon ? next_ns : RP_MIN(next_ns, server->flags_due_ns);
@@ -137,6 +157,7 @@ static void stop(struct server *server)
     struct rp_tree *tree = &server->tree;
     while (tree->members.count > 0)
         rp_tree_remove(tree, tree->members.items[tree->members.count - 1]);
+    release_exec_lock(server);
 }
 
 static struct rp_outside_report report(const struct rp_tree *tree)
@@ -188,7 +209,9 @@ static int carry_out(struct server *server, const struct rp_control_request *req
         int64_t cpu_ns = rp_other_process_cpu_ns(request->process);
         follow(server, request->process,
                (struct rp_remote_start){rp_monotonic_ns(), cpu_ns, cpu_ns});
-        server->execing = request->process;
+        server->execing = server->command = request->process;
+        server->exec_lock =
+            own_spool(server) ? rp_exec_lock_take(own_spool(server), server->command) : -1;
         server->empty_looks = 0;
     } else if (request->kind == RP_CONTROL_FLUSH) {
         flush(server);
@@ -264,7 +287,7 @@ _Noreturn void rp_observer_serve(int control, const struct rp_observer_address *
     server.options = options;
     server.control = control;
     server.signals = open_signals();
-    server.greeter.socket = -1;
+    server.greeter.socket = server.exec_lock = -1;
     server.is_prepared = false;
     server.tree = (struct rp_tree){.address = address,
                                    .choice = options->choice,

@@ -19,9 +19,13 @@ const char *rp_settings_list_find(const char *list, size_t size, const char *nam
 void rp_settings_list_filter(struct rp_buffer *settings, const char *list, size_t size)
 {
     rp_names entries = {0};
+    bool needs_folders = !rp_settings_list_find(list, size, "RUMPROF_SPOOL") ||
+                         (!rp_settings_list_find(list, size, "RUMPROF_DEFAULTS") &&
+                          !rp_settings_list_find(list, size, "RUMPROF_RUN_CONFIG_HOME"));
     RP_EACH_ENTRY(entry, list, size)
     {
-        if (rp_hello_is_setting(entry) && !rp_names_add(&entries, entry))
+        if (rp_hello_is_setting(entry) && (needs_folders || !rp_hello_is_folder(entry)) &&
+            !rp_names_add(&entries, entry))
             settings->failed = true;
     }
     rp_names_sort(&entries);

@@ -14,7 +14,7 @@
 
 /* The first value of that name. NULL when there is none, or it is empty. */
 const char *rp_settings_list_find(const char *list, size_t size, const char *name);
-/* Appends the entries that are settings, in byte order. */
+/* Appends the entries that are settings, in byte order, but no folder that leads to no file. */
 void rp_settings_list_filter(struct rp_buffer *settings, const char *list, size_t size);
 
 #endif

@@ -82,6 +82,7 @@ static void open_loop(struct rp_tree *tree, struct rp_member *member)
     int64_t cpu_ns = rp_thread_cpu_ns(0);
     member->config = member->group->setup->config;
     member->config.process_name = member->name;
+    member->config.home = member->home;
     rp_remote_describe(member->remote, &member->config);
     member->plan_number = member->group->plan_number;
     struct rp_plan plan = plan_of(member);

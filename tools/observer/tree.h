@@ -39,6 +39,7 @@ struct rp_member {
     struct rp_sampler_config config;
     struct rp_history history;
     char name[NAME_MAX + 1];
+    char home[PATH_MAX]; /* its $HOME, which uploads hide */
 };
 
 struct rp_discovery {

@@ -8,6 +8,7 @@
 #include "sampler/linux/remote/process_files.h"
 #include "sampler/linux/timer.h"
 
+#define MANY_THREADS 64
 #define MAX_CPU_NS (INT64_C(1) << 60)
 
 /* A thread other than the main one may have called exec, and brought its own clock along. */
@@ -217,28 +218,38 @@ static bool has_work(const struct rp_remote *remote)
 }
 
 /* RP_REMOTE_MOVED if this program goes on. */
-static enum rp_remote_news check_program(struct rp_remote *remote, int64_t now_ns, int64_t cpu_ns)
+static enum rp_remote_news check_program(struct rp_remote *remote, int64_t now_ns, bool is_reaped)
 {
-    bool is_gone = cpu_ns < 0 || has_lost_its_memory(remote);
+    bool is_gone = is_reaped || has_lost_its_memory(remote);
     /* A vfork child's memory is its parent's, and outlasts its exec. */
     if (!is_gone && (remote->page || (remote->memory_file >= 0 && !remote->is_copy)))
         return RP_REMOTE_MOVED;
     struct rp_process_stat stat;
     bool exists = rp_process_read_stat(remote->folder, &stat);
     if (!exists || (stat.is_exiting && (is_gone || stat.thread_count <= 1)))
-        return end_with_process(remote, now_ns, exists ? cpu_ns : -1);
+        return end_with_process(remote, now_ns,
+                                exists ? rp_other_process_cpu_ns(remote->target.process_id) : -1);
     return is_gone || (remote->is_copy && !stat.is_copy) ? end(remote, RP_REMOTE_EXECED)
                                                          : RP_REMOTE_MOVED;
+}
+
+/* The kernel walks every thread to read a process's clock. The thread scan does that rarely. */
+static bool has_many_threads(const struct rp_remote *remote)
+{
+    return remote->observer && remote->observer->table.count >= MANY_THREADS &&
+           remote->observer->scan.is_measured;
 }
 
 enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int64_t *used_ns)
 {
     if (remote->end_ns != 0)
         return remote->ending;
-    int64_t cpu_ns = rp_other_process_cpu_ns(remote->target.process_id);
+    bool is_crowded = has_many_threads(remote);
+    int64_t cpu_ns = is_crowded ? rp_thread_scan_process_cpu_ns(remote->observer)
+                                : rp_other_process_cpu_ns(remote->target.process_id);
     /* Most of the cost of a still process is in cold memory, so it is asked for work only once. */
-    remote->is_still =
-        cpu_ns >= 0 && cpu_ns == remote->polled_cpu_ns && (remote->is_still || !has_work(remote));
+    remote->is_still = !is_crowded && cpu_ns >= 0 && cpu_ns == remote->polled_cpu_ns &&
+                       (remote->is_still || !has_work(remote));
     if (remote->is_still) {
         remote->last.time_ns = RP_MAX(remote->last.time_ns, now_ns);
         return RP_REMOTE_STILL;
@@ -251,7 +262,7 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int
         return end(remote, RP_REMOTE_DENIED);
     if (!remote->is_dismissed && (state == RP_STUB_SDK_RULES || remote->has_own_sampler))
         return end(remote, RP_REMOTE_YIELDED);
-    enum rp_remote_news news = check_program(remote, now_ns, cpu_ns);
+    enum rp_remote_news news = check_program(remote, now_ns, cpu_ns < 0);
     if (news != RP_REMOTE_MOVED)
         return news;
     if (remote->polled_cpu_ns >= 0)
