@@ -122,7 +122,8 @@ static int visit_window(struct rp_scanner *scanner, struct rp_inventory_item *it
     return result;
 }
 
-/* The id points into the name, which is cut up. False when no host would give a window that name.
+/*
+ * The id points into the name, which is cut up. False when no host would give a window that name.
  */
 static bool id_from_name(char *name, struct rp_window_id *id)
 {

@@ -15,7 +15,8 @@ const struct rumprof_options *rp_loader_launch_options(void);
 /* Whether the preload library or the stub is there. Its constructor must decide first. */
 bool rp_loader_has_wrappers(void);
 
-/* Makes the stub of `rumprof run` step aside, if there is one, since this library's consent rules.
+/*
+ * Makes the stub of `rumprof run` step aside, if there is one, since this library's consent rules.
  */
 void rp_loader_dismiss_stub(bool is_consent_denied);
 

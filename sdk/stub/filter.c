@@ -17,7 +17,8 @@
 /* The verdict for a filter that looks at arguments, or that the kernel would not take. */
 #define UNKNOWN SECCOMP_RET_KILL_PROCESS
 
-/* tests/structure/test_stub_library.py checks that these two hold every call that follows the load.
+/*
+ * tests/structure/test_stub_library.py checks that these two hold every call that follows the load.
  */
 static const uint16_t needed[] = {
     SYS_clock_gettime, SYS_close,           SYS_fcntl,

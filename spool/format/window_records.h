@@ -189,7 +189,8 @@ struct rp_event_record {
     uint64_t duration_ns, has_ended;
 };
 
-/* The server's clock minus the device's, as two's complement. The last holds for the whole window.
+/*
+ * The server's clock minus the device's, as two's complement. The last holds for the whole window.
  */
 struct rp_offset_record {
     uint64_t offset_ns;

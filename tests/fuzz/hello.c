@@ -1,4 +1,5 @@
-/* What reaches the observer before any sample: a hello, and the variable that names the observer.
+/*
+ * What reaches the observer before any sample: a hello, and the variable that names the observer.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -12,7 +12,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 #define WORK_US 200000
 

@@ -1,17 +1,18 @@
-/* Says that it is ready, and waits for good. It needs no header of Linux's, so musl-gcc builds it.
+/*
+ * Says that it is ready, and waits for good. It needs no header of Linux's, so musl-gcc builds it.
  */
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline))
 #define NO_TAIL_CALL() __asm__ volatile("")
 
-FRAME void inner(void)
+static FRAME void inner(void)
 {
     pause();
     NO_TAIL_CALL();
 }
 
-FRAME void outer(void)
+static FRAME void outer(void)
 {
     inner();
     NO_TAIL_CALL();

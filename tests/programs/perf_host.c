@@ -6,7 +6,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noinline, noclone))
+#endif
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
 static long own_cpu_us(void)
@@ -84,7 +88,7 @@ int main(int argc, char **argv)
         compute(200000);
         execl(argv[2], argv[2], "400", (char *)NULL);
     } else if (argc == 3 && strcmp(argv[1], "crowd") == 0) {
-        crowd((unsigned)atoi(argv[2]));
+        crowd((unsigned)strtol(argv[2], NULL, 10));
     } else {
         return 2;
     }

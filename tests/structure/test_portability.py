@@ -6,7 +6,7 @@ from support.programs import ROOT
 
 FOLDERS = ["base", "exporter", "flags", "proto", "sampler", "sdk", "service", "spool", "tools",
            "transport"]
-PLATFORMS = {"linux", "darwin", "mach", "x86_64", "aarch64", "preload", "stub"}  # Linux's, these two
+PLATFORMS = {"linux", "darwin", "mach", "x86_64", "aarch64", "preload", "stub"}  # Linux's two
 LIBRARY = ("base/", "flags/", "sampler/", "sdk/host/", "sdk/include/", "sdk/settings/", "spool/")
 
 

@@ -105,7 +105,8 @@ static void do_nothing(int signal)
     (void)signal;
 }
 
-/* Anyone can send a socket whose close lingers for as long as they like. A signal ends that wait.
+/*
+ * Anyone can send a socket whose close lingers for as long as they like. A signal ends that wait.
  */
 static void limit_waits(bool is_on)
 {

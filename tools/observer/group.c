@@ -18,8 +18,7 @@ static const char foreign_refusal[] =
 
 static const char unvouched_refusal[] =
     "A process of root's without the stub, such as a static one, was not profiled, because it "
-    "names "
-    "a spool or plist of its own, which the caller of a setuid program could have chosen.";
+    "names a spool or plist of its own, which the caller of a setuid program could have chosen.";
 
 /* These say where files are, and how much the spool may hold. */
 static const char *const place_names[] = {

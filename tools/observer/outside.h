@@ -30,7 +30,8 @@ int rp_outside_prepare(struct rp_outside *outside, struct rp_error *error);
 
 /* In the process that is about to call exec: lets the observer read it under Yama. Signal-safe. */
 void rp_outside_admit(const struct rp_outside *outside);
-/* A child that has just called exec, which counts from its birth; or for `attach`, any from now on.
+/*
+ * A child that has just called exec, which counts from its birth; or for `attach`, any from now on.
  */
 void rp_outside_follow(struct rp_outside *outside, pid_t process);
 /* This process, from its next exec on. If that fails, the observer ends with it. */

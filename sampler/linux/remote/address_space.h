@@ -18,7 +18,8 @@ struct rp_address_space *rp_address_space_open(struct rp_observer *observer,
 /* Also frees the modules. Accepts NULL. */
 void rp_address_space_close(struct rp_address_space *space);
 
-/* Takes a private copy of the stub's event, with its path ended. Only a whole one has its header.
+/*
+ * Takes a private copy of the stub's event, with its path ended. Only a whole one has its header.
  */
 void rp_address_space_announce(struct rp_address_space *space, const struct rp_module_event *event,
                                bool is_whole);

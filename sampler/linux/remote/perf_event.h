@@ -42,7 +42,8 @@ struct rp_perf_record {
 /* It has no ring yet, and sees the kernel where that is allowed. 0 or a negative errno value. */
 int rp_perf_event_open(struct rp_perf_event *event, int thread, int64_t period_ns);
 void rp_perf_event_close(struct rp_perf_event *event);
-/* Replaces the ring, with whatever it holds, by one of a power of two. If that fails it has none.
+/*
+ * Replaces the ring, with whatever it holds, by one of a power of two. If that fails it has none.
  */
 bool rp_perf_event_map(struct rp_perf_event *event, size_t size);
 /* That cuts short the period that has begun. Returns how much of it had passed. */

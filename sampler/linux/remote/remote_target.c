@@ -14,9 +14,9 @@
 
 static const char forbidden_note[] =
     "The observer may not read some threads' registers, so their waits have no stacks. That "
-    "happens "
-    "once a process changes its user or makes itself undumpable, and under Yama's ptrace_scope. "
-    "Give rumprof CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), or use --observer inside.";
+    "happens once a process changes its user or makes itself undumpable, and under Yama's "
+    "ptrace_scope. Give rumprof CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), or use "
+    "--observer inside.";
 
 static bool read_schedstat(int file, struct rp_task_schedstat *reading)
 {
@@ -94,7 +94,8 @@ static bool is_on_cpu(struct rp_observer *observer, struct rp_task *task)
     return task->schedstat.has_just_arrived;
 }
 
-/* A thread is on a CPU if it has come onto one more often than it has left. That is dear to read.
+/*
+ * A thread is on a CPU if it has come onto one more often than it has left. That is dear to read.
  */
 static bool is_queued(struct rp_observer *observer, struct rp_task *task)
 {

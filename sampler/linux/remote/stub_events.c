@@ -127,6 +127,9 @@ static bool take_life(struct drain *drain, uint32_t kind, const void *event, siz
         if (task)
             task->has_stub_timer = false;
         rp_running_take_exit(observer, task, &life);
+        /* At once, so that a backlog of short threads does not fill the table. */
+        if (task)
+            rp_task_reap(observer, task, true);
     } else if (task && task->phase != RP_TASK_EXITED && kind == RP_EVENT_TIMER) {
         take_timer(task, &life);
     } else if (task && task->phase != RP_TASK_EXITED) {

@@ -1,4 +1,5 @@
-/* Hosts that shut themselves in: under a seccomp filter that kills, or out of sight of their files.
+/*
+ * Hosts that shut themselves in: under a seccomp filter that kills, or out of sight of their files.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>

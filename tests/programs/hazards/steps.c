@@ -74,7 +74,8 @@ static void work_in_child(void)
     await_success(child);
 }
 
-/* As a wild pointer might, it fills all that it shares with the observer: with ones, or at random.
+/*
+ * As a wild pointer might, it fills all that it shares with the observer: with ones, or at random.
  */
 static void scribble(void)
 {
