@@ -43,7 +43,11 @@ static int64_t measure_unexplained(struct rp_observer *observer)
     return observer->target->ops->process_cpu_ns(observer) - explained_ns;
 }
 
-static void read_parked(struct rp_observer *observer)
+/*
+ * After each of the first `rechecks` threads that have run, it asks whether any time is still
+ * unexplained. False if it could stop for that reason.
+ */
+static bool read_parked(struct rp_observer *observer, int rechecks)
 {
     size_t left = parked_count(observer);
     for (struct rp_task *task = observer->table.tasks; left > 0; task++) {
@@ -54,8 +58,12 @@ static void read_parked(struct rp_observer *observer)
             rp_task_activate(observer, task);
             rp_running_observe(observer, task);
             rp_blocked_observe(observer, task);
+            if (rechecks-- > 0 && left > FEW_PARKED &&
+                measure_unexplained(observer) <= observer->scan.unexplained_ns + TOLERANCE_NS)
+                return false;
         }
     }
+    return true;
 }
 
 static void read_first_clock(struct rp_thread_scan *scan, int id)
@@ -177,7 +185,7 @@ static void find_new_threads(struct rp_observer *observer, bool trusts_count)
 
 void rp_thread_scan_all(struct rp_observer *observer)
 {
-    read_parked(observer);
+    read_parked(observer, 0);
     /* A thread that has taken another's place is found a tick later, and none may follow. */
     find_new_threads(observer, observer->is_wrapped);
 }
@@ -202,8 +210,8 @@ static void check_parked_together(struct rp_observer *observer)
     }
     /* What the parked threads turn out to have used is no longer unexplained. */
     int64_t explained_ns = observer->tasks_cpu_ns;
-    read_parked(observer);
-    scan->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
+    if (read_parked(observer, MAX_READINGS))
+        scan->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
 }
 
 void rp_thread_scan_tick(struct rp_observer *observer)
@@ -221,7 +229,7 @@ void rp_thread_scan_tick(struct rp_observer *observer)
     else if (scan->is_measured)
         check_parked_together(observer);
     else
-        read_parked(observer);
+        read_parked(observer, 0);
     if (!may_put_off_counting(observer, WRAPPED_COUNT_INTERVAL_NS))
         find_new_threads(observer, true);
 }

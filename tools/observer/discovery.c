@@ -14,6 +14,8 @@
 #include "sampler/linux/timer.h"
 #include "tools/observer/tree.h"
 
+#define QUIET_NS RP_SECOND
+#define QUIET_INTERVAL_NS (40 * RP_MS)
 #define HIGHEST_MAX_ID (4 * 1024 * 1024)
 
 /* The file's last number, or 0. */
@@ -93,9 +95,13 @@ static void try_id(struct rp_tree *tree, pid_t id, bool is_new)
     rp_sys_close(folder);
 }
 
-void rp_discovery_find_new(struct rp_tree *tree)
+void rp_discovery_find_new(struct rp_tree *tree, int64_t now_ns, bool is_urgent)
 {
     struct rp_discovery *discovery = &tree->discovery;
+    if (!is_urgent && now_ns - discovery->found_ns > QUIET_NS &&
+        now_ns - discovery->read_ns < QUIET_INTERVAL_NS)
+        return;
+    discovery->read_ns = now_ns;
     int newest = read_last_number(discovery->counter_file);
     if (newest <= 0)
         return;

@@ -37,6 +37,7 @@ struct rp_group {
 
 struct rp_groups {
     const struct rp_observer_address *address; /* NULL where there are no stubs */
+    uint32_t plan_count;                       /* changes with any group's plan */
     RP_ARRAY(struct rp_group *) list;          /* the first is the command's own */
 };
 

@@ -38,13 +38,13 @@ static void show_kill_switch(const struct rp_groups *groups, struct rp_group *gr
     }
 }
 
-static void replan(const struct rp_groups *groups, struct rp_group *group, int64_t now_ns)
+static void replan(struct rp_groups *groups, struct rp_group *group, int64_t now_ns)
 {
     struct rp_plan plan = rp_policy_decide(&group->inputs, &group->plan, now_ns);
     if (rp_policy_differs(&plan, &group->plan)) {
         bool samples = plan.purpose != RP_PURPOSE_NONE;
         group->plan = plan;
-        group->plan_number++;
+        group->plan_number = ++groups->plan_count;
         group->ticker = rp_ticker_start(now_ns);
         group->next_tick_ns =
             samples ? rp_ticker_next_ns(&group->ticker, plan.period_ns, 1) : INT64_MAX;
@@ -125,7 +125,7 @@ struct rp_group *rp_groups_join(struct rp_groups *groups, const struct rp_applic
     return group;
 }
 
-static void follow_flags(const struct rp_groups *groups, struct rp_group *group, int64_t now_ns)
+static void follow_flags(struct rp_groups *groups, struct rp_group *group, int64_t now_ns)
 {
     struct rp_flag_watch *watch = &group->setup->watch;
     struct rp_file_problems problems[RP_WATCHED_FILES];

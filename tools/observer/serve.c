@@ -1,14 +1,15 @@
 /* The observer's process: it sleeps until a tick, and answers the command that started it. */
 #include <errno.h>
-#include <poll.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/linux/syscall.h"
 #include "base/sys.h"
 #include "sampler/linux/own_thread.h"
 #include "sampler/linux/remote/module_file.h"
@@ -23,12 +24,15 @@
 /* An orphan is found at the second try at the latest, and admitted a visit later. */
 #define LAST_LOOKS 3
 #define FLUSH_ROUNDS 20
+/* These say that the command's socket, and the stubs', have something to read. */
+#define CONTROL_SIGNAL SIGIO
+#define HELLO_SIGNAL SIGURG
 #define FILES_PER_PROCESS 7
 #define SPARE_FILES 32
 
 struct server {
     const struct rp_outside_options *options;
-    int control, signals;
+    int control;
     bool is_prepared, is_stopped;
     bool has_old_children; /* of the processes that are attached to, yet to be found */
     pid_t execing;         /* the command, until its exec closes the socket */
@@ -107,8 +111,10 @@ static void work(struct server *server, bool flushes)
     int64_t cpu_ns = -1, now_ns = rp_monotonic_ns();
     if (!server->is_prepared || server->is_stopped || server->execing)
         return;
-    server->flags_due_ns = rp_groups_poll(&tree->groups, now_ns);
-    rp_module_files_expire(now_ns);
+    if (now_ns >= server->flags_due_ns || server->has_hellos || flushes) {
+        server->flags_due_ns = rp_groups_poll(&tree->groups, now_ns);
+        rp_module_files_expire(now_ns);
+    }
     bool has_heard_all = true;
     if (server->has_hellos || flushes || server->greeter.unheard_count > 0) {
         cpu_ns = rp_thread_cpu_ns(0);
@@ -117,12 +123,13 @@ static void work(struct server *server, bool flushes)
             has_heard_all = rp_greeter_take(&server->greeter, rp_tree_greet, tree);
         while (!has_heard_all && --rounds > 0);
     }
+    server->has_hellos = !has_heard_all || server->greeter.has_failed;
     if (has_heard_all)
         tree->heard_ns = now_ns;
     if (server->has_old_children)
         rp_discovery_find_old(tree);
     server->has_old_children = false;
-    rp_discovery_find_new(tree);
+    rp_discovery_find_new(tree, now_ns, flushes || server->empty_looks > 0);
     if (cpu_ns >= 0)
         tree->fixed_cpu_ns += rp_thread_cpu_ns(0) - cpu_ns;
 
@@ -131,7 +138,7 @@ static void work(struct server *server, bool flushes)
     server->empty_looks = rp_tree_has_hosts(tree) || !has_heard_all ? 0 : server->empty_looks + 1;
     if (server->empty_looks > 0 && server->empty_looks < LAST_LOOKS)
         next_ns = RP_MIN(next_ns, now_ns + RP_FOLLOW_UP_NS);
-    if (rp_greeter_expects_hello(&server->greeter, now_ns))
+    if (server->has_hellos || rp_greeter_expects_hello(&server->greeter, now_ns))
         next_ns = RP_MIN(next_ns, now_ns + RP_FOLLOW_UP_NS);
     if (server->exec_lock >= 0 && !rp_tree_find(tree, server->command))
         release_exec_lock(server);
@@ -156,7 +163,7 @@ static void stop(struct server *server)
     rp_greeter_close(&server->greeter);
     struct rp_tree *tree = &server->tree;
     while (tree->members.count > 0)
-        rp_tree_remove(tree, tree->members.items[tree->members.count - 1]);
+        rp_tree_remove(tree, tree->members.items[tree->members.count - 1].member);
     release_exec_lock(server);
 }
 
@@ -164,7 +171,7 @@ static struct rp_outside_report report(const struct rp_tree *tree)
 {
     struct rp_outside_report report = {.sdk_count = tree->sdk_count, .cpu_ns = rp_thread_cpu_ns(0)};
     for (size_t i = 0; i < tree->members.count; i++) {
-        const struct rp_member *member = tree->members.items[i];
+        const struct rp_member *member = tree->members.items[i].member;
         report.process_count += !member->is_left_alone;
         report.thread_count +=
             member->remote ? (uint32_t)rp_remote_thread_count(member->remote) : 0;
@@ -190,6 +197,14 @@ static void let_go(struct server *server)
     server->execing = 0;
 }
 
+/* A wait for signals costs far less than one for descriptors, and there is one for each tick. */
+static void signal_input(int socket, int signal)
+{
+    fcntl(socket, F_SETOWN, getpid());
+    fcntl(socket, F_SETSIG, signal);
+    fcntl(socket, F_SETFL, O_NONBLOCK | O_ASYNC);
+}
+
 static int carry_out(struct server *server, const struct rp_control_request *request,
                      struct rp_error *error)
 {
@@ -200,6 +215,8 @@ static int carry_out(struct server *server, const struct rp_control_request *req
         result = rp_greeter_open(&server->greeter, tree->address);
         if (result != 0)
             rp_error_set(error, "the observer cannot listen: %s", strerror(-result));
+        else
+            signal_input(server->greeter.socket, HELLO_SIGNAL);
     } else if (request->kind == RP_CONTROL_PREPARE) {
         result = prepare(server, error);
         server->prepared_ns = rp_monotonic_ns();
@@ -221,12 +238,15 @@ static int carry_out(struct server *server, const struct rp_control_request *req
     return result;
 }
 
-static void answer(struct server *server)
+/* False once no request waits. */
+static bool answer(struct server *server)
 {
     struct rp_control_request request;
-    if (recv(server->control, &request, sizeof request, 0) != sizeof request) {
-        let_go(server);
-        return;
+    ssize_t size = recv(server->control, &request, sizeof request, 0);
+    if (size != sizeof request) {
+        if (size >= 0 || errno != EAGAIN)
+            let_go(server);
+        return false;
     }
     struct rp_control_reply reply = {.number = request.number};
     reply.result = carry_out(server, &request, &reply.error);
@@ -235,6 +255,7 @@ static void answer(struct server *server)
     send(server->control, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (request.kind == RP_CONTROL_RELEASE)
         let_go(server);
+    return true;
 }
 
 /* A quarter of the descriptors is for threads. */
@@ -246,38 +267,36 @@ static size_t count_room(void)
            FILES_PER_PROCESS;
 }
 
-static int open_signals(void)
+/* Returns 0 at the timeout. */
+static int await_signal(int64_t timeout_ns, bool hears_hellos)
 {
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGTERM);
-    sigaddset(&endings, SIGINT);
-    return signalfd(-1, &endings, 0);
+    uint64_t set = RP_SIGNAL_BIT(SIGTERM) | RP_SIGNAL_BIT(SIGINT) | RP_SIGNAL_BIT(CONTROL_SIGNAL) |
+                   (hears_hellos ? RP_SIGNAL_BIT(HELLO_SIGNAL) : 0);
+    struct timespec timeout = {timeout_ns / RP_SECOND, timeout_ns % RP_SECOND};
+    long signal = rp_syscall(SYS_rt_sigtimedwait, &set, NULL, &timeout, sizeof set);
+    return (int)RP_MAX(signal, 0);
 }
 
 /* Returns once something is due. */
 static void rest(struct server *server)
 {
-    enum { CONTROL, SIGNALS, HELLOS, COUNT };
     bool works = server->is_prepared && !server->is_stopped && !server->execing;
-    int64_t left_ns = works ? RP_MAX(0, server->wake_ns - rp_monotonic_ns()) : RP_SECOND;
-    bool listens = works && !server->greeter.has_failed && left_ns > MAX_HELLO_WAIT_NS;
-    struct pollfd files[COUNT] = {{.fd = server->control, .events = POLLIN},
-                                  {.fd = server->signals, .events = POLLIN},
-                                  {.fd = listens ? server->greeter.socket : -1, .events = POLLIN}};
-    ppoll(files, COUNT, &(struct timespec){left_ns / RP_SECOND, left_ns % RP_SECOND}, NULL);
-    if (files[SIGNALS].revents) {
+    int signal;
+    int64_t left_ns;
+    do {
+        left_ns = works ? RP_MAX(0, server->wake_ns - rp_monotonic_ns()) : RP_SECOND;
+        signal = await_signal(left_ns, !server->has_hellos);
+        server->has_hellos |= signal == HELLO_SIGNAL;
+    } while (signal == HELLO_SIGNAL && server->wake_ns - rp_monotonic_ns() <= MAX_HELLO_WAIT_NS);
+
+    if (signal == SIGTERM || signal == SIGINT) {
         stop(server);
-        /* The command has yet to export, through the files that are open here. */
+        /* Otherwise the command has yet to export, through the files that are open here. */
         if (server->control < 0)
             _exit(EXIT_SUCCESS);
-        close(server->signals);
-        server->signals = -1;
     }
-    if (files[CONTROL].revents)
-        answer(server);
-    files[HELLOS].fd = server->greeter.socket;
-    server->has_hellos = poll(&files[HELLOS], 1, 0) == 1;
+    while (signal == CONTROL_SIGNAL && server->control >= 0 && answer(server))
+        continue;
 }
 
 _Noreturn void rp_observer_serve(int control, const struct rp_observer_address *address,
@@ -286,7 +305,9 @@ _Noreturn void rp_observer_serve(int control, const struct rp_observer_address *
     static struct server server;
     server.options = options;
     server.control = control;
-    server.signals = open_signals();
+    signal_input(control, CONTROL_SIGNAL);
+    /* The first request may have come already. */
+    kill(getpid(), CONTROL_SIGNAL);
     server.greeter.socket = server.exec_lock = -1;
     server.is_prepared = false;
     server.tree = (struct rp_tree){.address = address,

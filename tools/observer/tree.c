@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "sampler/linux/timer.h"
 
-/* Of the processes that have been still for this long, only so many are polled at one tick. */
+/* Of the processes that have been still for this long, only so many are polled for each tick. */
 #define STILL_NS RP_SECOND
-#define STILL_POLLS_PER_TICK 32
+#define STILL_POLLS_PER_TICK 16
 #define MAX_POLL_INTERVAL_NS (500 * RP_MS)
 /* A still process's checkpoint holds nothing but the time, so together they write only so often. */
 #define STILL_CHECKPOINT_SPACING_NS (20 * RP_MS)
@@ -23,15 +23,15 @@ struct visit {
     int64_t planned_ns, now_ns;
     int64_t next_ns;
     bool flushes;
-    size_t stride, still_count;
+    size_t still_count;
     int64_t still_checkpoint_ns;
 };
 
 struct rp_member *rp_tree_find(const struct rp_tree *tree, pid_t id)
 {
     for (size_t i = tree->members.count; i-- > 0;)
-        if (tree->members.items[i]->id == id)
-            return tree->members.items[i];
+        if (tree->members.items[i].member->id == id)
+            return tree->members.items[i].member;
     return NULL;
 }
 
@@ -57,13 +57,14 @@ struct rp_member *rp_tree_add(struct rp_tree *tree, pid_t id, struct rp_remote_s
 {
     struct rp_member *member =
         tree->members.count < tree->max_members ? malloc(sizeof *member) : NULL;
-    if (!member || !rp_array_push(&tree->members, member)) {
+    if (!member || !rp_array_push(&tree->members, (struct rp_member_slot){member, 0})) {
         free(member);
         rp_tree_refuse(tree, id, NULL);
         return NULL;
     }
     *member = (struct rp_member){.id = id, .start = start, .found_visit = tree->visit_count};
     rp_member_set_group(member, group);
+    tree->discovery.found_ns = rp_monotonic_ns();
     if (tree->first_id == 0)
         tree->first_id = id;
     return member;
@@ -102,9 +103,9 @@ static void share_cost(struct rp_tree *tree)
     int64_t cpu_ns = rp_thread_cpu_ns(0), unshared_ns = cpu_ns - tree->shared_cpu_ns;
     uint64_t total = 0;
     for (size_t i = 0; i < tree->members.count; i++)
-        total += tree->members.items[i]->weight;
+        total += tree->members.items[i].member->weight;
     for (size_t i = 0; i < tree->members.count && total > 0; i++) {
-        struct rp_member *member = tree->members.items[i];
+        struct rp_member *member = tree->members.items[i].member;
         int64_t share_ns = (int64_t)((double)unshared_ns * member->weight / (double)total);
         member->history.windows.observer_cpu_ns += share_ns;
         tree->shared_cpu_ns += share_ns;
@@ -155,8 +156,17 @@ static void end_program(struct rp_tree *tree, struct rp_member *member, bool kee
     rp_identity_assume(&tree->own);
 }
 
+static size_t slot_of(const struct rp_tree *tree, const struct rp_member *member)
+{
+    size_t slot = tree->members.count - 1;
+    while (tree->members.items[slot].member != member)
+        slot--;
+    return slot;
+}
+
 void rp_tree_succeed(struct rp_tree *tree, struct rp_member *member)
 {
+    tree->members.items[slot_of(tree, member)].passed_until_ns = 0;
     struct rp_remote_start start = rp_remote_hand_over(member->remote);
     end_program(tree, member, true);
     /* Its SDK has recorded the time so far. */
@@ -193,9 +203,7 @@ void rp_tree_remove(struct rp_tree *tree, struct rp_member *member)
     if (!member->loop)
         rp_remote_free(member->remote);
     rp_member_set_group(member, NULL);
-    size_t slot = tree->members.count - 1;
-    while (tree->members.items[slot] != member)
-        slot--;
+    size_t slot = slot_of(tree, member);
     tree->members.items[slot] = tree->members.items[--tree->members.count];
     free(member);
 }
@@ -213,8 +221,7 @@ static bool is_sampled(const struct rp_member *member)
     return !member->is_left_alone && member->group->next_tick_ns != INT64_MAX;
 }
 
-static bool needs_poll(const struct rp_tree *tree, const struct rp_member *member, size_t slot,
-                       const struct visit *visit)
+static bool needs_poll(const struct rp_member *member, const struct visit *visit)
 {
     int64_t waited_ns = visit->now_ns - member->polled_ns;
     if (visit->flushes || member->has_vanished)
@@ -223,10 +230,7 @@ static bool needs_poll(const struct rp_tree *tree, const struct rp_member *membe
         return true;
     if (!is_sampled(member))
         return waited_ns >= UNSAMPLED_POLL_INTERVAL_NS;
-    bool has_turn = member->polled_ns - member->moved_ns < STILL_NS ||
-                    (tree->tick_count + slot) % visit->stride == 0 ||
-                    waited_ns >= MAX_POLL_INTERVAL_NS;
-    return visit->now_ns >= member->window_due_ns || (member->group->is_ticking && has_turn) ||
+    return visit->now_ns >= member->window_due_ns || member->group->is_ticking ||
            visit->now_ns >= member->checkpoint_due_ns;
 }
 
@@ -288,17 +292,28 @@ static void take_news(struct rp_tree *tree, struct rp_member *member, enum rp_re
     }
 }
 
+/* For a still member. Those of one period fall due together, and so find the code warm. */
+static int64_t next_poll_ns(const struct rp_tree *tree, const struct rp_member *member)
+{
+    int64_t ticks = (int64_t)(tree->still_count / STILL_POLLS_PER_TICK);
+    int64_t interval_ns = RP_MIN(ticks * member->group->plan.period_ns, MAX_POLL_INTERVAL_NS);
+    return interval_ns == 0
+               ? 0
+               : RP_MIN((member->polled_ns / interval_ns + 1) * interval_ns, member->window_due_ns);
+}
+
 /* It may leave the tree. */
 static void visit_member(struct rp_tree *tree, size_t slot, struct visit *visit)
 {
-    struct rp_member *member = tree->members.items[slot];
+    struct rp_member *member = tree->members.items[slot].member;
+    tree->members.items[slot].passed_until_ns = 0;
     if (!member->remote && (member->found_visit != tree->visit_count || visit->flushes) &&
         !rp_tree_admit(tree, member)) {
         rp_tree_remove(tree, member);
         return;
     }
     enum rp_remote_news news = RP_REMOTE_STILL;
-    if (member->remote && needs_poll(tree, member, slot, visit) && assume_rights(tree, member)) {
+    if (member->remote && needs_poll(member, visit) && assume_rights(tree, member)) {
         news = rp_remote_poll(member->remote, visit->now_ns, &tree->spending.host_cpu_ns);
         if (member->polled_ns != 0)
             confirm_refusal(tree, member);
@@ -314,7 +329,10 @@ static void visit_member(struct rp_tree *tree, size_t slot, struct visit *visit)
     } else if (!member->remote) {
         visit->next_ns = RP_MIN(visit->next_ns, visit->now_ns + RP_FOLLOW_UP_NS);
     } else if (is_sampled(member) && member->loop) {
-        visit->still_count += member->polled_ns - member->moved_ns >= STILL_NS;
+        if (member->polled_ns - member->moved_ns >= STILL_NS) {
+            visit->still_count++;
+            tree->members.items[slot].passed_until_ns = next_poll_ns(tree, member);
+        }
         visit->next_ns = RP_MIN(visit->next_ns, member->window_due_ns);
         if (member->is_dirty)
             visit->next_ns = RP_MIN(visit->next_ns, member->checkpoint_due_ns);
@@ -343,20 +361,22 @@ int64_t rp_tree_visit(struct rp_tree *tree, int64_t planned_ns, int64_t now_ns, 
         .now_ns = now_ns,
         .next_ns = INT64_MAX,
         .flushes = flushes,
-        .stride = tree->still_count / STILL_POLLS_PER_TICK + 1,
         .still_checkpoint_ns =
             RP_MAX(RP_CHECKPOINT_NS, RP_MIN(spacing_ns, MAX_CHECKPOINT_INTERVAL_NS)),
     };
-    if (now_ns >= rp_groups_next_tick_ns(&tree->groups)) {
-        tree->tick_count++;
-        tree->spending.ticked = true;
-    }
+    tree->spending.ticked |= now_ns >= rp_groups_next_tick_ns(&tree->groups);
     rp_groups_tick(&tree->groups, now_ns, tree->budget.stretch);
     if (flushes || now_ns - tree->charged_ns >= RP_CHECKPOINT_NS)
         charge_budget(tree, now_ns);
     /* One that leaves gives its place to the last, which has had its visit. */
-    for (size_t slot = tree->members.count; slot-- > 0;)
-        visit_member(tree, slot, &visit);
+    bool visits_all = flushes || tree->plan_count != tree->groups.plan_count;
+    tree->plan_count = tree->groups.plan_count;
+    for (size_t slot = tree->members.count; slot-- > 0;) {
+        if (visits_all || now_ns >= tree->members.items[slot].passed_until_ns)
+            visit_member(tree, slot, &visit);
+        else
+            visit.still_count++;
+    }
     tree->still_count = visit.still_count;
     tree->visit_count++;
     return RP_MIN(visit.next_ns, rp_groups_next_tick_ns(&tree->groups));
@@ -372,7 +392,7 @@ void rp_tree_tell_refusal(struct rp_tree *tree)
 bool rp_tree_has_hosts(const struct rp_tree *tree)
 {
     for (size_t i = 0; i < tree->members.count; i++) {
-        const struct rp_member *member = tree->members.items[i];
+        const struct rp_member *member = tree->members.items[i].member;
         if (member->group || member->hello_ns != 0 || !member->remote)
             return true;
     }

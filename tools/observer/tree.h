@@ -42,8 +42,16 @@ struct rp_member {
     char home[PATH_MAX]; /* its $HOME, which uploads hide */
 };
 
+/* A visit passes over a member that is still without touching its memory, which is cold. */
+struct rp_member_slot {
+    struct rp_member *member;
+    int64_t passed_until_ns;
+};
+
 struct rp_discovery {
     int counter_file;
+    int64_t read_ns,
+        found_ns; /* when that was last read, and when the tree last gained a process */
     int max_id, last_id, earlier_id; /* of processes: the limit, and the last two readings */
     size_t reaper_count;
     pid_t reapers[RP_MAX_REAPERS]; /* whom an orphan of the tree may get as its parent */
@@ -56,7 +64,7 @@ struct rp_tree {
     struct rp_identity own;
     struct rp_groups groups;
     struct rp_discovery discovery;
-    RP_ARRAY(struct rp_member *) members;
+    RP_ARRAY(struct rp_member_slot) members;
     size_t max_members; /* for which there are descriptors */
     /* For the next window that is written with the observer's own rights. */
     const char *refusal;
@@ -70,8 +78,9 @@ struct rp_tree {
     int64_t fixed_cpu_ns;  /* since then, on work that rarer ticks would not lessen */
     int64_t heard_ns;      /* when the last hellos were taken */
     int64_t shared_cpu_ns; /* that windows have been told of */
-    uint64_t visit_count, tick_count;
-    pid_t first_id; /* of the first member that it ever had */
+    uint64_t visit_count;
+    uint32_t plan_count; /* the groups', at the last visit */
+    pid_t first_id;      /* of the first member that it ever had */
     size_t still_count;
 };
 
@@ -112,8 +121,9 @@ bool rp_tree_is_named_by(const struct rp_tree *tree, int folder);
 /* discovery.c */
 
 void rp_discovery_start(struct rp_discovery *discovery);
-/* Adds the processes that the tree has started since the last call. */
-void rp_discovery_find_new(struct rp_tree *tree);
+/* Adds the processes that the tree has started. Unless urgent, it looks rarely while none is born.
+ */
+void rp_discovery_find_new(struct rp_tree *tree, int64_t now_ns, bool is_urgent);
 /* Adds the descendants that members already have. Their time counts from now. */
 void rp_discovery_find_old(struct rp_tree *tree);
 /* From its birth, as near as /proc tells. */

@@ -9,6 +9,7 @@
 #include "sampler/linux/timer.h"
 
 #define MANY_THREADS 64
+#define QUIET_CHECK_NS (40 * RP_MS)
 #define MAX_CPU_NS (INT64_C(1) << 60)
 
 /* A thread other than the main one may have called exec, and brought its own clock along. */
@@ -236,8 +237,7 @@ static enum rp_remote_news check_program(struct rp_remote *remote, int64_t now_n
 /* The kernel walks every thread to read a process's clock. The thread scan does that rarely. */
 static bool has_many_threads(const struct rp_remote *remote)
 {
-    return remote->observer && remote->observer->table.count >= MANY_THREADS &&
-           remote->observer->scan.is_measured;
+    return remote->observer && remote->observer->table.count >= MANY_THREADS;
 }
 
 enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int64_t *used_ns)
@@ -254,6 +254,10 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int
         remote->last.time_ns = RP_MAX(remote->last.time_ns, now_ns);
         return RP_REMOTE_STILL;
     }
+    /* While all its threads are parked, an exec or a death may be noticed a few ticks late. */
+    if (is_crowded && remote->observer->table.busy_count == 0 && cpu_ns == remote->polled_cpu_ns &&
+        now_ns - remote->last.time_ns < QUIET_CHECK_NS && !rp_remote_has_exited(remote))
+        return RP_REMOTE_MOVED;
     if (remote->page && remote->page->unheard_signals != 0)
         remote->page->unheard_signals = 0;
 
