@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,7 +15,6 @@
 
 /* Far longer than the moment between creating a file and locking it. */
 #define STALE_AGE_NS (60 * RP_SECOND)
-#define EXEC_PREFIX "exec-"
 
 static bool path_of(char path[PATH_MAX], const char *spool, const char *run_id)
 {
@@ -64,17 +64,26 @@ bool rp_run_lock_is_held(const char *spool, const char *run_id)
     return is_held;
 }
 
+/* A process's id means nothing in another pid namespace. Returns the length before that id. */
+static size_t name_exec_lock(char name[RP_RUN_ID_SIZE], int process)
+{
+    struct stat namespace = {0};
+    stat("/proc/self/ns/pid", &namespace);
+    snprintf(name, RP_RUN_ID_SIZE, "exec-%llu-%d", (unsigned long long)namespace.st_ino, process);
+    return (size_t)(strrchr(name, '-') + 1 - name);
+}
+
 int rp_exec_lock_take(const char *spool, int process)
 {
     char name[RP_RUN_ID_SIZE];
-    snprintf(name, sizeof name, EXEC_PREFIX "%d", process);
+    name_exec_lock(name, process);
     return rp_run_lock_take(spool, name, NULL);
 }
 
 void rp_exec_lock_release(const char *spool, int process, int fd)
 {
     char name[RP_RUN_ID_SIZE];
-    snprintf(name, sizeof name, EXEC_PREFIX "%d", process);
+    name_exec_lock(name, process);
     rp_run_lock_release(spool, name, fd);
 }
 
@@ -84,12 +93,14 @@ bool rp_exec_lock_is_overdue(const char *spool)
     rp_names names = {0};
     rp_spool_join(path, spool, RP_RUNS_FOLDER);
     rp_spool_list(path, &names, NULL);
+    char any[RP_RUN_ID_SIZE];
+    size_t length = name_exec_lock(any, 0);
     bool is_overdue = false;
     for (size_t i = 0; !is_overdue && i < names.count; i++) {
         const char *name = names.items[i];
-        if (strncmp(name, EXEC_PREFIX, strlen(EXEC_PREFIX)) != 0)
+        if (strncmp(name, any, length) != 0)
             continue;
-        pid_t process = (pid_t)strtol(name + strlen(EXEC_PREFIX), NULL, 10);
+        pid_t process = (pid_t)strtol(name + length, NULL, 10);
         is_overdue = process > 0 && kill(process, 0) != 0 && errno == ESRCH &&
                      rp_run_lock_is_held(spool, name);
     }

@@ -19,7 +19,8 @@ bool rp_run_lock_is_held(const char *spool, const char *run_id);
 
 /*
  * Under `run --exec` nobody waits for the observer, which seals the command's windows just after it
- * has ended. Until then the observer holds runs/exec-PID, so that a last flush knows to wait.
+ * has ended. Until then the observer holds runs/exec-NAMESPACE-PID, so that a last flush knows to
+ * wait.
  */
 int rp_exec_lock_take(const char *spool, int process);
 void rp_exec_lock_release(const char *spool, int process, int fd);

@@ -139,6 +139,9 @@ static void adopt_listed(void *context, const char *name)
     }
     task->seen_ns = observer->now_ns;
     rp_task_set_clock(observer, task, cpu_ns);
+    /* If it was not counted there yet, the next check only raises a false alarm. */
+    if (scan->is_measured)
+        scan->unexplained_ns -= cpu_ns;
     rp_task_refresh_name(observer, task);
     rp_running_observe(observer, task);
 }

@@ -23,6 +23,13 @@ static bool is_trusted(uid_t peer, const struct rp_observer_address *address)
             rp_syscall(SYS_prctl, PR_GET_DUMPABLE) == 1);
 }
 
+/* The user `nobody` has that id too, so it counts only in a container or with no id of our own. */
+static bool may_be_unmapped(const struct ucred *listener)
+{
+    return listener->uid == OVERFLOW_USER &&
+           (listener->pid == 0 || rp_syscall(SYS_geteuid) == OVERFLOW_USER);
+}
+
 int rp_stub_connect(const struct rp_observer_address *address, const char *settings,
                     size_t settings_size, struct rp_stub_peer *peer)
 {
@@ -35,7 +42,7 @@ int rp_stub_connect(const struct rp_observer_address *address, const char *setti
     socklen_t size = sizeof listener;
     if (rp_syscall(SYS_connect, fd, &name, name_size) != 0 ||
         rp_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &listener, &size) != 0 ||
-        (!is_trusted(listener.uid, address) && listener.uid != OVERFLOW_USER)) {
+        (!is_trusted(listener.uid, address) && !may_be_unmapped(&listener))) {
         rp_sys_close(fd);
         return -1;
     }

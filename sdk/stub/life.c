@@ -353,7 +353,7 @@ static bool is_switched_off(void)
     struct rp_stub_peer peer;
     int connection = rp_stub_connect(&address, hello.settings, settings_size, &peer);
     rp_sys_close(connection);
-    return connection >= 0;
+    return connection >= 0 && peer.is_known;
 }
 
 static enum rp_stub_state first_state(void)

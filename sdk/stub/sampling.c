@@ -73,7 +73,7 @@ static void take_expiry(struct rp_stub_page *page, const siginfo_t *info, const 
     if (wanted_ns > 0 && rp_stub->has_slow_timers &&
         atomic_exchange(&rp_stub->has_slow_timers, false))
         rp_stub_arm_all(wanted_ns);
-    if (page->has_requests && atomic_exchange(&page->has_requests, 0))
+    if (is_proved && page->has_requests && atomic_exchange(&page->has_requests, 0))
         rp_stub_serve_requests(page);
 }
 

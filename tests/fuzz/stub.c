@@ -92,7 +92,7 @@ static void observe(const struct scene *scene, struct rp_bytes events, int file,
         rp_loop_tick(loop, now_ns += PERIOD_NS, 1);
         rp_loop_write(loop, now_ns, true, true);
     }
-    rp_remote_poll(remote, now_ns += PERIOD_NS, &(int64_t){0});
+    rp_remote_poll(remote, now_ns += PERIOD_NS, false, &(int64_t){0});
     rp_loop_close(loop, NULL);
     rp_loop_free(loop, NULL);
     rp_remote_free(remote);

@@ -195,7 +195,7 @@ void rp_tree_remove(struct rp_tree *tree, struct rp_member *member)
     int64_t used_ns = 0;
     confirm_refusal(tree, member);
     if (member->remote && !member->is_left_alone && assume_rights(tree, member)) {
-        rp_remote_poll(member->remote, rp_monotonic_ns(), &used_ns);
+        rp_remote_poll(member->remote, rp_monotonic_ns(), true, &used_ns);
         if (!member->loop)
             open_loop(tree, member);
     }
@@ -314,7 +314,8 @@ static void visit_member(struct rp_tree *tree, size_t slot, struct visit *visit)
     }
     enum rp_remote_news news = RP_REMOTE_STILL;
     if (member->remote && needs_poll(member, visit) && assume_rights(tree, member)) {
-        news = rp_remote_poll(member->remote, visit->now_ns, &tree->spending.host_cpu_ns);
+        news = rp_remote_poll(member->remote, visit->now_ns, visit->flushes,
+                              &tree->spending.host_cpu_ns);
         if (member->polled_ns != 0)
             confirm_refusal(tree, member);
         member->polled_ns = visit->now_ns;

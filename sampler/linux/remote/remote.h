@@ -58,8 +58,12 @@ void rp_remote_rest(struct rp_remote *remote);
 /* It is to be sampled no more, but is still polled for an exec or its end. Its stub steps aside. */
 void rp_remote_dismiss(struct rp_remote *remote);
 
-/* Call it before each tick, and once a second without. Adds the CPU time since then to *used_ns. */
-enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int64_t *used_ns);
+/*
+ * Call it before each tick, and once a second without. Adds the CPU time since then to *used_ns.
+ * Unless it is urgent, it may notice an end a few ticks late.
+ */
+enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, bool is_urgent,
+                                   int64_t *used_ns);
 /* Whether its stub has said that the process exits. */
 bool rp_remote_has_exited(const struct rp_remote *remote);
 /* After exec: ends it at its last readings, and returns them for the next program. */

@@ -181,6 +181,10 @@ static enum rp_remote_news end(struct rp_remote *remote, enum rp_remote_news how
         rp_task_set_clock(observer, task, remote->last.main_thread_cpu_ns);
         remote->last.main_thread_cpu_ns = task->thread.cpu_ns;
     }
+    /* The polls of a process with many threads have not read its clock. */
+    if (observer && observer->scan.is_measured && how == RP_REMOTE_EXECED)
+        remote->last.process_cpu_ns =
+            RP_MAX(remote->last.process_cpu_ns, rp_thread_scan_process_cpu_ns(observer));
     if (observer)
         observer->host_end_ns = remote->last.time_ns =
             RP_MAX(remote->last.time_ns, observer->settled_ns);
@@ -240,7 +244,8 @@ static bool has_many_threads(const struct rp_remote *remote)
     return remote->observer && remote->observer->table.count >= MANY_THREADS;
 }
 
-enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int64_t *used_ns)
+enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, bool is_urgent,
+                                   int64_t *used_ns)
 {
     if (remote->end_ns != 0)
         return remote->ending;
@@ -255,8 +260,9 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int
         return RP_REMOTE_STILL;
     }
     /* While all its threads are parked, an exec or a death may be noticed a few ticks late. */
-    if (is_crowded && remote->observer->table.busy_count == 0 && cpu_ns == remote->polled_cpu_ns &&
-        now_ns - remote->last.time_ns < QUIET_CHECK_NS && !rp_remote_has_exited(remote))
+    if (is_crowded && !is_urgent && remote->observer->table.busy_count == 0 &&
+        cpu_ns == remote->polled_cpu_ns && now_ns - remote->last.time_ns < QUIET_CHECK_NS &&
+        !rp_remote_has_exited(remote))
         return RP_REMOTE_MOVED;
     if (remote->page && remote->page->unheard_signals != 0)
         remote->page->unheard_signals = 0;
@@ -275,7 +281,8 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, int
         remote->observer->scan.is_check_owed = true;
     remote->polled_cpu_ns = cpu_ns;
     remote->last.time_ns = RP_MAX(remote->last.time_ns, now_ns);
-    remote->last.process_cpu_ns = RP_MAX(remote->last.process_cpu_ns, cpu_ns);
+    if (!is_crowded)
+        remote->last.process_cpu_ns = RP_MAX(remote->last.process_cpu_ns, cpu_ns);
     return news;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "sampler/linux/remote/address_space.h"
+#include "sampler/linux/timer.h"
 
 /* Stands in /proc for a thread of another pid namespace that ended before it was seen there. */
 #define UNLISTED_ID 0x40000000
@@ -18,7 +19,8 @@ static const char damaged_note[] =
 
 struct drain {
     struct rp_observer *observer;
-    int64_t latest_ns, deadline_ns;
+    int64_t latest_ns, began_ns;
+    int64_t slow_since_cpu_ns; /* our own CPU time when it was first found to take long, or 0 */
     bool has_listed;
 };
 
@@ -160,11 +162,21 @@ static bool take_module(struct drain *drain, const void *event, size_t size)
     return true;
 }
 
+/* In CPU time, since the observer may have been stopped. That clock is dearer to read. */
+static bool has_taken_too_long(struct drain *drain)
+{
+    if (rp_monotonic_ns() - drain->began_ns < MAX_DRAIN_NS)
+        return false;
+    int64_t cpu_ns = rp_thread_cpu_ns(0);
+    if (drain->slow_since_cpu_ns == 0)
+        drain->slow_since_cpu_ns = cpu_ns;
+    return cpu_ns - drain->slow_since_cpu_ns > MAX_DRAIN_NS;
+}
+
 static void take_event(void *context, uint32_t kind, const void *event, size_t size)
 {
     struct drain *drain = context;
-    if ((kind == RP_EVENT_SAMPLE || kind == RP_EVENT_MODULE) &&
-        rp_monotonic_ns() > drain->deadline_ns) {
+    if ((kind == RP_EVENT_SAMPLE || kind == RP_EVENT_MODULE) && has_taken_too_long(drain)) {
         rp_recorder_lose(drain->observer->recorder, RP_LOSS_QUEUE_FULL, 1);
         rp_remote_of(drain->observer)->page->wants_modules = true;
         return;
@@ -182,7 +194,7 @@ void rp_stub_events_drain(struct rp_observer *observer)
     struct rp_remote *remote = rp_remote_of(observer);
     struct rp_queue_reader *readers = remote->readers;
     unsigned count = rp_stub_memory_queue_count(remote);
-    struct drain drain = {.observer = observer, .deadline_ns = rp_monotonic_ns() + MAX_DRAIN_NS};
+    struct drain drain = {.observer = observer, .began_ns = rp_monotonic_ns()};
     bool is_whole = true;
     /* The first round is for a half that a handler was still writing to the last time. */
     for (int round = 0; round < 2 && count > 0 && is_whole; round++) {
