@@ -88,7 +88,9 @@ def test_setpriv_drops_root(host):
     run = host.same(
         "setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups", "id", "-u", sampled=None)
     assert run.stdout == f"{NOBODY}\n"
-    assert "setpriv" in run.profile.label_values("process_name")
+    # From outside, a program that calls exec before its first tick gives its time to the next.
+    program = "id" if host.mode == hosts.OUTSIDE else "setpriv"
+    assert program in run.profile.label_values("process_name")
 
 
 def assert_loss_is_told(run):
