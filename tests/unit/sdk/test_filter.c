@@ -49,12 +49,19 @@ static void an_error_is_plain_only_where_it_is_harmless(void **state)
     assert_false(is_plain_with(SYS_timer_delete, SECCOMP_RET_ERRNO | EPERM));
 }
 
-static void a_look_at_arguments_is_plain_only_for_other_calls(void **state)
+static void every_outcome_of_a_look_at_arguments_must_be_harmless(void **state)
 {
     (void)state;
-    assert_true(IS_PLAIN(LOAD(nr), IF(BPF_JEQ, SYS_ioctl, 0, 1), LOAD(args), ALLOW));
-    assert_false(IS_PLAIN(LOAD(nr), IF(BPF_JEQ, SYS_prctl, 0, 1), LOAD(args), ALLOW));
-    assert_false(IS_PLAIN(LOAD(instruction_pointer), ALLOW));
+#define BY_ARGUMENT(call, yes, no)                                                                 \
+    IS_PLAIN(LOAD(nr), IF(BPF_JEQ, call, 0, 4), LOAD(args), IF(BPF_JEQ, 7, 0, 1), yes, no, ALLOW)
+#define REFUSE RETURN(SECCOMP_RET_ERRNO | EPERM)
+    assert_true(BY_ARGUMENT(SYS_ioctl, KILL, ALLOW));
+    assert_false(BY_ARGUMENT(SYS_prctl, KILL, ALLOW));
+    assert_false(BY_ARGUMENT(SYS_prctl, ALLOW, KILL));
+    assert_true(BY_ARGUMENT(SYS_socket, REFUSE, ALLOW));
+    assert_false(BY_ARGUMENT(SYS_timer_delete, REFUSE, ALLOW));
+    assert_false(IS_PLAIN(LOAD(instruction_pointer), IF(BPF_JGE, 0, 0, 1), ALLOW, KILL));
+    assert_false(IS_PLAIN(LOAD(args), IF(BPF_JEQ, 1, 0, 2), IF(BPF_JEQ, 2, 0, 1), KILL, ALLOW));
 }
 
 static void jumps_follow_the_architecture_and_the_number(void **state)
@@ -84,7 +91,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_stubs_own_calls_matter),
         cmocka_unit_test(an_error_is_plain_only_where_it_is_harmless),
-        cmocka_unit_test(a_look_at_arguments_is_plain_only_for_other_calls),
+        cmocka_unit_test(every_outcome_of_a_look_at_arguments_must_be_harmless),
         cmocka_unit_test(jumps_follow_the_architecture_and_the_number),
         cmocka_unit_test(a_faulty_program_is_not_plain),
     };
