@@ -12,6 +12,9 @@
 #define FIRST_GENERATION UINT64_C(0xa5d1ce0000000000)
 /* After so many searches for a program that is not to be found, as a 32-bit one, they get rarer. */
 #define EAGER_SEARCHES 16
+#define KEPT_PAGES 8
+#define KEPT_PAGE_SIZE 4096
+#define MAX_CODE_READ 64 /* a larger one is of a stack or of tables */
 
 /* A file at its place in this process. */
 struct mapping {
@@ -20,6 +23,12 @@ struct mapping {
     struct rp_module_file *file;
     uint64_t bias;
     struct mapping *next;
+};
+
+/* A page of generated code, as last read. */
+struct kept_page {
+    uint64_t address;
+    uint8_t bytes[KEPT_PAGE_SIZE];
 };
 
 struct rp_address_space {
@@ -32,6 +41,7 @@ struct rp_address_space {
     struct rp_program program;
     bool has_program;
     unsigned searches;
+    struct kept_page *kept_pages[KEPT_PAGES];
 };
 
 #define OWNER(type, member, pointer) ((type *)((char *)(pointer)-offsetof(type, member)))
@@ -58,13 +68,36 @@ static size_t read_tables(struct rp_memory *memory, uint64_t address, void *byte
     return got;
 }
 
+/* A process's last samples are unwound after its end, and generated code is in no file. */
+static size_t read_generated(struct rp_address_space *space, uint64_t address, void *bytes,
+                             size_t size)
+{
+    size_t got = read_live(&space->live, address, bytes, size), offset = address % KEPT_PAGE_SIZE;
+    if (size > MAX_CODE_READ || address < KEPT_PAGE_SIZE)
+        return got;
+    struct kept_page **page = &space->kept_pages[address / KEPT_PAGE_SIZE % KEPT_PAGES];
+    bool is_kept = *page && (*page)->address == address - offset;
+    size_t part = RP_MIN(got ? got : size, KEPT_PAGE_SIZE - offset);
+    if (got == 0 && is_kept && space->hooks.has_ended) {
+        memcpy(bytes, (*page)->bytes + offset, part);
+        return part;
+    }
+    if (got == 0 || (is_kept && memcmp((*page)->bytes + offset, bytes, part) == 0) ||
+        (!*page && !(*page = malloc(sizeof **page))))
+        return got;
+    bool is_read =
+        read_live(&space->live, address - offset, (*page)->bytes, KEPT_PAGE_SIZE) == KEPT_PAGE_SIZE;
+    (*page)->address = is_read ? address - offset : 0;
+    return got;
+}
+
 static size_t read_process(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
 {
     struct rp_address_space *space = rp_remote_of(OWNER(struct rp_observer, memory, memory))->space;
     const struct rp_module *module = rp_modules_find_known(space->modules, address);
     return module && module->tables
                ? read_tables(module->tables, address - module->record.bias, bytes, size)
-               : read_live(&space->live, address, bytes, size);
+               : read_generated(space, address, bytes, size);
 }
 
 /* A file at its place, before it has a module. */
@@ -242,6 +275,8 @@ void rp_address_space_close(struct rp_address_space *space)
         rp_module_file_release(mapping->file);
         free(mapping);
     }
+    for (size_t i = 0; i < KEPT_PAGES; i++)
+        free(space->kept_pages[i]);
     rp_modules_free(space->modules);
     free(space);
     rp_module_files_expire(rp_monotonic_ns());

@@ -139,6 +139,11 @@ static bool step_by_code(struct rp_walk *walk, struct rp_site *site, struct rp_r
 bool rp_walk_step_without_tables(struct rp_walk *walk, struct rp_site *site,
                                  struct rp_registers *registers, bool is_return)
 {
+    /* Without the code, the frame pointer may be the caller's, and would skip it. */
+    uint8_t byte;
+    if (!is_return && site->module_serial == 0 &&
+        !rp_memory_read_all(walk->sites->memory, site->address, &byte, 1))
+        return false;
     return step_by_code(walk, site, registers) ||
            (!is_return && (step_from_entry(walk, registers) || step_from_edge(walk, registers))) ||
            step_by_frame_pointer(walk, registers);
