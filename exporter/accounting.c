@@ -307,6 +307,8 @@ static void spread(struct accounting *accounting, const struct observations *see
             .wall_ns = part_of(wall_ns, weight_ns / seen->weight_ns) - wall_spread_ns,
             .cpu_ns = part_of(cpu_ns, weight_ns / seen->weight_ns) - cpu_spread_ns,
             .labels = one->labels,
+            .interval_ns = one->is_wait ? (int64_t)accounting->window->begin.period_ns
+                                        : one->weight_ns,
         };
         if (one->is_wait)
             slice.span_ns = RP_MAX(one->weight_ns - (one->end_ns - slice.end_ns), 0);
