@@ -9,29 +9,20 @@
 #include <stdlib.h>
 
 #include "base/worker.h"
+#include "exporter/tick_bias.h"
 
 /* A thread with less time than this may well have met no tick or timer. */
 #define BRIEF_PERIODS 5
 /* Beyond that much, samples stand for at most this many times what they weigh. */
 #define MAX_STRETCH 2
+/* A thread that is runnable for this many times its CPU time has lacked a CPU. */
+#define CROWDED 1.5
 
 enum kind { RUNNING, BLOCKED, KIND_COUNT };
 
-struct observation {
-    uint32_t stack;
-    int64_t end_ns, weight_ns;
-    uint32_t labels;
-    bool is_wait; /* its weight is how long it lasted */
-};
-
-struct observations {
-    RP_ARRAY(struct observation) list;
-    double weight_ns;
-};
-
 /* What the threads of one start routine lend to those among them that were never seen. */
 struct pool {
-    struct observations seen;
+    struct rp_observations seen;
     double demand_ns; /* the time of every thread that lends or borrows */
     double position;  /* of the next stack to lend, from 0 to 1 */
     double borrowers_ns;
@@ -54,9 +45,10 @@ struct account {
     const struct rp_window_thread *thread;
     uint32_t id, longest_wait; /* the second is a stack */
     struct group *group;       /* NULL when its start routine is unknown */
-    struct observations seen[KIND_COUNT], unobserved;
+    struct rp_observations seen[KIND_COUNT], unobserved;
     const struct rp_state_record *state;
     struct ticks ticks;
+    struct rp_tick_bias bias;
     int64_t unobserved_ns, wall_ns[KIND_COUNT];
 };
 
@@ -76,8 +68,8 @@ static int64_t part_of(int64_t total, double share)
     return share >= 1 ? total : RP_MIN(total, (int64_t)((double)total * share));
 }
 
-static void observe(struct accounting *accounting, struct observations *seen,
-                    struct observation one)
+static void observe(struct accounting *accounting, struct rp_observations *seen,
+                    struct rp_observation one)
 {
     if (rp_array_push(&seen->list, one))
         seen->weight_ns += (double)one.weight_ns;
@@ -96,14 +88,17 @@ static void close_state(struct accounting *accounting, struct account *account, 
     } else if (state->state == RP_THREAD_BLOCKED) {
         account->ticks.blocked_ns += (double)span_ns;
         observe(accounting, &account->seen[BLOCKED],
-                (struct observation){(uint32_t)state->stack, end_ns, span_ns,
-                                     (uint32_t)state->labels, true});
+                (struct rp_observation){
+                    (uint32_t)state->stack, end_ns, span_ns, (uint32_t)state->labels,
+                    .is_wait = true,
+                    .interval_ns =
+                        (int64_t)RP_MAX(state->interval_ns, accounting->window->begin.period_ns)});
     } else if (state->state == RP_THREAD_WOKEN) {
         account->ticks.blocked_ns += (double)span_ns;
     } else if (state->state != RP_THREAD_GONE) {
         account->unobserved_ns = RP_MIN(account->unobserved_ns + span_ns, end_ns);
         observe(accounting, &account->unobserved,
-                (struct observation){0, end_ns, span_ns, 0, true});
+                (struct rp_observation){0, end_ns, span_ns, .is_wait = true});
     }
 }
 
@@ -113,8 +108,10 @@ static void gather_observations(struct accounting *accounting)
     for (size_t i = 0; i < window->running.count; i++) {
         const struct rp_running_record *sample = &window->running.items[i];
         observe(accounting, &accounting->accounts[sample->thread - 1].seen[RUNNING],
-                (struct observation){(uint32_t)sample->stack, (int64_t)sample->time_ns,
-                                     (int64_t)sample->weight_ns, (uint32_t)sample->labels, false});
+                (struct rp_observation){
+                    (uint32_t)sample->stack, (int64_t)sample->time_ns, (int64_t)sample->weight_ns,
+                    (uint32_t)sample->labels, .interval_ns = (int64_t)sample->weight_ns,
+                    .origin = (enum rp_sample_origin)RP_MIN(sample->origin, UINT8_MAX)});
     }
     for (size_t i = 0; i < window->states.count; i++) {
         const struct rp_state_record *state = &window->states.items[i];
@@ -131,6 +128,9 @@ static void gather_observations(struct accounting *accounting)
         account->unobserved_ns = RP_MIN(account->unobserved_ns, life_ns - cpu_ns);
         account->ticks.life_ns = (double)(life_ns - account->unobserved_ns);
         account->ticks.cpu_ns = (double)cpu_ns;
+        accounting->failed |= !rp_tick_bias_remove(
+            window, &account->seen[RUNNING], &account->seen[BLOCKED], thread->cpu_ns,
+            account->ticks.running_ns > CROWDED * (double)cpu_ns, &account->bias);
     }
 }
 
@@ -148,8 +148,8 @@ static int by_group(const void *a, const void *b)
  */
 static uint32_t longest_wait_of(const struct accounting *accounting, const struct account *account)
 {
-    const struct observations *waits = &account->seen[BLOCKED];
-    struct observation longest = {0};
+    const struct rp_observations *waits = &account->seen[BLOCKED];
+    struct rp_observation longest = {0};
     if (account->ticks.life_ns <= (double)accounting->brief_ns)
         return 0;
     for (size_t i = 0; i < waits->list.count; i++)
@@ -253,16 +253,17 @@ static void fill_pool(struct accounting *accounting, const struct account *accou
     struct pool *pool = pool_of(accounting, account, kind);
     if (!pool)
         return;
-    const struct observations *seen = &account->seen[kind];
+    const struct rp_observations *seen = &account->seen[kind];
     pool->demand_ns += (double)measured_ns(account, kind);
     if (seen->list.count == 0)
         pool->borrowers_ns += (double)measured_ns(account, kind);
     for (size_t i = 0; i < seen->list.count; i++)
-        observe(accounting, &pool->seen, seen->list.items[i]);
+        if (seen->list.items[i].weight_ns > 0)
+            observe(accounting, &pool->seen, seen->list.items[i]);
 }
 
 /* Borrowers walk through the pool in step with their time, so each stack gets its due. */
-static uint32_t borrow_stack(struct pool *pool, int64_t time_ns)
+static const struct rp_observation *borrow(struct pool *pool, int64_t time_ns)
 {
     double step = time_ns > 0 ? (double)time_ns / pool->borrowers_ns : 0;
     double target = (pool->position + step / 2) * pool->seen.weight_ns;
@@ -273,12 +274,13 @@ static uint32_t borrow_stack(struct pool *pool, int64_t time_ns)
             break;
         pool->weight_before_next += weight;
     }
-    return pool->seen.list.items[pool->next].stack;
+    return &pool->seen.list.items[pool->next];
 }
 
-static double explained_share(const struct accounting *accounting, double weight_ns, double time_ns)
+static double explained_share(const struct accounting *accounting, double stretched_ns,
+                              double time_ns)
 {
-    double limit_ns = MAX_STRETCH * weight_ns + (double)accounting->brief_ns;
+    double limit_ns = stretched_ns + (double)accounting->brief_ns;
     return time_ns > limit_ns ? limit_ns / time_ns : 1;
 }
 
@@ -289,14 +291,14 @@ static void add_slice(struct accounting *accounting, struct rp_slice slice)
 }
 
 /* Spreads `share` of `rest` over the observations by weight, and takes it out of `rest`. */
-static void spread(struct accounting *accounting, const struct observations *seen, double share,
+static void spread(struct accounting *accounting, const struct rp_observations *seen, double share,
                    bool estimated, struct rp_slice *rest)
 {
     int64_t wall_ns = part_of(rest->wall_ns, share), cpu_ns = part_of(rest->cpu_ns, share);
     int64_t wall_spread_ns = 0, cpu_spread_ns = 0;
     double weight_ns = 0;
     for (size_t i = 0; i < seen->list.count; i++) {
-        const struct observation *one = &seen->list.items[i];
+        const struct rp_observation *one = &seen->list.items[i];
         weight_ns += (double)one->weight_ns;
         struct rp_slice slice = {
             .thread = rest->thread,
@@ -307,8 +309,9 @@ static void spread(struct accounting *accounting, const struct observations *see
             .wall_ns = part_of(wall_ns, weight_ns / seen->weight_ns) - wall_spread_ns,
             .cpu_ns = part_of(cpu_ns, weight_ns / seen->weight_ns) - cpu_spread_ns,
             .labels = one->labels,
-            .interval_ns = one->is_wait ? (int64_t)accounting->window->begin.period_ns
-                                        : one->weight_ns,
+            .interval_ns = one->interval_ns,
+            .doubt_ns = part_of(rest->doubt_ns, (double)one->weight_ns / seen->weight_ns),
+            .is_partial = one->is_partial,
         };
         if (one->is_wait)
             slice.span_ns = RP_MAX(one->weight_ns - (one->end_ns - slice.end_ns), 0);
@@ -318,6 +321,7 @@ static void spread(struct accounting *accounting, const struct observations *see
     }
     rest->wall_ns -= wall_spread_ns;
     rest->cpu_ns -= cpu_spread_ns;
+    rest->doubt_ns = 0;
 }
 
 static void add_slices_of_kind(struct accounting *accounting, const struct account *account,
@@ -331,17 +335,24 @@ static void add_slices_of_kind(struct accounting *accounting, const struct accou
         .cpu_ns = kind == RUNNING ? account->thread->cpu_ns : 0,
     };
     int64_t time_ns = measured_ns(account, kind);
-    const struct observations *seen = &account->seen[kind];
+    const struct rp_observations *seen = &account->seen[kind];
     struct pool *pool = pool_of(accounting, account, kind);
-    if (seen->list.count > 0) {
+    if (seen->weight_ns > 0) {
         double weight_ns = kind == RUNNING ? seen->weight_ns
                                            : account->ticks.blocked_ns + account->ticks.running_ns;
-        spread(accounting, seen, explained_share(accounting, weight_ns, (double)time_ns), false,
-               &rest);
+        double share = kind == RUNNING && account->bias.misses_work
+                           ? weight_ns / (double)time_ns
+                           : explained_share(accounting, MAX_STRETCH * weight_ns, (double)time_ns);
+        rest.doubt_ns = part_of(rest.cpu_ns, account->bias.doubt);
+        spread(accounting, seen, share, false, &rest);
     } else if (pool && pool->seen.list.count > 0) {
-        struct observation borrowed = {borrow_stack(pool, time_ns), rest.end_ns, .weight_ns = 1};
-        spread(accounting, &(struct observations){{&borrowed, 1, 1}, 1},
-               explained_share(accounting, pool->seen.weight_ns, pool->demand_ns), true, &rest);
+        const struct rp_observation *lent = borrow(pool, time_ns);
+        struct rp_observation borrowed = {lent->stack, rest.end_ns, .weight_ns = 1,
+                                          .is_partial = lent->is_partial,
+                                          .interval_ns = lent->interval_ns};
+        spread(accounting, &(struct rp_observations){{&borrowed, 1, 1}, 1},
+               explained_share(accounting, MAX_STRETCH * pool->seen.weight_ns, pool->demand_ns),
+               true, &rest);
     }
     add_slice(accounting, rest);
 }

@@ -20,6 +20,7 @@ struct rp_slice {
     int64_t span_ns;       /* how long before its end a wait was first seen; else 0 */
     int64_t interval_ns;   /* the time that one sample or look behind it stands for; 0 if none is */
     int64_t doubt_ns;      /* its part of an error in CPU time that more samples would not shrink */
+    bool is_partial;       /* the marker is the leaf, under the stack */
 };
 
 typedef RP_ARRAY(struct rp_slice) rp_slices;

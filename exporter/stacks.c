@@ -41,10 +41,15 @@ static uint32_t add_unmapped_location(struct rp_profile *profile, const char *na
     return rp_profile_add_location(profile, (struct rp_location){address, 0, 1, &line});
 }
 
-uint32_t rp_add_marker_stack(struct rp_profile *profile, enum rp_marker marker)
+static uint32_t add_marker(struct rp_profile *profile, uint32_t caller, enum rp_marker marker)
 {
     const char *name = rp_marker_name(marker ? marker : RP_MARKER_UNOBSERVED);
-    return rp_profile_add_stack(profile, 0, add_unmapped_location(profile, name, 0));
+    return rp_profile_add_stack(profile, caller, add_unmapped_location(profile, name, 0));
+}
+
+uint32_t rp_add_marker_stack(struct rp_profile *profile, enum rp_marker marker)
+{
+    return add_marker(profile, 0, marker);
 }
 
 static void add_mapping(struct builder *builder, uint64_t id)
@@ -178,8 +183,9 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
         name_frames(&builder, slices, stacks);
         for (size_t i = 0; i < slices->count; i++) {
             struct rp_slice *slice = &slices->items[i];
-            slice->stack =
-                slice->stack ? stacks[slice->stack] : rp_add_marker_stack(profile, slice->marker);
+            slice->stack = slice->stack && !slice->is_partial
+                               ? stacks[slice->stack]
+                               : add_marker(profile, stacks[slice->stack], slice->marker);
         }
     } else {
         profile->failed = true;

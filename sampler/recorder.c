@@ -134,7 +134,8 @@ static void write_state(struct rp_recorder *recorder, const struct rp_thread *th
                         int64_t time_ns)
 {
     rp_window_write(&recorder->output.writer, state, thread->id, window_time(recorder, time_ns),
-                    thread->state, frame_id(recorder, thread->stack), thread->labels);
+                    thread->state, frame_id(recorder, thread->stack), thread->labels,
+                    (uint64_t)thread->look_interval_ns);
 }
 
 void rp_recorder_begin_window(struct rp_recorder *recorder)
@@ -229,8 +230,9 @@ void rp_recorder_clock(struct rp_recorder *recorder, struct rp_thread *thread, i
     rp_window_write(&recorder->output.writer, clock, thread->id, (uint64_t)cpu_ns, 0);
 }
 
-void rp_recorder_running(struct rp_recorder *recorder, const struct rp_thread *thread,
-                         int64_t time_ns, const struct rp_trace *trace, int64_t weight_ns)
+void rp_recorder_sample(struct rp_recorder *recorder, const struct rp_thread *thread,
+                        int64_t time_ns, const struct rp_trace *trace, int64_t weight_ns,
+                        enum rp_sample_origin origin)
 {
     if (recorder->cutoff_ns != 0 && time_ns > recorder->cutoff_ns)
         return;
@@ -239,7 +241,7 @@ void rp_recorder_running(struct rp_recorder *recorder, const struct rp_thread *t
     if (node != 0)
         rp_window_write(&recorder->output.writer, running, thread->id,
                         window_time(recorder, time_ns), frame_id(recorder, node),
-                        (uint64_t)weight_ns, labels);
+                        (uint64_t)weight_ns, labels, origin);
 }
 
 void rp_recorder_source(struct rp_recorder *recorder, enum rp_stack_source source)
@@ -248,7 +250,8 @@ void rp_recorder_source(struct rp_recorder *recorder, enum rp_stack_source sourc
         return;
     recorder->sources |= 1u << source;
     rp_window_write(&recorder->output.writer, source,
-                    source == RP_STACKS_FROM_PERF ? "perf" : "timer");
+                    source == RP_STACKS_FROM_PERF ? "perf" : "timer",
+                    source == RP_STACKS_FROM_PERF ? 0 : (uint64_t)recorder->kernel_tick_ns);
 }
 
 void rp_recorder_state(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns,

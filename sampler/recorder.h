@@ -16,6 +16,7 @@ struct rp_thread {
     /* Set by the observer before rp_recorder_add; it keeps cpu_ns, the latest reading, fresh. */
     uint64_t system_id, start_routine;
     int64_t start_ns, cpu_ns;
+    int64_t look_interval_ns; /* for its next state record */
     char name[RP_THREAD_NAME_SIZE];
     /* The recorder's. */
     struct rp_thread *next, *previous;
@@ -28,6 +29,7 @@ enum rp_stack_source { RP_STACKS_FROM_TIMER, RP_STACKS_FROM_PERF };
 
 struct rp_recorder {
     struct rp_module *executable; /* set by the observer */
+    int64_t kernel_tick_ns;       /* likewise, if it has samples on that tick */
     struct rp_thread *threads;
     uint64_t window, thread_count, module_count;
     uint64_t frames_before_table; /* a node's frame id is its number plus this */
@@ -52,7 +54,7 @@ void rp_recorder_clear(struct rp_recorder *recorder);
 /* The CPU time that the thread has used so far is not counted. */
 void rp_recorder_add(struct rp_recorder *recorder, struct rp_thread *thread);
 
-/* It ended at exit_ns, and the tick at noticed_ns was the first to miss it. */
+/* It ended at exit_ns, and its last state stands until noticed_ns. */
 void rp_recorder_remove(struct rp_recorder *recorder, struct rp_thread *thread, int64_t exit_ns,
                         int64_t noticed_ns);
 
@@ -63,8 +65,16 @@ void rp_recorder_set_start_routine(struct rp_recorder *recorder, struct rp_threa
 /* Writes the thread's CPU time, if that has moved. */
 void rp_recorder_clock(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns);
 
-void rp_recorder_running(struct rp_recorder *recorder, const struct rp_thread *thread,
-                         int64_t time_ns, const struct rp_trace *trace, int64_t weight_ns);
+void rp_recorder_sample(struct rp_recorder *recorder, const struct rp_thread *thread,
+                        int64_t time_ns, const struct rp_trace *trace, int64_t weight_ns,
+                        enum rp_sample_origin origin);
+
+static inline void rp_recorder_running(struct rp_recorder *recorder, const struct rp_thread *thread,
+                                       int64_t time_ns, const struct rp_trace *trace,
+                                       int64_t weight_ns)
+{
+    rp_recorder_sample(recorder, thread, time_ns, trace, weight_ns, RP_SAMPLE_OFF_TICK);
+}
 
 /* Says where a running sample came from. Only the first call in a window costs anything. */
 void rp_recorder_source(struct rp_recorder *recorder, enum rp_stack_source source);

@@ -51,7 +51,7 @@ static void unwind(struct rp_observer *observer, const struct rp_registers *regi
 }
 
 /* For a thread that is not on a CPU. Leaves a blocked one's stack in observer->trace. */
-static enum rp_task_state look(struct rp_observer *observer, struct rp_task *task)
+static enum rp_task_state examine(struct rp_observer *observer, struct rp_task *task)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct rp_registers registers;
@@ -102,12 +102,12 @@ static bool only_waited_since_last_look(struct rp_observer *observer, struct rp_
 static void miss_dead(struct rp_observer *observer, struct rp_task *task)
 {
     /* If its clock still answers, it is a main thread's zombie, or its id was reused. */
-    task->is_replaced = task->keys[RP_BY_ID] != observer->target->process_id &&
-                        observer->target->ops->is_replaced(observer, task);
+    task->is_replaced =
+        !rp_task_is_main(observer, task) && observer->target->ops->is_replaced(observer, task);
     rp_task_miss(observer, task);
 }
 
-void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task)
+void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, struct rp_look look)
 {
     /* A thread cannot leave the queue for a CPU without running. */
     if (task->thread.cpu_ns == task->looked_cpu_ns && task->recently_queued == RECENT_LOOKS &&
@@ -116,7 +116,7 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task)
     observer->has_run = true;
     const struct rp_target_ops *target = observer->target->ops;
     bool is_running = target->is_on_cpu(observer, task);
-    enum rp_task_state state = is_running ? RP_TASK_RUNNING : look(observer, task);
+    enum rp_task_state state = is_running ? RP_TASK_RUNNING : examine(observer, task);
     if (state == RP_TASK_DEAD) {
         miss_dead(observer, task);
         return;
@@ -127,10 +127,14 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task)
     bool is_in_a_wait = state == RP_TASK_ON_QUEUE || (only_waited && is_queued);
     task->looked_cpu_ns = task->thread.cpu_ns;
     task->blocked_cpu_ns = is_blocked ? task->thread.cpu_ns : -1;
+    if (is_blocked || is_in_a_wait)
+        rp_evasion_take_wait(observer, task);
+    task->thread.look_interval_ns =
+        look.interval_ns > observer->plan->period_ns ? look.interval_ns : 0;
     if (is_blocked)
-        rp_recorder_state(observer->recorder, &task->thread, observer->now_ns, RP_THREAD_BLOCKED,
+        rp_recorder_state(observer->recorder, &task->thread, look.since_ns, RP_THREAD_BLOCKED,
                           &observer->trace);
     else
-        rp_recorder_state(observer->recorder, &task->thread, observer->now_ns,
+        rp_recorder_state(observer->recorder, &task->thread, look.since_ns,
                           is_in_a_wait ? RP_THREAD_WOKEN : RP_THREAD_RUNNING, NULL);
 }

@@ -2,6 +2,7 @@
 #include "sampler/observer.h"
 
 #include "base/clock.h"
+#include "base/linux/syscall.h"
 #include "base/random.h"
 #include "base/sys.h"
 #include "sampler/linux/observer_state.h"
@@ -10,9 +11,17 @@
 #define MAX_RENAMED_PARKED 256 /* with more threads, a parked one's name is not read again */
 #define MAX_HOLD_UP_NS (2 * RP_MS)
 #define MAX_READINGS 3
+#define USUAL_KERNEL_TICK_NS (4 * RP_MS)
 
 static const char old_kernel_note[] = "Before Linux 5.10, or 5.16 on arm64, a CPU timer can "
                                       "interrupt a system call, so the program may see EINTR.";
+
+static int64_t read_kernel_tick_ns(void)
+{
+    struct timespec resolution = {0};
+    rp_syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec > 0 ? resolution.tv_nsec : USUAL_KERNEL_TICK_NS;
+}
 
 struct rp_observer *rp_observer_new(struct rp_recorder *recorder, bool is_on_host_thread,
                                     struct rp_totals *start)
@@ -26,6 +35,8 @@ struct rp_observer *rp_observer_new(struct rp_recorder *recorder, bool is_on_hos
     observer->target = other ? other : rp_self_target();
     observer->period_ns = observer->plan->period_ns;
     observer->random = rp_random_seed();
+    observer->parked.rounds.random = rp_random_next(&observer->random);
+    recorder->kernel_tick_ns = observer->kernel_tick_ns = read_kernel_tick_ns();
     observer->unwinder.sites.memory = &observer->memory;
     if (!observer->target->ops->start(observer, is_on_host_thread, start)) {
         rp_sys_unmap(observer, sizeof *observer);
@@ -38,6 +49,7 @@ struct rp_observer *rp_observer_new(struct rp_recorder *recorder, bool is_on_hos
 void rp_observer_free(struct rp_observer *observer)
 {
     observer->target->ops->stop(observer);
+    rp_task_table_free(&observer->table);
     rp_sys_unmap(observer, sizeof *observer);
 }
 
@@ -55,7 +67,7 @@ bool rp_observer_attach(struct rp_observer *observer)
 void rp_observer_detach(struct rp_observer *observer)
 {
     for (size_t i = 0; i < observer->table.used; i++)
-        rp_task_close_files(&observer->table.tasks[i]);
+        rp_task_close_files(rp_task_table_at(&observer->table, i));
     observer->target->ops->detach(observer);
 }
 
@@ -78,7 +90,7 @@ void rp_observer_secure_files(struct rp_observer *observer)
 {
     rp_observer_begin(observer);
     for (size_t i = 0; i < observer->table.used; i++) {
-        struct rp_task *task = &observer->table.tasks[i];
+        struct rp_task *task = rp_task_table_at(&observer->table, i);
         if (!rp_task_is_alive(task) || rp_task_open_file(observer, task) <= observer->max_kept_file)
             continue;
         rp_task_close_files(task);
@@ -95,12 +107,14 @@ static void visit_busy(struct rp_observer *observer, bool observes, bool is_wind
         } else if (!rp_task_read_clock(observer, task)) {
             continue;
         } else if (task->thread.cpu_ns == task->blocked_cpu_ns) {
-            rp_task_stayed_quiet(observer, task);
+            rp_task_consider_parking(observer, task);
         } else if (observes) {
             rp_running_observe(observer, task);
-            rp_blocked_observe(observer, task);
+            rp_blocked_observe(observer, task, rp_observer_this_tick(observer));
             if (observer->now_ns >= task->name_due_ns)
                 rp_task_refresh_name(observer, task);
+            if (task->phase == RP_TASK_ACTIVE && task->thread.cpu_ns == task->blocked_cpu_ns)
+                rp_task_consider_parking(observer, task);
         }
     }
 }
@@ -112,7 +126,9 @@ void rp_observer_tick(struct rp_observer *observer, int64_t now_ns, double stret
     observer->has_sample = observer->has_run = false;
     rp_running_drain(observer);
     visit_busy(observer, true, false);
+    rp_parked_tick(observer);
     rp_thread_scan_tick(observer);
+    observer->sparse_look = (struct rp_look){0};
     for (size_t i = 0; i < observer->source_count; i++)
         if (observer->sources[i]->after_tick)
             observer->sources[i]->after_tick(observer);
@@ -122,7 +138,7 @@ void rp_observer_overslept(struct rp_observer *observer, int64_t since_ns, int64
 {
     observer->now_ns = now_ns;
     for (size_t i = 0; i < observer->table.used; i++) {
-        struct rp_task *task = &observer->table.tasks[i];
+        struct rp_task *task = rp_task_table_at(&observer->table, i);
         int64_t cpu_ns = task->thread.cpu_ns;
         if (!rp_task_is_alive(task) || !rp_task_read_clock(observer, task) ||
             task->thread.cpu_ns == task->blocked_cpu_ns)
@@ -139,7 +155,8 @@ static void refresh_names(struct rp_observer *observer)
     struct rp_task_table *table = &observer->table;
     bool includes_parked = table->count <= MAX_RENAMED_PARKED;
     for (size_t i = 0; i < (includes_parked ? table->used : table->busy_count); i++) {
-        struct rp_task *task = includes_parked ? &table->tasks[i] : rp_task_table_busy(table, i);
+        struct rp_task *task =
+            includes_parked ? rp_task_table_at(table, i) : rp_task_table_busy(table, i);
         if (rp_task_is_alive(task))
             rp_task_refresh_name(observer, task);
     }
@@ -151,7 +168,7 @@ static struct rp_totals read_totals(struct rp_observer *observer, bool is_window
     struct rp_totals totals;
     totals.own_cpu_ns = observer->own_cpu_ns = target->own_cpu_ns(observer);
     totals.process_cpu_ns =
-        is_window_end ? target->process_cpu_ns(observer) : rp_thread_scan_process_cpu_ns(observer);
+        is_window_end ? target->process_cpu_ns(observer) : rp_parked_process_cpu_ns(observer);
     totals.time_ns = observer->settled_ns =
         observer->host_end_ns ? observer->host_end_ns : rp_monotonic_ns();
     return totals;

@@ -13,6 +13,8 @@
 
 #define RP_MAX_FIRST_CLOCKS 256
 #define RP_MAX_SOURCES 2
+/* Of a process with more, only so many are dealt with for each tick. */
+#define RP_THREADS_PER_TICK 64
 
 struct rp_first_clock {
     int id;
@@ -21,16 +23,27 @@ struct rp_first_clock {
 
 struct rp_thread_scan {
     unsigned ticks_until_due;
-    unsigned checks_to_skip; /* since the last found that no parked thread had run */
-    int64_t counted_ns;      /* when every thread was last known to be in the table */
-    int64_t unexplained_ns;  /* the process's CPU time that no thread in the table had used */
-    bool is_measured;        /* unexplained_ns is being kept up */
-    bool is_check_owed;      /* a process outside has run since its parked threads were checked */
+    int64_t counted_ns; /* when every thread was last known to be in the table */
     bool has_listed, was_miscounted;
     bool saw_birth_or_exit; /* since the threads were last counted */
     size_t unfollowed;      /* threads past the limit */
     size_t first_clock_count;
     struct rp_first_clock first_clocks[RP_MAX_FIRST_CLOCKS];
+};
+
+struct rp_parked {
+    int64_t unexplained_ns; /* the process's CPU time that no thread in the table had used */
+    bool is_measured;       /* unexplained_ns is being kept up */
+    bool is_check_owed;     /* a process outside has run since this round began */
+    bool is_joint;          /* this round checks them together */
+    unsigned moved_count;   /* looks of this round at a thread that had run */
+    int64_t cost_ns;        /* of this round's looks */
+    struct rp_rounds rounds;
+};
+
+/* The time that a look stands for. */
+struct rp_look {
+    int64_t since_ns, interval_ns;
 };
 
 struct rp_observer {
@@ -41,10 +54,13 @@ struct rp_observer {
     size_t source_count;
     bool is_wrapped; /* wrappers report threads and keep our signal open */
     int64_t now_ns;
-    int64_t settled_ns;  /* up to when all is recorded */
-    int64_t host_end_ns; /* when a process outside ended, once that is known; else 0 */
-    int64_t period_ns;   /* for timers, with the budget's stretch */
-    int own_id;          /* 0 when the observer is outside */
+    int64_t settled_ns;         /* up to when all is recorded */
+    int64_t host_end_ns;        /* when a process outside ended, once that is known; else 0 */
+    int64_t period_ns;          /* for timers, with the budget's stretch */
+    struct rp_look sparse_look; /* what the next tick stands for, if not for itself alone */
+    int64_t kernel_tick_ns;
+    bool perf_sees_kernel;
+    int own_id; /* 0 when the observer is outside */
     int own_folder, task_folder, max_kept_file;
     size_t live_count;
     int64_t tasks_cpu_ns;       /* the sum of every task's latest reading, ended ones included */
@@ -61,7 +77,14 @@ struct rp_observer {
     uint8_t chunk[RP_STACK_CHUNK];
     struct rp_unwinder unwinder;
     struct rp_task_table table;
+    struct rp_parked parked;
 };
+
+static inline struct rp_look rp_observer_this_tick(const struct rp_observer *observer)
+{
+    return observer->sparse_look.since_ns ? observer->sparse_look
+                                          : (struct rp_look){observer->now_ns, observer->period_ns};
+}
 
 /* tasks.c: a followed thread's life. */
 
@@ -75,8 +98,17 @@ static inline int64_t rp_task_cpu_ns(struct rp_observer *observer, struct rp_tas
 bool rp_task_read_clock(struct rp_observer *observer, struct rp_task *task);
 void rp_task_set_clock(struct rp_observer *observer, struct rp_task *task, int64_t cpu_ns);
 void rp_task_activate(struct rp_observer *observer, struct rp_task *task);
-/* Parks a task that has been quiet for long enough. */
-void rp_task_stayed_quiet(struct rp_observer *observer, struct rp_task *task);
+/* Parks a task that has been quiet for long enough, or that does little in a crowd. */
+void rp_task_consider_parking(struct rp_observer *observer, struct rp_task *task);
+/* For a task that will not be looked at for a while. */
+void rp_task_put_away(struct rp_observer *observer, struct rp_task *task);
+/* The second says whether it has used hardly any CPU time since the first. */
+void rp_task_weigh_from_now(struct rp_observer *observer, struct rp_task *task);
+bool rp_task_is_light(const struct rp_observer *observer, const struct rp_task *task);
+static inline bool rp_task_is_main(const struct rp_observer *observer, const struct rp_task *task)
+{
+    return task->keys[RP_BY_ID] == observer->target->process_id;
+}
 void rp_task_miss(struct rp_observer *observer, struct rp_task *task);
 void rp_task_end(struct rp_observer *observer, struct rp_task *task, int64_t exit_ns);
 /* Moves a missing or exited task on, towards leaving the table. */
@@ -109,7 +141,7 @@ void rp_running_take_exit(struct rp_observer *observer, struct rp_task *task,
 void rp_running_count_untimed(struct rp_observer *observer, struct rp_task *task, const char *note);
 
 /* blocked.c: one look at a thread whose clock has moved since it was last seen blocked. */
-void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task);
+void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, struct rp_look look);
 /* *call is negative outside a call. */
 enum rp_task_state rp_blocked_read_registers(struct rp_observer *observer, struct rp_task *task,
                                              struct rp_registers *registers, long *call);
@@ -126,14 +158,35 @@ enum rp_mask {
 /* Unless it must be sure, takes the mask of the moment for the thread's own. */
 enum rp_mask rp_mask_read(struct rp_observer *observer, struct rp_task *task, bool must_be_sure);
 
-/* thread_scan.c: parked threads, and threads that nobody announced. */
+/* evasion.c: sets and clears a task's evades_timer. */
+void rp_evasion_take_sample(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                            int64_t weight_ns);
+/* A look has found it in a new wait. */
+void rp_evasion_take_wait(struct rp_observer *observer, struct rp_task *task);
+void rp_evasion_review(struct rp_observer *observer, struct rp_task *task);
+
+/* parked.c: the threads that ticks do not visit one by one. */
+void rp_parked_tick(struct rp_observer *observer);
+/* If not, all are checked at every tick. */
+static inline bool rp_parked_are_in_rounds(const struct rp_observer *observer)
+{
+    return observer->parked.rounds.length > 1;
+}
+void rp_parked_add(struct rp_observer *observer, struct rp_task *task);
+/* Before any other phase. Returns up to when the looks so far stand for the task. */
+int64_t rp_parked_remove(struct rp_observer *observer, struct rp_task *task);
+/* As rp_task_read_clock, and records it, since checkpoints pass a parked task by. */
+bool rp_parked_read_clock(struct rp_observer *observer, struct rp_task *task);
+void rp_parked_read_all(struct rp_observer *observer);
+/* The process's CPU time, without a walk over many threads. */
+int64_t rp_parked_process_cpu_ns(struct rp_observer *observer);
+
+/* thread_scan.c: threads that nobody announced. */
 void rp_thread_scan_tick(struct rp_observer *observer);
 /* On the host's thread: older threads run on while the sampler's waits for a core. */
 void rp_thread_scan_read_first_clocks(struct rp_thread_scan *scan);
 /* Adopts every thread that /proc lists. */
 void rp_thread_scan_list(struct rp_observer *observer);
 void rp_thread_scan_all(struct rp_observer *observer);
-/* The process's CPU time, without a walk over many threads. */
-int64_t rp_thread_scan_process_cpu_ns(struct rp_observer *observer);
 
 #endif

@@ -17,6 +17,7 @@ void rp_running_drain(struct rp_observer *observer)
 
 void rp_running_observe(struct rp_observer *observer, struct rp_task *task)
 {
+    rp_evasion_review(observer, task);
     for (size_t i = 0; i < observer->source_count; i++)
         observer->sources[i]->observe(observer, task);
 }
@@ -39,18 +40,34 @@ void rp_running_count_untimed(struct rp_observer *observer, struct rp_task *task
     task->is_counted_untimed = true;
 }
 
+static void record(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                   int64_t weight_ns, enum rp_sample_origin origin)
+{
+    rp_recorder_sample(observer->recorder, &task->thread, time_ns, &observer->trace, weight_ns,
+                       origin);
+    task->seen_ns = RP_MAX(task->seen_ns, time_ns);
+    /* An interval that ended whenever the thread computes would shorten the waits before that. */
+    if (task->phase == RP_TASK_PARKED && rp_parked_are_in_rounds(observer))
+        rp_parked_read_clock(observer, task);
+    else
+        rp_task_activate(observer, task);
+}
+
 void rp_running_record(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
                        int64_t weight_ns)
 {
-    rp_recorder_running(observer->recorder, &task->thread, time_ns, &observer->trace, weight_ns);
-    task->seen_ns = RP_MAX(task->seen_ns, time_ns);
-    rp_task_activate(observer, task);
+    record(observer, task, time_ns, weight_ns,
+           task->evades_timer && task->is_timed ? RP_SAMPLE_IN_PLACE_OF_TICK : RP_SAMPLE_OFF_TICK);
 }
 
 void rp_running_take_sample(struct rp_observer *observer, struct rp_task *task,
                             const struct rp_sample_event *sample, const uint8_t *bytes,
                             int64_t weight_ns)
 {
+    rp_evasion_take_sample(observer, task, sample->time_ns, weight_ns);
+    /* perf has that time already. */
+    if (task->perf)
+        return;
     struct rp_stack_view stack = {
         .parts = {{sample->parts[0].address, sample->parts[0].size, bytes},
                   {sample->parts[1].address, sample->parts[1].size, bytes + sample->parts[0].size}},
@@ -62,7 +79,7 @@ void rp_running_take_sample(struct rp_observer *observer, struct rp_task *task,
     rp_arch_copy(observer->trace.labels, stack.parts[1].bytes + stack.parts[1].size,
                  sample->labels_size);
     rp_recorder_source(observer->recorder, RP_STACKS_FROM_TIMER);
-    rp_running_record(observer, task, sample->time_ns, weight_ns);
+    record(observer, task, sample->time_ns, weight_ns, RP_SAMPLE_ON_TICK);
     if (sample->was_refused)
         rp_recorder_note(observer->recorder, refused_note);
 }
@@ -120,4 +137,6 @@ void rp_running_take_exit(struct rp_observer *observer, struct rp_task *task,
     rp_recorder_rename(observer->recorder, &task->thread, exit->name);
     task->seen_ns = exit->time_ns;
     rp_task_end(observer, task, exit->time_ns);
+    /* At once, so that a backlog of short threads does not fill the table. */
+    rp_task_reap(observer, task, true);
 }

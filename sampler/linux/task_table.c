@@ -1,16 +1,20 @@
 #include "sampler/linux/task_table.h"
 
+#include "base/sys.h"
+
+#define LATER_SIZE ((RP_MAX_TASKS - RP_FIRST_TASKS) * sizeof(struct rp_task))
+
 /* Links hold an index plus 1, so that 0 ends a chain. */
-static uint16_t link_to(const struct rp_task_table *table, const struct rp_task *task)
+static uint16_t link_to(const struct rp_task *task)
 {
-    return (uint16_t)(task - table->tasks + 1);
+    return (uint16_t)(task->index + 1);
 }
 
 static uint16_t *find_link(struct rp_task_table *table, enum rp_task_key key, int value)
 {
     uint16_t *link = &table->buckets[key][(unsigned)value % RP_TASK_BUCKETS];
-    while (*link != 0 && table->tasks[*link - 1].keys[key] != value)
-        link = &table->tasks[*link - 1].chain[key];
+    while (*link != 0 && rp_task_table_at(table, *link - 1u)->keys[key] != value)
+        link = &rp_task_table_at(table, *link - 1u)->chain[key];
     return link;
 }
 
@@ -22,19 +26,29 @@ static void set_key(struct rp_task_table *table, struct rp_task *task, enum rp_t
     task->keys[key] = value;
     task->chain[key] = 0;
     if (value >= 0)
-        *find_link(table, key, value) = link_to(table, task);
+        *find_link(table, key, value) = link_to(task);
+}
+
+void rp_task_table_free(struct rp_task_table *table)
+{
+    rp_sys_unmap(table->later_tasks, LATER_SIZE);
 }
 
 struct rp_task *rp_task_table_add(struct rp_task_table *table, int id)
 {
-    if (table->count == RP_MAX_TASKS)
+    if (table->count == RP_FIRST_TASKS && !table->later_tasks)
+        table->later_tasks = rp_sys_map(LATER_SIZE);
+    if (table->count == (table->later_tasks ? RP_MAX_TASKS : RP_FIRST_TASKS))
         return NULL;
-    struct rp_task *task =
-        &table->tasks[table->first_free ? table->first_free - 1u : table->used++];
+    size_t index = table->first_free ? table->first_free - 1u : table->used++;
+    struct rp_task *task = rp_task_table_at(table, index);
     table->first_free = task->chain[RP_BY_ID];
     table->count++;
-    *task = (struct rp_task){
-        .keys = {-1, -1, -1}, .syscall_file = -1, .schedstat.file = -1, .blocked_cpu_ns = -1};
+    *task = (struct rp_task){.keys = {-1, -1, -1},
+                             .syscall_file = -1,
+                             .schedstat.file = -1,
+                             .blocked_cpu_ns = -1,
+                             .index = (uint16_t)index};
     set_key(table, task, RP_BY_ID, id);
     rp_task_table_set_phase(table, task, RP_TASK_ACTIVE);
     return task;
@@ -46,14 +60,14 @@ void rp_task_table_remove(struct rp_task_table *table, struct rp_task *task)
         set_key(table, task, key, -1);
     rp_task_table_set_phase(table, task, RP_TASK_FREE);
     task->chain[RP_BY_ID] = table->first_free;
-    table->first_free = link_to(table, task);
+    table->first_free = link_to(task);
     table->count--;
 }
 
 struct rp_task *rp_task_table_find(struct rp_task_table *table, enum rp_task_key key, int value)
 {
     uint16_t link = *find_link(table, key, value);
-    return link ? &table->tasks[link - 1] : NULL;
+    return link ? rp_task_table_at(table, link - 1u) : NULL;
 }
 
 void rp_task_table_set_host_id(struct rp_task_table *table, struct rp_task *task, int id)
@@ -79,11 +93,11 @@ void rp_task_table_set_phase(struct rp_task_table *table, struct rp_task *task,
 {
     if (is_busy(phase) && !is_busy(task->phase)) {
         task->busy_slot = (uint16_t)table->busy_count++;
-        table->busy[task->busy_slot] = (uint16_t)(task - table->tasks);
+        table->busy[task->busy_slot] = task->index;
     } else if (!is_busy(phase) && is_busy(task->phase)) {
         uint16_t last = table->busy[--table->busy_count];
         table->busy[task->busy_slot] = last;
-        table->tasks[last].busy_slot = task->busy_slot;
+        rp_task_table_at(table, last)->busy_slot = task->busy_slot;
     }
     task->phase = phase;
 }

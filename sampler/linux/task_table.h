@@ -5,15 +5,18 @@
 #ifndef RP_SAMPLER_LINUX_TASK_TABLE_H
 #define RP_SAMPLER_LINUX_TASK_TABLE_H
 
+#include "base/lockstep.h"
+#include "sampler/linux/rounds.h"
 #include "sampler/recorder.h"
 
-#define RP_MAX_TASKS 16384
+/* Room for the rest is mapped only when needed, since mlockall would lock it all. */
+#define RP_FIRST_TASKS 256
 #define RP_TASK_BUCKETS 4096
 
 enum rp_task_phase {
     RP_TASK_FREE,
     RP_TASK_ACTIVE,  /* looked at in every tick */
-    RP_TASK_PARKED,  /* blocked for long: checked together with the others */
+    RP_TASK_PARKED,  /* idle or nearly so: checked together with the others, or in rounds */
     RP_TASK_MISSING, /* gone, but its exit event may still be in the queue */
     RP_TASK_EXITED,  /* recorded as ended, though the kernel may still list it */
 };
@@ -37,6 +40,15 @@ struct rp_task_schedstat {
     int64_t looked_queued_ns;  /* the second, at the last look */
     uint64_t arrivals;         /* on a CPU */
     bool has_just_arrived;     /* and the kernel has not yet counted its time since then */
+};
+
+/* How the kernel's tick has lately met a thread. */
+struct rp_evasion {
+    int64_t start_cpu_ns, weight_ns; /* its clock, and what its timer's samples weigh since */
+    int64_t waited_ns, found_ns;     /* when it was last seen in a wait, and last found to evade */
+    int64_t first_ns;                /* from which `ticks` count */
+    unsigned wait_count, tick_count;
+    uint32_t ticks[RP_LOCKSTEP_BATCH];
 };
 
 struct rp_perf_ring;
@@ -64,10 +76,14 @@ struct rp_task {
     int64_t seen_ns;         /* when it was last known to be alive */
     int64_t moved_ns;        /* when its clock was last found to have moved */
     int64_t adopted_ns, missed_ns, name_due_ns;
-    uint32_t waits, preemptions; /* at the last look; both 0 when they were not read */
+    int64_t looked_until_ns;            /* once it is missing: up to when looks stand for it */
+    int64_t weighed_ns, weighed_cpu_ns; /* from which its load is judged */
+    struct rp_interval interval;        /* of its next look, while it is parked */
+    uint32_t waits, preemptions;        /* at the last look; both 0 when they were not read */
     uint8_t recently_queued, recently_blocked; /* each counts down with the looks */
     uint16_t patience;                         /* periods of quiet before it is parked */
-    uint16_t chain[RP_KEY_COUNT], busy_slot;
+    uint16_t index, chain[RP_KEY_COUNT], busy_slot;
+    bool is_waking;    /* it is parked, but becomes active at its next look */
     bool is_replaced;  /* its id now belongs to another thread */
     bool is_sampled;   /* since the last tick */
     bool is_announced; /* it reported its own birth */
@@ -77,6 +93,7 @@ struct rp_task {
     bool is_timed;      /* the stub's timer serves it, or may yet, so it needs no other source */
     bool evades_timer;  /* it has a timer, but the kernel's tick meets its work unevenly */
     bool uses_io_uring; /* it was seen in io_uring_enter, which a timer can end */
+    struct rp_evasion evasion;
 };
 
 struct rp_task_table {
@@ -85,10 +102,13 @@ struct rp_task_table {
     uint16_t first_free;
     uint16_t busy[RP_MAX_TASKS]; /* indexes of all that are not parked */
     uint16_t buckets[RP_KEY_COUNT][RP_TASK_BUCKETS];
-    struct rp_task tasks[RP_MAX_TASKS];
+    struct rp_task *later_tasks;
+    struct rp_task first_tasks[RP_FIRST_TASKS];
 };
 
-/* An active task with no timer and no file. NULL when the table is full. */
+void rp_task_table_free(struct rp_task_table *table);
+
+/* An active task with no timer and no file. NULL when the table is full or memory ran out. */
 struct rp_task *rp_task_table_add(struct rp_task_table *table, int id);
 void rp_task_table_remove(struct rp_task_table *table, struct rp_task *task);
 
@@ -106,9 +126,16 @@ static inline bool rp_task_is_alive(const struct rp_task *task)
     return task->phase == RP_TASK_ACTIVE || task->phase == RP_TASK_PARKED;
 }
 
+/* For an index below `used`. */
+static inline struct rp_task *rp_task_table_at(struct rp_task_table *table, size_t index)
+{
+    return index < RP_FIRST_TASKS ? &table->first_tasks[index]
+                                  : &table->later_tasks[index - RP_FIRST_TASKS];
+}
+
 static inline struct rp_task *rp_task_table_busy(struct rp_task_table *table, size_t slot)
 {
-    return &table->tasks[table->busy[slot]];
+    return rp_task_table_at(table, table->busy[slot]);
 }
 
 #endif

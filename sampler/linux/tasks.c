@@ -7,7 +7,9 @@
 #define MIN_PATIENCE 8
 #define MAX_PATIENCE 512
 #define ROOMY_ACTIVE_COUNT 64
+#define LIGHT_LOAD 50 /* one part of a core in so many */
 #define MAX_NAME_AGE_NS (2 * RP_SECOND)
+#define MAX_PARKED_NAME_AGE_NS (10 * RP_SECOND)
 
 struct rp_task *rp_task_adopt(struct rp_observer *observer, int id, struct rp_thread thread)
 {
@@ -19,6 +21,7 @@ struct rp_task *rp_task_adopt(struct rp_observer *observer, int id, struct rp_th
     task->patience = MIN_PATIENCE;
     task->adopted_ns = observer->now_ns;
     task->seen_ns = thread.start_ns;
+    rp_task_weigh_from_now(observer, task);
     observer->live_count++;
     observer->tasks_cpu_ns += thread.cpu_ns;
     rp_recorder_add(observer->recorder, &task->thread);
@@ -56,34 +59,72 @@ void rp_task_activate(struct rp_observer *observer, struct rp_task *task)
     /* Each false alarm costs a look at every parked task, so a restless one waits longer. */
     task->patience = (uint16_t)RP_MIN(2 * task->patience, MAX_PATIENCE);
     task->moved_ns = observer->now_ns;
+    rp_task_weigh_from_now(observer, task);
+    rp_parked_remove(observer, task);
     rp_task_table_set_phase(&observer->table, task, RP_TASK_ACTIVE);
 }
 
-void rp_task_stayed_quiet(struct rp_observer *observer, struct rp_task *task)
+void rp_task_weigh_from_now(struct rp_observer *observer, struct rp_task *task)
 {
-    bool is_crowded = observer->table.busy_count > ROOMY_ACTIVE_COUNT;
-    int64_t patience_ns = (is_crowded ? MIN_PATIENCE : task->patience) * observer->plan->period_ns;
-    if (observer->now_ns - task->moved_ns < patience_ns)
+    task->weighed_ns = observer->now_ns;
+    task->weighed_cpu_ns = task->thread.cpu_ns;
+}
+
+bool rp_task_is_light(const struct rp_observer *observer, const struct rp_task *task)
+{
+    return task->thread.cpu_ns - task->weighed_cpu_ns <
+           (observer->now_ns - task->weighed_ns) / LIGHT_LOAD;
+}
+
+void rp_task_put_away(struct rp_observer *observer, struct rp_task *task)
+{
+    if (observer->now_ns - task->name_due_ns >= MAX_PARKED_NAME_AGE_NS)
+        rp_task_refresh_name(observer, task);
+    if (RP_MAX(task->syscall_file, task->schedstat.file) > observer->max_kept_file / 2)
+        rp_task_close_files(task);
+}
+
+static bool may_be_parked(struct rp_observer *observer, struct rp_task *task)
+{
+    int64_t period_ns = observer->plan->period_ns;
+    if (observer->table.busy_count <= ROOMY_ACTIVE_COUNT)
+        return observer->now_ns - task->moved_ns >= task->patience * period_ns;
+    if (observer->now_ns - task->moved_ns >= MIN_PATIENCE * period_ns)
+        return true;
+    if (rp_task_is_main(observer, task) ||
+        observer->now_ns - task->weighed_ns < MIN_PATIENCE * period_ns)
+        return false;
+    bool is_light = rp_task_is_light(observer, task);
+    rp_task_weigh_from_now(observer, task);
+    return is_light;
+}
+
+void rp_task_consider_parking(struct rp_observer *observer, struct rp_task *task)
+{
+    if (!may_be_parked(observer, task))
         return;
     rp_task_refresh_name(observer, task);
     rp_recorder_clock(observer->recorder, &task->thread, observer->now_ns);
-    if (RP_MAX(task->syscall_file, task->schedstat.file) > observer->max_kept_file / 2)
-        rp_task_close_files(task);
-    rp_task_table_set_phase(&observer->table, task, RP_TASK_PARKED);
+    rp_task_weigh_from_now(observer, task);
+    rp_parked_add(observer, task);
+    rp_task_put_away(observer, task);
 }
 
 void rp_task_miss(struct rp_observer *observer, struct rp_task *task)
 {
-    if (task->phase == RP_TASK_PARKED)
+    if (task->phase == RP_TASK_PARKED && !rp_parked_are_in_rounds(observer))
         task->seen_ns = RP_MAX(task->seen_ns, observer->scan.counted_ns);
     task->missed_ns = observer->now_ns;
+    task->looked_until_ns = rp_parked_remove(observer, task);
     rp_task_table_set_phase(&observer->table, task, RP_TASK_MISSING);
 }
 
+/* Its last look keeps its whole interval, or a wait just before a thread's end would fall short. */
 void rp_task_end(struct rp_observer *observer, struct rp_task *task, int64_t exit_ns)
 {
     rp_recorder_remove(observer->recorder, &task->thread, exit_ns,
-                       task->phase == RP_TASK_MISSING ? task->missed_ns : observer->now_ns);
+                       task->phase == RP_TASK_MISSING ? task->looked_until_ns
+                                                      : rp_parked_remove(observer, task));
     rp_running_release(observer, task);
     rp_task_close_files(task);
     observer->live_count--;

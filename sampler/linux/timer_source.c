@@ -165,7 +165,7 @@ static void drop_all_timers(struct rp_observer *observer)
     /* The timers of threads that have only just announced themselves are still in the queue. */
     drain(observer);
     for (size_t i = 0; i < observer->table.used; i++) {
-        struct rp_task *task = &observer->table.tasks[i];
+        struct rp_task *task = rp_task_table_at(&observer->table, i);
         if (task->phase == RP_TASK_FREE)
             continue;
         drop_timer(observer, task);
@@ -337,5 +337,5 @@ void rp_timer_source_close(struct rp_observer *observer)
         rp_queue_visit(&reader, delete_announced_timer, NULL);
     }
     for (size_t i = 0; i < observer->table.used; i++)
-        rp_timer_delete(observer->table.tasks[i].keys[RP_BY_TIMER]);
+        rp_timer_delete(rp_task_table_at(&observer->table, i)->keys[RP_BY_TIMER]);
 }

@@ -105,7 +105,7 @@ static bool check_record(const struct cursor *cursor, struct defined *seen)
                r->running.weight_ns < MAX_TIME_NS && r->running.labels <= seen->labels;
     case RP_RECORD_state:
         return is_defined(r->state.thread, seen->threads) && r->state.stack <= seen->frames &&
-               r->state.labels <= seen->labels &&
+               r->state.labels <= seen->labels && r->state.interval_ns < MAX_TIME_NS &&
                (r->state.stack > 0 || r->state.state != RP_THREAD_BLOCKED);
     case RP_RECORD_label:
         return r->label.previous <= seen->labels++;
@@ -191,6 +191,8 @@ static bool apply_record(struct rp_window *window, uint64_t type, union rp_recor
     case RP_RECORD_note:
         return rp_array_push(&window->notes, r->note.text);
     case RP_RECORD_source:
+        if (r->source.tick_ns != 0 && r->source.tick_ns < MAX_TIME_NS)
+            window->kernel_tick_ns = (int64_t)r->source.tick_ns;
         return rp_array_push(&window->sources, r->source.name);
     case RP_RECORD_session:
         r->session.overridden_flags |= window->session.overridden_flags;

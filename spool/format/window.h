@@ -40,6 +40,7 @@ struct rp_window {
     RP_ARRAY(struct rp_view_record) views;   /* both of their times never go back */
     RP_ARRAY(struct rp_event_record) events; /* as written: a later one may replace an earlier */
     int64_t server_offset_ns;
+    int64_t kernel_tick_ns;  /* 0 unless some samples are on that tick */
     const char *stop_reason; /* NULL unless it has one */
     struct rp_buffer file;
 };

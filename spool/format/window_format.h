@@ -25,8 +25,8 @@
     X(7, thread, "nnns")                                                                           \
     X(8, rename, "nsn")                                                                            \
     X(9, clock, "nnn")                                                                             \
-    X(10, running, "nnnnn")                                                                        \
-    X(11, state, "nnnnn")                                                                          \
+    X(10, running, "nnnnnn")                                                                       \
+    X(11, state, "nnnnnn")                                                                         \
     X(12, checkpoint, "nnnnn")                                                                     \
     X(13, loss, "nn")                                                                              \
     X(14, label, "nss")                                                                            \
@@ -35,7 +35,7 @@
     X(17, offset, "n")                                                                             \
     X(18, cpu_flag, "n")                                                                           \
     X(19, stop, "s")                                                                               \
-    X(20, source, "s")
+    X(20, source, "sn")
 
 #define RP_RECORD_TYPE(number, name, fields) RP_RECORD_##name = (number),
 enum rp_record_type { RP_RECORDS(RP_RECORD_TYPE) };

@@ -127,11 +127,18 @@ struct rp_clock_record {
     uint64_t exit_ns; /* when it ended; 0 while it lives */
 };
 
+enum rp_sample_origin {
+    RP_SAMPLE_OFF_TICK,         /* or from 0.1.0, which did not say */
+    RP_SAMPLE_ON_TICK,          /* of the kernel */
+    RP_SAMPLE_IN_PLACE_OF_TICK, /* from perf, because the thread was found to evade its timer */
+};
+
 /* The thread's CPU timer, or its perf event, fired here. */
 struct rp_running_record {
     uint64_t thread, time_ns, stack;
     uint64_t weight_ns; /* the timer's period times the number of expiries */
     uint64_t labels;    /* the last of its thread's, or 0 */
+    uint64_t origin;    /* an rp_sample_origin */
 };
 
 enum rp_thread_state {
@@ -145,7 +152,8 @@ enum rp_thread_state {
 /* What a tick found. It holds until the thread's next state record, or the window's end. */
 struct rp_state_record {
     uint64_t thread, time_ns, state, stack;
-    uint64_t labels; /* of a blocked thread, as for a running one */
+    uint64_t labels;      /* of a blocked thread, as for a running one */
+    uint64_t interval_ns; /* that the look stands for; 0 for the window's period */
 };
 
 /* Everything before it is complete up to time_ns. A sealed window ends with one. */
@@ -209,6 +217,7 @@ struct rp_stop_record {
 /* Some of the window's running stacks came from there: "timer" or "perf". */
 struct rp_source_record {
     const char *name;
+    uint64_t tick_ns; /* the kernel's, if the source fires only on that; else 0 */
 };
 
 /* Adds to a loss counter. */

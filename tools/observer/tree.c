@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "sampler/linux/timer.h"
 
 /* Of the processes that have been still for this long, only so many are polled for each tick. */
@@ -234,6 +235,11 @@ static bool needs_poll(const struct rp_member *member, const struct visit *visit
            visit->now_ns >= member->checkpoint_due_ns;
 }
 
+static bool is_look_due(const struct rp_member *member, int64_t now_ns)
+{
+    return member->look_ns != 0 && now_ns >= member->look_ns && member->group->is_ticking;
+}
+
 static void sample(struct rp_tree *tree, struct rp_member *member, bool has_moved,
                    struct visit *visit)
 {
@@ -256,6 +262,8 @@ static void sample(struct rp_tree *tree, struct rp_member *member, bool has_move
         member->moved_ns = now_ns;
         member->is_dirty = true;
     }
+    if (ticks && is_look_due(member, now_ns))
+        rp_remote_widen_tick(member->remote, member->interval_start_ns, member->interval_end_ns);
     if (ticks)
         rp_loop_tick(member->loop, rp_monotonic_ns(), tree->budget.stretch);
     member->weight += ticks ? MOVED_WEIGHT : 1;
@@ -292,14 +300,35 @@ static void take_news(struct rp_tree *tree, struct rp_member *member, enum rp_re
     }
 }
 
-/* For a still member. Those of one period fall due together, and so find the code warm. */
-static int64_t next_poll_ns(const struct rp_tree *tree, const struct rp_member *member)
+/*
+ * A still member is polled at a random moment of an interval that is fixed beforehand, as
+ * sampler/linux/rounds.h explains. Those of one period fall due together, and find the code warm.
+ */
+static void plan_look(const struct rp_tree *tree, struct rp_member *member)
 {
     int64_t ticks = (int64_t)(tree->still_count / STILL_POLLS_PER_TICK);
-    int64_t interval_ns = RP_MIN(ticks * member->group->plan.period_ns, MAX_POLL_INTERVAL_NS);
-    return interval_ns == 0
-               ? 0
-               : RP_MIN((member->polled_ns / interval_ns + 1) * interval_ns, member->window_due_ns);
+    int64_t length_ns = RP_MIN(ticks * member->group->plan.period_ns, MAX_POLL_INTERVAL_NS);
+    if (ticks <= 1)
+        return;
+    int64_t start_ns = RP_MAX(member->polled_ns, member->interval_end_ns);
+    int64_t end_ns = (start_ns / length_ns + 1) * length_ns;
+    member->interval_start_ns = start_ns;
+    member->interval_end_ns = end_ns;
+    member->look_ns =
+        start_ns + (int64_t)(rp_mix64((uint64_t)end_ns) % (uint64_t)(end_ns - start_ns));
+}
+
+/* Until when visits pass it by. One that has moved is followed once its interval is over. */
+static int64_t next_visit_ns(const struct rp_tree *tree, struct rp_member *member, bool is_still)
+{
+    if (is_look_due(member, member->polled_ns))
+        member->look_ns = 0;
+    else if (!is_still && member->look_ns != 0)
+        member->look_ns = member->interval_end_ns = 0;
+    if (is_still && member->look_ns == 0)
+        plan_look(tree, member);
+    return RP_MIN(member->look_ns ? member->look_ns : member->interval_end_ns,
+                  member->window_due_ns);
 }
 
 /* It may leave the tree. */
@@ -330,10 +359,9 @@ static void visit_member(struct rp_tree *tree, size_t slot, struct visit *visit)
     } else if (!member->remote) {
         visit->next_ns = RP_MIN(visit->next_ns, visit->now_ns + RP_FOLLOW_UP_NS);
     } else if (is_sampled(member) && member->loop) {
-        if (member->polled_ns - member->moved_ns >= STILL_NS) {
-            visit->still_count++;
-            tree->members.items[slot].passed_until_ns = next_poll_ns(tree, member);
-        }
+        bool is_still = member->polled_ns - member->moved_ns >= STILL_NS;
+        visit->still_count += is_still;
+        tree->members.items[slot].passed_until_ns = next_visit_ns(tree, member, is_still);
         visit->next_ns = RP_MIN(visit->next_ns, member->window_due_ns);
         if (member->is_dirty)
             visit->next_ns = RP_MIN(visit->next_ns, member->checkpoint_due_ns);

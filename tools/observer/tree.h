@@ -33,6 +33,8 @@ struct rp_member {
     bool has_vanished; /* at the last visit */
     bool is_dirty;     /* it has moved since its last checkpoint */
     int64_t polled_ns, moved_ns, written_ns, checkpoint_due_ns, window_due_ns, hello_ns;
+    /* While it is still among many: the interval that its next poll stands for, and that poll. */
+    int64_t interval_start_ns, interval_end_ns, look_ns;
     uint64_t found_visit;
     unsigned admission_count;
     struct rp_remote_start start;

@@ -204,7 +204,11 @@ static void release(struct rp_observer *observer, struct rp_task *task)
 
 static void observe(struct rp_observer *observer, struct rp_task *task)
 {
-    if (task->is_timed) {
+    if (task->is_timed && task->evades_timer && !task->perf) {
+        task->covered_cpu_ns = task->thread.cpu_ns;
+        if (!rp_perf_refusal())
+            rp_perf_ring_open(observer, task, draw_period(observer), 0.5);
+    } else if (task->is_timed && !task->evades_timer) {
         release(observer, task);
         task->covered_cpu_ns = task->thread.cpu_ns;
         task->covered_ns = observer->now_ns;

@@ -64,6 +64,8 @@ void rp_remote_dismiss(struct rp_remote *remote);
  */
 enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, bool is_urgent,
                                    int64_t *used_ns);
+/* Its next tick is the only one in that interval, and stands for all of it. */
+void rp_remote_widen_tick(struct rp_remote *remote, int64_t since_ns, int64_t until_ns);
 /* Whether its stub has said that the process exits. */
 bool rp_remote_has_exited(const struct rp_remote *remote);
 /* After exec: ends it at its last readings, and returns them for the next program. */

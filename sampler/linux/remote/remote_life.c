@@ -182,9 +182,9 @@ static enum rp_remote_news end(struct rp_remote *remote, enum rp_remote_news how
         remote->last.main_thread_cpu_ns = task->thread.cpu_ns;
     }
     /* The polls of a process with many threads have not read its clock. */
-    if (observer && observer->scan.is_measured && how == RP_REMOTE_EXECED)
+    if (observer && observer->parked.is_measured && how == RP_REMOTE_EXECED)
         remote->last.process_cpu_ns =
-            RP_MAX(remote->last.process_cpu_ns, rp_thread_scan_process_cpu_ns(observer));
+            RP_MAX(remote->last.process_cpu_ns, rp_parked_process_cpu_ns(observer));
     if (observer)
         observer->host_end_ns = remote->last.time_ns =
             RP_MAX(remote->last.time_ns, observer->settled_ns);
@@ -218,7 +218,8 @@ static bool has_work(const struct rp_remote *remote)
 {
     unsigned count = rp_stub_memory_queue_count(remote);
     return remote->observer &&
-           (remote->observer->table.busy_count > 0 || remote->observer->scan.is_check_owed ||
+           (remote->observer->table.busy_count > 0 || remote->observer->parked.is_check_owed ||
+            !rp_rounds_have_ended(&remote->observer->parked.rounds) ||
             (count > 0 && !rp_queue_is_empty(&remote->readers[count - 1])));
 }
 
@@ -250,7 +251,7 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, boo
     if (remote->end_ns != 0)
         return remote->ending;
     bool is_crowded = has_many_threads(remote);
-    int64_t cpu_ns = is_crowded ? rp_thread_scan_process_cpu_ns(remote->observer)
+    int64_t cpu_ns = is_crowded ? rp_parked_process_cpu_ns(remote->observer)
                                 : rp_other_process_cpu_ns(remote->target.process_id);
     /* Most of the cost of a still process is in cold memory, so it is asked for work only once. */
     remote->is_still = !is_crowded && cpu_ns >= 0 && cpu_ns == remote->polled_cpu_ns &&
@@ -278,7 +279,7 @@ enum rp_remote_news rp_remote_poll(struct rp_remote *remote, int64_t now_ns, boo
     if (remote->polled_cpu_ns >= 0)
         *used_ns += RP_MAX(0, cpu_ns - remote->polled_cpu_ns);
     if (remote->observer && cpu_ns != remote->polled_cpu_ns)
-        remote->observer->scan.is_check_owed = true;
+        remote->observer->parked.is_check_owed = true;
     remote->polled_cpu_ns = cpu_ns;
     remote->last.time_ns = RP_MAX(remote->last.time_ns, now_ns);
     if (!is_crowded)
@@ -297,4 +298,10 @@ struct rp_remote_start rp_remote_hand_over(struct rp_remote *remote)
 size_t rp_remote_thread_count(const struct rp_remote *remote)
 {
     return remote->observer ? remote->observer->live_count : 0;
+}
+
+void rp_remote_widen_tick(struct rp_remote *remote, int64_t since_ns, int64_t until_ns)
+{
+    if (remote->observer)
+        remote->observer->sparse_look = (struct rp_look){since_ns, until_ns - since_ns};
 }

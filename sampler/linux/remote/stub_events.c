@@ -70,9 +70,6 @@ static bool take_sample(struct drain *drain, const void *event, size_t size)
     if (!task || task->phase == RP_TASK_EXITED)
         return true;
     task->has_stub_timer = task->is_sampled = true;
-    /* Perf has that time already. */
-    if (task->perf)
-        return true;
     int64_t expiries = 1 + RP_MIN(RP_MAX(0, sample.overruns), MAX_OVERRUNS);
     rp_running_take_sample(drain->observer, task, &sample, (const uint8_t *)event + sizeof sample,
                            sample.period_ns * expiries);
@@ -129,9 +126,6 @@ static bool take_life(struct drain *drain, uint32_t kind, const void *event, siz
         if (task)
             task->has_stub_timer = false;
         rp_running_take_exit(observer, task, &life);
-        /* At once, so that a backlog of short threads does not fill the table. */
-        if (task)
-            rp_task_reap(observer, task, true);
     } else if (task && task->phase != RP_TASK_EXITED && kind == RP_EVENT_TIMER) {
         take_timer(task, &life);
     } else if (task && task->phase != RP_TASK_EXITED) {

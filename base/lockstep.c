@@ -1,0 +1,82 @@
+#include "base/lockstep.h"
+
+#include "base/macros.h"
+
+#define MIN_SAMPLES 12
+/* How much likelier than by chance two samples must be to share a remainder. */
+#define MIN_CROWDING 1.2
+#define STANDARD_ERRORS 5
+
+/* Chi-square for each degree of freedom, or 0 unless chance gives that once in ten million. */
+static double unevenness(const struct rp_lockstep *step, double count)
+{
+    double squares = 0, freedom = step->modulus - 1;
+    for (unsigned i = 0; i < step->modulus; i++)
+        squares += (double)step->counts[i] * step->counts[i];
+    double chi_square = step->modulus * squares / count - count;
+    double crowding = step->modulus * (squares - count) / (count * (count - 1));
+    return chi_square > 2.5 * freedom + 30 && crowding >= MIN_CROWDING ? chi_square / freedom : 0;
+}
+
+static double excess(const struct rp_lockstep *step, unsigned remainder)
+{
+    return step->counts[remainder % step->modulus] - step->floor;
+}
+
+static double overlap(const struct rp_lockstep *step, unsigned shift)
+{
+    double sum = 0;
+    for (unsigned i = 0; i < step->modulus; i++)
+        sum += excess(step, i) * excess(step, i + shift);
+    return sum;
+}
+
+/* Ticks that are `shift` apart meet neighbouring places if shift * repeats leaves 1. */
+static unsigned count_repeats(const struct rp_lockstep *step)
+{
+    unsigned best = 1;
+    double most = overlap(step, 1);
+    for (unsigned repeats = 2; 2 * repeats <= step->modulus; repeats++) {
+        for (unsigned shift = 2; shift < step->modulus; shift++) {
+            if (shift * repeats % step->modulus != 1 || overlap(step, shift) <= most)
+                continue;
+            most = overlap(step, shift);
+            best = repeats;
+        }
+    }
+    return best;
+}
+
+bool rp_lockstep_find(const uint32_t *ticks, size_t count, struct rp_lockstep *found)
+{
+    double most = 0;
+    for (unsigned modulus = 2; count >= MIN_SAMPLES && modulus <= RP_MAX_MODULUS; modulus++) {
+        struct rp_lockstep step = {.modulus = modulus};
+        for (size_t i = 0; i < count; i++)
+            step.counts[ticks[i] % modulus]++;
+        double measure = unevenness(&step, (double)count);
+        if (measure > most) {
+            most = measure;
+            *found = step;
+        }
+    }
+    if (most == 0)
+        return false;
+    found->floor = UINT32_MAX;
+    for (unsigned i = 0; i < found->modulus; i++)
+        found->floor = RP_MIN(found->floor, found->counts[i]);
+    double sum = (double)count - (double)found->floor * found->modulus;
+    found->places = sum * sum / overlap(found, 0);
+    found->repeats = count_repeats(found);
+    return true;
+}
+
+int rp_lockstep_compare(int64_t weight_ns, int64_t cpu_ns, int64_t tick_ns, int64_t period_ns)
+{
+    double more = (double)RP_MAX(weight_ns, cpu_ns), less = (double)RP_MIN(weight_ns, cpu_ns);
+    /* At worst each tick meets the thread by chance, as when it runs in short bursts. */
+    double gap = more - less - 2 * (double)period_ns, variance = more * (double)tick_ns;
+    if (gap <= less / 4 || gap * gap <= STANDARD_ERRORS * STANDARD_ERRORS * variance)
+        return 0;
+    return weight_ns > cpu_ns ? 1 : -1;
+}

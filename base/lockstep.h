@@ -1,0 +1,42 @@
+/*
+ * A CPU timer fires only on the kernel's tick, so it meets work that keeps step with that tick at a
+ * few fixed places, or never. These functions find such work from the samples. The sampler asks so
+ * that perf can take over, and the exporter so that it reports no share that they cannot give.
+ */
+#ifndef RP_BASE_LOCKSTEP_H
+#define RP_BASE_LOCKSTEP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define RP_MAX_MODULUS 25
+/* The sampler judges at most so many samples at a time. */
+#define RP_LOCKSTEP_BATCH 32
+
+/* The ticks of a thread's samples, by their remainders. */
+struct rp_lockstep {
+    unsigned modulus;
+    uint32_t counts[RP_MAX_MODULUS];
+    uint32_t floor;   /* the least of those, which work out of step can explain */
+    double places;    /* at how many the ticks meet the rest of the work */
+    unsigned repeats; /* of that work, in `modulus` ticks */
+};
+
+/*
+ * Only a sample that closely follows a wait says anything. A thread that never waits has no rhythm
+ * of its own, and the timer's period or the scheduler's turns would pass for one.
+ */
+static inline bool rp_lockstep_follows_wait(int64_t sample_ns, int64_t wait_ns, int64_t tick_ns)
+{
+    return sample_ns - wait_ns < RP_MAX_MODULUS * tick_ns;
+}
+
+/* Ticks are numbered from any one of them. False for ordinary work. */
+bool rp_lockstep_find(const uint32_t *ticks, size_t count, struct rp_lockstep *found);
+
+/* Whether samples weigh more (1) or less (-1) than their CPU time, by a quarter and beyond chance.
+ */
+int rp_lockstep_compare(int64_t weight_ns, int64_t cpu_ns, int64_t tick_ns, int64_t period_ns);
+
+#endif

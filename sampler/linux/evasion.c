@@ -1,0 +1,82 @@
+/* Finds the threads that evade their timer, while they run, so that perf can take them over. */
+#include "base/clock.h"
+#include "sampler/linux/observer_state.h"
+
+/* So many looks must have found it waiting: a timer is also silent during one long system call. */
+#define MIN_WAITS 8
+#define MAX_BATCH_CPU_NS (2 * RP_SECOND)
+#define CLEARED_AFTER_NS (10 * RP_SECOND)
+
+static const char lockstep_note[] =
+    "Some work keeps step with the kernel's tick, as a frame loop or a socket's timeout can, or "
+    "runs "
+    "between ticks on a crowded machine. A CPU timer cannot sample it evenly, so its time is "
+    "[running: not sampled] or has a wider margin. perf can sample it: see `rumprof status`.";
+
+static void restart_clocks(struct rp_task *task)
+{
+    task->evasion.start_cpu_ns = task->thread.cpu_ns;
+    task->evasion.weight_ns = 0;
+    task->evasion.wait_count = 0;
+}
+
+/* The second finding shows that perf has not come. */
+static void accuse(struct rp_observer *observer, struct rp_task *task)
+{
+    if (task->evades_timer && !task->perf)
+        rp_recorder_note(observer->recorder, lockstep_note);
+    task->evades_timer = true;
+    task->evasion.found_ns = observer->now_ns;
+    task->evasion.tick_count = 0;
+    restart_clocks(task);
+}
+
+void rp_evasion_take_sample(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                            int64_t weight_ns)
+{
+    struct rp_evasion *evasion = &task->evasion;
+    int64_t tick_ns = observer->kernel_tick_ns;
+    evasion->weight_ns += weight_ns;
+    if (!rp_lockstep_follows_wait(time_ns, evasion->waited_ns, tick_ns))
+        return;
+    if (evasion->tick_count == 0)
+        evasion->first_ns = time_ns;
+    evasion->ticks[evasion->tick_count++] =
+        (uint32_t)((time_ns - evasion->first_ns + tick_ns / 2) / tick_ns);
+    struct rp_lockstep step;
+    if (evasion->tick_count % (RP_LOCKSTEP_BATCH / 4) == 0 &&
+        rp_lockstep_find(evasion->ticks, evasion->tick_count, &step))
+        accuse(observer, task);
+    evasion->tick_count %= RP_LOCKSTEP_BATCH;
+}
+
+/* perf that may not see the kernel loses all system time, so it is better only than very little. */
+static bool is_worth_replacing(const struct rp_observer *observer, const struct rp_task *task,
+                               int64_t cpu_ns)
+{
+    return observer->perf_sees_kernel || 4 * task->evasion.weight_ns < cpu_ns;
+}
+
+void rp_evasion_take_wait(struct rp_observer *observer, struct rp_task *task)
+{
+    struct rp_evasion *evasion = &task->evasion;
+    evasion->waited_ns = observer->now_ns;
+    if (!task->is_timed || evasion->start_cpu_ns == 0) {
+        restart_clocks(task);
+        return;
+    }
+    if (++evasion->wait_count < MIN_WAITS)
+        return;
+    int64_t cpu_ns = task->thread.cpu_ns - evasion->start_cpu_ns;
+    int sign = rp_lockstep_compare(evasion->weight_ns, cpu_ns, observer->kernel_tick_ns,
+                                   observer->period_ns);
+    if (sign > 0 || (sign < 0 && is_worth_replacing(observer, task, cpu_ns)))
+        accuse(observer, task);
+    else if (cpu_ns > MAX_BATCH_CPU_NS)
+        restart_clocks(task);
+}
+
+void rp_evasion_review(struct rp_observer *observer, struct rp_task *task)
+{
+    task->evades_timer &= observer->now_ns - task->evasion.found_ns < CLEARED_AFTER_NS;
+}
