@@ -55,6 +55,7 @@ struct account {
 struct accounting {
     const struct rp_window *window;
     int64_t brief_ns;
+    int64_t short_life_ns; /* the same for a thread's life, and more where looks were rare */
     struct account *accounts;
     struct group *groups;
     size_t group_count;
@@ -118,6 +119,7 @@ static void gather_observations(struct accounting *accounting)
         struct account *account = &accounting->accounts[state->thread - 1];
         close_state(accounting, account, (int64_t)state->time_ns);
         account->state = state;
+        accounting->short_life_ns = RP_MAX(accounting->short_life_ns, (int64_t)state->interval_ns);
     }
     for (size_t i = 0; i < window->threads.count; i++) {
         struct account *account = &accounting->accounts[i];
@@ -150,7 +152,7 @@ static uint32_t longest_wait_of(const struct accounting *accounting, const struc
 {
     const struct rp_observations *waits = &account->seen[BLOCKED];
     struct rp_observation longest = {0};
-    if (account->ticks.life_ns <= (double)accounting->brief_ns)
+    if (account->ticks.life_ns <= (double)accounting->short_life_ns)
         return 0;
     for (size_t i = 0; i < waits->list.count; i++)
         if (waits->list.items[i].weight_ns > longest.weight_ns)
@@ -183,7 +185,7 @@ static void find_groups(struct accounting *accounting)
 
 static bool shares_ticks(const struct accounting *accounting, const struct account *account)
 {
-    return account->group && account->ticks.life_ns <= (double)accounting->brief_ns;
+    return account->group && account->ticks.life_ns <= (double)accounting->short_life_ns;
 }
 
 /* The share of the time off the CPU that was spent waiting for one. */
@@ -429,6 +431,7 @@ int rp_account(const struct rp_window *window, rp_slices *slices)
     struct accounting accounting = {
         .window = window,
         .brief_ns = BRIEF_PERIODS * (int64_t)window->begin.period_ns,
+        .short_life_ns = BRIEF_PERIODS * (int64_t)window->begin.period_ns,
         .accounts = accounts,
         .groups = groups,
         .slices = slices,

@@ -129,8 +129,8 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
     task->blocked_cpu_ns = is_blocked ? task->thread.cpu_ns : -1;
     if (is_blocked || is_in_a_wait)
         rp_evasion_take_wait(observer, task);
-    task->thread.look_interval_ns =
-        look.interval_ns > observer->plan->period_ns ? look.interval_ns : 0;
+    int64_t interval_ns = look.until_ns - look.since_ns;
+    task->thread.look_interval_ns = interval_ns > observer->plan->period_ns ? interval_ns : 0;
     if (is_blocked)
         rp_recorder_state(observer->recorder, &task->thread, look.since_ns, RP_THREAD_BLOCKED,
                           &observer->trace);

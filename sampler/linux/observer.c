@@ -202,8 +202,13 @@ struct rp_totals rp_observer_settle(struct rp_observer *observer, enum rp_thorou
     if (how != RP_JUST_TICKED) {
         observer->now_ns = rp_monotonic_ns();
         rp_running_drain(observer);
-        if (is_window_end)
+        if (is_window_end) {
             rp_thread_scan_all(observer);
+        } else if (observer->parked.is_in_rounds) {
+            /* Rounds keep to their own share of the budget, however rare ticks have become. */
+            rp_parked_tick(observer);
+            rp_thread_scan_tick(observer);
+        }
         visit_busy(observer, false, false);
     }
 

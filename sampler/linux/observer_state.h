@@ -22,7 +22,7 @@ struct rp_first_clock {
 };
 
 struct rp_thread_scan {
-    unsigned ticks_until_due;
+    int64_t due_ns, list_due_ns;
     int64_t counted_ns; /* when every thread was last known to be in the table */
     bool has_listed, was_miscounted;
     bool saw_birth_or_exit; /* since the threads were last counted */
@@ -35,15 +35,11 @@ struct rp_parked {
     int64_t unexplained_ns; /* the process's CPU time that no thread in the table had used */
     bool is_measured;       /* unexplained_ns is being kept up */
     bool is_check_owed;     /* a process outside has run since this round began */
+    bool is_in_rounds;      /* or else all are checked at every tick */
     bool is_joint;          /* this round checks them together */
-    unsigned moved_count;   /* looks of this round at a thread that had run */
-    int64_t cost_ns;        /* of this round's looks */
+    unsigned look_count, moved_count; /* of this round: all, and those at a thread that had run */
+    int64_t cost_ns;                  /* of this round's looks */
     struct rp_rounds rounds;
-};
-
-/* The time that a look stands for. */
-struct rp_look {
-    int64_t since_ns, interval_ns;
 };
 
 struct rp_observer {
@@ -82,8 +78,9 @@ struct rp_observer {
 
 static inline struct rp_look rp_observer_this_tick(const struct rp_observer *observer)
 {
-    return observer->sparse_look.since_ns ? observer->sparse_look
-                                          : (struct rp_look){observer->now_ns, observer->period_ns};
+    return observer->sparse_look.since_ns
+               ? observer->sparse_look
+               : (struct rp_look){observer->now_ns, observer->now_ns + observer->period_ns};
 }
 
 /* tasks.c: a followed thread's life. */
@@ -100,6 +97,8 @@ void rp_task_set_clock(struct rp_observer *observer, struct rp_task *task, int64
 void rp_task_activate(struct rp_observer *observer, struct rp_task *task);
 /* Parks a task that has been quiet for long enough, or that does little in a crowd. */
 void rp_task_consider_parking(struct rp_observer *observer, struct rp_task *task);
+/* In a crowd, a new one is parked at once: many end before a look at each could be afforded. */
+void rp_task_park_if_crowded(struct rp_observer *observer, struct rp_task *task);
 /* For a task that will not be looked at for a while. */
 void rp_task_put_away(struct rp_observer *observer, struct rp_task *task);
 /* The second says whether it has used hardly any CPU time since the first. */
@@ -167,11 +166,6 @@ void rp_evasion_review(struct rp_observer *observer, struct rp_task *task);
 
 /* parked.c: the threads that ticks do not visit one by one. */
 void rp_parked_tick(struct rp_observer *observer);
-/* If not, all are checked at every tick. */
-static inline bool rp_parked_are_in_rounds(const struct rp_observer *observer)
-{
-    return observer->parked.rounds.length > 1;
-}
 void rp_parked_add(struct rp_observer *observer, struct rp_task *task);
 /* Before any other phase. Returns up to when the looks so far stand for the task. */
 int64_t rp_parked_remove(struct rp_observer *observer, struct rp_task *task);

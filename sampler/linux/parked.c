@@ -6,10 +6,11 @@
 #include "base/clock.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/timer.h"
+#include "sampler/ticker.h"
 
 /* The kernel walks every thread to read the process's clock, and cold caches make that dear. */
 #define MANY_PARKED 512
-#define MIN_TICKS_WHEN_STILL 48
+#define MIN_PERIODS_WHEN_STILL 48
 /* So few are cheaper to read one by one. */
 #define FEW_PARKED 12
 /* After a round in which more have run, the process's clock would only say so again. */
@@ -20,8 +21,7 @@
 #define MAX_READINGS 4
 /* Rounds take a hundredth of a core, which leaves the rest of the budget to the active threads. */
 #define COST_FACTOR 100
-/* Without wrappers, only a look shows that a thread has ended. */
-#define MAX_UNWRAPPED_SLOWING 4
+#define MAX_ROUND_NS (30 * RP_SECOND)
 
 static size_t parked_count(const struct rp_observer *observer)
 {
@@ -72,7 +72,7 @@ static bool read_all(struct rp_observer *observer, int rechecks)
         left--;
         if (!rp_task_read_clock(observer, task) || task->thread.cpu_ns == task->blocked_cpu_ns)
             continue;
-        if (rp_parked_are_in_rounds(observer))
+        if (observer->parked.is_in_rounds)
             rp_recorder_clock(observer->recorder, &task->thread, observer->now_ns);
         else
             look_now(observer, task);
@@ -111,125 +111,120 @@ static void check_together(struct rp_observer *observer)
         parked->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
 }
 
-/* A young thread may not live long, so its interval is no longer than its life so far. */
-static void plan(struct rp_observer *observer, struct rp_task *task, unsigned first)
-{
-    struct rp_parked *parked = &observer->parked;
-    int64_t age_ticks = (observer->now_ns - task->adopted_ns) / observer->period_ns;
-    unsigned max_ticks = task->is_waking || rp_task_is_main(observer, task)
-                             ? 1
-                             : (unsigned)RP_MIN(age_ticks, RP_MAX_ROUND_TICKS);
-    task->interval =
-        rp_rounds_plan(&parked->rounds, task->index, first, max_ticks, parked->is_joint);
-}
-
 void rp_parked_add(struct rp_observer *observer, struct rp_task *task)
 {
     task->is_waking = false;
     rp_task_table_set_phase(&observer->table, task, RP_TASK_PARKED);
-    if (rp_parked_are_in_rounds(observer))
-        plan(observer, task, observer->parked.rounds.tick);
+    if (observer->parked.is_in_rounds)
+        task->look = rp_rounds_join(&observer->parked.rounds, task->index, task->seen_ns);
 }
 
 int64_t rp_parked_remove(struct rp_observer *observer, struct rp_task *task)
 {
-    if (task->phase != RP_TASK_PARKED || !rp_parked_are_in_rounds(observer))
+    if (task->phase != RP_TASK_PARKED || !observer->parked.is_in_rounds)
         return observer->now_ns;
-    rp_rounds_cancel(&observer->parked.rounds, task->index);
-    return rp_rounds_time_ns(&observer->parked.rounds, task->interval.first, observer->period_ns);
+    int64_t until_ns = rp_rounds_leave(&observer->parked.rounds, task->index, task->look);
+    return rp_task_is_main(observer, task) ? observer->now_ns : until_ns;
 }
 
-static unsigned next_length(const struct rp_observer *observer)
+static int64_t next_length_ns(const struct rp_observer *observer)
 {
     const struct rp_parked *parked = &observer->parked;
-    int64_t least = 1 + (int64_t)observer->table.count / RP_THREADS_PER_TICK;
-    if (least == 1 || parked_count(observer) <= FEW_PARKED)
-        return 1;
-    int64_t affordable = COST_FACTOR * parked->cost_ns / observer->plan->period_ns;
-    if (!observer->is_wrapped)
-        affordable = RP_MIN(affordable, MAX_UNWRAPPED_SLOWING * least);
-    if (parked->moved_count == 0 && parked_count(observer) >= MANY_PARKED)
-        least = RP_MAX(least, MIN_TICKS_WHEN_STILL);
-    return (unsigned)RP_MIN(RP_MAX(least, affordable), RP_MAX_ROUND_TICKS);
+    int64_t count = (int64_t)parked_count(observer);
+    int64_t periods = 1 + (int64_t)observer->table.count / RP_THREADS_PER_TICK;
+    if (parked->moved_count == 0 && count >= MANY_PARKED)
+        periods = RP_MAX(periods, MIN_PERIODS_WHEN_STILL);
+    /* Threads that are new since the last round will cost what those did. */
+    int64_t cost_ns = parked->look_count == 0 ? 0
+                                              : parked->cost_ns / parked->look_count *
+                                                    RP_MAX(count, parked->look_count);
+    return RP_MAX(periods * observer->plan->period_ns, RP_MIN(COST_FACTOR * cost_ns, MAX_ROUND_NS));
 }
 
 static void begin_round(struct rp_observer *observer)
 {
     struct rp_parked *parked = &observer->parked;
-    bool was_in_rounds = rp_parked_are_in_rounds(observer);
-    rp_rounds_begin(&parked->rounds, next_length(observer));
+    bool was_in_rounds = parked->is_in_rounds;
     parked->is_measured = parked_count(observer) > FEW_PARKED;
-    parked->is_joint = parked->moved_count <= FEW_MOVED;
-    parked->moved_count = 0;
-    parked->cost_ns = 0;
+    parked->is_in_rounds = parked->is_measured && observer->table.count >= RP_THREADS_PER_TICK;
     parked->is_check_owed = false;
-    if (!was_in_rounds && !rp_parked_are_in_rounds(observer))
+    if (!was_in_rounds && !parked->is_in_rounds)
         return;
+    rp_rounds_begin(&parked->rounds, observer->now_ns, next_length_ns(observer),
+                    was_in_rounds && observer->now_ns - parked->rounds.end_ns < RP_OVERSLEPT_NS);
+    parked->is_joint = parked->moved_count <= FEW_MOVED;
+    parked->moved_count = parked->look_count = 0;
+    parked->cost_ns = 0;
     for (size_t i = 0; i < observer->table.used; i++) {
         struct rp_task *task = rp_task_table_at(&observer->table, i);
-        if (task->phase == RP_TASK_PARKED && rp_parked_are_in_rounds(observer))
-            plan(observer, task, 0);
-        else if (task->phase == RP_TASK_PARKED && task->thread.cpu_ns != task->blocked_cpu_ns)
-            look_now(observer, task);
+        if (task->phase != RP_TASK_PARKED)
+            continue;
+        if (parked->is_in_rounds && !task->is_waking)
+            task->look = rp_rounds_plan(&parked->rounds, i, parked->is_joint);
+        else if (task->thread.cpu_ns != task->blocked_cpu_ns || task->is_waking)
+            rp_task_activate(observer, task);
     }
 }
 
-/* A thread that turns out to be busy is made active only once its interval is over. */
+/* A thread that turns out to be busy becomes active only when the round is over. */
 static void look_in_turn(struct rp_observer *observer, struct rp_task *task, bool is_clock_fresh)
 {
-    struct rp_rounds *rounds = &observer->parked.rounds;
+    observer->parked.look_count++;
     bool is_still = is_clock_fresh && task->thread.cpu_ns == task->blocked_cpu_ns;
-    if (!is_still && !rp_parked_read_clock(observer, task))
+    if (rp_task_is_main(observer, task) || (!is_still && !rp_parked_read_clock(observer, task)))
         return;
     task->seen_ns = observer->now_ns;
-    is_still = task->thread.cpu_ns == task->blocked_cpu_ns;
-    if (task->is_waking || (!is_still && rp_task_is_main(observer, task))) {
-        look_now(observer, task);
-        return;
-    }
-    if (!is_still) {
+    if (task->thread.cpu_ns != task->blocked_cpu_ns) {
         observer->parked.moved_count++;
         task->is_waking = !rp_task_is_light(observer, task);
         rp_running_observe(observer, task);
-        rp_blocked_observe(
-            observer, task,
-            (struct rp_look){rp_rounds_time_ns(rounds, task->interval.first, observer->period_ns),
-                             (task->interval.end - task->interval.first) * observer->period_ns});
+        rp_blocked_observe(observer, task, task->look);
         rp_task_put_away(observer, task);
     }
     rp_task_weigh_from_now(observer, task);
-    if (task->phase == RP_TASK_PARKED)
-        plan(observer, task, task->interval.end);
+}
+
+static void look_at_main(struct rp_observer *observer)
+{
+    struct rp_task *task =
+        rp_task_table_find(&observer->table, RP_BY_ID, observer->target->process_id);
+    if (task && task->phase == RP_TASK_PARKED && rp_task_read_clock(observer, task) &&
+        task->thread.cpu_ns != task->blocked_cpu_ns)
+        look_now(observer, task);
 }
 
 static void look_at_due(struct rp_observer *observer)
 {
     struct rp_parked *parked = &observer->parked;
-    bool checks = parked->is_joint && parked->rounds.tick == parked->rounds.joint_tick;
-    unsigned due_count = parked->rounds.due_counts[parked->rounds.tick];
-    /* A main thread alone, at every tick, is not worth the two readings. */
-    int64_t cpu_ns = checks || due_count > 1 ? rp_thread_cpu_ns(0) : -1;
+    bool checks = parked->is_joint && rp_rounds_is_joint_due(&parked->rounds, observer->now_ns);
+    size_t index;
+    if (!checks && !rp_rounds_take_due(&parked->rounds, observer->now_ns, &index))
+        return;
+    int64_t cpu_ns = rp_thread_cpu_ns(0);
     if (checks)
         check_together(observer);
-    for (size_t i = 0; rp_rounds_take_due(&parked->rounds, &i); i++)
-        look_in_turn(observer, rp_task_table_at(&observer->table, i), checks);
-    if (cpu_ns >= 0)
-        parked->cost_ns += rp_thread_cpu_ns(0) - cpu_ns;
+    else
+        look_in_turn(observer, rp_task_table_at(&observer->table, index), false);
+    while (rp_rounds_take_due(&parked->rounds, observer->now_ns, &index))
+        look_in_turn(observer, rp_task_table_at(&observer->table, index), checks);
+    parked->cost_ns += rp_thread_cpu_ns(0) - cpu_ns;
 }
 
 void rp_parked_tick(struct rp_observer *observer)
 {
     struct rp_parked *parked = &observer->parked;
-    if (rp_rounds_have_ended(&parked->rounds))
-        begin_round(observer);
-    rp_rounds_begin_tick(&parked->rounds, observer->now_ns);
-    if (rp_parked_are_in_rounds(observer))
+    if (parked->is_in_rounds) {
+        look_at_main(observer);
         look_at_due(observer);
-    else if (parked->is_measured)
+    }
+    if (!parked->is_in_rounds || observer->now_ns >= parked->rounds.end_ns)
+        begin_round(observer);
+    if (parked->is_in_rounds)
+        return;
+    if (parked->is_measured)
         check_together(observer);
     else
         read_all(observer, 0);
-    rp_rounds_end_tick(&parked->rounds);
 }
 
 int64_t rp_parked_process_cpu_ns(struct rp_observer *observer)

@@ -47,7 +47,7 @@ static void record(struct rp_observer *observer, struct rp_task *task, int64_t t
                        origin);
     task->seen_ns = RP_MAX(task->seen_ns, time_ns);
     /* An interval that ended whenever the thread computes would shorten the waits before that. */
-    if (task->phase == RP_TASK_PARKED && rp_parked_are_in_rounds(observer))
+    if (task->phase == RP_TASK_PARKED && observer->parked.is_in_rounds)
         rp_parked_read_clock(observer, task);
     else
         rp_task_activate(observer, task);
@@ -124,6 +124,7 @@ struct rp_task *rp_running_take_birth(struct rp_observer *observer, int id,
     task->name_due_ns = birth->time_ns + FIRST_NAME_AGE_NS;
     task->seen_ns = birth->time_ns;
     rp_task_set_clock(observer, task, birth->cpu_ns);
+    rp_task_park_if_crowded(observer, task);
     return task;
 }
 

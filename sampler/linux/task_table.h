@@ -78,12 +78,12 @@ struct rp_task {
     int64_t adopted_ns, missed_ns, name_due_ns;
     int64_t looked_until_ns;            /* once it is missing: up to when looks stand for it */
     int64_t weighed_ns, weighed_cpu_ns; /* from which its load is judged */
-    struct rp_interval interval;        /* of its next look, while it is parked */
+    struct rp_look look;                /* in this round, while it is parked */
     uint32_t waits, preemptions;        /* at the last look; both 0 when they were not read */
     uint8_t recently_queued, recently_blocked; /* each counts down with the looks */
     uint16_t patience;                         /* periods of quiet before it is parked */
     uint16_t index, chain[RP_KEY_COUNT], busy_slot;
-    bool is_waking;    /* it is parked, but becomes active at its next look */
+    bool is_waking;    /* it is parked, but only until the round's end */
     bool is_replaced;  /* its id now belongs to another thread */
     bool is_sampled;   /* since the last tick */
     bool is_announced; /* it reported its own birth */

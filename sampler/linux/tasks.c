@@ -1,5 +1,8 @@
 /* A followed thread's life, from adoption through parking to its end. */
+#include <errno.h>
+
 #include "base/clock.h"
+#include "base/linux/syscall.h"
 #include "base/sys.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/procfs.h"
@@ -7,6 +10,7 @@
 #define MIN_PATIENCE 8
 #define MAX_PATIENCE 512
 #define ROOMY_ACTIVE_COUNT 64
+#define CROWDED_ACTIVE_COUNT 256
 #define LIGHT_LOAD 50 /* one part of a core in so many */
 #define MAX_NAME_AGE_NS (2 * RP_SECOND)
 #define MAX_PARKED_NAME_AGE_NS (10 * RP_SECOND)
@@ -110,9 +114,16 @@ void rp_task_consider_parking(struct rp_observer *observer, struct rp_task *task
     rp_task_put_away(observer, task);
 }
 
+void rp_task_park_if_crowded(struct rp_observer *observer, struct rp_task *task)
+{
+    if (task->phase == RP_TASK_ACTIVE && observer->table.busy_count > CROWDED_ACTIVE_COUNT &&
+        !rp_task_is_main(observer, task))
+        rp_parked_add(observer, task);
+}
+
 void rp_task_miss(struct rp_observer *observer, struct rp_task *task)
 {
-    if (task->phase == RP_TASK_PARKED && !rp_parked_are_in_rounds(observer))
+    if (task->phase == RP_TASK_PARKED && !(observer->parked.is_in_rounds && observer->is_wrapped))
         task->seen_ns = RP_MAX(task->seen_ns, observer->scan.counted_ns);
     task->missed_ns = observer->now_ns;
     task->looked_until_ns = rp_parked_remove(observer, task);
@@ -131,6 +142,15 @@ void rp_task_end(struct rp_observer *observer, struct rp_task *task, int64_t exi
     rp_task_table_set_phase(&observer->table, task, RP_TASK_EXITED);
 }
 
+/* Signal 0 sends nothing, and from outside it is far cheaper than opening a clock. */
+static bool has_left(struct rp_observer *observer, struct rp_task *task)
+{
+    bool is_outside = observer->own_id == 0;
+    return (is_outside && rp_syscall(SYS_tgkill, observer->target->process_id, task->keys[RP_BY_ID],
+                                     0) == -ESRCH) ||
+           rp_task_cpu_ns(observer, task) < task->thread.cpu_ns;
+}
+
 void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_once)
 {
     if (task->phase == RP_TASK_MISSING) {
@@ -142,7 +162,7 @@ void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_on
         rp_task_end(observer, task, ended_with_host ? observer->host_end_ns : exit_ns);
     }
     /* While the kernel lists it, the thread scan would take it for a new thread. */
-    if (task->is_replaced || rp_task_cpu_ns(observer, task) < task->thread.cpu_ns) {
+    if (task->is_replaced || has_left(observer, task)) {
         rp_task_close_files(task);
         rp_task_table_remove(&observer->table, task);
     }

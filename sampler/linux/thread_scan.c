@@ -8,6 +8,8 @@
 
 #define WRAPPED_COUNT_INTERVAL_NS (40 * RP_MS)
 #define MAX_MISCOUNT_NS RP_SECOND
+/* Taking in thousands of new threads is dear, and rarer ticks do not slow it. */
+#define LISTING_COST_FACTOR 25
 
 static void read_first_clock(struct rp_thread_scan *scan, int id)
 {
@@ -87,6 +89,7 @@ static void adopt_listed(void *context, const char *name)
         observer->parked.unexplained_ns -= cpu_ns;
     rp_task_refresh_name(observer, task);
     rp_running_observe(observer, task);
+    rp_task_park_if_crowded(observer, task);
 }
 
 void rp_thread_scan_list(struct rp_observer *observer)
@@ -123,8 +126,16 @@ static void find_new_threads(struct rp_observer *observer, bool trusts_count)
         is_miscounted && !is_settled && may_put_off_counting(observer, MAX_MISCOUNT_NS);
     if (scan->was_miscounted)
         return;
-    if (is_miscounted || !trusts_count)
+    /* Nothing else would show soon which threads have ended. */
+    if (is_miscounted && trusts_count && !observer->is_wrapped && observer->parked.is_in_rounds)
+        rp_parked_read_all(observer);
+    if (!trusts_count || (is_miscounted && observer->now_ns >= scan->list_due_ns)) {
+        int64_t cpu_ns = rp_thread_cpu_ns(0);
         rp_thread_scan_list(observer);
+        if (observer->parked.is_in_rounds)
+            scan->list_due_ns =
+                observer->now_ns + LISTING_COST_FACTOR * (rp_thread_cpu_ns(0) - cpu_ns);
+    }
     scan->has_listed = true;
     scan->counted_ns = observer->now_ns;
 }
@@ -139,11 +150,10 @@ void rp_thread_scan_all(struct rp_observer *observer)
 void rp_thread_scan_tick(struct rp_observer *observer)
 {
     struct rp_thread_scan *scan = &observer->scan;
-    if (scan->ticks_until_due > 0 && observer->live_count > 0) {
-        scan->ticks_until_due--;
+    if (observer->now_ns < scan->due_ns && observer->live_count > 0)
         return;
-    }
-    scan->ticks_until_due = (unsigned)(observer->table.count / RP_THREADS_PER_TICK);
+    scan->due_ns = observer->now_ns + (int64_t)(observer->table.count / RP_THREADS_PER_TICK) *
+                                          observer->plan->period_ns;
     if (!may_put_off_counting(observer, WRAPPED_COUNT_INTERVAL_NS))
         find_new_threads(observer, true);
 }

@@ -264,6 +264,9 @@ static void sample(struct rp_tree *tree, struct rp_member *member, bool has_move
     }
     if (ticks && is_look_due(member, now_ns))
         rp_remote_widen_tick(member->remote, member->interval_start_ns, member->interval_end_ns);
+    else if (ticks && member->look_ns == 0 && member->interval_end_ns != 0)
+        rp_remote_widen_tick(member->remote, RP_MIN(member->interval_end_ns, now_ns),
+                             group->next_tick_ns);
     if (ticks)
         rp_loop_tick(member->loop, rp_monotonic_ns(), tree->budget.stretch);
     member->weight += ticks ? MOVED_WEIGHT : 1;
@@ -321,10 +324,12 @@ static void plan_look(const struct rp_tree *tree, struct rp_member *member)
 /* Until when visits pass it by. One that has moved is followed once its interval is over. */
 static int64_t next_visit_ns(const struct rp_tree *tree, struct rp_member *member, bool is_still)
 {
-    if (is_look_due(member, member->polled_ns))
+    if (is_look_due(member, member->polled_ns)) {
         member->look_ns = 0;
-    else if (!is_still && member->look_ns != 0)
+        member->interval_end_ns = RP_MAX(member->interval_end_ns, member->polled_ns);
+    } else if (!is_still && member->group->is_ticking) {
         member->look_ns = member->interval_end_ns = 0;
+    }
     if (is_still && member->look_ns == 0)
         plan_look(tree, member);
     return RP_MIN(member->look_ns ? member->look_ns : member->interval_end_ns,

@@ -219,7 +219,7 @@ static bool has_work(const struct rp_remote *remote)
     unsigned count = rp_stub_memory_queue_count(remote);
     return remote->observer &&
            (remote->observer->table.busy_count > 0 || remote->observer->parked.is_check_owed ||
-            !rp_rounds_have_ended(&remote->observer->parked.rounds) ||
+            remote->observer->parked.is_in_rounds ||
             (count > 0 && !rp_queue_is_empty(&remote->readers[count - 1])));
 }
 
@@ -303,5 +303,5 @@ size_t rp_remote_thread_count(const struct rp_remote *remote)
 void rp_remote_widen_tick(struct rp_remote *remote, int64_t since_ns, int64_t until_ns)
 {
     if (remote->observer)
-        remote->observer->sparse_look = (struct rp_look){since_ns, until_ns - since_ns};
+        remote->observer->sparse_look = (struct rp_look){since_ns, until_ns};
 }
