@@ -24,6 +24,7 @@ import overhead
 import reading
 import receiving
 import safety
+import shapes
 import switching
 import uploading
 import viewing
@@ -53,6 +54,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "intake": receiving.intake,
     "threads": accuracy.threads,
     "accuracy": accuracy.accuracy,
+    "pool": shapes.pool,
+    "lockstep": shapes.lockstep,
 }
 FORMATS = ["pprof", "gperftools", "collapsed-wall", "collapsed-cpu", "none"]
 GPERFTOOLS = ["gperftools", "libprofiler.so.0", "gperftools", "CPUPROFILE={output}",

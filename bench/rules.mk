@@ -7,7 +7,7 @@ bench:
 	@$(PYTHON) -B bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
 bench-programs: $(patsubst bench/programs/%.c,$(BUILD)/bench/%,$(wildcard bench/programs/*.c)) \
-	$(BUILD)/bench/truth $(BUILD)/bench/truth-fp $(BUILD)/bench/embedding-bare
+	$(BUILD)/bench/truth $(BUILD)/bench/truth-fp $(BUILD)/bench/shapes $(BUILD)/bench/embedding-bare
 $(BUILD)/bench/%: $(BUILD)/obj/bench/programs/%.o $(BUILD)/librumprof-service.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
@@ -20,3 +20,6 @@ $(BUILD)/bench/embedding-bare: bench/programs/embedding.c
 $(BUILD)/bench/truth $(BUILD)/bench/truth-fp: tests/programs/truth.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -pthread -f$(if $(filter %-fp,$@),no-)omit-frame-pointer $< -o $@
+$(BUILD)/bench/shapes: tests/programs/shapes.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -pthread -D_GNU_SOURCE $< -o $@

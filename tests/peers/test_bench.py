@@ -29,7 +29,7 @@ def test_every_section_gives_figures(sandbox):
     assert list(sections) == [
         "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "flags",
         "memory", "windows", "eintr", "kill", "export", "reading", "page", "drain", "wakeups",
-        "intake", "threads", "accuracy"], result.stderr
+        "intake", "threads", "accuracy", "pool", "lockstep"], result.stderr
     for name, section in sections.items():
         assert not section["failed"], section["notes"]
         has_perf = any("perf" in row["figures"] for row in section["rows"])
@@ -39,7 +39,8 @@ def test_every_section_gives_figures(sandbox):
         assert any(row["verdict"] for row in section["rows"]) == (name != "busy" or has_perf)
         assert all("rumprof" in row["figures"] for row in section["rows"])
         compared = any("gperftools" in row["figures"] for row in section["rows"])
-        alone = "sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake", "threads"
+        alone = ("sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake",
+                 "threads", "pool")
         assert compared == (name not in alone), section
     missed = any(row["verdict"] == "MISSED" for s in sections.values() for row in s["rows"])
     assert result.returncode == int(missed)

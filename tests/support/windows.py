@@ -20,6 +20,7 @@ START_NS = 1_790_000_000 * SECOND
 RUNTIME_ID = "5d1c0c0e-0000-4000-8000-000000000001"
 RUNNING, BLOCKED, UNOBSERVED, GONE, WOKEN = range(5)
 NOT_SEALED, SEALED = range(2)
+OFF_TICK, ON_TICK, IN_PLACE_OF_TICK = range(3)
 RECORDS = {"begin": 1, "module": 5, "frame": 6, "thread": 7, "rename": 8, "clock": 9, "running": 10,
            "state": 11, "checkpoint": 12, "source": 20}
 
@@ -70,8 +71,8 @@ class Window:
         self.cpu_ns += cpu_ns
         return self.thread_count
 
-    def running(self, thread, time_ns, function, weight_ns=PERIOD_NS):
-        self.add("running", thread, time_ns, self.stack(function), weight_ns, 0)
+    def running(self, thread, time_ns, function, weight_ns=PERIOD_NS, origin=OFF_TICK):
+        self.add("running", thread, time_ns, self.stack(function), weight_ns, 0, origin)
 
     def state(self, thread, time_ns, state, function=None):
         self.add("state", thread, time_ns, state, self.stack(function) if function else 0, 0)

@@ -24,7 +24,7 @@ static void write_context(struct rp_window_writer *writer)
     rp_window_write(writer, event, RP_EVENT_VITAL, "vital-1", "pay", EPOCH_NS, 0, 0);
     rp_window_write(writer, offset, RP_SECOND);
     rp_window_write(writer, cpu_flag, 1);
-    rp_window_write(writer, source, "perf");
+    rp_window_write(writer, source, "timer", 4 * RP_MS);
     rp_window_write(writer, loss, RP_LOSS_QUEUE_FULL, 3);
     rp_window_write(writer, stop, "switched off");
 }
@@ -39,10 +39,10 @@ static void write_threads(struct rp_window_writer *writer)
     rp_window_write(writer, label, 1, "user", "7");
     rp_window_write(writer, thread, 77, 0, 0, "shop");
     rp_window_write(writer, rename, 1, "ui", 0);
-    rp_window_write(writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0);
-    rp_window_write(writer, running, 1, 10 * RP_MS, 2, 20 * RP_MS, 1);
-    rp_window_write(writer, running, 1, 30 * RP_MS, 3, 20 * RP_MS, 2);
-    rp_window_write(writer, state, 1, 40 * RP_MS, RP_THREAD_BLOCKED, 2, 0);
+    rp_window_write(writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0);
+    rp_window_write(writer, running, 1, 10 * RP_MS, 2, 20 * RP_MS, 1, RP_SAMPLE_ON_TICK);
+    rp_window_write(writer, running, 1, 30 * RP_MS, 3, 20 * RP_MS, 2, RP_SAMPLE_ON_TICK);
+    rp_window_write(writer, state, 1, 40 * RP_MS, RP_THREAD_BLOCKED, 2, 0, 0);
     rp_window_write(writer, clock, 1, 40 * RP_MS, 0);
     rp_window_write(writer, checkpoint, 50 * RP_MS, 41 * RP_MS, RP_MS, RP_SEAL_NONE, 0);
     /* Brief siblings, of which the second borrows the stack of the first. */
@@ -50,7 +50,7 @@ static void write_threads(struct rp_window_writer *writer)
         rp_window_write(writer, thread, 76 + id, 60 * RP_MS, 0x2000, "job");
         rp_window_write(writer, clock, id, 8 * RP_MS, 80 * RP_MS);
     }
-    rp_window_write(writer, running, 2, 70 * RP_MS, 3, 10 * RP_MS, 0);
+    rp_window_write(writer, running, 2, 70 * RP_MS, 3, 10 * RP_MS, 0, RP_SAMPLE_ON_TICK);
 }
 
 struct rp_bytes example_window(void)

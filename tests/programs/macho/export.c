@@ -27,11 +27,11 @@ static int write_window(int fd, int count, char **words)
     rp_window_write(&writer, module, number(words[4]), number(words[4]) + number(words[5]), 0,
                     number(words[6]), words[2], words[3], 0, 0, "");
     rp_window_write(&writer, thread, 1, 0, 0, "main");
-    rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0);
+    rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0);
     uint64_t stack = 0;
     for (int i = count - 1; i >= FIRST_ADDRESS; i--, stack++)
         rp_window_write(&writer, frame, stack, 1, number(words[i]), 0, 0);
-    rp_window_write(&writer, running, 1, PERIOD_NS, stack, PERIOD_NS, 0);
+    rp_window_write(&writer, running, 1, PERIOD_NS, stack, PERIOD_NS, 0, 0);
     rp_window_write(&writer, clock, 1, PERIOD_NS, 0);
     rp_window_write(&writer, checkpoint, PERIOD_NS, PERIOD_NS, 0, RP_SEAL_LAST, 0);
     return rp_window_writer_flush(&writer);

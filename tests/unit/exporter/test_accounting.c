@@ -42,13 +42,13 @@ static void add_sample(uint32_t thread, int64_t time_ms, uint32_t stack, int64_t
 {
     assert_true(
         rp_array_push(&window.running, (struct rp_running_record){thread, time_ms * RP_MS, stack,
-                                                                  weight_ms * RP_MS, 0}));
+                                                                  weight_ms * RP_MS, 0, 0}));
 }
 
 static void add_state(uint32_t thread, int64_t time_ms, enum rp_thread_state state, uint32_t stack)
 {
-    assert_true(rp_array_push(&window.states,
-                              (struct rp_state_record){thread, time_ms * RP_MS, state, stack, 0}));
+    assert_true(rp_array_push(
+        &window.states, (struct rp_state_record){thread, time_ms * RP_MS, state, stack, 0, 0}));
 }
 
 static struct rp_slice sum(uint32_t thread, uint32_t stack, uint32_t marker)

@@ -27,7 +27,7 @@ static int write_example(void **state)
     rp_window_write(&writer, module, 0x1000, 0x2000, 0, 0, "/app", "ab", 0, 0, "");
     rp_window_write(&writer, frame, 0, 1, UINT64_MAX, 0, 0);
     rp_window_write(&writer, thread, 7, 5, 0, "old");
-    rp_window_write(&writer, running, 1, 20, 1, 10, 0);
+    rp_window_write(&writer, running, 1, 20, 1, 10, 0, 0);
     rp_window_write(&writer, clock, 1, 30, 0);
     rp_window_write(&writer, checkpoint, 100, 40, 2, RP_SEAL_NONE, 0);
     first_checkpoint_end = writer.waiting;
@@ -108,7 +108,7 @@ static void an_id_that_was_never_defined_is_damage(void **state)
 {
     (void)state;
     writer.waiting = first_checkpoint_end;
-    rp_window_write(&writer, running, 1, 120, 2, 10, 0);
+    rp_window_write(&writer, running, 1, 120, 2, 10, 0, 0);
     rp_window_write(&writer, checkpoint, 200, 80, 4, RP_SEAL_LAST, 0);
     assert_int_equal(parse(writer.waiting), 0);
     assert_true(window.damaged);

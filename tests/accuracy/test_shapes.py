@@ -1,0 +1,80 @@
+"""Programs in the shapes of real servers and apps. `make bench` runs them longer, to finer limits."""
+
+import concurrent.futures
+import contextlib
+import json
+
+import pytest
+
+from support import hosts, programs, quiet
+from support.pprof import CPU, WALL
+from support.sandbox import FILTERED, ROOT, USER, Sandbox
+from support.shares import Shares, count_running_samples
+
+NOT_SAMPLED = "[running: not sampled]"
+LOOPS = [("animation", 50), ("animation", 60), ("animation", 125), ("animation", 250),
+         ("timeouts", 0)]
+BOTH_TARGETS = [hosts.OUTSIDE, hosts.UNWRAPPED]
+
+
+def run_together(setting, jobs, seconds, options=()):
+    """Each job is a mode, a scenario and its size. All of them together need about one core."""
+    def run_all():
+        with contextlib.ExitStack() as stack:
+            boxes = [stack.enter_context(Sandbox(setting=setting)) for _ in jobs]
+            started = [hosts.start(box, mode, programs.build("shapes.c"), scenario, seconds, size,
+                                   options=options)
+                       for box, (mode, scenario, size) in zip(boxes, jobs)]
+            with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
+                return list(pool.map(hosts.finish, boxes, started))
+
+    return {job: (run.profile, json.loads(run.stdout)["functions"])
+            for job, run in zip(jobs, quiet.run(run_all))}
+
+
+def test_short_waits_of_idle_workers(record_property):
+    """Some 500 looks find each `query`, so chance gives 5%. Unfair looks lose up to 80%."""
+    jobs = [(mode, "pool", size) for mode in BOTH_TARGETS for size in (200, 1000)]
+    runs = run_together(USER, [*jobs, (hosts.OUTSIDE, "prefork", 200)], seconds=15)
+    for job, (profile, truth) in runs.items():
+        ratio = profile.total(WALL, "query") / truth["query"]["wall_ns"]
+        record_property("query", f"{job}: {ratio:.3f} of the true time")
+        assert 0.75 < ratio < 1.25, job
+        assert profile.total(WALL, "await_work") == pytest.approx(truth["await_work"]["wall_ns"],
+                                                                  rel=0.03), job
+
+
+def test_5000_short_threads_at_a_time():
+    ((profile, truth),) = run_together(ROOT, [(hosts.OUTSIDE, "connections", 5000)], 4).values()
+    assert profile.share(WALL, "[unobserved]") < 0.25, profile.describe()
+    for name, times in truth.items():
+        assert 0.5 < profile.total(WALL, name) / times["wall_ns"] < 1.25, profile.describe()
+
+
+@pytest.mark.parametrize("mode", BOTH_TARGETS)
+def test_work_in_step_with_the_tick_is_not_guessed(mode):
+    runs = run_together(FILTERED, [(mode, *loop) for loop in LOOPS], seconds=5)
+    for job, (profile, truth) in runs.items():
+        assert any("keeps step" in note for note in profile.notes), job
+        if job[2] == 60:
+            assert profile.share(CPU, NOT_SAMPLED) < 0.1, profile.describe(CPU)
+            continue
+        for name, times in truth.items():
+            assert profile.share(CPU, name) < times["cpu_ns"] / profile.total(CPU) + 0.03, (
+                f"{job}\n{profile.describe(CPU)}")
+
+
+@pytest.mark.parametrize("mode", BOTH_TARGETS)
+def test_perf_takes_over_work_in_step_with_the_tick(user_sandbox, record_property, mode):
+    if not user_sandbox.allows_perf:
+        pytest.skip("this machine refuses perf")
+    undecided = {(mode, *loop): Shares(f"{loop}", tolerance=0.07) for loop in LOOPS}
+    while undecided:
+        for job, (profile, truth) in run_together(USER, list(undecided), 7, ["--hz", 500]).items():
+            assert profile.share(CPU, NOT_SAMPLED) < 0.2, profile.describe(CPU)
+            undecided[job].add({name: times["cpu_ns"] for name, times in truth.items()},
+                               {name: profile.total(CPU, name) for name in truth},
+                               count_running_samples(profile))
+            if undecided[job].is_decided():
+                record_property("shares", str(undecided[job]))
+                undecided.pop(job).check()
