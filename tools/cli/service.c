@@ -11,6 +11,7 @@
 #include "service/service.h"
 #include "spool/contents.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/service_options.h"
 
 /* For the windows that hosts sealed as the machine began to shut down. */
 #define STOP_PATIENCE_NS (2 * RP_SECOND)
@@ -44,15 +45,9 @@ static int ask_for_a_spool(void)
 
 static int start(struct daemon *daemon)
 {
-    struct rp_service_options options = {
-        .spool = daemon->settings.spool,
-        .spool_size = daemon->settings.spool_size,
-        .spool_age_ns = daemon->settings.spool_age_ns,
-        .destination = &daemon->destination,
-        .remote = &daemon->remote,
-        .debuginfod = daemon->debuginfod,
-        .logger = rp_cli_daemon_logger,
-    };
+    struct rp_service_options options =
+        rp_cli_service_options(&daemon->settings, &daemon->destination, &daemon->remote,
+                               daemon->debuginfod, rp_cli_daemon_logger);
     struct rp_error error;
     int result = rp_service_start(&options, &daemon->service, &error);
     if (result != 0)

@@ -14,6 +14,7 @@
 #include "spool/spool.h"
 #include "tools/cli/local_files.h"
 #include "tools/cli/run/environment.h"
+#include "tools/cli/service_options.h"
 
 /* How long an intake may delay our exit. The rest of the promised 3 s is for the summary. */
 #define UPLOAD_TIMEOUT_NS (2500 * RP_MS)
@@ -187,19 +188,12 @@ static int start_service(struct rp_run *run, struct rp_error *error)
 {
     run->earlier_drops = count_drops(run);
     run->collector.keeps_labels = run->output.kind != RP_OUTPUT_NONE;
-    struct rp_service_options options = {
-        .spool = run->settings.spool,
-        .spool_size = run->settings.spool_size,
-        .spool_age_ns = run->settings.spool_age_ns,
-        .destination = &run->destination,
-        .remote = &run->remote,
-        .temporary = run->scratch[0],
-        .debuginfod = run->debuginfod,
-        .run_id = run->collector.run_id,
-        .on_profile = rp_collector_add,
-        .context = &run->collector,
-        .logger = run->logger,
-    };
+    struct rp_service_options options = rp_cli_service_options(
+        &run->settings, &run->destination, &run->remote, run->debuginfod, run->logger);
+    options.temporary = run->scratch[0];
+    options.run_id = run->collector.run_id;
+    options.on_profile = rp_collector_add;
+    options.context = &run->collector;
     int result = rp_service_start(&options, &run->service, error);
     if (result == 0 && rp_held_uploads_read_flags(options.spool, true).state != RP_SOURCE_READ)
         rp_service_await_flags(run->service, rp_monotonic_ns() + FLAGS_TIMEOUT_NS);
