@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "exporter/event.h"
+#include "exporter/intervals.h"
 #include "exporter/stacks.h"
 #include "exporter/views.h"
 #include "proto/sample_types.h"
@@ -13,6 +14,7 @@
 #define DEFAULT_DEBUG_ROOT "/usr/lib/debug"
 /* Hosts write fewer. */
 #define MAX_THREAD_LABELS 32
+#define MAX_LABELS (7 + MAX_THREAD_LABELS) /* besides those of intervals */
 
 struct rp_exporter {
     struct rp_symbolizer_cache symbolizers;
@@ -118,7 +120,8 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
         {RP_LABEL_VIEW_NAME, view && view->id[0] ? view->name : ""},
         {RP_LABEL_ESTIMATED, slice->estimated ? "true" : ""},
     };
-    struct rp_label labels[RP_COUNT(texts) + 1 + MAX_THREAD_LABELS];
+    _Static_assert(RP_COUNT(texts) + 1 + MAX_THREAD_LABELS <= MAX_LABELS, "they fit");
+    struct rp_label labels[MAX_LABELS];
     size_t count = 0;
     if (thread)
         labels[count++] =
@@ -131,36 +134,66 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
     return rp_profile_add_labels(profile, labels, count);
 }
 
-static void add_samples(struct rp_profile *profile, const struct rp_window *window,
-                        const rp_slices *slices)
+/* Consecutive slices of a thread that have the same stack and labels, and so make one sample. */
+struct run {
+    const struct rp_slice *last; /* NULL while it is empty */
+    uint32_t labels;
+    int64_t values[RP_SAMPLE_TYPE_COUNT];
+    struct rp_intervals intervals;
+};
+
+static void add_run(struct rp_profile *profile, const struct run *run, int64_t doubt_permille)
+{
+    if (!run->last)
+        return;
+    struct rp_label labels[MAX_LABELS + RP_MAX_INTERVAL_LABELS];
+    size_t count;
+    const struct rp_label *own = rp_profile_labels(profile, run->labels, &count);
+    for (size_t i = 0; i < count; i++)
+        labels[i] = own[i];
+    count += rp_interval_labels(profile, &run->intervals, doubt_permille, labels + count);
+    struct rp_sample sample = {run->last->stack, rp_profile_add_labels(profile, labels, count),
+                               rp_value_add(profile->start_epoch_ns, run->last->end_ns)};
+    rp_profile_add_sample(profile, sample, run->values);
+}
+
+static bool have_same_labels(const struct rp_slice *a, const struct rp_slice *b)
+{
+    return a->estimated == b->estimated && a->view == b->view && a->labels == b->labels;
+}
+
+static void add_thread_samples(struct rp_profile *profile, const struct rp_window *window,
+                               const struct rp_slice *slices, size_t count)
 {
     struct columns columns = find_columns(profile);
-    const struct rp_slice *before = NULL;
-    uint32_t labels = 0;
-    for (size_t i = 0; i < slices->count && !profile->failed; i++) {
-        const struct rp_slice *slice = &slices->items[i];
+    int64_t doubt_permille = rp_thread_doubt_permille(slices, count);
+    struct run run = {0};
+    for (const struct rp_slice *slice = slices; slice < slices + count && !profile->failed;
+         slice++) {
         int64_t cpu_ns = window->begin.records_cpu_time ? slice->cpu_ns : 0;
         if (slice->wall_ns == 0 && cpu_ns == 0)
             continue;
-        int64_t end_epoch_ns = rp_value_add(profile->start_epoch_ns, slice->end_ns);
-        bool same_labels = before && before->thread == slice->thread &&
-                           before->estimated == slice->estimated && before->view == slice->view &&
-                           before->labels == slice->labels;
-        uint32_t labels_before = labels;
-        if (!same_labels)
-            labels = add_labels(profile, window, slice);
-        if (before && before->thread == slice->thread && labels == labels_before &&
-            before->stack == slice->stack) {
-            size_t last = profile->samples.count - 1;
-            add_values(rp_profile_values(profile, last), columns, slice->wall_ns, cpu_ns);
-            profile->samples.items[last].end_epoch_ns = end_epoch_ns;
-        } else {
-            int64_t values[RP_SAMPLE_TYPE_COUNT] = {0};
-            add_values(values, columns, slice->wall_ns, cpu_ns);
-            rp_profile_add_sample(profile, (struct rp_sample){slice->stack, labels, end_epoch_ns},
-                                  values);
+        uint32_t labels = run.last && have_same_labels(run.last, slice)
+                              ? run.labels
+                              : add_labels(profile, window, slice);
+        if (!run.last || run.labels != labels || run.last->stack != slice->stack) {
+            add_run(profile, &run, doubt_permille);
+            run = (struct run){.labels = labels};
         }
-        before = slice;
+        run.last = slice;
+        add_values(run.values, columns, slice->wall_ns, cpu_ns);
+        rp_intervals_add(&run.intervals, slice, profile->period);
+    }
+    add_run(profile, &run, doubt_permille);
+}
+
+static void add_samples(struct rp_profile *profile, const struct rp_window *window,
+                        const rp_slices *slices)
+{
+    for (size_t first = 0, end = 0; first < slices->count; first = end) {
+        while (end < slices->count && slices->items[end].thread == slices->items[first].thread)
+            end++;
+        add_thread_samples(profile, window, slices->items + first, end - first);
     }
 }
 
@@ -218,7 +251,7 @@ int rp_export_merge(struct rp_profile *into, const struct rp_profile *from,
                     const struct rp_merge_options *options, struct rp_error *error)
 {
     struct rp_merge_options labelled = options ? *options : (struct rp_merge_options){0};
-    struct rp_label labels[2];
+    struct rp_label labels[3];
     labelled.labels = labels;
     labelled.label_count = 0;
     size_t cursor = 0;
@@ -232,6 +265,13 @@ int rp_export_merge(struct rp_profile *into, const struct rp_profile *from,
                                           process + digits + (process[digits] == ' '));
         labelled.label_count = labels[1].text ? 2 : 1;
     }
+    /* The result has only one period, so a sample that relies on its own must carry it along. */
+    int64_t interval_ns = rp_default_interval_ns(from);
+    if (interval_ns > 0)
+        labels[labelled.label_count++] = rp_interval_label(into, interval_ns);
+    else if (rp_sample_type_index(from, RP_SAMPLE_WALL) >= 0 ||
+             rp_sample_type_index(from, RP_SAMPLE_CPU) >= 0)
+        rp_profile_add_comment(into, RP_COMMENT_NO_INTERVALS "true");
     return rp_profile_merge(into, from, &labelled, error);
 }
 
@@ -243,5 +283,8 @@ void rp_export_add_unobserved(struct rp_profile *profile, int64_t cpu_ns)
     int64_t values[RP_PROFILE_MAX_TYPES] = {0};
     add_values(values, columns, 0, cpu_ns);
     rp_profile_add_total(profile, RP_TOTAL_OUTSIDE_CPU, cpu_ns);
-    rp_profile_accumulate(profile, rp_add_marker_stack(profile, RP_MARKER_UNOBSERVED), 0, values);
+    struct rp_label measured = rp_interval_label(profile, 0);
+    uint32_t labels = rp_profile_add_labels(profile, &measured, 1);
+    rp_profile_accumulate(profile, rp_add_marker_stack(profile, RP_MARKER_UNOBSERVED), labels,
+                          values);
 }

@@ -87,21 +87,24 @@ static uint32_t copy_stack(struct merge *merge, uint32_t id)
 
 static uint32_t copy_labels(struct merge *merge, uint32_t id)
 {
-    if (merge->options->drop_labels || merge->label_sets[id])
+    if (merge->label_sets[id])
         return merge->label_sets[id];
-    size_t own;
-    const struct rp_label *labels = rp_profile_labels(merge->from, id, &own);
-    if (!rp_array_reserve(&merge->labels, own + merge->options->label_count))
+    size_t all, own = 0;
+    const struct rp_label *labels = rp_profile_labels(merge->from, id, &all);
+    if (!rp_array_reserve(&merge->labels, all + merge->options->label_count))
         return out_of_memory(merge);
     struct rp_label *copy = merge->labels.items;
-    for (size_t i = 0; i < own; i++) {
-        copy[i].key = copy_string(merge, labels[i].key);
-        copy[i].text = copy_string(merge, labels[i].text);
-        copy[i].number = labels[i].number;
-        copy[i].unit = copy_string(merge, (uint32_t)labels[i].unit);
+    for (size_t i = 0; i < all; i++) {
+        if (merge->options->drop_labels && !rp_label_is_of_sampling(merge->from, &labels[i]))
+            continue;
+        copy[own].key = copy_string(merge, labels[i].key);
+        copy[own].text = copy_string(merge, labels[i].text);
+        copy[own].number = labels[i].number;
+        copy[own++].unit = copy_string(merge, (uint32_t)labels[i].unit);
     }
     size_t count = own;
-    for (size_t added = 0; added < merge->options->label_count; added++) {
+    for (size_t added = 0; added < merge->options->label_count && !merge->options->drop_labels;
+         added++) {
         size_t i = 0;
         while (i < own && copy[i].key != merge->options->labels[added].key)
             i++;

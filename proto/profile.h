@@ -30,9 +30,15 @@
 #define RP_LABEL_ESTIMATED "estimated"
 #define RP_LABEL_PROCESS_ID "process_id"
 #define RP_LABEL_PROCESS_NAME "process_name"
+/* Numbers that say how a sample's time was sampled. exporter/intervals.h writes them. */
+#define RP_LABEL_INTERVAL "rumprof.interval_ns"
+#define RP_LABEL_CPU_INTERVAL "rumprof.cpu_interval_ns"
+#define RP_LABEL_DOUBT "rumprof.doubt_permille"
 
 #define RP_COMMENT_NOTE "note="
 #define RP_COMMENT_HOME "#home="
+/* The period does not give the interval of a sample without such a label. "true" follows. */
+#define RP_COMMENT_NO_INTERVALS "#intervals_unknown="
 
 /* Each is followed by a JSON object. */
 #define RP_COMMENT_VIEW "#view="
@@ -164,6 +170,8 @@ const struct rp_label *rp_profile_labels(const struct rp_profile *profile, uint3
                                          size_t *count);
 const struct rp_label *rp_profile_find_label(const struct rp_profile *profile, uint32_t labels,
                                              const char *key);
+/* Whether it is one of the three that say how time was sampled. */
+bool rp_label_is_of_sampling(const struct rp_profile *profile, const struct rp_label *label);
 /* NULL past the last. Totals are not among them. */
 const char *rp_profile_comment(const struct rp_profile *profile, size_t index);
 int64_t rp_profile_total(const struct rp_profile *profile, const char *name); /* 0 when absent */
@@ -188,7 +196,10 @@ int rp_profile_write(const struct rp_profile *profile, struct rp_buffer *out,
 struct rp_merge_options {
     /* Equal samples then add up, so memory grows with the distinct stacks and not with time. */
     bool drop_timestamps;
-    /* And timestamps and #comments: bounded even when threads and processes come and go. */
+    /*
+     * And timestamps and #comments: bounded even when threads and processes come and go. The labels
+     * that say how time was sampled have few values, and stay.
+     */
     bool drop_labels;
     bool drop_totals;
     const struct rp_label *labels; /* in `into`'s strings; added to samples that lack their keys */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 const struct rp_sample_type rp_sample_types[] = {
 #define X(id, name, unit, word, alias, title, needs_cpu_time, value)                               \
     {name, unit, word, alias, title, needs_cpu_time},
@@ -37,4 +39,20 @@ const struct rp_sample_type *rp_sample_type_at(const struct rp_profile *profile,
             strcmp(unit, rp_sample_types[id].unit) == 0)
             return &rp_sample_types[id];
     return NULL;
+}
+
+int64_t rp_unit_ns(const char *unit)
+{
+    static const struct {
+        const char *name, *symbol;
+        int64_t ns;
+    } units[] = {{"nanosecond", "ns", 1},
+                 {"microsecond", "us", RP_US},
+                 {"millisecond", "ms", RP_MS},
+                 {"second", "s", RP_SECOND}};
+    for (size_t i = 0; i < RP_COUNT(units); i++)
+        if (strncmp(unit, units[i].name, strlen(units[i].name)) == 0 ||
+            strcmp(unit, units[i].symbol) == 0)
+            return units[i].ns;
+    return 0;
 }

@@ -46,4 +46,7 @@ int rp_sample_type_index(const struct rp_profile *profile, enum rp_sample_type_i
 /* The row that has this index by the function above, if the unit is the row's too; else NULL. */
 const struct rp_sample_type *rp_sample_type_at(const struct rp_profile *profile, size_t index);
 
+/* The length of a unit of time, from nanoseconds to seconds. 0 for any other unit. */
+int64_t rp_unit_ns(const char *unit);
+
 #endif

@@ -90,6 +90,14 @@ void rp_pyroscope_write_name(const json_t *tags, struct rp_buffer *name)
     rp_buffer_free(&labels);
 }
 
+/* Pyroscope drops numbers. Margins from the period alone would then be too narrow. */
+static void note_lost_intervals(struct rp_profile *profile, const struct rp_label *label)
+{
+    if (!label->text && rp_label_is_of_sampling(profile, label) && label->number != 0 &&
+        label->number != profile->period)
+        rp_profile_add_comment(profile, RP_COMMENT_NO_INTERVALS "true");
+}
+
 static uint32_t convert_labels(struct rp_profile *profile, uint32_t id)
 {
     size_t count;
@@ -98,6 +106,7 @@ static uint32_t convert_labels(struct rp_profile *profile, uint32_t id)
     struct rp_label kept[RP_PYROSCOPE_MAX_SAMPLE_LABELS];
     size_t kept_count = 0;
     for (size_t i = 0; i < count; i++) {
+        note_lost_intervals(profile, &labels[i]);
         const char *key = rp_profile_string(profile, labels[i].key);
         const char *name = labels[i].text ? add_label_name(&names, RP_PYROSCOPE_MAX_SAMPLE_LABELS,
                                                            key, strlen(key))

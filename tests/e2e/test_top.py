@@ -8,6 +8,8 @@ import re
 import pytest
 
 from support import pprof
+from support.margins import top_margins
+from support.validation import MS, Draft, save
 
 SECOND = 10**9
 TIMES = [(pprof.WALL, "nanoseconds"), (pprof.CPU, "nanoseconds")]
@@ -143,6 +145,38 @@ def test_other_tools_names_for_time_add_up_with_ours(sandbox):
     result = top(sandbox, encode(), "node.pprof")
     assert result.stdout.startswith("12.0 s of wall time and 4.00 s of CPU time")
     assert "cpu-time is in only 1 of the 2 profiles" in result.stderr
+
+
+def halves(period=10 * MS, labels=None, time=2 * SECOND, **options):
+    return (Draft(period=period, **options).sample("left", time, time, labels=labels)
+            .sample("right", time, time, labels=labels))
+
+
+@pytest.mark.parametrize("drafts, wall_ms, cpu_ms", [
+    # 200 of 400 samples have a standard error of 10. The allowance for few samples adds 2.
+    (lambda: [halves()], 220, 220),
+    (lambda: [halves(10_000, time=2 * MS, unit="microseconds")], 220, 220),
+    (lambda: [halves(labels={"rumprof.interval_ns": 40 * MS})], 480, 480),
+    (lambda: [halves(labels={"rumprof.interval_ns": 40 * MS, "rumprof.cpu_interval_ns": 10 * MS})],
+     480, 220),
+    (lambda: [halves(labels={"rumprof.doubt_permille": 100})], 620, 620),
+    (lambda: [halves(), halves(40 * MS)], 490, 490),
+    (lambda: [halves(0)], 0, 0),
+    (lambda: [halves(), halves(0)], 0, 0),
+    (lambda: [halves(comments=["#intervals_unknown=true"])], 0, 0),
+], ids=["period", "unit", "label", "cpu label", "doubt", "two periods", "no period",
+        "one without a period", "intervals dropped"])
+def test_margins_come_from_the_labels_or_else_the_period(sandbox, drafts, wall_ms, cpu_ms):
+    wall, cpu = top_margins(sandbox, *save(sandbox, drafts()))["left"]
+    assert (wall[1], cpu[1]) == (wall_ms * MS, cpu_ms * MS)
+
+
+def test_margins_are_explained_once_and_measured_times_have_none(sandbox):
+    result = top(sandbox, bytes(halves()), "--by", "cpu")
+    functions, _, threads = tables(result)
+    assert result.stdout.count("95% margin") == 1
+    assert functions[0] == "2.00 s 50.0% " * 2 + "2.00 s ±220 ms 50.0% " * 2 + "left"
+    assert threads == ["4.00 s 100.0% 4.00 s 100.0% [unnamed] (thread 7)"]
 
 
 def test_folded_stacks(sandbox):

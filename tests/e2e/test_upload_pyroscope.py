@@ -11,6 +11,7 @@ from support import pprof, programs
 from support.intake import Intake
 from support.local_intake import LocalIntake
 from support.outbox import add_entry, drain, make_profile, upload_state, waiting
+from support.validation import MS, Draft
 
 PYROSCOPE = ["--protocol", "pyroscope"]
 SESSION = "c5b3c4ab-fa4a-4de9-8199-a522131ec48a"
@@ -58,6 +59,16 @@ def test_a_run_arrives_with_its_totals_and_in_few_series(sandbox):
     assert (session["wall_ns"], session["cpu_ns"]) == totals
     assert (merged.period, merged.totals["process_cpu_ns"]) == (
         saved.period, saved.totals["process_cpu_ns"])
+
+
+@pytest.mark.parametrize("interval_ns, comments", [(0, []), (10 * MS, []), (20 * MS, ["true"])])
+def test_intervals_are_dropped_with_a_comment_if_the_period_cannot_stand_in(sandbox, interval_ns,
+                                                                            comments):
+    draft = Draft(period=10 * MS).sample(labels={"rumprof.interval_ns": interval_ns})
+    add_entry(sandbox, gzip.compress(bytes(draft)))
+    for (part,) in by_type(send(sandbox)):
+        assert [sample.labels for sample in part.samples] == [{}]
+        assert part.comment_values("intervals_unknown") == comments
 
 
 def test_equal_samples_are_merged(sandbox):

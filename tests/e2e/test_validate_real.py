@@ -103,6 +103,7 @@ def test_the_fixtures(sandbox):
     files = assert_clean(sandbox, "made")["files"]
     assert "made/ios/request.http" in [file["path"] for file in files]
     assert_clean(sandbox, *sandbox.folder.glob("made/*/*.pprof"))
+    assert sandbox.rumprof("validate", "--strict", "made").returncode == 0
 
 
 def test_a_sampler_that_charges_the_delta(sandbox):

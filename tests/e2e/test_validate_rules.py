@@ -163,7 +163,9 @@ BROKEN = [
     ("cpu-on-blocking-calls", lambda: good().sample("ui;pthread_cond_wait;?;syscall", thread=8)),
     ("cpu-on-blocking-calls", lambda: Draft(types=[CPU]).sample("main;mach_msg2_trap")),
     ("cpu-all-zero", lambda: ios(cpu=0)),
-    ("cpu-without-stack", lambda: window().sample().sample("[running: not sampled]")),
+    ("much-time-without-stack", lambda: window().sample().sample("[unobserved]", cpu=0)),
+    ("cpu-without-stack", lambda: window().sample(cpu=100 * MS).sample(
+        "main;[running: not sampled]", 100 * MS, 100 * MS)),
     ("no-cpu-time", lambda: good(types=[WALL])),
     ("no-function-names", lambda: Draft().sample("?")),
     ("window-recovered", lambda: window(0, "#total.recovered_windows=1").sample()),
@@ -207,6 +209,10 @@ SOUND = {
     "threads with CPU time alone": lambda: good().sample(wall=0, thread="NA"),
     "the profiler's own CPU time": lambda: window(0, kernel(1500),
                                                   f"#total.profiler_cpu_ns={500 * MS}").sample(),
+    "a brief process that was never looked at": lambda: window().sample(
+        "[unobserved]", SECOND, MS),
+    "a little time without a stack": lambda: window().sample(wall=7 * SECOND, cpu=7 * SECOND)
+    .sample("[running: not sampled]", cpu=2 * SECOND),
     "an idle process": lambda: window(0, kernel(1)).sample(cpu=0),
     "waking up": lambda: Draft().sample("main;poll", 10 * SECOND, 100 * MS),
     "a poll that never waits": lambda: Draft().sample("main;poll", SECOND, SECOND),
@@ -262,6 +268,25 @@ def test_a_finding_has_figures_and_advice_and_counts_its_repeats(sandbox):
         "id": "thread-cpu-over-wall", "severity": "error", "count": 2,
         "message": "Thread 7 (ui) has 3.000 s of CPU time in 2.000 s of wall time.",
         "figures": {"cpu_ns": 3 * SECOND, "wall_ns": 2 * SECOND}}
+
+
+@pytest.mark.parametrize("stack, wall_ms, cpu_ms, thread, cure", [
+    ("main;[running: not sampled]", 900, 900, 7, "Allow perf"),
+    ("[blocked: stack unreadable]", 5000, 0, 7, "CAP_SYS_PTRACE"),
+    ("[unobserved]", 0, 300, None, "before sampling began"),
+])
+def test_much_time_without_a_stack_has_its_cause_and_cure(sandbox, stack, wall_ms, cpu_ms, thread,
+                                                          cure):
+    draft = window().sample(wall=100 * MS, cpu=MS).sample(stack, wall_ms * MS, cpu_ms * MS, thread)
+    finding, = findings(validate(sandbox, draft), "error", "warning")
+    assert finding["figures"]["without_stack_ns"] == (cpu_ms or wall_ms) * MS
+    assert f"mostly as {stack.removeprefix('main;')}." in finding["message"]
+    assert cure in finding["message"]
+
+
+def test_a_script_of_many_brief_processes_gets_no_warning(sandbox):
+    draft = window(0, "#total.windows=500").sample("[running: not sampled]", SECOND, SECOND)
+    assert ids(validate(sandbox, draft)) == ["cpu-without-stack"]
 
 
 def test_every_fault_of_a_file_is_reported_and_later_files_are_still_read(sandbox):

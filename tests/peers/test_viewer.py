@@ -8,9 +8,10 @@ from selenium.webdriver import ActionChains, Keys
 
 from support import pprof, programs
 from support.local_intake import SECOND, START_NS, LocalIntake
-from support.page import go_top
+from support.margins import time_ns, top_margins
+from support.page import go_pprof, go_top
 from support.pprof import CPU, WALL
-from support.validation import Draft
+from support.validation import Draft, save
 
 MS = 10**6
 GO_PROGRAM = pathlib.Path(__file__).parents[1] / "programs" / "validate" / "profiles.go"
@@ -73,6 +74,34 @@ def test_the_table_sorts_and_counts_recursion_once(sandbox, page):
     assert in_ms(page.rows("#callers tr")) == {"parse": [200, 200], "draw": [100, 50]}
     page.click("[data-key='Callers:parse']")
     assert in_ms(page.rows("#callees tr")) == {"parse": [200, 200], "scan": [200, 200]}
+
+
+def margins_in(page):
+    cells = [time_ns(cell.text) for cell in page.all("#panel .card:has(.switch) .margin")]
+    return dict(zip(page.functions, cells, strict=True))
+
+
+def test_margins_are_those_of_top_also_after_a_merge_by_go(sandbox, page):
+    seldom = {"rumprof.interval_ns": 2 * SECOND}
+    queued = {"rumprof.interval_ns": 20 * MS, "rumprof.cpu_interval_ns": 10 * MS}
+    files = save(sandbox, [
+        Draft().sample("query", 8 * SECOND, 0, 8, seldom).sample("park", 90 * SECOND, 0, 8, seldom),
+        Draft().sample("draw", labels=queued | {"rumprof.doubt_permille": 50})
+        .sample("parse", labels=queued).sample("poll", cpu=0)])
+    go_pprof(sandbox, "-proto", "-output=merged.pprof", *files)
+    expected = top_margins(sandbox, *files)
+    assert top_margins(sandbox, "merged.pprof") == expected
+    page.view(sandbox, *files, fragment="#tab=functions")
+    assert margins_in(page) == {name: wall[1] for name, (wall, _) in expected.items()}
+    page.click("[data-key='sort:cpu']")
+    assert margins_in(page) == {name: cpu[1] for name, (_, cpu) in expected.items()}
+    assert "95% margin" in page.text("#panel") and "rumprof." not in page.text("body")
+    # The total of a selected thread is measured, which leaves its only function little room.
+    page.view(sandbox, *save(sandbox, [Draft().sample("draw").sample("park", cpu=0, thread=8)]),
+              fragment="#tab=functions")
+    assert margins_in(page)["draw"] == 220 * MS
+    page.click("[data-key=idle]")
+    assert margins_in(page) == {"draw": 39 * MS}
 
 
 def test_each_filter_narrows_everything(sandbox, page):

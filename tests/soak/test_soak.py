@@ -138,8 +138,10 @@ def test_everything_validates(ordeal, stored):
     report = json.loads(result.stdout)
     assert (result.returncode, len(report["files"])) == (0, len(stored))
     # A fifth of Redis's CPU time is in epoll_wait, which a window's 20 samples can take for half.
+    # A crowded moment can also leave one window without stacks. The merged profile shows neither.
+    by_chance = {"cpu-on-blocking-calls", "much-time-without-stack"}
     assert [finding["message"] for file in report["files"] for finding in file["findings"]
-            if finding["severity"] != "info" and finding["id"] != "cpu-on-blocking-calls"] == []
+            if finding["severity"] != "info" and finding["id"] not in by_chance] == []
     (folder / "merged").write_bytes(ordeal.intake.fetch("merge.pprof", cohort="cpu"))
     result = ordeal.sandbox.rumprof("validate", "--strict", folder / "merged")
     assert result.returncode == 0 and ", CPU " in result.stdout, result.stdout

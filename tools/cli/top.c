@@ -41,6 +41,7 @@ const struct rp_command rp_top_command = {
         "standard input. Several are added up. Self time is spent in a function itself; total\n"
         "time includes what it calls. A second table gives time in the system's libraries to\n"
         "the function that called them, which shows where the program waits.\n"
+        "Sampled times have a 95% margin of error, which a longer profile narrows.\n"
         "A terminal gets the first rows of each table. A pipe or a file gets them all.\n",
     .options = RP_OPTION_BIT(BY) | RP_OPTION_BIT(FOLDED),
     .min_operands = 1,

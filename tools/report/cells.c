@@ -8,31 +8,41 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "proto/sample_types.h"
 
-static struct rp_cell format_scaled(double value, double step, const char *const names[4])
+static const char *const time_names[] = {"ns", "us", "ms", "s"};
+
+/* With three digits, or else two. */
+static struct rp_cell format_scaled(double value, double step, const char *const names[4],
+                                    bool is_brief)
 {
     size_t i = 0;
     for (; i < 3 && fabs(value) >= 999.5; i++)
         value /= step;
     int decimals = i == 0 || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
     struct rp_cell cell;
-    snprintf(cell.text, sizeof cell.text, "%.*f %s", decimals, value, names[i]);
+    snprintf(cell.text, sizeof cell.text, "%.*f %s", RP_MAX(decimals - is_brief, 0), value,
+             names[i]);
     return cell;
 }
 
 struct rp_cell rp_format_amount(int64_t value, const char *unit)
 {
-    static const char *const times[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
-    static const char *const time_names[] = {"ns", "us", "ms", "s"};
     static const char *const size_names[] = {"B", "KiB", "MiB", "GiB"};
-    for (size_t i = 0; value != 0 && i < RP_COUNT(times); i++)
-        if (strcmp(unit, times[i]) == 0)
-            return format_scaled((double)value * pow(1000, (double)i), 1000, time_names);
+    if (value != 0 && rp_unit_ns(unit))
+        return format_scaled((double)value * (double)rp_unit_ns(unit), 1000, time_names, false);
     if (value != 0 && strcmp(unit, "bytes") == 0)
-        return format_scaled((double)value, 1024, size_names);
+        return format_scaled((double)value, 1024, size_names, false);
     struct rp_cell cell;
     snprintf(cell.text, sizeof cell.text, "%" PRId64, value);
     return cell;
+}
+
+struct rp_cell rp_format_margin(int64_t value, const char *unit)
+{
+    double time_ns = (double)value * (double)rp_unit_ns(unit);
+    double step = pow(10, floor(log10(time_ns)) - 1);
+    return format_scaled(ceil(time_ns / step) * step, 1000, time_names, true);
 }
 
 struct rp_cell rp_format_share(int64_t value, int64_t sum)

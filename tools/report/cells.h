@@ -13,6 +13,8 @@ struct rp_cell {
 
 /* "1.25 s", "340 ms", "12.0 MiB", or the bare number for a unit that it does not know. */
 struct rp_cell rp_format_amount(int64_t value, const char *unit);
+/* A positive time, rounded up to two digits: "1.3 s", "350 ms". */
+struct rp_cell rp_format_margin(int64_t value, const char *unit);
 struct rp_cell rp_format_share(int64_t value, int64_t sum);
 
 /* Safe for a terminal. Past `width`, it loses its template arguments, then its middle. */

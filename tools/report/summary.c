@@ -11,6 +11,7 @@
 #define SUMMARY_ROWS 5
 #define NAME_WIDTH 60
 #define DETAIL_WIDTH 40
+#define MARGIN_WIDTH 8
 
 struct report {
     FILE *stream;
@@ -24,6 +25,7 @@ struct table {
     const char *detail_prefix;
     bool with_totals;
     const char *heading_end; /* may come from a file */
+    bool with_margins[RP_MAX_COLUMNS];
 };
 
 static void print_overview(const struct report *report, const struct rp_profile *profile)
@@ -51,19 +53,27 @@ static void print_heading(const struct report *report, const struct table *table
         const char *title = report->tally.columns[i].title;
         bool is_known = report->tally.columns[i].is_known;
         int length = is_known ? (int)strcspn(title, " ") : 0; /* others are in the overview */
+        int more = table->with_margins[i] ? MARGIN_WIDTH : 0;
         if (table->with_totals)
-            fprintf(report->stream, "%12.*s self %10.*s total", length, title, length, title);
+            fprintf(report->stream, "%*.*s self %*.*s total", 12 + more, length, title, 10 + more,
+                    length, title);
         else
-            fprintf(report->stream, "%17s", is_known ? title : "value");
+            fprintf(report->stream, "%*s", 17 + more, is_known ? title : "value");
     }
     rp_print_line(report->stream, "  %s%s", table->heading, table->heading_end);
 }
 
-static void print_value(const struct report *report, size_t index, int64_t value)
+static void print_value(const struct report *report, const struct table *table, size_t index,
+                        const struct rp_amount *amount)
 {
     const struct rp_column *column = &report->tally.columns[index];
-    fprintf(report->stream, " %9s %6s", rp_format_amount(value, column->unit).text,
-            rp_format_share(value, column->sum).text);
+    fprintf(report->stream, " %9s", rp_format_amount(amount->value, column->unit).text);
+    if (table->with_margins[index]) {
+        int64_t margin = rp_margin(&amount->uncertainty, &column->uncertainty);
+        fprintf(report->stream, " %s%-*s", margin ? "±" : " ", MARGIN_WIDTH - 2,
+                margin ? rp_format_margin(margin, column->unit).text : "");
+    }
+    fprintf(report->stream, " %6s", rp_format_share(amount->value, column->sum).text);
 }
 
 static void print_row(const struct report *report, const struct table *table,
@@ -71,9 +81,9 @@ static void print_row(const struct report *report, const struct table *table,
 {
     const struct rp_profile *text = &report->tally.text;
     for (size_t i = 0; i < report->tally.column_count; i++) {
-        print_value(report, i, row->self[i]);
+        print_value(report, table, i, &row->self[i]);
         if (table->with_totals)
-            print_value(report, i, row->total[i]);
+            print_value(report, table, i, &row->total[i]);
     }
     fputs("  ", report->stream);
     rp_print_name(report->stream, rp_profile_string(text, row->name),
@@ -131,17 +141,37 @@ static int begin_report(struct report *report, const struct rp_profile *profile,
     return 1;
 }
 
+static bool has_margins(const struct rp_column *column)
+{
+    return rp_margin(&column->uncertainty, &column->uncertainty) > 0;
+}
+
 int rp_report_top(FILE *stream, const struct rp_profile *profile, int type, size_t rows)
 {
     struct report report = {.stream = stream, .rows = rows};
     struct rp_tally *tally = &report.tally;
     int result = begin_report(&report, profile, type);
-    const struct table tables[] = {
-        {&tally->functions, "function", "", true, ""},
-        {&tally->callers, "the program's function (in a system library)", "in ", false, ""},
-        {&tally->threads, "thread", "", false, ""},
-    };
     size_t column = tally->column_count == 2 && tally->columns[1].type == type;
+    bool first = has_margins(&tally->columns[0]), second = has_margins(&tally->columns[1]);
+    /* A row has room for two margins. A thread's times are measured, and need none. */
+    const struct table tables[] = {
+        {&tally->functions,
+         "function",
+         "",
+         true,
+         "",
+         {first && column == 0, second && column == 1}},
+        {&tally->callers,
+         "the program's function (in a system library)",
+         "in ",
+         false,
+         "",
+         {first, second}},
+        {&tally->threads, "thread", "", false, "", {false, false}},
+    };
+    if (result > 0 && (first || second))
+        fputs("± is a 95% margin of sampling error: 19 times in 20, the truth is within it.\n",
+              stream);
     for (size_t i = 0; result > 0 && i < RP_COUNT(tables); i++)
         if (tables[i].rows != &tally->threads || tally->thread_count > 0)
             print_table(&report, &tables[i], column);
@@ -154,12 +184,12 @@ int rp_report_top(FILE *stream, const struct rp_profile *profile, int type, size
 static void print_hottest(struct report *report, size_t column)
 {
     struct rp_rows *rows = &report->tally.callers;
-    struct table table = {rows, "most ", "in ", false, report->tally.columns[column].title};
+    struct table table = {rows, "most ", "in ", .heading_end = report->tally.columns[column].title};
     rp_tally_sort(rows, column);
     fputc('\n', report->stream);
     print_heading(report, &table);
     for (size_t i = 0; i < RP_MIN(rows->list.count, SUMMARY_ROWS); i++)
-        if (rows->list.items[i].self[column] != 0)
+        if (rows->list.items[i].self[column].value != 0)
             print_row(report, &table, &rows->list.items[i]);
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "exporter/intervals.h"
 #include "proto/sample_types.h"
 #include "spool/format/window_records.h"
 
@@ -29,9 +30,10 @@ static void add_column(struct rp_tally *tally, const struct rp_profile *profile,
     if (type < 0)
         return;
     struct rp_value_type named = profile->types.items[type];
-    tally->columns[tally->column_count++] = (struct rp_column){
-        known ? known->title : rp_profile_string(profile, named.type),
-        rp_profile_string(profile, named.unit), known != NULL, type, rp_profile_sum(profile, type)};
+    tally->columns[tally->column_count++] =
+        (struct rp_column){known ? known->title : rp_profile_string(profile, named.type),
+                           rp_profile_string(profile, named.unit), known != NULL, type,
+                           .sum = rp_profile_sum(profile, type)};
 }
 
 int rp_tally_default_type(const struct rp_profile *profile)
@@ -70,10 +72,12 @@ static uint32_t find_row(struct rp_tally *tally, struct rp_rows *rows, uint32_t 
     return id;
 }
 
-static void add_values(int64_t *sums, const int64_t *values)
+static void add_values(struct rp_amount *sums, const struct rp_amount *values)
 {
-    for (size_t i = 0; i < RP_MAX_COLUMNS; i++)
-        sums[i] = rp_value_add(sums[i], values[i]);
+    for (size_t i = 0; i < RP_MAX_COLUMNS; i++) {
+        sums[i].value = rp_value_add(sums[i].value, values[i].value);
+        rp_uncertainty_add(&sums[i].uncertainty, &values[i].uncertainty);
+    }
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -121,7 +125,7 @@ static void add_frames(struct counter *counter, struct rp_location location)
     }
 }
 
-static void count_stack(struct counter *counter, uint32_t id, const int64_t *values)
+static void count_stack(struct counter *counter, uint32_t id, const struct rp_amount *values)
 {
     struct rp_tally *tally = counter->tally;
     uint32_t leaf = 0, caller = 0, callee = 0;
@@ -196,7 +200,7 @@ static size_t count_processes(struct counter *counter)
     return count;
 }
 
-static void count_thread(struct counter *counter, uint32_t labels, const int64_t *values)
+static void count_thread(struct counter *counter, uint32_t labels, const struct rp_amount *values)
 {
     struct rp_tally *tally = counter->tally;
     const struct rp_profile *profile = counter->profile;
@@ -225,23 +229,50 @@ static void count_thread(struct counter *counter, uint32_t labels, const int64_t
 }
 
 struct sums {
-    int64_t values[RP_MAX_COLUMNS];
+    struct rp_amount values[RP_MAX_COLUMNS];
     bool used;
 };
 
+struct label_set {
+    struct sums sums;
+    struct rp_sampling samplings[RP_MAX_COLUMNS];
+};
+
+static void read_samplings(const struct counter *counter, struct label_set *label_sets)
+{
+    const struct rp_profile *profile = counter->profile;
+    int64_t default_ns = rp_default_interval_ns(profile);
+    for (uint32_t id = 0; id <= rp_intern_table_count(&profile->label_sets); id++)
+        for (size_t i = 0; i < counter->tally->column_count; i++)
+            label_sets[id].samplings[i] =
+                rp_sampling_of(profile, id, counter->tally->columns[i].type, default_ns);
+}
+
+static void count_sample(struct counter *counter, size_t index, struct sums *stack,
+                         struct label_set *set)
+{
+    struct rp_amount values[RP_MAX_COLUMNS] = {0};
+    for (size_t i = 0; i < counter->tally->column_count; i++) {
+        struct rp_column *column = &counter->tally->columns[i];
+        values[i].value = rp_profile_values(counter->profile, index)[column->type];
+        values[i].uncertainty = rp_uncertainty_of(values[i].value, set->samplings[i]);
+        rp_uncertainty_add(&column->uncertainty, &values[i].uncertainty);
+    }
+    add_values(stack->values, values);
+    add_values(set->sums.values, values);
+    stack->used = set->sums.used = true;
+}
+
 /* Adds up by stack and by label set first, so that each is walked once. */
-static void count_samples(struct counter *counter, struct sums *stacks, struct sums *label_sets)
+static void count_samples(struct counter *counter, struct sums *stacks,
+                          struct label_set *label_sets)
 {
     const struct rp_profile *profile = counter->profile;
     struct rp_tally *tally = counter->tally;
+    read_samplings(counter, label_sets);
     for (size_t i = 0; i < profile->samples.count; i++) {
-        int64_t values[RP_MAX_COLUMNS] = {0};
-        for (size_t column = 0; column < tally->column_count; column++)
-            values[column] = rp_profile_values(profile, i)[tally->columns[column].type];
         struct rp_sample sample = profile->samples.items[i];
-        add_values(stacks[sample.stack].values, values);
-        add_values(label_sets[sample.labels].values, values);
-        stacks[sample.stack].used = label_sets[sample.labels].used = true;
+        count_sample(counter, i, &stacks[sample.stack], &label_sets[sample.labels]);
     }
     for (uint32_t id = 0; id <= rp_intern_table_count(&profile->stacks) && !tally->text.failed;
          id++)
@@ -249,8 +280,8 @@ static void count_samples(struct counter *counter, struct sums *stacks, struct s
             count_stack(counter, id, stacks[id].values);
     tally->process_count = count_processes(counter);
     for (uint32_t id = 0; id <= rp_intern_table_count(&profile->label_sets); id++)
-        if (label_sets[id].used)
-            count_thread(counter, id, label_sets[id].values);
+        if (label_sets[id].sums.used)
+            count_thread(counter, id, label_sets[id].sums.values);
 }
 
 int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, int type)
@@ -260,7 +291,7 @@ int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, i
     struct counter counter = {.tally = tally, .profile = profile};
     counter.first_frames = calloc(location_count + 1, sizeof *counter.first_frames);
     struct sums *stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof *stacks);
-    struct sums *label_sets =
+    struct label_set *label_sets =
         calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *label_sets);
     bool ready = counter.first_frames && stacks && label_sets && !profile->failed;
     for (uint32_t id = 1; ready && id <= location_count; id++) {
@@ -280,10 +311,10 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct rp_row *a = left, *b = right;
     size_t column = *(const size_t *)context;
-    if (a->self[column] != b->self[column])
-        return a->self[column] > b->self[column] ? -1 : 1;
-    if (a->total[column] != b->total[column])
-        return a->total[column] > b->total[column] ? -1 : 1;
+    if (a->self[column].value != b->self[column].value)
+        return a->self[column].value > b->self[column].value ? -1 : 1;
+    if (a->total[column].value != b->total[column].value)
+        return a->total[column].value > b->total[column].value ? -1 : 1;
     if (a->name != b->name)
         return a->name < b->name ? -1 : 1;
     return (a->detail > b->detail) - (a->detail < b->detail);

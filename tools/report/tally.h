@@ -7,6 +7,7 @@
 
 #include "proto/profile.h"
 #include "tools/report/frame_names.h"
+#include "tools/report/margin.h"
 
 #define RP_MAX_COLUMNS 2
 
@@ -16,11 +17,18 @@ struct rp_column {
     bool is_known; /* it is among rp_sample_types, so its title is short and safe to print */
     int type;
     int64_t sum;
+    struct rp_uncertainty uncertainty; /* of all samples: the whole, for rp_margin */
+};
+
+/* What some samples add up to in one column. */
+struct rp_amount {
+    int64_t value;
+    struct rp_uncertainty uncertainty;
 };
 
 struct rp_row {
     uint32_t name, detail; /* in the tally's text; the detail may be 0 */
-    int64_t self[RP_MAX_COLUMNS], total[RP_MAX_COLUMNS];
+    struct rp_amount self[RP_MAX_COLUMNS], total[RP_MAX_COLUMNS];
     size_t last_stack; /* so that recursion counts once */
 };
 

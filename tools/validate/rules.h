@@ -112,6 +112,9 @@ enum rp_severity { RP_SEVERITY_ERROR, RP_SEVERITY_WARNING, RP_SEVERITY_INFO, RP_
       "little but wake up, the time is real.")                                                     \
     X(CPU_ALL_ZERO, "cpu-all-zero", WARNING,                                                       \
       "Check that the thread clocks can be read, and that errors are not written as 0.")           \
+    X(MUCH_TIME_WITHOUT_STACK, "much-time-without-stack", WARNING,                                 \
+      "Any function may have more time than the profile shows. `rumprof top` prints the "          \
+      "profile's notes, and `rumprof status` says what this machine allows.")                      \
     X(CPU_WITHOUT_STACK, "cpu-without-stack", INFO,                                                \
       "The total is right, but its spread is not known. The profile's notes may name the "         \
       "cause.")                                                                                    \

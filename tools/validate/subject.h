@@ -61,6 +61,7 @@ uint32_t rp_waits_find(const struct rp_profile *profile, const uint8_t *kinds, u
 bool rp_check_structure(const uint8_t *bytes, size_t size, struct rp_findings *findings);
 void rp_check_event(struct rp_subject *subject, const struct rp_validation_input *input);
 void rp_check_rum_events(struct rp_findings *findings, const json_t *event, struct rp_bytes text);
+void rp_check_stackless(const struct rp_subject *subject);
 void rp_check_threads(const struct rp_subject *subject);
 void rp_check_totals(const struct rp_subject *subject);
 

@@ -101,32 +101,11 @@ static void report_emptiness(const struct rp_subject *subject)
                     note ? " Its note says: " : "", note ? note : "");
 }
 
-static bool is_marker(const struct rp_profile *profile, uint32_t stack)
+static void check_names(const struct rp_subject *subject)
 {
-    if (!stack || rp_profile_stack(profile, stack).callers)
-        return false;
-    struct rp_location leaf =
-        rp_profile_location(profile, rp_profile_stack(profile, stack).location);
-    return leaf.line_count > 0 &&
-           *rp_profile_string(profile, rp_profile_function(profile, leaf.lines[0].function).name) ==
-               '[';
-}
-
-static void check_cpu_stacks(const struct rp_subject *subject)
-{
-    const struct rp_profile *profile = subject->profile;
-    int64_t bare_ns = 0, total_ns = subject->cpu.total_ns;
-    if (total_ns > 0 && rp_intern_table_count(&profile->functions) == 0)
+    if (subject->cpu.total_ns > 0 && rp_intern_table_count(&subject->profile->functions) == 0)
         rp_findings_add(subject->findings, RP_RULE_NO_FUNCTION_NAMES, NULL,
                         "It has no function names, so CPU time on blocking calls cannot be seen.");
-    for (size_t i = 0; subject->is_rumprof && i < profile->samples.count; i++)
-        if (is_marker(profile, profile->samples.items[i].stack))
-            bare_ns = rp_value_add(bare_ns, rp_sample_ns(subject, &subject->cpu, i));
-    if (bare_ns > CPU_MARGIN_NS && bare_ns > total_ns / 4)
-        rp_findings_add(subject->findings, RP_RULE_CPU_WITHOUT_STACK,
-                        RP_FIGURES({"without_stack_ns", bare_ns}, {"cpu_ns", total_ns}),
-                        "%s of %s of CPU time has no stack.", rp_time_text(bare_ns).text,
-                        rp_time_text(total_ns).text);
 }
 
 static void report_losses(const struct rp_subject *subject)
@@ -161,6 +140,7 @@ void rp_check_totals(const struct rp_subject *subject)
     check_kernel_total(subject);
     check_timestamps(subject);
     check_cohort(subject);
-    check_cpu_stacks(subject);
+    check_names(subject);
+    rp_check_stackless(subject);
     report_losses(subject);
 }

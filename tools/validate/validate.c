@@ -56,22 +56,6 @@ static bool parse(struct rp_bytes pprof, struct rp_profile *profile, struct rp_f
     return parsed;
 }
 
-static int64_t unit_ns(const char *unit)
-{
-    static const struct {
-        const char *name, *symbol;
-        int64_t ns;
-    } units[] = {{"nanosecond", "ns", 1},
-                 {"microsecond", "us", RP_US},
-                 {"millisecond", "ms", RP_MS},
-                 {"second", "s", RP_SECOND}};
-    for (size_t i = 0; i < RP_COUNT(units); i++)
-        if (strncmp(unit, units[i].name, strlen(units[i].name)) == 0 ||
-            strcmp(unit, units[i].symbol) == 0)
-            return units[i].ns;
-    return 0;
-}
-
 static bool counts_ticks(const struct rp_profile *profile, int index)
 {
     bool are_periods = profile->period > 1, are_equal = profile->samples.count > 1;
@@ -92,7 +76,7 @@ static struct rp_time_column find_column(const struct rp_subject *subject,
     if (column.index < 0 || strcmp(rp_sample_types[id].unit, RP_UNIT_NANOSECONDS) != 0)
         return (struct rp_time_column){.index = -1};
     const char *unit = rp_profile_string(profile, profile->types.items[column.index].unit);
-    column.unit_ns = unit_ns(unit);
+    column.unit_ns = rp_unit_ns(unit);
     if (column.unit_ns == 0) {
         /* Under the alias, some tools count samples or cycles. */
         if (rp_profile_find_type(profile, name) >= 0)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/encoding/json.h"
+#include "exporter/intervals.h"
 #include "proto/sample_types.h"
 #include "tools/report/tally.h"
 
@@ -115,13 +116,30 @@ static void append_labels(struct rp_buffer *out, const struct rp_profile *profil
         size_t count;
         const struct rp_label *labels = rp_profile_labels(profile, id, &count);
         rp_buffer_printf(out, ",[");
-        for (size_t i = 0; i < count; i++)
-            rp_page_append_json(out, comma(i),
-                                json_pack("[oo]", text(profile, labels[i].key),
-                                          labels[i].text
-                                              ? text(profile, labels[i].text)
-                                              : json_sprintf("%" PRId64, labels[i].number)));
+        for (size_t i = 0, shown = 0; i < count; i++)
+            if (!rp_label_is_of_sampling(profile, &labels[i]))
+                rp_page_append_json(out, comma(shown++),
+                                    json_pack("[oo]", text(profile, labels[i].key),
+                                              labels[i].text
+                                                  ? text(profile, labels[i].text)
+                                                  : json_sprintf("%" PRId64, labels[i].number)));
         rp_buffer_printf(out, "]");
+    }
+    rp_buffer_printf(out, "]");
+}
+
+static void append_samplings(struct rp_buffer *out, const struct rp_profile *profile)
+{
+    int wall_type = rp_sample_type_index(profile, RP_SAMPLE_WALL);
+    int cpu_type = rp_sample_type_index(profile, RP_SAMPLE_CPU);
+    int64_t default_ns = rp_default_interval_ns(profile);
+    rp_buffer_printf(out, ",\"samplings\":[");
+    for (uint32_t id = 0; id <= rp_intern_table_count(&profile->label_sets); id++) {
+        struct rp_sampling wall = rp_sampling_of(profile, id, wall_type, default_ns);
+        struct rp_sampling cpu = rp_sampling_of(profile, id, cpu_type, default_ns);
+        rp_page_append_json(
+            out, comma(id),
+            json_pack("[fff]", wall.interval, cpu.interval, RP_MAX(wall.doubt, cpu.doubt)));
     }
     rp_buffer_printf(out, "]");
 }
@@ -168,6 +186,7 @@ void rp_page_append_profile(struct rp_buffer *out, const struct rp_profile *prof
     append_comments(out, profile);
     append_code(out, profile);
     append_labels(out, profile);
+    append_samplings(out, profile);
     append_samples(out, profile, origin_s);
     rp_buffer_printf(out, "}");
 }

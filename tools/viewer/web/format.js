@@ -31,6 +31,16 @@ export function amount(value, unit = 'nanoseconds') {
     return `${scaled.toFixed(digits)} ${scale[1]}`;
 }
 
+/**
+ * A time's margin of error, rounded up to two digits. Empty for none.
+ * @param {number} time
+ */
+export function plusMinus(time) {
+    if (time <= 0) return '';
+    const step = 10 ** (Math.floor(Math.log10(time)) - 1);
+    return '±' + amount(Math.ceil(time / step) * step).replace(/\.0 |(\.\d)0 /, '$1 ');
+}
+
 /** @param {number} part @param {number} all */
 export const ratio = (part, all) => (all ? part / all : 0);
 

@@ -34,6 +34,8 @@ interface PageProfile {
     /** Pairs of the callers' stack and a location. Stack 0 is empty. */
     stacks: number[];
     labelSets: [key: string, value: string][][];
+    /** For each label set, as in tools/report/margin.h. An interval is in its type's unit. */
+    samplings: [wallInterval: number, cpuInterval: number, doubt: number][];
     /** For each sample: its stack, its label set, its end, and a value for each type. */
     samples: number[];
 }
@@ -85,6 +87,10 @@ interface Group {
     process: string;
     hasWall: boolean;
     hasCpu: boolean;
+    /** The time that one observation stands for. 0: it was only measured. Negative: unknown. */
+    intervals: Record<Kind, number>;
+    /** The share of the time that counts as the thread's systematic error. */
+    doubt: number;
     /** The upload's tags, and the samples' labels. */
     tags: Map<string, string>;
     labels: Map<string, string>;
@@ -147,6 +153,11 @@ interface Weights {
     self: Times;
     total: Times;
 }
+
+type Kind = 'wall' | 'cpu';
+
+/** The margin of error of a node or a function, or 0 if it has none. */
+type Margins = (kind: Kind, at: number) => number;
 
 interface Filter {
     range: Span | null;

@@ -53,6 +53,17 @@ function sourcesOf(uploads, measure) {
     });
 }
 
+/**
+ * What turns a source's wall time and CPU time into nanoseconds. 0 for one that it lacks.
+ * @param {{profile: PageProfile, wallType: number, cpuType: number}} source
+ * @param {boolean} isTime
+ */
+function scalesOf({profile, wallType, cpuType}, isTime) {
+    return [wallType, cpuType].map(type =>
+        type < 0 ? 0 : (isTime && NANOSECONDS_IN.get(profile.types[type].unit)) || 1,
+    );
+}
+
 /** @param {number} capacity @returns {Samples} */
 function emptySamples(capacity) {
     const [start, end, wall, cpu] = [0, 0, 0, 0].map(() => new Float64Array(capacity));
@@ -74,9 +85,7 @@ function emptySamples(capacity) {
  * @param {{nodes: Int32Array, firstGroup: number, originSeconds: number, isTime: boolean}} place
  */
 function addSamples(samples, {upload, profile, wallType, cpuType, stride}, place) {
-    const [wallScale, cpuScale] = [wallType, cpuType].map(type =>
-        type < 0 ? 0 : (place.isTime && NANOSECONDS_IN.get(profile.types[type].unit)) || 1,
-    );
+    const [wallScale, cpuScale] = scalesOf({profile, wallType, cpuType}, place.isTime);
     const span = spanOf(upload, place.originSeconds),
         flat = profile.samples;
     const shift = (profile.originSeconds - place.originSeconds) * 1e9;
@@ -132,7 +141,9 @@ export function buildDataset(data, wanted) {
         const tags = tagsOf(source.upload),
             nodes = builder.addProfile(source.profile);
         addSamples(samples, source, {nodes, firstGroup: groups.length, originSeconds, isTime});
-        for (const pairs of source.profile.labelSets) {
+        const [wallScale, cpuScale] = isTime ? scalesOf(source, isTime) : [0, 0];
+        for (const [set, pairs] of source.profile.labelSets.entries()) {
+            const [wall, cpu, doubt] = source.profile.samplings[set];
             const labels = new Map(pairs.map(([key, value]) => [plainName(key), value]));
             groups.push({
                 tags,
@@ -141,6 +152,8 @@ export function buildDataset(data, wanted) {
                 thread: threadFor(threads, tags, labels),
                 hasWall: source.wallType >= 0,
                 hasCpu: source.cpuType >= 0,
+                intervals: {wall: wall * wallScale, cpu: cpu * cpuScale},
+                doubt,
             });
         }
     }

@@ -37,8 +37,9 @@ function shareWithin(range, start, end) {
  * A sample that crosses an edge of the range counts in part.
  * @param {Dataset} dataset
  * @param {Filter} filter
+ * @param {(group: Group, kind: Kind, value: number) => number} [convert] each value, first
  */
-export function weigh({tree, samples, groups, hasWall}, {range, outside, keeps}) {
+export function weigh({tree, samples, groups, hasWall}, {range, outside, keeps}, convert) {
     const self = emptyTimes(tree.size),
         kept = groups.map(keeps);
     for (let i = 0; i < samples.count; i++) {
@@ -46,9 +47,13 @@ export function weigh({tree, samples, groups, hasWall}, {range, outside, keeps})
         const within = range ? shareWithin(range, samples.start[i], samples.end[i]) : 1;
         const share = outside ? 1 - within : within,
             node = samples.node[i];
-        const wall = Math.round(samples.wall[i] * share);
-        const cpu = Math.round(samples.cpu[i] * share),
-            group = groups[samples.group[i]];
+        const group = groups[samples.group[i]];
+        let wall = Math.round(samples.wall[i] * share),
+            cpu = Math.round(samples.cpu[i] * share);
+        if (convert) {
+            wall = convert(group, 'wall', wall);
+            cpu = convert(group, 'cpu', cpu);
+        }
         self.wall[node] += wall;
         self.cpu[node] += cpu;
         // CPU time without wall time must not be taken from the waits of other profiles.

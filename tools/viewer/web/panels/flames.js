@@ -6,9 +6,10 @@ import {flameGraph} from '../graphs/flame.js';
 import {along, palette, shadeOf} from '../graphs/palette.js';
 import {memo} from '../memo.js';
 import {foldedStacks} from '../model/folded.js';
+import {nodeMargins} from '../model/margin.js';
 import {functionOf} from '../model/tree.js';
 import {culprits, matchedTotal, waiting, weigh} from '../model/weights.js';
-import {bar, button, card, code, figure, rampLegend, titleOf} from '../parts/controls.js';
+import {bar, button, card, code, figure, margin, rampLegend, titleOf} from '../parts/controls.js';
 import * as state from '../state.js';
 import {missingTime} from './missing.js';
 
@@ -16,10 +17,13 @@ const CULPRITS = 3;
 const lastCulprits = memo();
 
 /** @param {Scene} scene @param {number} node */
-function describe({dataset, weights: {self, total}}, node) {
-    const fn = functionOf(dataset, node);
+function describe(scene, node) {
+    const {dataset} = scene,
+        {self, total} = scene.weights;
+    const fn = functionOf(dataset, node),
+        margins = nodeMargins(scene, 'total');
     /**
-     * @param {string} kind
+     * @param {Kind | 'waiting'} kind
      * @param {string} title
      * @param {(times: Times, at: number) => number} of
      */
@@ -29,6 +33,7 @@ function describe({dataset, weights: {self, total}}, node) {
             {class: kind},
             h('th', {}, title),
             h('td', {}, figure(of(total, node), dataset.unit)),
+            h('td', {}, node > 0 && kind !== 'waiting' && margin(margins(kind, node))),
             h('td', {}, percent(ratio(of(total, node), of(total, 0)))),
             h('td', {}, figure(of(self, node), dataset.unit)),
         );
@@ -41,7 +46,7 @@ function describe({dataset, weights: {self, total}}, node) {
             h(
                 'tr',
                 {},
-                ['', 'total', 'share', 'self'].map(text => h('td', {}, text)),
+                ['', 'total', '', 'share', 'self'].map(text => h('td', {}, text)),
             ),
             dataset.hasWall && row('wall', titleOf(dataset, 'wall'), (times, at) => times.wall[at]),
             dataset.hasCpu && row('cpu', titleOf(dataset, 'cpu'), (times, at) => times.cpu[at]),

@@ -4,8 +4,9 @@ import {greatest, range} from 'd3-array';
 import {h} from '../dom.js';
 import {ratio} from '../format.js';
 import {memo} from '../memo.js';
+import {functionMargins} from '../model/margin.js';
 import {byFunction, neighboursOf, waiting} from '../model/weights.js';
-import {bar, button, card, code, figure, titleOf} from '../parts/controls.js';
+import {bar, button, card, code, figure, margin, marginNote, titleOf} from '../parts/controls.js';
 import {difference, sortedTable} from '../parts/table.js';
 import * as state from '../state.js';
 
@@ -63,15 +64,27 @@ function link({name, module}, place, isSubject) {
     );
 }
 
-/** @param {Scene} scene @param {Times} times by function @returns {Column[]} */
-function timeColumns({dataset, weights: {total: all}}, times) {
+/**
+ * @param {Scene} scene
+ * @param {Times} times by function
+ * @param {{kind: Kind, margins: Margins}} [shown] the column that has margins
+ * @returns {Column[]}
+ */
+function timeColumns({dataset, weights: {total: all}}, times, shown) {
     /** @param {string} key @param {string} title @param {(of: Times, at: number) => number} of */
     const column = (key, title, of) => ({
         key,
         title,
         valueOf: (/** @type {number} */ fn) => of(times, fn),
         show: (/** @type {number} */ fn) =>
-            bar(key, figure(of(times, fn), dataset.unit), ratio(of(times, fn), of(all, 0))),
+            bar(
+                key,
+                [
+                    figure(of(times, fn), dataset.unit),
+                    shown && key === shown.kind && margin(shown.margins(shown.kind, fn)),
+                ],
+                ratio(of(times, fn), of(all, 0)),
+            ),
     });
     const gapOf = (/** @type {number} */ fn) =>
         ratio(times.cpu[fn], all.cpu[0]) - ratio(times.known[fn], all.known[0]);
@@ -160,13 +173,17 @@ export function functionsPanel(scene) {
     const {dataset, weights} = scene;
     const times = lastTimes([weights], () => byFunction(dataset, weights))[scope()];
     const fns = listed(scene, times),
-        columns = timeColumns(scene, times),
+        margins = functionMargins(scene, scope());
+    // Names need the room, so only one column has margins: CPU time, if the table is sorted by it.
+    const kind = dataset.hasWall && !state.get('sort').endsWith('cpu') ? 'wall' : 'cpu';
+    const hasMargins = fns.some(fn => margins(kind, fn));
+    const columns = timeColumns(scene, times, hasMargins ? {kind, margins} : undefined),
         name = state.get('function');
     const named = dataset.functions.findIndex((fn, i) => i > 0 && fn.name === name);
     const subject = named > 0 ? named : greatest(fns, fn => times.wall[fn] || times.cpu[fn]) || 0;
     return h(
         'div',
-        {class: 'pair wide-left'},
+        {class: `pair wide-left${hasMargins ? ` margins-${kind}` : ''}`},
         card(
             [
                 'Functions',
@@ -180,6 +197,7 @@ export function functionsPanel(scene) {
                 fns,
                 dataset.hasWall ? '-wall' : '-cpu',
             ),
+            hasMargins && marginNote(),
         ),
         subject > 0 && neighbours(scene, subject),
     );

@@ -1,7 +1,7 @@
 // Small pieces that many parts of the page use.
 
 import {h} from '../dom.js';
-import {amount, count, percent, whole} from '../format.js';
+import {amount, count, percent, plusMinus, whole} from '../format.js';
 
 /**
  * @param {string} key
@@ -39,6 +39,14 @@ export function dropdown(label, chosen, choices, choose) {
 export function figure(value, unit = 'nanoseconds') {
     return h('data', {value: String(value), title: `${whole(value)} ${unit}`}, amount(value, unit));
 }
+
+const MARGIN_MEANING =
+    '± is a 95% margin of sampling error: 19 times in 20, the truth is within it.';
+
+export const marginNote = () => h('p', {class: 'footnote'}, MARGIN_MEANING);
+
+/** @param {number} time 0 keeps its place empty */
+export const margin = time => h('span', {class: 'margin', title: MARGIN_MEANING}, plusMinus(time));
 
 /**
  * A figure with its share, over a bar.
