@@ -35,7 +35,9 @@ int64_t rp_thread_doubt_permille(const struct rp_slice *slices, size_t count)
         doubt_ns += (double)slices[i].doubt_ns;
         cpu_ns += slices[i].interval_ns > 0 ? (double)slices[i].cpu_ns : 0;
     }
-    return doubt_ns > 0 && cpu_ns > 0 ? (int64_t)ceil(RP_MIN(1000 * doubt_ns / cpu_ns, 1000)) : 0;
+    double permille = doubt_ns > 0 && cpu_ns > 0 ? RP_MIN(1000 * doubt_ns / cpu_ns, 1000) : 0;
+    int64_t whole = (int64_t)permille;
+    return whole + ((double)whole < permille);
 }
 
 /* To the period times a power of the root of 2, since each value makes a label set of its own. */
@@ -43,10 +45,10 @@ static int64_t round_interval(double variance, double time_ns, int64_t period_ns
 {
     if (variance <= 0 || time_ns <= 0)
         return 0;
-    double period = (double)RP_MAX(period_ns, 1), periods = variance / time_ns / period / SLACK;
-    if (periods <= 1)
-        return (int64_t)period;
-    return (int64_t)RP_MIN(period * exp2(ceil(2 * log2(periods)) / 2), MAX_INTERVAL_NS);
+    double step_ns = (double)RP_MAX(period_ns, 1);
+    while (step_ns * SLACK < variance / time_ns && step_ns < MAX_INTERVAL_NS)
+        step_ns *= M_SQRT2;
+    return (int64_t)RP_MIN(step_ns, MAX_INTERVAL_NS);
 }
 
 /* pprof drops a label of 0 that has no unit. */
