@@ -99,6 +99,7 @@ static bool keep_only(struct thread *thread, size_t index, double share, uint32_
     rest.weight_ns -= sample_at(thread, index)->weight_ns;
     rest.stack = certain;
     rest.is_partial = true;
+    rest.interval_ns = 0;
     return rest.weight_ns == 0 || rp_array_push(&thread->running->list, rest);
 }
 

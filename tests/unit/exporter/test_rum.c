@@ -66,7 +66,7 @@ static int64_t sum_where(int type, const char *key, const char *value)
 static void add_parked_thread(uint64_t labels)
 {
     ADD(threads, rp_window_thread, window.threads.count + 1, 0, "parked", 0, window.duration_ns, 0);
-    ADD(states, rp_state_record, window.threads.count, 0, RP_THREAD_BLOCKED, 1, labels);
+    ADD(states, rp_state_record, window.threads.count, 0, RP_THREAD_BLOCKED, 1, labels, 0);
 }
 
 static void a_running_sample_has_the_view_and_labels_of_its_moment(void **state)
@@ -78,7 +78,7 @@ static void a_running_sample_has_the_view_and_labels_of_its_moment(void **state)
     ADD(views, rp_view_record, 300 * RP_MS, 600 * RP_MS, "A", "Home");
     ADD(views, rp_view_record, 800 * RP_MS, 800 * RP_MS, "", "");
     for (uint64_t i = 1; i <= 4; i++)
-        ADD(running, rp_running_record, 1, i * 250 * RP_MS, 1, 250 * RP_MS, i % 3);
+        ADD(running, rp_running_record, 1, i * 250 * RP_MS, 1, 250 * RP_MS, i % 3, 0);
     run_export();
     assert_int_equal(sum_where(CPU, RP_LABEL_VIEW_ID, "A"), 500 * RP_MS);
     assert_int_equal(sum_where(CPU, RP_LABEL_VIEW_NAME, "Home"), 500 * RP_MS);
@@ -112,7 +112,7 @@ static void many_parked_threads_under_many_views_stay_small(void **state)
     }
     for (int i = 0; i < 1000; i++)
         add_parked_thread(0);
-    ADD(states, rp_state_record, 1, 100 * RP_MS, RP_THREAD_BLOCKED, 1, 0);
+    ADD(states, rp_state_record, 1, 100 * RP_MS, RP_THREAD_BLOCKED, 1, 0, 0);
     const struct rp_profile *profile = run_export();
     assert_in_range(profile->samples.count, 1000, RP_MAX_VIEW_CUTS);
     assert_int_equal(rp_profile_sum(profile, WALL), 60000 * RP_SECOND);
