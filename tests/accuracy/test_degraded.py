@@ -1,6 +1,7 @@
 """When a mechanism is taken away, or time jumps, totals stay true and the profile says why."""
 
 import itertools
+import subprocess
 
 import pytest
 
@@ -12,6 +13,14 @@ from support.sandbox import DOCKER, ROOT as AS_ROOT
 
 HOUR_NS = 3600_000 * MS
 ROOT = f"(?:{MAIN}|{THREAD})"
+
+
+@pytest.fixture
+def warm_perf():
+    """A machine's first event takes up to 40 ms to open, which is a fifth of these hosts' work."""
+    with subprocess.Popen(["perf", "stat", "--event", "cpu-clock", "cat"], stdin=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL):
+        yield
 
 
 def assert_says(run, words):
@@ -47,7 +56,7 @@ def assert_stub_stayed_out(sandbox, mode, run):
 @pytest.mark.parametrize("call, when", [
     *itertools.product(["process_vm_readv", "close_range"], ["before it starts", "while it runs"]),
     ("process_vm_readv", "around rumprof")])
-def test_a_filter_that_refuses_a_call(modes, call, when):
+def test_a_filter_that_refuses_a_call(modes, warm_perf, call, when):
     host = build("degraded.c")
     confine = [build("confine.c"), call]
     command = {"before it starts": [*confine, host], "while it runs": [host, call],
@@ -65,7 +74,7 @@ def test_a_filter_that_refuses_a_call(modes, call, when):
             assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < work < {ROOT}")
 
 
-def test_a_process_without_proc(modes):
+def test_a_process_without_proc(modes, warm_perf):
     for mode, run in modes.run(build("confine.c"), "no-proc", build("degraded.c")).items():
         if mode in hosts.INSIDE:
             assert_says(run, "/proc is not mounted")

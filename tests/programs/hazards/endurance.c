@@ -59,12 +59,12 @@ static long siblings_kib(void)
     return total;
 }
 
-static void print_holdings(void)
+static void print_holdings(FILE *output)
 {
-    printf("observer_kib=%ld memory_kib=%ld descriptors=%ld timers=%ld mappings=%ld\n",
-           siblings_kib(), count_lines("/proc/self/smaps_rollup", "Anonymous:", true),
-           count_descriptors(), count_lines("/proc/self/timers", "ID:", false),
-           count_lines("/proc/self/maps", "", false));
+    fprintf(output, "observer_kib=%ld memory_kib=%ld descriptors=%ld timers=%ld mappings=%ld\n",
+            siblings_kib(), count_lines("/proc/self/smaps_rollup", "Anonymous:", true),
+            count_descriptors(), count_lines("/proc/self/timers", "ID:", false),
+            count_lines("/proc/self/maps", "", false));
 }
 
 static bool has_leftovers(void)
@@ -95,7 +95,7 @@ static void churn_threads(void)
         /* A starved sampler may be far behind, but must catch up. */
         for (int i = 0; part == PARTS - 1 && i < 3000 && has_leftovers(); i++)
             rest(10 * MS);
-        print_holdings();
+        print_holdings(stdout);
     }
     work();
 }
@@ -115,14 +115,27 @@ __attribute__((noinline)) static void descend(unsigned path, int depth)
     }
 }
 
+/* The observer caches a library's tables as samples meet its code, which is no growth with time. */
+static void warm_up(void)
+{
+    FILE *nowhere = fopen("/dev/null", "w");
+    CHECK(nowhere);
+    while (read_clock(CLOCK_THREAD_CPUTIME_ID) < 1000 * MS) {
+        print_holdings(nowhere);
+        fflush(nowhere);
+    }
+    fclose(nowhere);
+}
+
 static void outlast_windows(void)
 {
+    warm_up();
     unsigned path = 0;
     for (int part = 0; part < PARTS; part++) {
         int64_t end_ns = read_clock(CLOCK_MONOTONIC) + number_argument(0) * MS / PARTS;
         while (read_clock(CLOCK_MONOTONIC) < end_ns)
             descend(path++, 60);
-        print_holdings();
+        print_holdings(stdout);
     }
     work();
 }
