@@ -3,14 +3,34 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
+#include "base/sys.h"
 
 #define MAX_NAMESPACES 16
+#define MIN_LIBRARIES 64
+#define MAX_LIBRARIES 8192
+
+static bool make_room(struct rp_link_map *map)
+{
+    if (map->count < map->capacity)
+        return true;
+    size_t capacity = RP_MAX(2 * map->capacity, MIN_LIBRARIES), size = sizeof *map->libraries;
+    struct rp_library *libraries =
+        capacity > MAX_LIBRARIES
+            ? NULL
+            : rp_sys_remap(map->libraries, map->capacity * size, capacity * size);
+    if (!libraries)
+        return false;
+    map->libraries = libraries;
+    map->capacity = capacity;
+    return true;
+}
 
 static void copy_namespace(struct rp_link_map *map, struct rp_memory *memory, uint64_t address)
 {
     struct link_map entry;
     bool is_first = map->count == 0;
-    for (; address && map->count < RP_MAX_LIBRARIES; address = (uint64_t)entry.l_next) {
+    for (; address && make_room(map); address = (uint64_t)entry.l_next) {
         if (!rp_memory_read_all(memory, address, &entry, sizeof entry))
             return;
         map->libraries[map->count++] =
@@ -48,6 +68,11 @@ void rp_link_map_refresh(struct rp_link_map *map, struct rp_memory *memory, int6
     }
 }
 
+void rp_link_map_free(struct rp_link_map *map)
+{
+    rp_sys_unmap(map->libraries, map->capacity * sizeof *map->libraries);
+}
+
 void rp_link_map_expire(struct rp_link_map *map)
 {
     map->count = 0;
@@ -56,8 +81,10 @@ void rp_link_map_expire(struct rp_link_map *map)
 struct rp_library *rp_link_map_nearest(struct rp_link_map *map, uint64_t address)
 {
     struct rp_library *nearest = NULL;
-    for (struct rp_library *one = map->libraries; one < map->libraries + map->count; one++)
+    for (size_t i = 0; i < map->count; i++) {
+        struct rp_library *one = &map->libraries[i];
         if (one->bias != 0 && one->bias <= address && (!nearest || one->bias > nearest->bias))
             nearest = one;
+    }
     return nearest;
 }

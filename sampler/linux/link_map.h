@@ -9,8 +9,6 @@
 
 #include "sampler/memory.h"
 
-#define RP_MAX_LIBRARIES 8192
-
 struct rp_library {
     uint64_t bias, name;   /* `name` is the address of its path */
     uint64_t start, limit; /* of its code, once somebody has looked; else 0 */
@@ -22,12 +20,14 @@ struct rp_link_map {
     int64_t read_ns;
     uint64_t last_address;
     struct link_map last;
-    size_t count;
-    struct rp_library libraries[RP_MAX_LIBRARIES];
+    size_t count, capacity;
+    struct rp_library *libraries; /* a refresh may move them */
 };
 
 /* Copies the list again if it seems to have changed, or has grown old. */
 void rp_link_map_refresh(struct rp_link_map *map, struct rp_memory *memory, int64_t now_ns);
+
+void rp_link_map_free(struct rp_link_map *map);
 
 /* Makes the next refresh copy the list. */
 void rp_link_map_expire(struct rp_link_map *map);

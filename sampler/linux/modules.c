@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "base/format.h"
+#include "base/linux/syscall.h"
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/elf_image.h"
@@ -13,10 +15,13 @@
 #include "sampler/linux/remote_modules.h"
 
 #define MAX_MODULES 2048
+#define CHUNK_ENTRIES 16
 #define MAX_PATH 1024
 /* A library that was found in place this often in a row keeps its name while others come and go. */
 #define CHECKS_TO_TRUST 32
 #define KEPT_LISTS 64
+
+static const char hex_digits[] = "0123456789abcdef";
 
 /* Bytes that differ once another library has taken this one's place. */
 struct mark {
@@ -27,6 +32,7 @@ struct mark {
 
 struct entry {
     struct rp_module module;
+    size_t index;
     struct mark mark;
     bool is_permanent;
     uint64_t checked_round, checks_passed;
@@ -51,10 +57,27 @@ struct rp_modules {
     uint64_t moment_list;                              /* the bit of the moment's, or 0 */
     struct range {
         uint64_t start, limit;
-    } ranges[MAX_MODULES]; /* of the entries, packed for searching */
-    struct entry entries[MAX_MODULES];
+    } ranges[MAX_MODULES];                             /* of the entries, packed for searching */
+    struct entry *chunks[MAX_MODULES / CHUNK_ENTRIES]; /* each is mapped when it is needed */
     struct rp_link_map link_map;
 };
+
+static struct entry *entry_at(const struct rp_modules *modules, size_t index)
+{
+    return &modules->chunks[index / CHUNK_ENTRIES][index % CHUNK_ENTRIES];
+}
+
+static struct entry *add_entry(struct rp_modules *modules)
+{
+    if (modules->count == MAX_MODULES)
+        return NULL;
+    struct entry **chunk = &modules->chunks[modules->count / CHUNK_ENTRIES];
+    if (!*chunk && !(*chunk = rp_sys_map(CHUNK_ENTRIES * sizeof **chunk)))
+        return NULL;
+    struct entry *entry = entry_at(modules, modules->count);
+    entry->index = modules->count++;
+    return entry;
+}
 
 static uint64_t loader_generation(const struct rp_modules *modules)
 {
@@ -65,7 +88,7 @@ static uint64_t loader_generation(const struct rp_modules *modules)
 static void write_build_id(struct entry *entry, size_t size)
 {
     for (size_t i = 0; i < 2 * size; i++)
-        entry->build_id[i] = "0123456789abcdef"[entry->mark.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+        entry->build_id[i] = hex_digits[entry->mark.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
     entry->build_id[2 * size] = '\0';
 }
 
@@ -86,7 +109,7 @@ static void describe(struct rp_modules *modules, struct entry *entry,
         .tables = entry->module.tables,
     };
     entry->hash = entry->lists = 0;
-    modules->ranges[entry - modules->entries] = (struct range){image->start, image->limit};
+    modules->ranges[entry->index] = (struct range){image->start, image->limit};
 }
 
 static struct mark read_mark(struct rp_modules *modules, uint64_t address, size_t size)
@@ -116,7 +139,11 @@ struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_modu
     if (roots->remote || !rp_elf_image_of_executable(memory, roots->executable_headers,
                                                      roots->executable_header_count, &image))
         return modules;
-    struct entry *entry = modules->executable = &modules->entries[modules->count++];
+    struct entry *entry = modules->executable = add_entry(modules);
+    if (!entry) {
+        rp_modules_free(modules);
+        return NULL;
+    }
     entry->is_permanent = true;
     entry->mark = read_mark(modules, image.build_id_address, image.build_id_size);
     if (!rp_procfs_mapped_path(*roots->process_folder, roots->executable_headers, entry->path,
@@ -128,6 +155,11 @@ struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_modu
 
 void rp_modules_free(struct rp_modules *modules)
 {
+    if (!modules)
+        return;
+    for (size_t i = 0; i < modules->count; i += CHUNK_ENTRIES)
+        rp_sys_unmap(entry_at(modules, i), CHUNK_ENTRIES * sizeof(struct entry));
+    rp_link_map_free(&modules->link_map);
     rp_sys_unmap(modules, sizeof *modules);
 }
 
@@ -183,13 +215,13 @@ static bool is_still_loaded(struct rp_modules *modules, struct entry *entry)
 /* A free entry, or that of the library that has been gone longest. */
 static struct entry *spare_entry(struct rp_modules *modules)
 {
-    if (modules->count < MAX_MODULES)
-        return &modules->entries[modules->count++];
-    struct entry *oldest = NULL;
-    for (struct entry *one = modules->entries; one < modules->entries + MAX_MODULES; one++)
+    struct entry *added = add_entry(modules), *oldest = NULL;
+    for (size_t i = 0; !added && i < modules->count; i++) {
+        struct entry *one = entry_at(modules, i);
         if (one->gone_ns != 0 && (!oldest || one->gone_ns < oldest->gone_ns))
             oldest = one;
-    return oldest;
+    }
+    return added ? added : oldest;
 }
 
 /* Gives the library an entry, its old one if it was here before, and evicts its predecessors. */
@@ -198,7 +230,7 @@ static struct entry *admit(struct rp_modules *modules, const struct rp_elf_image
 {
     struct entry *entry = NULL;
     for (size_t i = 0; i < modules->count; i++) {
-        struct entry *other = &modules->entries[i];
+        struct entry *other = entry_at(modules, i);
         if (modules->ranges[i].limit <= image->start || modules->ranges[i].start >= image->limit)
             continue;
         if (modules->ranges[i].start == image->start && same_bytes(mark, &other->mark))
@@ -216,6 +248,38 @@ static struct entry *admit(struct rp_modules *modules, const struct rp_elf_image
     return entry;
 }
 
+static void append_hex(char *text, size_t size, uint64_t number)
+{
+    char digits[17] = "", *first = digits + sizeof digits - 1;
+    for (; number > 0; number >>= 4)
+        *--first = hex_digits[number & 15];
+    rp_format_text(text, size, first);
+}
+
+/*
+ * Reading `maps` for each of many libraries takes quadratic time. This link is found at once, if
+ * the code is still one mapping.
+ */
+static bool read_code_link(const struct rp_modules *modules, const struct rp_elf_image *image,
+                           char path[MAX_PATH])
+{
+    static const char deleted[] = " (deleted)";
+    uint64_t page_mask = getauxval(AT_PAGESZ) - 1;
+    char link[64] = "";
+    /* Inside a host, the folder is a thread's, which has no such links. */
+    rp_format_text(link, sizeof link, modules->roots.remote ? "map_files/" : "../../map_files/");
+    append_hex(link, sizeof link, image->start & ~page_mask);
+    rp_format_text(link, sizeof link, "-");
+    append_hex(link, sizeof link, (image->limit + page_mask) & ~page_mask);
+    long size =
+        rp_syscall(SYS_readlinkat, *modules->roots.process_folder, link, path, MAX_PATH - 1);
+    long suffix = sizeof deleted - 1;
+    if (size > suffix && memcmp(path + size - suffix, deleted, (size_t)suffix) == 0)
+        size -= suffix;
+    path[RP_MAX(size, 0)] = '\0';
+    return size > 0;
+}
+
 static void set_path(struct rp_modules *modules, struct entry *entry,
                      const struct rp_elf_image *image, const char *loader_name)
 {
@@ -223,8 +287,9 @@ static void set_path(struct rp_modules *modules, struct entry *entry,
     bool is_usable = loader_name[0] == '/' && strncmp(loader_name, "/proc/", 6) != 0;
     entry->path[0] = '\0';
     if (is_vdso || is_usable ||
-        !rp_procfs_mapped_path(*modules->roots.process_folder, image->bias, entry->path,
-                               sizeof entry->path))
+        !(read_code_link(modules, image, entry->path) ||
+          rp_procfs_mapped_path(*modules->roots.process_folder, image->bias, entry->path,
+                                sizeof entry->path)))
         rp_format_text(entry->path, sizeof entry->path, is_vdso ? "[vdso]" : loader_name);
 }
 
@@ -283,19 +348,21 @@ static void put_in_list(struct rp_modules *modules, struct entry *entry, uint64_
         list = UINT64_C(1) << modules->list_count % KEPT_LISTS;
         modules->list_generations[modules->list_count++ % KEPT_LISTS] = generation;
     }
-    const struct range *own = &modules->ranges[entry - modules->entries];
+    const struct range *own = &modules->ranges[entry->index];
     for (size_t i = 0; i < modules->count; i++)
         if (is_new ||
             (modules->ranges[i].start < own->limit && modules->ranges[i].limit > own->start))
-            modules->entries[i].lists &= ~list;
+            entry_at(modules, i)->lists &= ~list;
     entry->lists |= list;
 }
 
 static struct entry *find_listed(struct rp_modules *modules, uint64_t bias, uint64_t hash)
 {
-    for (struct entry *one = modules->entries; one < modules->entries + modules->count; one++)
+    for (size_t i = 0; i < modules->count; i++) {
+        struct entry *one = entry_at(modules, i);
         if (hash != 0 && one->hash == hash && one->module.record.bias == bias)
             return one;
+    }
     return NULL;
 }
 
@@ -311,8 +378,8 @@ static struct entry *permanent_at(struct rp_modules *modules, uint64_t address)
 {
     for (size_t i = 0; i < modules->count; i++)
         if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
-            modules->entries[i].is_permanent)
-            return &modules->entries[i];
+            entry_at(modules, i)->is_permanent)
+            return entry_at(modules, i);
     return NULL;
 }
 
@@ -365,7 +432,7 @@ static bool was_replaced_since(const struct rp_modules *modules, uint64_t addres
         return false;
     for (size_t i = 0; i < modules->count; i++)
         if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
-            modules->entries[i].gone_ns >= RP_MIN(modules->moment_ns, modules->now_ns))
+            entry_at(modules, i)->gone_ns >= RP_MIN(modules->moment_ns, modules->now_ns))
             return true;
     return false;
 }
@@ -384,14 +451,15 @@ static struct entry *find_known(struct rp_modules *modules, uint64_t address, bo
     *is_doubtful = false;
     for (size_t i = 0; modules->moment_list != 0 && i < modules->count; i++)
         if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
-            (modules->entries[i].is_permanent || modules->entries[i].lists & modules->moment_list))
-            return &modules->entries[i];
+            (entry_at(modules, i)->is_permanent ||
+             entry_at(modules, i)->lists & modules->moment_list))
+            return entry_at(modules, i);
     for (size_t i = 0; i < modules->count; i++) {
         if (address < modules->ranges[i].start || address >= modules->ranges[i].limit)
             continue;
-        if (is_still_loaded(modules, &modules->entries[i]))
-            return &modules->entries[i];
-        *is_doubtful |= modules->moment_ns <= modules->entries[i].gone_ns;
+        if (is_still_loaded(modules, entry_at(modules, i)))
+            return entry_at(modules, i);
+        *is_doubtful |= modules->moment_ns <= entry_at(modules, i)->gone_ns;
     }
     return NULL;
 }

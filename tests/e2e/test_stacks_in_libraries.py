@@ -34,6 +34,19 @@ def test_a_library_from_a_relative_path_with_spaces(modes, linker):
         assert str(path) in [mapping.file for mapping in run.profile.mappings]
 
 
+def test_many_libraries_from_relative_paths_are_named_without_reading_maps_for_each(user_sandbox):
+    """`maps` has some 500 bytes for each library, so reading it for each would take megabytes."""
+    count, library = 200, plugin().read_bytes()
+    (user_sandbox.folder / "many").mkdir()
+    for number in range(count):
+        (user_sandbox.folder / f"many/{number}.so").write_bytes(library)
+    run = hosts.run(user_sandbox, hosts.UNWRAPPED, programs.build("hazards/many_libraries.c"),
+                    "many", count, options=["--hz", "250"])
+    paths = {mapping.file for mapping in run.profile.mappings if "many/" in mapping.file}
+    assert paths and all(path.startswith(f"{user_sandbox.folder}/many/") for path in paths)
+    assert int(run.stdout) < 500_000
+
+
 @pytest.mark.parametrize("pointers", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 @pytest.mark.parametrize("flags", [["-Wl,--no-eh-frame-hdr"], NO_TABLES],
                          ids=["no header", "no tables"])
