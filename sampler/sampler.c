@@ -19,6 +19,10 @@ static const char no_thread_note[] =
     "Sampling ended: the sampler's thread could not be started. The process is at its limit of "
     "threads, or has unshared its pid namespace, after which only its children can be profiled.";
 
+static const char no_room_note[] =
+    "The sampler could not map its memory and leave enough to the program, so it does not run. "
+    "Check ulimit -v.";
+
 static const char overdue_pause_note[] =
     "Sampling ended: the sampler's thread was too slow to make way for a call such as unshare or "
     "setuid, as it can be on a disk that hangs.";
@@ -149,7 +153,7 @@ static int start_thread(void)
     control->secure_until_ns = 0;
     int result = rp_os_start_thread(run_sampler);
     if (result != 0)
-        discard_loop(no_thread_note);
+        discard_loop(result == -ENOMEM ? no_room_note : no_thread_note);
     return result;
 }
 

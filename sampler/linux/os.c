@@ -1,5 +1,6 @@
 #include "sampler/os.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/futex.h>
@@ -16,6 +17,7 @@
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/descriptors.h"
+#include "sampler/linux/headroom.h"
 #include "sampler/linux/libc.h"
 #include "sampler/linux/own_thread.h"
 #include "sampler/linux/procfs.h"
@@ -120,6 +122,8 @@ void *rp_own_thread_main(void *unused)
 
 int rp_os_start_thread(bool (*body)(void))
 {
+    if (rp_headroom_of_addresses() < STACK_SIZE + RP_HOSTS_RESERVE)
+        return -ENOMEM;
     thread_body = body;
     thread_id = 0;
     seccomp_mode = rp_syscall(SYS_prctl, PR_GET_SECCOMP);

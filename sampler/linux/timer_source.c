@@ -4,10 +4,9 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "base/sys.h"
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/observer_state.h"
-#include "sampler/linux/queue_reader.h"
+#include "sampler/linux/own_queue.h"
 #include "sampler/linux/stack_bounds.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
@@ -16,8 +15,6 @@
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
 #define HIDDEN_PERIODS 20 /* of CPU time with its mask unseen, before that is reported */
-#define HALF_QUEUE_SIZE (4 * RP_MIB)
-#define COUNTERS_SIZE (64 * RP_KIB) /* the largest size of a page */
 
 static const char blocked_signal_note[] =
     "Some threads block SIGURG, so their CPU time is measured but has no stacks. Leave SIGURG "
@@ -42,9 +39,6 @@ static const char io_uring_note[] =
     "must try again after EINTR, or when fewer operations have completed than it asked for.";
 static const char piped_note[] =
     "A sandbox refuses process_vm_readv, so memory is read through a pipe, which costs more.";
-
-/* It outlasts each observer, since a handler may still be writing. */
-static struct rp_queue_reader reader;
 
 static void drain(struct rp_observer *observer);
 
@@ -261,12 +255,13 @@ static void drain(struct rp_observer *observer)
     /* The first visit is for a half that a handler was still writing to the last time. */
     for (int i = 0; i < 2; i++) {
         if (i == 1)
-            rp_queue_cut(&reader);
+            rp_own_queue_cut();
         rp_modules_begin_round(observer->unwinder.modules, observer->now_ns);
-        if (!rp_queue_visit(&reader, take_event, observer))
+        if (!rp_own_queue_visit(take_event, observer))
             break;
     }
-    rp_recorder_lose(observer->recorder, RP_LOSS_QUEUE_FULL, rp_queue_take_drops(&reader));
+    rp_recorder_lose(observer->recorder, RP_LOSS_QUEUE_FULL, rp_own_queue_take_drops());
+    rp_own_queue_grow(observer->live_count, observer->now_ns);
 }
 
 static void observe(struct rp_observer *observer, struct rp_task *task)
@@ -300,25 +295,14 @@ static void check(struct rp_observer *observer, bool is_window_end)
     if (observer->memory.piped)
         rp_recorder_note(observer->recorder, piped_note);
     if (is_window_end)
-        rp_queue_trim(&reader);
+        rp_own_queue_trim();
 }
 
 const struct rp_source_ops rp_timer_source = {drain, observe, drop_timer, after_tick, check};
 
 bool rp_timer_source_open(void)
 {
-    if (!rp_queue_current()) {
-        char *pages = rp_sys_map(COUNTERS_SIZE + 2 * HALF_QUEUE_SIZE);
-        struct rp_queue queue = {(void *)pages, pages ? pages + COUNTERS_SIZE : NULL,
-                                 HALF_QUEUE_SIZE};
-        if (!pages || !rp_queue_add(queue)) {
-            rp_sys_unmap(pages, COUNTERS_SIZE + 2 * HALF_QUEUE_SIZE);
-            return false;
-        }
-        reader = (struct rp_queue_reader){.queue = queue};
-    }
-    rp_queue_open(&reader);
-    return true;
+    return rp_own_queue_open();
 }
 
 static void delete_announced_timer(void *context, uint32_t kind, const void *event, size_t size)
@@ -331,10 +315,10 @@ static void delete_announced_timer(void *context, uint32_t kind, const void *eve
 
 void rp_timer_source_close(struct rp_observer *observer)
 {
-    rp_queue_close(&reader);
+    rp_own_queue_close();
     for (int half = 0; half < 2; half++) {
-        rp_queue_cut(&reader);
-        rp_queue_visit(&reader, delete_announced_timer, NULL);
+        rp_own_queue_cut();
+        rp_own_queue_visit(delete_announced_timer, NULL);
     }
     for (size_t i = 0; i < observer->table.used; i++)
         rp_timer_delete(observer->table.tasks[i].keys[RP_BY_TIMER]);

@@ -3,8 +3,8 @@
 import pytest
 
 from support import hosts
-from support.hazards import (OUTSIDE, PERF, assert_sampled, assert_sampled_by_perf_alone, build,
-                             has_note, on, processes_in, require_user_namespaces)
+from support.hazards import (INSIDE, OUTSIDE, PERF, assert_sampled, assert_sampled_by_perf_alone,
+                             build, has_note, on, processes_in, require_user_namespaces)
 from support.pprof import WALL
 from support.sandbox import FILTERED, USER
 
@@ -47,10 +47,28 @@ def test_a_filter_around_rumprof_that_kills_for_perf_costs_no_stacks(host):
     assert len(processes_in(run.profile, "rest_shut_in")) == 2, run.profile.describe()
 
 
+def allocate_with_spare(host, spare_kib, **options):
+    size = int(host.bare(build("limits.c"), "print_address_space").stdout.split()[0])
+    host.same("prlimit", f"--as={size + spare_kib * 1024}", build("limits.c"),
+              "allocate_a_mebibyte", **options)
+
+
 @on(*OUTSIDE)
 def test_a_limit_on_addresses_with_4_mib_to_spare(host):
-    size = int(host.bare(build("limits.c"), "print_address_space").stdout.split()[0])
-    host.same("prlimit", f"--as={size + 4 * 2**20}", build("limits.c"), "allocate_a_mebibyte")
+    allocate_with_spare(host, 4096)
+
+
+@on(*INSIDE)
+def test_a_sampler_inside_leaves_the_host_a_mebibyte_or_does_not_start(host):
+    for spare_kib in range(3072, 6144, 512):
+        allocate_with_spare(host, spare_kib, sampled=None)
+    allocate_with_spare(host, 6144)
+
+
+@on(*INSIDE)  # root has no such limit
+@pytest.mark.parametrize("scenario", ["lock_before_sampler", "lock_after_sampler"])
+def test_a_sampler_inside_fits_under_mlockall_with_a_limit_of_8_mib(host, scenario):
+    host.same("prlimit", f"--memlock={8 << 20}", build("limits.c"), scenario)
 
 
 @on((hosts.OUTSIDE, USER), (hosts.OUTSIDE, FILTERED))  # root has no such limit

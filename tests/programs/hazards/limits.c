@@ -1,5 +1,6 @@
 /* Hosts that leave the sampler short of something for a while. */
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "host.h"
@@ -82,5 +83,38 @@ static void allocate_a_mebibyte(void)
     free(block);
 }
 
-SCENARIOS(SCENARIO(print_address_space), SCENARIO(allocate_a_mebibyte), SCENARIO(lower_limit),
+static void lock_memory(void)
+{
+    CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+}
+
+static void lock_early(int argc, char **argv, char **environment)
+{
+    (void)environment;
+    if (argc > 1 && strcmp(argv[1], "lock_before_sampler") == 0)
+        lock_memory();
+}
+
+BEFORE_LIBRARIES(lock_early);
+
+static void lock_before_sampler(void)
+{
+    allocate_a_mebibyte();
+}
+
+static void lock_after_sampler(void)
+{
+    work();
+    lock_memory();
+    allocate_a_mebibyte();
+}
+
+static void work_and_exec(void)
+{
+    burn(3 * WORK_NS);
+    CHECK(execv(arguments[0], arguments) == 0);
+}
+
+SCENARIOS(SCENARIO(lock_before_sampler), SCENARIO(lock_after_sampler), SCENARIO(work_and_exec),
+          SCENARIO(print_address_space), SCENARIO(allocate_a_mebibyte), SCENARIO(lower_limit),
           SCENARIO(forbid_writing), SCENARIO(fill_disk), SCENARIO(just_work))
