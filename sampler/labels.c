@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "arch.h"
+#include "base/clock.h"
 #include "base/sys.h"
+#include "sampler/label_history.h"
 #include "sampler/os.h"
 
 #define BUCKETS 256
@@ -22,6 +24,9 @@ struct label {
 struct label_table {
     _Atomic uint64_t thread; /* 0 while it is free */
     struct label_table *next;
+    _Atomic uint32_t changes; /* odd during one */
+    _Atomic bool keeps_history;
+    struct rp_label_history *history; /* mapped when it is first kept, and never freed */
     struct label labels[RP_MAX_LABELS];
 };
 
@@ -34,6 +39,7 @@ static void give_back(void *used)
     struct label_table *table = used;
     for (int i = 0; i < RP_MAX_LABELS; i++)
         table->labels[i].value_size = 0;
+    table->keeps_history = false;
     table->thread = 0;
 }
 
@@ -99,6 +105,28 @@ static struct label *find_spare(struct label_table *table)
     return spare;
 }
 
+static size_t take_snapshot(const struct label_table *table, char *snapshot);
+
+static void count_change(struct label_table *table)
+{
+    atomic_thread_fence(memory_order_release);
+    atomic_store_explicit(&table->changes, table->changes + 1, memory_order_relaxed);
+    atomic_thread_fence(memory_order_release);
+}
+
+static void change(struct label_table *table, struct label *label, const char *value, size_t size)
+{
+    if (table->keeps_history) {
+        char *outgoing = rp_label_history_reserve(table->history);
+        rp_label_history_commit(table->history, take_snapshot(table, outgoing), rp_monotonic_ns());
+    }
+    count_change(table);
+    set_size(label, 0);
+    memcpy(label->value, value, size);
+    set_size(label, size);
+    count_change(table);
+}
+
 int rp_labels_set(const char *key, const char *value, bool (*is_allowed)(const char *key))
 {
     size_t key_size = strnlen(key, RP_MAX_LABEL_KEY + 1), size = strnlen(value, RP_MAX_LABEL_VALUE);
@@ -121,9 +149,7 @@ int rp_labels_set(const char *key, const char *value, bool (*is_allowed)(const c
         memcpy(label->key, key, key_size);
         label->key_size = (uint8_t)key_size;
     }
-    set_size(label, 0);
-    memcpy(label->value, value, size);
-    set_size(label, size);
+    change(table, label, value, size);
     return 0;
 }
 
@@ -154,12 +180,51 @@ size_t rp_labels_snapshot_own(char *snapshot)
     return take_snapshot(own_table(), snapshot);
 }
 
-size_t rp_labels_snapshot_of(uint64_t thread, char *snapshot)
+static struct label_table *table_of(uint64_t thread)
 {
-    const struct label_table *table = has_key ? buckets[thread % BUCKETS] : NULL;
+    struct label_table *table = has_key ? buckets[thread % BUCKETS] : NULL;
     while (table && table->thread != thread)
         table = table->next;
-    return take_snapshot(table, snapshot);
+    return table;
+}
+
+size_t rp_labels_snapshot_of(uint64_t thread, char *snapshot)
+{
+    return take_snapshot(table_of(thread), snapshot);
+}
+
+void rp_labels_keep_history(uint64_t thread)
+{
+    struct label_table *table = table_of(thread);
+    if (!table || table->keeps_history ||
+        (!table->history && !(table->history = rp_sys_map_inherited(sizeof *table->history))))
+        return;
+    table->keeps_history = true;
+    table->history->since_ns = rp_monotonic_ns();
+}
+
+void rp_labels_forget_history(uint64_t thread)
+{
+    struct label_table *table = table_of(thread);
+    if (table)
+        table->keeps_history = false;
+}
+
+size_t rp_labels_snapshot_at(uint64_t thread, int64_t time_ns, char *snapshot)
+{
+    /* It may have set its first label only now. */
+    rp_labels_keep_history(thread);
+    const struct label_table *table = table_of(thread);
+    if (!table || !table->keeps_history)
+        return 0;
+    uint32_t changes = table->changes;
+    size_t size = take_snapshot(table, snapshot);
+    atomic_thread_fence(memory_order_acquire);
+    bool is_whole = changes % 2 == 0 && table->changes == changes;
+    /* A change enters the history before it is made, so one that has begun is found there. */
+    if (!rp_label_history_find(table->history, time_ns, snapshot, &size) && !is_whole)
+        return 0;
+    return size;
 }
 
 /* The forking thread has a new id, and the others are gone. */

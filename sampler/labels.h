@@ -27,4 +27,14 @@ size_t rp_labels_snapshot_own(char *snapshot);
 /* Another thread's, which is good only if that thread did not run meanwhile. */
 size_t rp_labels_snapshot_of(uint64_t thread, char *snapshot);
 
+/*
+ * A sample that is read after it was taken needs the labels of its time. Between these two calls,
+ * that thread keeps its latest changes. They and the next are for the sampler's thread.
+ */
+void rp_labels_keep_history(uint64_t thread);
+void rp_labels_forget_history(uint64_t thread);
+
+/* Another thread's at that monotonic time. It gives none where they are not certain. */
+size_t rp_labels_snapshot_at(uint64_t thread, int64_t time_ns, char *snapshot);
+
 #endif
