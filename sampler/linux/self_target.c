@@ -9,14 +9,18 @@
 #include "sampler/linux/descriptors.h"
 #include "sampler/linux/elf_image.h"
 #include "sampler/linux/handler.h"
+#include "sampler/linux/headroom.h"
 #include "sampler/linux/host_signal.h"
 #include "sampler/linux/libc.h"
 #include "sampler/linux/observer_state.h"
+#include "sampler/linux/self_perf.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
 #include "sampler/linux/timer_source.h"
 
+#define YET_TO_MAP (512 * RP_KIB) /* the least queue, the thread's stack and the first tables */
 #define MAX_KEPT_FILE 128
+#define MAX_PERF_FILE 256
 #define SPARE_FILES 6 /* for the next window, and for a look into /proc */
 
 static const char go_refusal[] =
@@ -60,9 +64,10 @@ void rp_observer_forget_parent(void)
 
 static bool start(struct rp_observer *observer, bool is_on_host_thread, struct rp_totals *totals)
 {
-    if (!rp_timer_source_open())
+    if (rp_headroom_of_addresses() < YET_TO_MAP + RP_HOSTS_RESERVE || !rp_timer_source_open())
         return false;
     observer->sources[observer->source_count++] = &rp_timer_source;
+    observer->sources[observer->source_count++] = &rp_perf_source;
     observer->is_wrapped = is_wrapped;
     observer->roots = (struct rp_module_roots){
         .executable_headers = getauxval(AT_PHDR),
@@ -82,8 +87,9 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
     else
         totals->own_cpu_ns = observer->own_cpu_ns = rp_thread_cpu_ns(0);
     totals->process_cpu_ns = rp_process_cpu_ns();
-    if (is_on_host_thread)
+    if (is_on_host_thread) {
         rp_thread_scan_read_first_clocks(&observer->scan);
+    }
     return true;
 }
 
@@ -106,6 +112,7 @@ static bool attach(struct rp_observer *observer)
     struct rlimit files = {0};
     rp_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &files);
     observer->max_kept_file = (int)RP_MIN(files.rlim_cur, MAX_KEPT_FILE) - SPARE_FILES;
+    rp_self_perf_prepare(observer, (int)RP_MIN(files.rlim_cur, MAX_PERF_FILE) - SPARE_FILES);
 
     if (!observer->unwinder.modules)
         observer->unwinder.modules = rp_modules_new(&observer->memory, &observer->roots);
@@ -114,6 +121,7 @@ static bool attach(struct rp_observer *observer)
 
 static void detach(struct rp_observer *observer)
 {
+    rp_perf_close(observer);
     rp_sys_close(observer->own_folder);
     rp_sys_close(observer->task_folder);
     for (int i = 0; observer->memory.piped && i < 2; i++)
@@ -176,7 +184,7 @@ struct rp_target *rp_self_target(void)
     static const struct rp_target_ops ops = {
         start,     stop,      attach,      detach,  thread_cpu_ns,     process_cpu_ns, own_cpu_ns,
         is_on_cpu, is_queued, is_replaced, host_id, loader_generation, forbidden_note};
-    static struct rp_target self = {&ops, 0};
+    static struct rp_target self = {.ops = &ops};
     self.process_id = (int)rp_sys_process_id();
     return &self;
 }

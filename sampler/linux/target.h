@@ -6,6 +6,8 @@
 #ifndef RP_SAMPLER_LINUX_TARGET_H
 #define RP_SAMPLER_LINUX_TARGET_H
 
+#include <sys/queue.h>
+
 #include "sampler/linux/task_table.h"
 #include "sampler/observer.h"
 
@@ -36,9 +38,38 @@ struct rp_target_ops {
     const char *forbidden_note;
 };
 
+/* What the perf source asks of its target. Every note is a constant. */
+struct rp_perf_ops {
+    /* Whether it is too early or too late for a thread that has used `cpu_ns` unsampled. */
+    bool (*is_untimely)(struct rp_observer *observer, int64_t cpu_ns);
+    /* NULL if perf may be called now, and otherwise a note with the cure. */
+    const char *(*refusal)(struct rp_observer *observer);
+    /* The note for an event that failed with this negative errno value, or NULL for a plain one. */
+    const char *(*explain)(struct rp_observer *observer, int error);
+    /* Whether rings that take `total` bytes may take `more`. */
+    bool (*has_room)(size_t total, size_t more);
+    /*
+     * These enclose the opening and mapping of events. The second is false if the profile's reader
+     * may not see this process's samples. Both may be NULL.
+     */
+    void (*take_rights)(void);
+    bool (*drop_rights)(struct rp_observer *observer);
+    /* The process has mapped code. NULL where the loader's generation shows that by itself. */
+    void (*note_mapping)(struct rp_observer *observer);
+    const char *kernel_note; /* for system time that perf may not see */
+};
+
+/* The perf source's state for one process. */
+struct rp_perf {
+    const struct rp_perf_ops *ops;
+    int max_file; /* the highest descriptor that an event may keep */
+    LIST_HEAD(, rp_perf_ring) rings;
+};
+
 struct rp_target {
     const struct rp_target_ops *ops;
     int process_id; /* as /proc names it */
+    struct rp_perf perf;
 };
 
 struct rp_source_ops {

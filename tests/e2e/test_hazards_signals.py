@@ -7,13 +7,29 @@ import pytest
 
 from support import hosts, pprof
 from support.hazards import EVERY_HOST, FASTEST, PERF, WATCHDOG, assert_sampled, build, has_note, on
+from support.sandbox import DOCKER, FILTERED, Sandbox
 
 URG, TERM = signal.SIGURG.value, signal.SIGTERM.value
 STKFLT = 16
+WITHOUT_PERF = hosts.UNWRAPPED, FILTERED
 
 
 def environment(host):
     return {} if host.is_wrapped else {"WITHOUT_WRAPPERS": "1"}
+
+
+def assert_perf_or_note(host, run, words):
+    """For a thread that the timer fails."""
+    if host.sandbox.allows_perf:
+        assert "perf" in run.profile.comment_values("source"), run.profile.notes
+    else:
+        assert has_note(run, words) and run.profile.total(pprof.CPU) > 0
+
+
+@pytest.fixture
+def sandbox_without_perf():
+    with Sandbox(setting=FILTERED) as box:
+        yield box
 
 
 def share_one_core_in_turns():
@@ -21,7 +37,7 @@ def share_one_core_in_turns():
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
 
 
-@on(*EVERY_HOST, *PERF)
+@on(*EVERY_HOST, *PERF, WITHOUT_PERF)
 @pytest.mark.parametrize("scenario", ["handlers_before", "handlers_after"])
 def test_handlers_see_exactly_the_hosts_own_signals(host, scenario):
     run = host.same(build("signals.c"), scenario, sampled=None, env=environment(host))
@@ -29,7 +45,7 @@ def test_handlers_see_exactly_the_hosts_own_signals(host, scenario):
     if host.is_wrapped or scenario == "handlers_before":
         assert_sampled(run)
     else:
-        assert has_note(run, "replaced the SIGURG handler") and run.profile.total(pprof.CPU) > 0
+        assert_perf_or_note(host, run, "replaced the SIGURG handler")
 
 
 def test_sampling_outlasts_a_reset_of_every_signal(host):
@@ -49,6 +65,7 @@ def test_taking_back_an_ignored_signal_cuts_no_wait_short(sandbox):
     assert run.profile.total(pprof.WALL, "ignore_then_rest") > 0
 
 
+@on(*EVERY_HOST, WITHOUT_PERF)
 @pytest.mark.parametrize("how", ["sigwait", "signalfd", "ppoll"])
 @pytest.mark.parametrize("scenario", ["block_all", "block_all_in_worker"])
 def test_a_host_that_blocks_everything_gets_its_sigterm_and_nothing_else(host, scenario, how):
@@ -57,9 +74,10 @@ def test_a_host_that_blocks_everything_gets_its_sigterm_and_nothing_else(host, s
     if host.is_wrapped:
         assert_sampled(run)
     else:
-        assert has_note(run, "block SIGURG") and run.profile.total(pprof.CPU) > 0
+        assert_perf_or_note(host, run, "block SIGURG")
 
 
+@on(*EVERY_HOST, WITHOUT_PERF)
 @pytest.mark.parametrize("how", ["sigwait", "ppoll", "pselect", "epoll_pwait"])
 def test_a_wait_that_opens_every_signal_is_not_taken_for_the_threads_mask(host, how):
     host.same(build("signals.c"), "wait_in_open_worker", how)
@@ -67,7 +85,7 @@ def test_a_wait_that_opens_every_signal_is_not_taken_for_the_threads_mask(host, 
     if host.is_wrapped:
         assert_sampled(run)
     else:
-        assert has_note(run, "block SIGURG")
+        assert_perf_or_note(host, run, "block SIGURG")
 
 
 def work_briefly(sandbox, scenario, how, wait_us, turns, **options):
@@ -75,22 +93,25 @@ def work_briefly(sandbox, scenario, how, wait_us, turns, **options):
                      wait_us, turns, options=FASTEST, timeout=WATCHDOG, **options)
 
 
-def test_brief_work_between_masked_waits_is_sampled(sandbox):
-    assert_sampled(work_briefly(sandbox, "open", "ppoll", 1000, 300000), "work_between_waits")
+def test_brief_work_between_masked_waits_is_sampled(sandbox_without_perf):
+    run = work_briefly(sandbox_without_perf, "open", "ppoll", 1000, 300000)
+    assert_sampled(run, "work_between_waits")
 
 
 @pytest.mark.parametrize("how", ["sigwait", "ppoll"])
 @pytest.mark.parametrize("wait_us, turns", [(1000, 300000), (100, 20000)])
-def test_brief_work_between_masked_waits_is_left_alone_if_it_blocks(sandbox, how, wait_us, turns):
-    run = work_briefly(sandbox, "blocked", how, wait_us, turns)
+def test_brief_work_between_masked_waits_is_left_alone_if_it_blocks(
+        sandbox_without_perf, how, wait_us, turns):
+    run = work_briefly(sandbox_without_perf, "blocked", how, wait_us, turns)
     # Which of the two depends on whether a look fell in a burst.
     assert has_note(run, "block SIGURG") or has_note(run, "seen only in waits")
 
 
 @pytest.mark.root
-def test_a_thread_that_is_seen_only_in_masked_waits_is_left_alone_with_a_note(sandbox):
-    run = work_briefly(sandbox, "blocked", "ppoll", 1000, 300000,
-                       preexec_fn=share_one_core_in_turns)
+def test_a_thread_that_is_seen_only_in_masked_waits_is_left_alone_with_a_note():
+    with Sandbox(setting=DOCKER) as sandbox:
+        run = work_briefly(sandbox, "blocked", "ppoll", 1000, 300000,
+                           preexec_fn=share_one_core_in_turns)
     assert has_note(run, "seen only in waits") and run.profile.total(pprof.CPU) > 0
 
 

@@ -98,13 +98,14 @@ def assert_loss_is_told(run):
     assert run.profile.totals["loss.windows_not_written"] > 0 or has_note(run, "ran long")
 
 
+@on(*EVERY_HOST, (hosts.UNWRAPPED, FILTERED))
 @pytest.mark.parametrize("limit", SMALL_LIMITS)
 def test_a_limit_that_is_lowered_for_a_while(host, limit):
     run = host.same(build("limits.c"), "lower_limit", getattr(resource, f"RLIMIT_{limit.upper()}"),
                     SMALL_LIMITS[limit], options=SHORT_WINDOWS)
-    if limit == "sigpending" and (host.is_inside or not host.sandbox.allows_perf):
+    if limit == "sigpending" and not host.sandbox.allows_perf:
         assert run.profile.totals["loss.threads_without_timer"] > 0 and has_note(run, "ulimit -i")
-    elif host.is_inside:
+    elif host.is_inside and limit != "sigpending":
         assert_loss_is_told(run)
     else:
         assert run.profile.totals["loss.windows_not_written"] == 0 and not has_note(run, "ran long")

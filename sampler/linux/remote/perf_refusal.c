@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "sampler/linux/remote/perf_event.h"
+#include "sampler/linux/perf_event.h"
 #include "sampler/linux/remote/perf_source.h"
 
 #define PARANOID_FILE "/proc/sys/kernel/perf_event_paranoid"
@@ -67,8 +67,8 @@ static const char *find_refusal(void)
     if (result == KILLED)
         return "A seccomp filter kills a process that calls perf_event_open. " SECCOMP_CURE;
     if (result == EACCES && is_paranoid())
-        return "kernel.perf_event_paranoid is above 2, which refuses perf to ordinary users. Allow "
-               "it with `sysctl kernel.perf_event_paranoid=2`, or run rumprof as root.";
+        return "kernel.perf_event_paranoid is above 2, which refuses perf to ordinary "
+               "users. " RP_PERF_PARANOID_CURE ", or run rumprof as root.";
     bool is_denied = result == EACCES || result == EPERM;
     if (is_filtered && (is_denied || access(PARANOID_FILE, F_OK) == 0))
         return "A seccomp filter refuses perf_event_open. " SECCOMP_CURE;

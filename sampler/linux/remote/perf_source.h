@@ -1,14 +1,14 @@
 /*
- * This source samples running threads with perf_event, for an observer outside and on its thread.
- * It opens an event for each thread that computes and is not timed by a stub, and never a
- * machine-wide one.
+ * This is what the perf source needs for a process outside, on the observer's thread, and what the
+ * commands ask about perf.
  */
 #ifndef RP_SAMPLER_LINUX_REMOTE_PERF_SOURCE_H
 #define RP_SAMPLER_LINUX_REMOTE_PERF_SOURCE_H
 
+#include "sampler/linux/perf_source.h"
 #include "sampler/linux/remote/remote_state.h"
 
-extern const struct rp_source_ops rp_perf_source;
+extern const struct rp_perf_ops rp_remote_perf_ops;
 
 /*
  * NULL if this process may use perf. Otherwise a constant: a sentence that says what refuses it and
@@ -21,7 +21,5 @@ const char *rp_perf_refusal(void);
  * spends that time now, and holds for a second. Any process may call it.
  */
 void rp_perf_warm_up(void);
-/* As the observer stops: closes all of its process's events. */
-void rp_perf_close(struct rp_observer *observer);
 
 #endif

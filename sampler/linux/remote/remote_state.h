@@ -31,7 +31,6 @@ struct rp_remote {
 
     struct rp_observer *observer;   /* NULL while nothing is sampled */
     struct rp_address_space *space; /* likewise */
-    struct rp_perf *perf;           /* NULL until perf samples one of its threads */
 
     bool has_said_hello;
     enum rp_stub_state hello_state;

@@ -2,8 +2,8 @@
  * This is one thread's cpu-clock event, and the ring in which the kernel leaves its records. The
  * perf source calls it, on the observer's thread. The ring is shared with the kernel alone.
  */
-#ifndef RP_SAMPLER_LINUX_REMOTE_PERF_EVENT_H
-#define RP_SAMPLER_LINUX_REMOTE_PERF_EVENT_H
+#ifndef RP_SAMPLER_LINUX_PERF_EVENT_H
+#define RP_SAMPLER_LINUX_PERF_EVENT_H
 
 #include <linux/perf_event.h>
 
@@ -19,7 +19,8 @@ struct rp_perf_event {
     int64_t period_ns, count_ns; /* the second is the time on its clock when the first was set */
     struct perf_event_mmap_page *page; /* NULL without a ring */
     size_t size;                       /* of the ring's data */
-    uint64_t head;                     /* as of the last rp_perf_event_look */
+    uint8_t *joined; /* its user's RP_PERF_SAMPLE_SIZE bytes, for a record that wraps round */
+    uint64_t head;   /* as of the last rp_perf_event_look */
 };
 
 enum rp_perf_record_kind {

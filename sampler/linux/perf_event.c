@@ -1,13 +1,14 @@
-#include "sampler/linux/remote/perf_event.h"
+#include "sampler/linux/perf_event.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "base/linux/syscall.h"
+#include "base/sys.h"
 #include "linux_perf.h"
 
 /* The rest is for the registers, and leaves a ring that is full of samples room for an exec. */
@@ -43,20 +44,20 @@ int rp_perf_event_open(struct rp_perf_event *event, int thread, int64_t period_n
         .wakeup_watermark = INT32_MAX, /* nobody waits for it */
     };
     for (;; attributes.exclude_kernel = 1) {
-        long fd = syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        long fd =
+            rp_syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
         *event = (struct rp_perf_event){
             .fd = (int)fd, .sees_kernel = !attributes.exclude_kernel, .period_ns = period_ns};
         if (fd >= 0)
             return 0;
-        if (errno != EACCES || attributes.exclude_kernel)
-            return -errno;
+        if (fd != -EACCES || attributes.exclude_kernel)
+            return (int)fd;
     }
 }
 
 static void unmap(struct rp_perf_event *event)
 {
-    if (event->page)
-        munmap(event->page, (size_t)getpagesize() + event->size);
+    rp_sys_unmap(event->page, getauxval(AT_PAGESZ) + event->size);
     event->page = NULL;
     event->size = event->head = 0;
 }
@@ -64,28 +65,28 @@ static void unmap(struct rp_perf_event *event)
 void rp_perf_event_close(struct rp_perf_event *event)
 {
     unmap(event);
-    if (event->fd >= 0)
-        close(event->fd);
+    rp_sys_close(event->fd);
     event->fd = -1;
 }
 
 bool rp_perf_event_map(struct rp_perf_event *event, size_t size)
 {
     unmap(event);
-    void *page =
-        mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
-    if (page == MAP_FAILED)
+    /* The kernel keeps this mapping from a forked child. */
+    long page = rp_syscall(SYS_mmap, 0, getauxval(AT_PAGESZ) + size, PROT_READ | PROT_WRITE,
+                           MAP_SHARED, event->fd, 0);
+    if (page < 0)
         return false;
-    event->page = page;
+    event->page = (void *)page;
     event->size = size;
     return true;
 }
 
 int64_t rp_perf_event_set_period(struct rp_perf_event *event, int64_t period_ns)
 {
-    int64_t count_ns;
-    if (read(event->fd, &count_ns, sizeof count_ns) != sizeof count_ns ||
-        ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period_ns) != 0)
+    int64_t count_ns = 0;
+    if (rp_syscall(SYS_read, event->fd, &count_ns, sizeof count_ns) != sizeof count_ns ||
+        rp_syscall(SYS_ioctl, event->fd, PERF_EVENT_IOC_PERIOD, &period_ns) != 0)
         return 0;
     int64_t passed_ns = (count_ns - event->count_ns) % event->period_ns;
     event->period_ns = period_ns;
@@ -102,14 +103,13 @@ size_t rp_perf_event_look(struct rp_perf_event *event)
 /* In place, unless they go round the ring's end. */
 static const void *bytes_at(const struct rp_perf_event *event, uint64_t position, size_t size)
 {
-    static _Alignas(8) uint8_t joined[RP_PERF_SAMPLE_SIZE];
     const uint8_t *data = (const uint8_t *)event->page + event->page->data_offset;
     size_t offset = position & (event->size - 1), room = event->size - offset;
     if (size <= room)
         return data + offset;
-    memcpy(joined, data + offset, room);
-    memcpy(joined + room, data, size - room);
-    return joined;
+    memcpy(event->joined, data + offset, room);
+    memcpy(event->joined + room, data, size - room);
+    return event->joined;
 }
 
 static uint64_t word_at(const struct rp_perf_event *event, uint64_t position)
