@@ -81,6 +81,9 @@ IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue
 	life_event stack_bounds)
 $(IN_HANDLER:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=thread
 
+# The loader calls into this before any runtime is ready.
+$(BUILD)/obj/sampler/linux/early_time.o: override CFLAGS += -fno-sanitize=all -fno-stack-protector
+
 # Never unloaded: a signal or an exiting thread may still enter it after dlclose.
 $(BUILD)/librumprof.so.1: $(HOST_OBJECTS) $(COMMON_OBJECTS) sdk/host/exports.map
 	$(LINK_SHARED) -Wl,-z,nodelete $(filter %.o,$^) $(HOST_LIBS) -o $@

@@ -12,7 +12,7 @@
 #include "sampler/unwind/unwinder.h"
 
 #define RP_MAX_FIRST_CLOCKS 256
-#define RP_MAX_SOURCES 2
+#define RP_MAX_SOURCES 3
 
 struct rp_first_clock {
     int id;

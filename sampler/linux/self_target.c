@@ -7,6 +7,7 @@
 #include "base/linux/syscall.h"
 #include "base/sys.h"
 #include "sampler/linux/descriptors.h"
+#include "sampler/linux/early_time.h"
 #include "sampler/linux/elf_image.h"
 #include "sampler/linux/handler.h"
 #include "sampler/linux/headroom.h"
@@ -59,6 +60,7 @@ void rp_observer_forget_parent(void)
 {
     rp_host_signal_forget_parent();
     rp_queue_forget_parent();
+    rp_early_time_forget();
     rp_thread_hooks_forget_parent();
 }
 
@@ -66,6 +68,8 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
 {
     if (rp_headroom_of_addresses() < YET_TO_MAP + RP_HOSTS_RESERVE || !rp_timer_source_open())
         return false;
+    if (is_on_host_thread)
+        observer->sources[observer->source_count++] = &rp_early_time_source;
     observer->sources[observer->source_count++] = &rp_timer_source;
     observer->sources[observer->source_count++] = &rp_perf_source;
     observer->is_wrapped = is_wrapped;
@@ -89,6 +93,7 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
     totals->process_cpu_ns = rp_process_cpu_ns();
     if (is_on_host_thread) {
         rp_thread_scan_read_first_clocks(&observer->scan);
+        rp_early_time_claim(observer, totals);
     }
     return true;
 }

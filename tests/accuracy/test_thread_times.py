@@ -30,6 +30,8 @@ def test_workers_that_block_every_signal(modes):
             assert_matches_clock(mode, thread, reported)
             if mode != hosts.UNWRAPPED:
                 assert_is_spinning(mode, thread)
+            elif modes.sandboxes[mode].allows_perf:
+                assert thread.share(CPU, "spin") > 0.5, explain(mode, thread, CPU)
             else:
                 assert thread.share(CPU, "[running: not sampled]") > 0.5, explain(mode, thread, CPU)
                 assert any("block SIGURG" in note for note in run.profile.notes)
@@ -38,14 +40,11 @@ def test_workers_that_block_every_signal(modes):
 def test_threads_that_are_older_than_the_sampler(modes):
     for mode, run in modes.run(build("threads.c"), "early").items():
         runner = thread_of(run, report(run, "early_runner"))
-        if mode in hosts.INSIDE:
-            assert "before_sampler" not in run.profile.functions()
-            assert_matches_clock(mode, runner, report(run, "early_runner"))
-        else:
-            # An observer outside is there from the start, though only perf can sample by then.
-            assert_matches_clock(mode, runner, report(run, "since its birth"))
-            runner = runner.where(lambda s: has_stack(s) and "before_sampler" not in s.stack)
-            assert runner.total(CPU) > 0.9 * report(run, "early_runner").cpu
+        # Time counts from the start, though only perf outside can sample by then.
+        assert mode not in hosts.INSIDE or "before_sampler" not in run.profile.functions()
+        assert_matches_clock(mode, runner, report(run, "since its birth"))
+        runner = runner.where(lambda s: has_stack(s) and "before_sampler" not in s.stack)
+        assert runner.total(CPU) > 0.9 * report(run, "early_runner").cpu
         assert_is_spinning(mode, runner)
         assert_chain(mode, runner, CPU, "spin", f"{SPIN} < early_runner < {THREAD}")
         assert_wait(mode, runner, "sleep_until", f"nap < early_runner < {THREAD}")
