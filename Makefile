@@ -81,6 +81,9 @@ IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue
 	life_event stack_bounds)
 $(IN_HANDLER:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=thread
 
+# Its reader races with its writer by design, and checks afterwards.
+$(BUILD)/obj/sampler/label_history.o: override CFLAGS += -fno-sanitize=thread
+
 # The loader calls into this before any runtime is ready.
 $(BUILD)/obj/sampler/linux/early_time.o: override CFLAGS += -fno-sanitize=all -fno-stack-protector
 

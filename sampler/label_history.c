@@ -10,7 +10,7 @@ struct trailer {
 };
 
 /* The writer may be at work on what lies further back. */
-#define REACH (RP_LABEL_HISTORY_SIZE - RP_MAX_LABEL_SNAPSHOT - 2 * sizeof(struct trailer))
+#define REACH (RP_LABEL_HISTORY_SIZE - RP_MAX_PAST_SNAPSHOT - 2 * sizeof(struct trailer))
 
 /* In whole trailers, so that none of those wraps round. */
 static uint64_t entry_size(uint64_t size)
@@ -42,13 +42,13 @@ bool rp_label_history_find(const struct rp_label_history *history, int64_t time_
     uint64_t head = history->head, start = head, found_size = 0;
     bool is_certain = time_ns >= history->since_ns;
     while (is_certain && start > 0) {
-        struct trailer trailer;
+        struct trailer trailer = {0};
         rp_arch_copy(&trailer, history->bytes + trailer_offset(start), sizeof trailer);
         if (trailer.until_ns <= time_ns)
             break;
         found_size = trailer.size;
         start -= entry_size(found_size);
-        is_certain = found_size <= (size_t)RP_MAX_LABEL_SNAPSHOT && head - start < REACH;
+        is_certain = found_size <= RP_MAX_PAST_SNAPSHOT && head - start < REACH;
     }
     if (is_certain && start != head)
         rp_arch_copy(snapshot, history->bytes + start % RP_LABEL_HISTORY_SIZE, found_size);

@@ -5,15 +5,18 @@
 #ifndef RP_SAMPLER_LABEL_HISTORY_H
 #define RP_SAMPLER_LABEL_HISTORY_H
 
-#include "sampler/labels.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
+#define RP_MAX_PAST_SNAPSHOT 2128
 /* A tick's worth, for a thread that changes a short label every 10 microseconds. */
 #define RP_LABEL_HISTORY_SIZE 65536
 
 struct rp_label_history {
     int64_t since_ns;      /* the reader's: no change after this is missing */
     _Atomic uint64_t head; /* of the ring, which holds each snapshot and then its size and time */
-    char bytes[RP_LABEL_HISTORY_SIZE + RP_MAX_LABEL_SNAPSHOT]; /* a snapshot may overhang */
+    char bytes[RP_LABEL_HISTORY_SIZE + RP_MAX_PAST_SNAPSHOT]; /* a snapshot may overhang */
 };
 
 /* Room for a snapshot, which then gets its size and the time until which it held. */

@@ -14,6 +14,8 @@
 
 #define BUCKETS 256
 
+_Static_assert(RP_MAX_PAST_SNAPSHOT == RP_MAX_LABEL_SNAPSHOT, "either must fit the other's room");
+
 struct label {
     _Atomic uint8_t value_size; /* 0 while it is cleared or being written */
     uint8_t key_size;           /* a cleared label keeps its key, for the next time */

@@ -31,7 +31,7 @@ def test_a_thread_that_was_first_seen_with_signals_blocked_is_sampled_at_once(mo
 
 
 @pytest.mark.parametrize("mode", hosts.INSIDE)
-@pytest.mark.parametrize("scenario, name", [("early", "early_runner"), ("ratio", "four")],
+@pytest.mark.parametrize("scenario, name", [("early", "since its birth"), ("ratio", "four")],
                          ids=["older", "younger"])
 def test_a_thread_computes_before_the_samplers_first_runs(sandbox, mode, scenario, name):
     # The sampler's thread begins by taking a descriptor table of its own.

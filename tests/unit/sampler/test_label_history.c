@@ -12,13 +12,13 @@ static struct rp_label_history history;
 /* The labels that held until the time 10 * number. Their lengths vary, so that some overhang. */
 static size_t write_labels(char *snapshot, int number)
 {
-    return (size_t)snprintf(snapshot, RP_MAX_LABEL_SNAPSHOT, "%0*d", number % 97, number);
+    return (size_t)snprintf(snapshot, RP_MAX_PAST_SNAPSHOT, "%0*d", number % 97, number);
 }
 
 static void a_time_has_its_own_labels_or_none(void **state)
 {
     (void)state;
-    char found[RP_MAX_LABEL_SNAPSHOT], expected[RP_MAX_LABEL_SNAPSHOT];
+    char found[RP_MAX_PAST_SNAPSHOT], expected[RP_MAX_PAST_SNAPSHOT];
     size_t size = 0;
     for (int last = 1; last <= CHANGES; last++) {
         rp_label_history_commit(&history, write_labels(rp_label_history_reserve(&history), last),
@@ -38,7 +38,7 @@ static void a_time_has_its_own_labels_or_none(void **state)
 static void a_time_before_the_history_began_has_none(void **state)
 {
     (void)state;
-    char found[RP_MAX_LABEL_SNAPSHOT];
+    char found[RP_MAX_PAST_SNAPSHOT];
     size_t size = 1;
     memset(&history, 0, sizeof history);
     history.since_ns = 100;
