@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/linux/syscall.h"
 #include "base/sys.h"
-#include "sampler/linux/perf_source.h"
 
 /* Most programs start within this, and are spared a sliver of time without stacks. */
 #define MIN_EARLY_NS (5 * RP_MS)
@@ -90,22 +89,18 @@ static struct rp_thread describe(const struct rp_observer *observer, struct rp_f
     return thread;
 }
 
-/* The exporter would otherwise spread this time over the stacks that come later. */
+/*
+ * The early time is recorded as that of a thread which ended as the sampler started, and which has
+ * no samples. In one record, the exporter would spread it over the stacks that come later.
+ */
 static void record_thread(struct rp_observer *observer, struct rp_first_clock first)
 {
-    struct rp_recorder *recorder = observer->recorder;
-    struct rp_task *task = rp_task_adopt(observer, first.id, describe(observer, first));
-    if (!task)
-        return;
-    struct rp_thread *thread = &task->thread;
-    int64_t cpu_ns = RP_MAX(0, first.cpu_ns - thread->cpu_ns);
-    int64_t ran_until_ns = RP_MIN(thread->start_ns + cpu_ns, claimed_until_ns);
-    rp_task_set_clock(observer, task, first.cpu_ns);
-    task->seen_ns = claimed_until_ns;
-    rp_perf_record_unseen(observer, task, ran_until_ns, cpu_ns);
-    task->covered_cpu_ns = first.cpu_ns;
-    rp_recorder_state(recorder, thread, thread->start_ns, RP_THREAD_RUNNING, NULL);
-    rp_recorder_state(recorder, thread, ran_until_ns, RP_THREAD_UNOBSERVED, NULL);
+    struct rp_thread thread = describe(observer, first);
+    rp_recorder_add(observer->recorder, &thread);
+    thread.cpu_ns = RP_MAX(thread.cpu_ns, first.cpu_ns);
+    rp_recorder_remove(observer->recorder, &thread, claimed_until_ns, claimed_until_ns);
+    thread.start_ns = claimed_until_ns;
+    rp_task_adopt(observer, first.id, thread);
 }
 
 static void check(struct rp_observer *observer, bool is_window_end)

@@ -33,8 +33,8 @@ struct reading {
     uint64_t earlier_generation; /* until then */
 };
 
-void rp_perf_record_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
-                           int64_t weight_ns)
+static void record_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                          int64_t weight_ns)
 {
     if (weight_ns <= 0)
         return;
@@ -84,7 +84,7 @@ static void take_record(void *context, const struct rp_perf_record *record)
     if (record->kind == RP_PERF_SAMPLE && record->process_id == observer->target->process_id) {
         take_sample(reading, record);
     } else if (record->kind == RP_PERF_BLIND_SAMPLE) {
-        rp_perf_record_unseen(observer, ring->task, record->time_ns, ring->event.period_ns);
+        record_unseen(observer, ring->task, record->time_ns, ring->event.period_ns);
     } else if (record->kind == RP_PERF_LOST) {
         rp_recorder_lose(observer->recorder, RP_LOSS_QUEUE_FULL, record->lost_count);
     }
@@ -191,7 +191,7 @@ static void start_sampling(struct rp_observer *observer, struct rp_task *task)
     if (task->evades_timer)
         task->covered_cpu_ns = task->thread.cpu_ns;
     else
-        rp_perf_record_unseen(observer, task, observer->now_ns, cpu_ns);
+        record_unseen(observer, task, observer->now_ns, cpu_ns);
 }
 
 /* For a task whose ring was empty after its clock was read. Each whole period gave no sample. */
@@ -199,7 +199,7 @@ static void account_for_unseen(struct rp_observer *observer, struct rp_task *tas
 {
     struct rp_perf_ring *ring = task->perf;
     int64_t periods = (task->thread.cpu_ns - task->covered_cpu_ns) / ring->event.period_ns;
-    rp_perf_record_unseen(observer, task, observer->now_ns, periods * ring->event.period_ns);
+    record_unseen(observer, task, observer->now_ns, periods * ring->event.period_ns);
     /* perf's clock goes on while a hypervisor has the CPU, and the thread's does not. */
     task->covered_cpu_ns = RP_MIN(task->covered_cpu_ns, task->thread.cpu_ns + MAX_CLOCK_LAG_NS);
     ring->unseen_periods += (unsigned)RP_MAX(periods, 0);

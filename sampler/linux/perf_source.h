@@ -13,10 +13,6 @@
 /* The target sets its `perf` before it chooses this. */
 extern const struct rp_source_ops rp_perf_source;
 
-/* Records CPU time that no source saw as a sample of [running: not sampled]. */
-void rp_perf_record_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
-                           int64_t weight_ns);
-
 /* Closes all of its process's events. Threads that still need one get another. */
 void rp_perf_close(struct rp_observer *observer);
 

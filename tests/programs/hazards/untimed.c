@@ -112,12 +112,12 @@ static void crowd(void)
 
 static FRAME void first_job(void)
 {
-    count_to(100000);
+    count_to(400000);
 }
 
 static FRAME void second_job(void)
 {
-    count_to(100000);
+    count_to(400000);
 }
 
 /* Each label has gone long before the sampler reads a sample of its time. */
