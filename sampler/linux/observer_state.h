@@ -12,9 +12,9 @@
 #include "sampler/unwind/unwinder.h"
 
 #define RP_MAX_FIRST_CLOCKS 256
-#define RP_MAX_SOURCES 2
 /* Of a process with more, only so many are dealt with for each tick. */
 #define RP_THREADS_PER_TICK 64
+#define RP_MAX_SOURCES 3
 
 struct rp_first_clock {
     int id;
