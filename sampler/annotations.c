@@ -4,12 +4,33 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/sys.h"
 #include "sampler/os.h"
 
 #define MAX_EVENTS_IN_WINDOW 1000
 /* An operation that never ends, or an event of a session that is not profiled, stops mattering. */
 #define MAX_WAITING_NS (600 * RP_SECOND)
 #define LEDGER_PATIENCE_NS (200 * RP_MS)
+
+struct event_lists {
+    struct rp_waiting_event waiting[RP_MAX_WAITING_EVENTS];
+    struct rp_rum_event late[RP_MAX_WAITING_EVENTS];
+};
+
+static bool map_lists(struct rp_annotations *annotations)
+{
+    struct event_lists *lists = annotations->waiting ? NULL : rp_sys_map(sizeof *lists);
+    if (lists) {
+        annotations->waiting = lists->waiting;
+        annotations->late.items = lists->late;
+    }
+    return annotations->waiting;
+}
+
+void rp_annotations_free(struct rp_annotations *annotations)
+{
+    rp_sys_unmap(annotations->waiting, sizeof(struct event_lists));
+}
 
 static void write_view(const struct rp_view *view, struct rp_window_output *output, int64_t time_ns,
                        int64_t seen_ns)
@@ -95,8 +116,10 @@ void rp_annotations_take(struct rp_annotations *annotations, struct rp_window_ou
         annotations->server_offset_ns = command->server_offset_ns;
         if (has_window)
             rp_window_write(&output->writer, offset, (uint64_t)command->server_offset_ns);
-    } else {
+    } else if (map_lists(annotations)) {
         take_event(annotations, output, &command->event);
+    } else {
+        output->losses[RP_LOSS_RUM_EVENT]++;
     }
 }
 

@@ -17,7 +17,7 @@ struct rp_annotations {
     bool has_news; /* for the late events' file */
     size_t waiting_count;
     /* Events that go on past the open window, or came while there was none. Oldest first. */
-    struct rp_waiting_event waiting[RP_MAX_WAITING_EVENTS];
+    struct rp_waiting_event *waiting; /* mapped with the first event, as the late ones are */
     struct rp_late_events late;
 };
 
@@ -41,5 +41,7 @@ void rp_annotations_follow(struct rp_annotations *annotations, struct rp_window_
 
 /* Once the last window has ended. */
 void rp_annotations_close(struct rp_annotations *annotations, struct rp_window_output *output);
+
+void rp_annotations_free(struct rp_annotations *annotations);
 
 #endif

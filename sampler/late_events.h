@@ -22,7 +22,7 @@ struct rp_late_events {
     int64_t saved_epoch_ns; /* of the first save, which names the file; or 0 */
     bool is_unsaved;
     size_t count;
-    struct rp_rum_event items[RP_MAX_WAITING_EVENTS];
+    struct rp_rum_event *items; /* the annotations give it room for RP_MAX_WAITING_EVENTS */
     struct rp_window_writer writer;
 };
 

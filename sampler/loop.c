@@ -91,6 +91,7 @@ void rp_loop_free(struct rp_loop *loop, const char *reason)
         leave_reason(&loop->recorder.output, loop->totals.time_ns, reason);
     rp_consent_sync_resume_uploads(&loop->history->consent_sync);
     loop->history->windows.gap_reason = "the profiler was disabled";
+    rp_annotations_free(&loop->annotations);
     rp_sys_unmap(loop, sizeof *loop);
 }
 

@@ -53,16 +53,15 @@ def allocate_with_spare(host, spare_kib, **options):
               "allocate_a_mebibyte", **options)
 
 
-@on(*OUTSIDE)
+@on(*OUTSIDE, *INSIDE)
 def test_a_limit_on_addresses_with_4_mib_to_spare(host):
     allocate_with_spare(host, 4096)
 
 
 @on(*INSIDE)
 def test_a_sampler_inside_leaves_the_host_a_mebibyte_or_does_not_start(host):
-    for spare_kib in range(3072, 6144, 512):
+    for spare_kib in range(3072, 6145, 512):
         allocate_with_spare(host, spare_kib, sampled=None)
-    allocate_with_spare(host, 6144)
 
 
 @on(*INSIDE)  # root has no such limit
