@@ -40,6 +40,7 @@ struct rp_life_event {
     int64_t time_ns, cpu_ns, period_ns;
     uint64_t start_routine, bounds;
     uint8_t is_older; /* than the sampler, so its CPU time so far does not count */
+    uint8_t is_spare; /* the timer sends RP_SPARE_SIGNAL */
     char name[16];
 };
 

@@ -112,9 +112,9 @@ void rp_handler_take_sample(const siginfo_t *info, const ucontext_t *context,
     rp_queue_commit(&sample->event, sizeof *sample + used + sample->labels_size);
 }
 
-void rp_handler_finish(ucontext_t *context)
+void rp_handler_finish(int signal, ucontext_t *context)
 {
-    if (rp_is_interrupted_by_host(context, calls_leave_marks))
+    if (rp_is_interrupted_by_host(context, signal, calls_leave_marks))
         rp_context_interrupt_call(context);
 }
 
@@ -122,7 +122,7 @@ static void handle_signal(int signal, siginfo_t *info, void *context)
 {
     if (info && rp_signal_is_sample(info)) {
         rp_handler_take_sample(info, context, rp_libc_loader_generation(), 0, 0);
-        rp_handler_finish(context);
+        rp_handler_finish(signal, context);
     } else {
         rp_host_signal_deliver(signal, info, context);
     }

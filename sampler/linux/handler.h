@@ -19,6 +19,6 @@ bool rp_handler_install_own(void (*handler)(int, siginfo_t *, void *), bool is_w
 void rp_handler_take_sample(const siginfo_t *info, const ucontext_t *context,
                             uint64_t loader_generation, int task, int64_t period_ns);
 /* Comes last after a timer's signal, whether or not a sample was taken. */
-void rp_handler_finish(ucontext_t *context);
+void rp_handler_finish(int signal, ucontext_t *context);
 
 #endif

@@ -77,11 +77,11 @@ static inline bool rp_is_at_call_instruction(const ucontext_t *context)
 }
 
 /* Whether the first waiting signal that the host will now handle asks for calls to fail. */
-static inline bool rp_host_signal_interrupts(const ucontext_t *context)
+static inline bool rp_host_signal_interrupts(const ucontext_t *context, int our_signal)
 {
     uint64_t pending = 0, blocked = rp_signal_bits(&context->uc_sigmask);
     rp_syscall(SYS_rt_sigpending, &pending, sizeof pending);
-    pending &= ~blocked & ~RP_SIGNAL_BIT(RP_SIGNAL);
+    pending &= ~blocked & ~RP_SIGNAL_BIT(our_signal);
     for (int signal = 1; pending != 0; signal++, pending >>= 1) {
         struct rp_kernel_action action = {0};
         if ((pending & 1) && rp_syscall(SYS_rt_sigaction, signal, NULL, &action, 8) == 0 &&
@@ -95,12 +95,14 @@ static inline bool rp_host_signal_interrupts(const ucontext_t *context)
  * Whether the call is to fail with EINTR instead. Where calls leave no marks, one that was wound
  * back looks like one that is about to begin, so only those count that are made to wait.
  */
-static inline bool rp_is_interrupted_by_host(const ucontext_t *context, bool calls_leave_marks)
+static inline bool rp_is_interrupted_by_host(const ucontext_t *context, int our_signal,
+                                             bool calls_leave_marks)
 {
     if (calls_leave_marks)
-        return rp_context_has_marks_of_restart(context) && rp_host_signal_interrupts(context);
+        return rp_context_has_marks_of_restart(context) &&
+               rp_host_signal_interrupts(context, our_signal);
     enum rp_waiting waiting = rp_call_waiting(context);
-    return waiting != RP_NEVER_WAITS && rp_host_signal_interrupts(context) &&
+    return waiting != RP_NEVER_WAITS && rp_host_signal_interrupts(context, our_signal) &&
            rp_is_at_call_instruction(context) &&
            (waiting == RP_WAITS || rp_descriptor_may_wait(rp_context_argument(context, 0)));
 }

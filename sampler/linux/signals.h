@@ -1,5 +1,5 @@
 /*
- * The two signals that rumprof uses, and the kernel's forms of an action and a set. The handler,
+ * The signals that rumprof uses, and the kernel's forms of an action and a set. The handler,
  * the host's threads and the sampler's thread share these definitions.
  */
 #ifndef RP_SAMPLER_LINUX_SIGNALS_H
@@ -11,6 +11,8 @@
 
 /* Ignored by default, so it cannot kill a host after exec. */
 #define RP_SIGNAL SIGURG
+/* Likewise. The stub's, for a thread that keeps the host's own RP_SIGNAL pending. */
+#define RP_SPARE_SIGNAL SIGWINCH
 /* In the kernel's form of a signal set. */
 #define RP_SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 

@@ -34,6 +34,9 @@ enum rp_stub_request {
 
 #define RP_STUB_REQUESTS 32
 
+/* The field of a `stat` file that both sides read. It is 0 without a controlling terminal. */
+#define RP_STAT_TERMINAL 7
+
 struct rp_stub_page {
     /* The stub sets the first period, and the observer every later one. */
     _Atomic int64_t period_ns;
@@ -44,6 +47,8 @@ struct rp_stub_page {
      */
     _Atomic uint32_t unheard_signals;
 
+    /* The observer's: the host has a controlling terminal, which may send RP_SPARE_SIGNAL. */
+    _Atomic uint32_t has_terminal;
     /* The observer's answer to a stub that could not tell who listens: see rp_observer_proof. */
     _Atomic uint64_t proof;
 

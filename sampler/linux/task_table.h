@@ -74,9 +74,10 @@ struct rp_task {
     bool was_blocking; /* our signal, at the last check */
     bool is_counted_untimed;
     bool has_stub_timer, was_asked_to_arm;
-    bool is_timed;      /* the stub's timer serves it, or may yet, so it needs no other source */
-    bool evades_timer;  /* it has a timer, but the kernel's tick meets its work unevenly */
-    bool uses_io_uring; /* it was seen in io_uring_enter, which a timer can end */
+    bool has_spare_timer; /* the stub's timer sends RP_SPARE_SIGNAL */
+    bool is_timed;        /* the stub's timer serves it, or may yet, so it needs no other source */
+    bool evades_timer;    /* it has a timer, but the kernel's tick meets its work unevenly */
+    bool uses_io_uring;   /* it was seen in io_uring_enter, which a timer can end */
 };
 
 struct rp_task_table {

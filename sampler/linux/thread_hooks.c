@@ -57,7 +57,7 @@ static void report_birth(uint64_t start_routine, uint64_t bounds, bool is_older)
     if (life) {
         int64_t period_ns = timer_period_ns;
         if (period_ns > 0 && !(mask & RP_SIGNAL_BIT(RP_SIGNAL)))
-            timer = rp_timer_create(life->task, bounds);
+            timer = rp_timer_create(life->task, bounds, RP_SIGNAL);
         if (timer >= 0)
             life->period_ns = rp_timer_arm(timer, period_ns, rp_mix64((uint64_t)life->time_ns));
         life->timer = timer = RP_MAX(timer, -1);
@@ -110,8 +110,9 @@ void rp_thread_hooks_lend_timer(int task, int timer)
     lent_timers[(size_t)task % RP_COUNT(lent_timers)] = (uint64_t)task << 32 | (uint32_t)timer;
 }
 
-void rp_thread_hooks_mute(void)
+void rp_thread_hooks_mute(uint64_t mask)
 {
+    (void)mask;
     uint64_t task = (uint64_t)rp_syscall(SYS_gettid);
     uint64_t lent = lent_timers[task % RP_COUNT(lent_timers)];
     if (lent >> 32 == task)
@@ -123,5 +124,5 @@ void rp_thread_hooks_mute(void)
 void rp_thread_hooks_yield_signal(void)
 {
     timer_period_ns = 0;
-    rp_thread_hooks_mute();
+    rp_thread_hooks_mute(UINT64_MAX);
 }

@@ -30,8 +30,11 @@ void rp_thread_hooks_lend_timer(int task, int timer);
 
 /* The host's signal needs the next two, so the stub has its own. Both are signal-safe. */
 
-/* Deletes the calling thread's timer. It gets another once its signal is open again. */
-void rp_thread_hooks_mute(void);
+/*
+ * Deletes the calling thread's timer, since it is to go on with `mask`, which blocks the signal. It
+ * gets another once that is open again, or from the stub one that sends the spare signal.
+ */
+void rp_thread_hooks_mute(uint64_t mask);
 
 /* The calling thread is about to install a handler that cannot share the signal. */
 void rp_thread_hooks_yield_signal(void);

@@ -50,11 +50,11 @@ uint64_t rp_bounds_pack(uint64_t low, uint64_t high)
     return RP_BOUNDS_UNKNOWN | top << 20 | RP_MIN(top - bottom, 0xfffff);
 }
 
-int rp_timer_create(int task, uint64_t bounds)
+int rp_timer_create(int task, uint64_t bounds, int signal)
 {
     struct sigevent event = {
         .sigev_value.sival_ptr = (void *)bounds,
-        .sigev_signo = RP_SIGNAL,
+        .sigev_signo = signal,
         .sigev_notify = SIGEV_THREAD_ID,
     };
     rp_libc_set_signalled_thread(&event, task);

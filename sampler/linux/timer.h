@@ -43,7 +43,7 @@ static inline bool rp_bounds_hold(uint64_t bounds, uint64_t address)
 }
 
 /* Returns the timer, not yet armed, or a negative errno value. */
-int rp_timer_create(int task, uint64_t bounds);
+int rp_timer_create(int task, uint64_t bounds, int signal);
 
 /*
  * Arms it at a random phase, and with a period near period_ns, which it returns. A fixed period

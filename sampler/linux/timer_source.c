@@ -88,7 +88,7 @@ static void count_without_timer(struct rp_observer *observer, struct rp_task *ta
 
 static void create_timer(struct rp_observer *observer, struct rp_task *task)
 {
-    int timer = rp_timer_create(task->keys[RP_BY_ID], task->bounds);
+    int timer = rp_timer_create(task->keys[RP_BY_ID], task->bounds, RP_SIGNAL);
     if (timer >= 0) {
         rp_task_table_set_timer(&observer->table, task, timer);
         task->hidden_cpu_ns = 0;

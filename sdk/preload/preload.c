@@ -24,3 +24,24 @@ void rp_after_action_change(int signal)
 {
     (void)signal;
 }
+
+/* Only the stub uses the spare signal. */
+void rp_before_blocking(const sigset_t *set)
+{
+    (void)set;
+}
+
+bool rp_has_spare_timer(void)
+{
+    return false;
+}
+
+bool rp_lend_spare_signal(int signal)
+{
+    (void)signal;
+    return false;
+}
+
+void rp_reclaim_spare_signal(void)
+{
+}

@@ -81,6 +81,8 @@ int rp_change_mask(rp_mask_function *change, int how, const sigset_t *set, sigse
     if (set) {
         *(uint64_t *)&real = rp_signal_bits(set);
         rp_mask_to_kernel(profiler, &real, how == SIG_UNBLOCK);
+        if (how != SIG_UNBLOCK)
+            rp_before_blocking(&real);
     }
     if (!old)
         old = &before;
@@ -117,7 +119,11 @@ static int change_other_action(const struct rp_preload_interface *profiler, int 
         if (shields)
             sigaddset(&real.sa_mask, profiler->signal);
     }
-    if (RP_NEXT(sigaction)(signal, action ? &real : NULL, old) != 0)
+    bool is_lent = rp_lend_spare_signal(signal);
+    int result = RP_NEXT(sigaction)(signal, action ? &real : NULL, old);
+    if (is_lent)
+        rp_reclaim_spare_signal();
+    if (result != 0)
         return -1;
     if (action)
         rp_after_action_change(signal);
@@ -151,6 +157,11 @@ static void note_stack(const struct rp_preload_interface *profiler, size_t size)
 {
     if (profiler->is_small_stack(size) && !atomic_exchange(&has_small_stack, true))
         renew_handlers(profiler);
+}
+
+bool rp_wrappers_have_small_stack(void)
+{
+    return has_small_stack;
 }
 
 void rp_wrappers_serve(const struct rp_preload_interface *profiler)
@@ -221,7 +232,10 @@ static sighandler_t change_handler(sighandler_t (*change)(int, sighandler_t), in
     if (profiler && signal == profiler->signal && handler != SIG_ERR &&
         profiler->exchange_action(&action, &old))
         return old.sa_handler;
+    bool is_lent = rp_lend_spare_signal(signal);
     sighandler_t before = change(signal, handler);
+    if (is_lent)
+        rp_reclaim_spare_signal();
     if (profiler)
         rp_after_action_change(signal);
     rp_wrappers_follow_action(signal);

@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
+#include "sampler/linux/signals.h"
 #include "sdk/preload/wrappers.h"
 
 /* What ppoll is called in a fortified program. */
@@ -36,6 +37,8 @@ static const sigset_t *begin(struct wait *wait, const sigset_t *mask)
         return mask;
     wait->during = *mask;
     rp_mask_to_kernel(profiler, &wait->during, false);
+    if (rp_has_spare_timer())
+        sigaddset(&wait->during, RP_SPARE_SIGNAL);
     if (sigismember(mask, profiler->signal) || host.sa_handler == SIG_DFL ||
         host.sa_handler == SIG_IGN) {
         sigaddset(&wait->during, profiler->signal);

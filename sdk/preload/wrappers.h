@@ -67,6 +67,9 @@ void rp_wrappers_follow_action(int signal);
 /* Once it is the host's, this makes the caller and the host's handlers block it for real. */
 void rp_wrappers_restore_masks(void);
 
+/* Whether a handler of the host's may run on an alternate stack that has no room for a sample. */
+bool rp_wrappers_have_small_stack(void);
+
 /* Calls a function such as sigprocmask for the host. */
 typedef int rp_mask_function(int how, const sigset_t *set, sigset_t *old);
 int rp_change_mask(rp_mask_function *change, int how, const sigset_t *set, sigset_t *old);
@@ -75,7 +78,16 @@ void rp_mask_to_kernel(const struct rp_preload_interface *profiler, sigset_t *se
 
 /* Each of the two libraries defines these. */
 void rp_before_new_thread(void);
+void rp_before_blocking(const sigset_t *set);
 void rp_after_mask_change(void);
 void rp_after_action_change(int signal);
+/* Whether the calling thread's timer sends RP_SPARE_SIGNAL. */
+bool rp_has_spare_timer(void);
+/*
+ * These enclose a call that reads or sets the action of `signal`, so that it never meets ours for
+ * RP_SPARE_SIGNAL. The second follows only if the first returned true.
+ */
+bool rp_lend_spare_signal(int signal);
+void rp_reclaim_spare_signal(void);
 
 #endif

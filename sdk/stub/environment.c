@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/linux/syscall.h"
 #include "base/sys.h"
+#include "sampler/linux/procfs.h"
 #include "sdk/stub/stub.h"
 
 /* Not getenv, which bash replaces with one that does not work before its main. */
@@ -74,15 +75,27 @@ size_t rp_stub_read_settings(struct rp_hello *hello)
 }
 
 /* It makes only calls that the loader has just made too. */
-uint32_t rp_stub_count_filters(char *scratch, size_t size)
+static bool read_whole(const char *path, char *text, size_t size)
 {
-    long fd = rp_syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    long fd = rp_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return RP_UNKNOWN_FILTERS;
-    long length = rp_syscall(SYS_read, fd, scratch, size - 1);
+        return false;
+    long length = rp_syscall(SYS_read, fd, text, size - 1);
     rp_sys_close((int)fd);
     if (length <= 0 || (size_t)length == size - 1)
-        return RP_UNKNOWN_FILTERS;
-    scratch[length] = '\0';
-    return rp_count_filters(scratch);
+        return false;
+    text[length] = '\0';
+    return true;
+}
+
+uint32_t rp_stub_count_filters(char *scratch, size_t size)
+{
+    return read_whole("/proc/self/status", scratch, size) ? rp_count_filters(scratch)
+                                                          : RP_UNKNOWN_FILTERS;
+}
+
+bool rp_stub_has_terminal(char *scratch, size_t size)
+{
+    return !read_whole("/proc/self/stat", scratch, size) ||
+           rp_procfs_stat_field(scratch, RP_STAT_TERMINAL) != 0;
 }

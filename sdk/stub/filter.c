@@ -30,10 +30,10 @@ static const uint16_t needed[] = {
     SYS_timer_delete,  SYS_timer_gettime,   SYS_timer_settime,
 };
 static const uint16_t dispensable[] = {
-    SYS_connect,      SYS_ftruncate, SYS_getcwd,           SYS_geteuid, SYS_getsockopt,
-    SYS_kill,         SYS_madvise,   SYS_memfd_create,     SYS_mmap,    SYS_mremap,
-    SYS_prctl,        SYS_prlimit64, SYS_process_vm_readv, SYS_sendmsg, SYS_socket,
-    SYS_timer_create,
+    SYS_connect,    SYS_ftruncate,    SYS_getcwd,    SYS_geteuid,          SYS_getsid,
+    SYS_getsockopt, SYS_kill,         SYS_madvise,   SYS_memfd_create,     SYS_mmap,
+    SYS_mremap,     SYS_prctl,        SYS_prlimit64, SYS_process_vm_readv, SYS_sendmsg,
+    SYS_socket,     SYS_timer_create,
 };
 
 static bool holds(uint16_t test, uint32_t value, uint32_t operand)

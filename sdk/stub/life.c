@@ -28,9 +28,6 @@
 
 #pragma weak rumprof_preload_interface
 
-/* For a thread that was preempted in the stub's code. */
-#define PATIENCE_NS RP_SECOND
-
 struct rp_stub_process *rp_stub;
 
 /* A forked child inherits all of these. */
@@ -193,6 +190,7 @@ void rp_after_action_change(int signal)
     if (!is_running() || !rp_stub_enter())
         return;
     rp_host_signal_follow(signal);
+    rp_spare_renew_handler();
     rp_stub_leave();
 }
 
@@ -268,6 +266,7 @@ static void after_fork_in_child(void)
         return;
     if (rp_profiler == &for_wrappers)
         rp_host_signal_forget_parent();
+    rp_spare_restore_action();
     if (state_of_forks == RP_STUB_SAMPLES && period_of_forks_ns < 0)
         state_of_forks = RP_STUB_UNWANTED;
     greet(state_of_forks, true);
@@ -301,9 +300,10 @@ static void withdraw(enum rp_stub_state why)
         rp_profiler = NULL;
     rp_stub_stop(why);
     /* Without a page, the count may be of a parent's threads. */
-    int64_t deadline_ns = rp_stub && rp_stub->page ? rp_monotonic_ns() + PATIENCE_NS : 0;
+    int64_t deadline_ns = rp_stub && rp_stub->page ? rp_monotonic_ns() + RP_STUB_PATIENCE_NS : 0;
     while (entered_count > 0 && rp_monotonic_ns() < deadline_ns)
         rp_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50 * RP_US}, NULL);
+    rp_spare_restore_action();
     rp_signals_set_mask(mask);
     if (has_signal) {
         rp_wrappers_restore_masks();
@@ -389,6 +389,8 @@ static void start(void)
         !may_read_counter())
         return;
     rp_libc_prepare_stub(RP_NEXT(sigaction));
+    if (rp_stub_has_terminal(hello.settings, sizeof hello.settings))
+        rp_spare_note_terminal();
     hello.version = RP_HELLO_VERSION;
     memcpy(hello.token, address.token, RP_SHOWN_TOKEN_SIZE);
     settings_size = rp_stub_read_settings(&hello);

@@ -73,19 +73,24 @@ static void take_expiry(struct rp_stub_page *page, const siginfo_t *info, const 
     if (wanted_ns > 0 && rp_stub->has_slow_timers &&
         atomic_exchange(&rp_stub->has_slow_timers, false))
         rp_stub_arm_all(wanted_ns);
+    if (rp_stub->spare_users > 0 && page->has_terminal)
+        rp_stub_delete_spare_timers();
     if (is_proved && page->has_requests && atomic_exchange(&page->has_requests, 0))
         rp_stub_serve_requests(page);
 }
 
 void rp_stub_handle_signal(int signal, siginfo_t *info, void *context)
 {
-    if (!info || !rp_signal_is_sample(info)) {
+    bool is_sample = info && rp_signal_is_sample(info);
+    if (!is_sample && signal != RP_SPARE_SIGNAL) {
         rp_host_signal_deliver(signal, info, context);
     } else if (rp_stub_enter()) {
         struct rp_stub_page *page = rp_stub_live_page();
-        if (page)
+        if (!is_sample)
+            rp_spare_give_up();
+        else if (page)
             take_expiry(page, info, context);
-        rp_handler_finish(context);
+        rp_handler_finish(signal, context);
         rp_stub_leave();
     }
 }

@@ -8,14 +8,17 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "sampler/linux/stub_page.h"
 #include "sdk/stub/hello.h"
 
 #define RP_STUB_MAX_THREADS 8192
+/* For a thread that was preempted in the stub's code. */
+#define RP_STUB_PATIENCE_NS RP_SECOND
 
 struct rp_stub_thread {
-    _Atomic int task;  /* 0 while the entry is free */
-    _Atomic int timer; /* its number plus 1, or one of timers.c's reasons for having none */
+    _Atomic int task;      /* 0 while the entry is free */
+    _Atomic int64_t timer; /* positive if it has one, in a form that only timers.c knows */
     uint64_t bounds;
 };
 
@@ -30,6 +33,8 @@ struct rp_stub_process {
     uint64_t last_generation;           /* of the last list, whole or not */
     size_t permanent_count;             /* of those listed so far */
     _Atomic int muted_count;
+    /* Timers that send the spare signal, and calls of the host's that name it. */
+    _Atomic int spare_users, spare_lenders;
     /* Until its next sample, this thread may be a vfork child that a system call would kill. */
     _Atomic uintptr_t vfork_thread;
     _Atomic unsigned used; /* no entry beyond these has been */
@@ -72,6 +77,8 @@ size_t rp_stub_read_settings(struct rp_hello *hello);
 const char *rp_stub_variable(const char *name);
 /* The count of seccomp filters, or RP_UNKNOWN_FILTERS if /proc does not tell. */
 uint32_t rp_stub_count_filters(char *scratch, size_t size);
+/* Also true if /proc does not tell. */
+bool rp_stub_has_terminal(char *scratch, size_t size);
 /* Puts the current folder before a relative path, if both fit. */
 void rp_stub_make_absolute(char *path, size_t size);
 
@@ -113,12 +120,28 @@ int64_t rp_stub_timer_period(int timer);
 void rp_stub_arm_all(int64_t period_ns);
 void rp_stub_create_all_timers(struct rp_stub_page *page);
 void rp_stub_delete_all_timers(void);
+/* Needs all signals blocked. */
+void rp_stub_delete_spare_timers(void);
 void rp_stub_serve_requests(struct rp_stub_page *page);
 /* A request would wait for a handler, and none runs while the threads with timers are blocked. */
 void rp_stub_arm_older_threads(void);
 void rp_stub_report_clocks(void);
 /* The calling thread never has a timer again. Once that is so, it makes no system call. */
 void rp_stub_retire_thread(void);
+
+/* spare_signal.c */
+
+/* The process has a controlling terminal, which rules the signal out in this session. */
+void rp_spare_note_terminal(void);
+/* Takes the signal for one more timer, if that is safe. Needs all signals blocked. */
+bool rp_spare_acquire(const struct rp_stub_page *page);
+void rp_spare_release(void);
+/* The host has changed an action, which may bear on what the handler must block. */
+void rp_spare_renew_handler(void);
+/* Someone else has sent the signal, so it is the host's for good. Runs in the handler. */
+void rp_spare_give_up(void);
+/* For a child, which inherits the handler but no timer. */
+void rp_spare_restore_action(void);
 
 /* sampling.c */
 

@@ -22,14 +22,26 @@
 /* The odd nanosecond tells it from any period that is drawn. */
 #define SLOW_PERIOD_NS (100 * RP_MS + 1)
 
-/* Why a thread has no timer. */
+/* An entry holds why its thread has no timer, or else the timer's number plus 1, and this flag. */
 enum { NO_TIMER = 0, MUTED = -1, RETIRED = -2 };
+#define SENDS_SPARE (INT64_C(1) << 32)
 
 /* Its value is the thread's entry, plus 1 once the thread has begun to exit. */
 static pthread_key_t key;
 static bool has_key;
 /* The entry of every thread for which the table has no room. */
 static struct rp_stub_thread unlisted = {.timer = RETIRED};
+
+static bool is_spare(int64_t timer)
+{
+    return timer >= SENDS_SPARE;
+}
+
+/* -1 if there is none. */
+static int number_of(int64_t timer)
+{
+    return timer > 0 ? (int)(timer % SENDS_SPARE - 1) : -1;
+}
 
 static struct rp_stub_thread *find(int task)
 {
@@ -54,10 +66,12 @@ static struct rp_stub_thread *own_entry(void)
 /* Returns the timer that it has deleted, or a negative value. */
 static int take_timer(struct rp_stub_thread *thread, int reason)
 {
-    int before = thread == &unlisted ? RETIRED : atomic_exchange(&thread->timer, reason);
+    int64_t before = thread == &unlisted ? RETIRED : atomic_exchange(&thread->timer, reason);
     rp_stub->muted_count += (reason == MUTED) - (before == MUTED);
-    rp_timer_delete(before - 1);
-    return RP_MAX(before - 1, -1);
+    rp_timer_delete(number_of(before));
+    if (is_spare(before))
+        rp_spare_release();
+    return number_of(before);
 }
 
 static struct rp_stub_thread *claim(int task)
@@ -105,28 +119,32 @@ int64_t rp_stub_timer_period(int timer)
 void rp_stub_arm_all(int64_t period_ns)
 {
     for (unsigned i = 0; i < rp_stub->used; i++) {
-        int timer = rp_stub->threads[i].timer - 1;
+        int timer = number_of(rp_stub->threads[i].timer);
         if (timer >= 0 && rp_stub_timer_period(timer) == RP_STUB_PERIOD_OFF)
             rp_stub_arm(timer, period_ns);
     }
 }
 
 /* Gives the thread a timer if it may have one. Returns the period that it drew. */
-static int64_t create_timer(struct rp_stub_page *page, struct rp_stub_thread *thread)
+static int64_t create_timer(struct rp_stub_page *page, struct rp_stub_thread *thread, int signal)
 {
-    int before = thread->timer, task = thread->task;
-    if (before > 0 || before == RETIRED || task == 0 || page->state != RP_STUB_SAMPLES)
+    int64_t before = thread->timer, flag = signal == RP_SPARE_SIGNAL ? SENDS_SPARE : 0;
+    int task = thread->task;
+    if (before > 0 || before == RETIRED || task == 0 || page->state != RP_STUB_SAMPLES ||
+        (flag && !rp_spare_acquire(page)))
         return 0;
-    int timer = rp_timer_create(task, thread->bounds);
-    if (timer < 0 || !atomic_compare_exchange_strong(&thread->timer, &before, timer + 1)) {
+    int timer = rp_timer_create(task, thread->bounds, signal);
+    if (timer < 0 || !atomic_compare_exchange_strong(&thread->timer, &before, flag + timer + 1)) {
         rp_timer_delete(timer);
+        if (flag)
+            rp_spare_release();
         return 0;
     }
     rp_stub->muted_count -= before == MUTED;
     /* Whoever has stepped aside meanwhile may have passed this entry already. */
     if (page->state == RP_STUB_SAMPLES)
         return rp_stub_arm(timer, page->period_ns);
-    take_timer(thread, NO_TIMER);
+    take_timer(thread, flag ? MUTED : NO_TIMER);
     return 0;
 }
 
@@ -136,7 +154,9 @@ static void report_timer(int task, const struct rp_stub_thread *thread, int64_t 
     struct rp_life_event *life = rp_life_event_begin(RP_EVENT_TIMER, task);
     if (!life)
         return;
-    life->timer = RP_MAX(thread->timer - 1, -1);
+    int64_t timer = thread->timer;
+    life->timer = number_of(timer);
+    life->is_spare = is_spare(timer);
     life->period_ns = period_ns;
     life->bounds = thread->bounds;
     rp_queue_commit(&life->event, sizeof *life);
@@ -148,15 +168,28 @@ void rp_stub_create_all_timers(struct rp_stub_page *page)
         struct rp_stub_thread *thread = &rp_stub->threads[i];
         int task = thread->task;
         if (task != 0 && thread->timer == NO_TIMER)
-            report_timer(task, thread, create_timer(page, thread));
+            report_timer(task, thread, create_timer(page, thread, RP_SIGNAL));
     }
 }
 
 void rp_stub_delete_all_timers(void)
 {
-    for (unsigned i = 0; i < rp_stub->used; i++)
-        if (rp_stub->threads[i].timer > 0)
-            take_timer(&rp_stub->threads[i], NO_TIMER);
+    for (unsigned i = 0; i < rp_stub->used; i++) {
+        int64_t timer = rp_stub->threads[i].timer;
+        if (timer > 0)
+            take_timer(&rp_stub->threads[i], is_spare(timer) ? MUTED : NO_TIMER);
+    }
+}
+
+void rp_stub_delete_spare_timers(void)
+{
+    for (unsigned i = 0; i < rp_stub->used; i++) {
+        struct rp_stub_thread *thread = &rp_stub->threads[i];
+        if (!is_spare(thread->timer))
+            continue;
+        take_timer(thread, MUTED);
+        report_timer(thread->task, thread, 0);
+    }
 }
 
 uint64_t rp_stub_announce(struct rp_stub_page *page, uint64_t start_routine, uint64_t bounds,
@@ -169,11 +202,11 @@ uint64_t rp_stub_announce(struct rp_stub_page *page, uint64_t start_routine, uin
     bool is_blocked = mask & RP_SIGNAL_BIT(RP_SIGNAL);
     take_timer(thread, is_blocked ? MUTED : NO_TIMER);
     thread->bounds = bounds;
-    int64_t period_ns = is_blocked ? 0 : create_timer(page, thread);
+    int64_t period_ns = is_blocked ? 0 : create_timer(page, thread, RP_SIGNAL);
     rp_stub_make_room(page);
     struct rp_life_event *life = rp_life_event_begin(RP_EVENT_BIRTH, 0);
     if (life) {
-        life->timer = RP_MAX(thread->timer - 1, -1);
+        life->timer = number_of(thread->timer);
         life->period_ns = period_ns;
         life->start_routine = start_routine;
         life->bounds = bounds;
@@ -234,6 +267,12 @@ void rp_stub_report_clocks(void)
     }
 }
 
+static bool has_live_spare_timer(const struct rp_stub_thread *thread)
+{
+    int64_t timer = thread->timer;
+    return is_spare(timer) && rp_timer_health(number_of(timer)) == RP_TIMER_ARMED;
+}
+
 static void serve(struct rp_stub_page *page, enum rp_stub_request request, int task)
 {
     bool is_alive = rp_thread_cpu_ns(task) >= 0;
@@ -243,6 +282,9 @@ static void serve(struct rp_stub_page *page, enum rp_stub_request request, int t
     if (!is_alive) {
         take_timer(thread, RETIRED);
         atomic_compare_exchange_strong(&thread->task, &task, 0);
+    } else if (request == RP_STUB_ARM && has_live_spare_timer(thread)) {
+        /* The request is older than that timer, and the thread may block RP_SIGNAL by now. */
+        report_timer(task, thread, 0);
     } else if (request == RP_STUB_ARM) {
         /* One that it has may be an earlier thread's, or have fallen silent. */
         if (thread->timer > 0)
@@ -250,7 +292,7 @@ static void serve(struct rp_stub_page *page, enum rp_stub_request request, int t
         /* Likewise its bounds. */
         if (task != rp_stub->id)
             thread->bounds = RP_BOUNDS_UNKNOWN;
-        report_timer(task, thread, create_timer(page, thread));
+        report_timer(task, thread, create_timer(page, thread, RP_SIGNAL));
     } else {
         take_timer(thread, RETIRED);
         report_timer(task, thread, 0);
@@ -304,13 +346,56 @@ void rp_stub_retire_thread(void)
     rp_stub_leave();
 }
 
-void rp_thread_hooks_mute(void)
+/* For the calling thread, which is muted: a timer for a signal that `mask` leaves open. */
+static int64_t unmute(struct rp_stub_page *page, struct rp_stub_thread *thread, uint64_t mask)
 {
-    struct rp_stub_thread *thread = rp_stub_live_page() ? own_entry() : NULL;
-    if (!thread || thread->timer <= 0)
+    int signal = mask & RP_SIGNAL_BIT(RP_SIGNAL) ? RP_SPARE_SIGNAL : RP_SIGNAL;
+    return mask & RP_SIGNAL_BIT(signal) ? 0 : create_timer(page, thread, signal);
+}
+
+void rp_thread_hooks_mute(uint64_t mask)
+{
+    struct rp_stub_page *page = rp_stub_live_page();
+    if (!page || !rp_stub_enter())
         return;
-    take_timer(thread, MUTED);
-    report_timer(0, thread, 0);
+    struct rp_stub_thread *thread = own_entry();
+    int64_t timer = thread ? thread->timer : NO_TIMER;
+    if (timer == MUTED || (timer > 0 && !is_spare(timer))) {
+        uint64_t handler_mask = rp_signals_block_all();
+        take_timer(thread, MUTED);
+        report_timer(0, thread, unmute(page, thread, mask));
+        rp_signals_set_mask(handler_mask);
+    }
+    rp_stub_leave();
+}
+
+static struct rp_stub_thread *own_entry_if_spare(void)
+{
+    if (!rp_stub_live_page() || rp_stub->spare_users <= 0 || !rp_stub_enter())
+        return NULL;
+    struct rp_stub_thread *thread = own_entry();
+    rp_stub_leave();
+    return thread && is_spare(thread->timer) ? thread : NULL;
+}
+
+bool rp_has_spare_timer(void)
+{
+    return own_entry_if_spare();
+}
+
+/* Afterwards a sample could be pending already, where the host would see it. */
+void rp_before_blocking(const sigset_t *set)
+{
+    struct rp_stub_thread *thread = sigismember(set, RP_SPARE_SIGNAL) ? own_entry_if_spare() : NULL;
+    if (!thread || !rp_stub_enter())
+        return;
+    if (rp_stub_is_own_process()) {
+        uint64_t mask = rp_signals_block_all();
+        take_timer(thread, MUTED);
+        report_timer(0, thread, 0);
+        rp_signals_set_mask(mask);
+    }
+    rp_stub_leave();
 }
 
 void rp_thread_hooks_yield_signal(void)
@@ -331,12 +416,12 @@ void rp_after_mask_change(void)
     if (thread && (thread->timer == MUTED || (is_taken && thread->timer == NO_TIMER)) &&
         rp_stub_is_own_process()) {
         uint64_t mask = rp_signals_block_all();
-        bool is_blocked = mask & RP_SIGNAL_BIT(RP_SIGNAL);
         /* When the signal is ours again, a thread that blocks it for real must get no timer. */
         if (is_taken)
-            take_timer(thread, is_blocked ? MUTED : NO_TIMER);
-        else if (!is_blocked)
-            report_timer(0, thread, create_timer(page, thread));
+            take_timer(thread, mask & RP_SIGNAL_BIT(RP_SIGNAL) ? MUTED : NO_TIMER);
+        int64_t period_ns = unmute(page, thread, mask);
+        if (thread->timer > 0)
+            report_timer(0, thread, period_ns);
         rp_signals_set_mask(mask);
     }
     rp_stub_leave();

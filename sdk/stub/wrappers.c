@@ -103,8 +103,10 @@ RP_EXPORT sighandler_t sigset(int signal, sighandler_t handler)
 {
     if (!next_sigset)
         next_sigset = rp_find_next("sigset");
-    bool is_lent = rp_stub_lend_signal(signal);
+    bool is_lent = rp_stub_lend_signal(signal), is_spare_lent = rp_lend_spare_signal(signal);
     sighandler_t before = next_sigset(signal, handler);
+    if (is_spare_lent)
+        rp_reclaim_spare_signal();
     if (is_lent)
         rp_stub_reclaim_signal();
     rp_wrappers_follow_action(signal);
@@ -137,6 +139,7 @@ static bool is_mask_call(int how, long set, long size)
 static long watch(long number, long a, long b, long c, long d, long e, long f)
 {
     bool is_lent = false;
+    bool is_spare_lent = (int)number == SYS_rt_sigaction && rp_lend_spare_signal((int)a);
     if ((int)number == SYS_rt_sigaction)
         is_lent = b != 0 && rp_stub_lend_signal((int)a);
     else if ((int)number == SYS_io_uring_enter)
@@ -148,6 +151,8 @@ static long watch(long number, long a, long b, long c, long d, long e, long f)
     else if ((int)a == SECCOMP_SET_MODE_STRICT && (int)b == 0 && c == 0)
         rp_stub_fall_silent();
     long result = rp_next_syscall(number, a, b, c, d, e, f);
+    if (is_spare_lent)
+        rp_reclaim_spare_signal();
     if (is_lent)
         rp_stub_reclaim_signal();
     if ((int)number == SYS_rt_sigaction && b != 0)

@@ -87,6 +87,7 @@ static void raw_action(void)
 
 static void muted(void)
 {
+    signal(SIGWINCH, SIG_IGN); /* or its timer would send that */
     signal(SIGURG, count_signal);
     change_mask(SIG_BLOCK);
     REQUIRE(raise(SIGURG) == 0 && signal_count == 0 && timer_count() == 0);

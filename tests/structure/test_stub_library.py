@@ -14,7 +14,7 @@ IMPORTS = set("""
     pthread_attr_destroy pthread_attr_init pthread_self
     sigaddset sigdelset sigemptyset sigismember
     bcmp memcmp memcpy memmove memset memchr strchr strcmp strcspn strlen strncmp strnlen strspn
-    strstr
+    strrchr strstr
 """.split())
 WEAK_IMPORTS = {"__register_atfork", "__sigaction", "_r_debug", "dladdr1", "dlvsym",
                 "pthread_atfork", "pthread_attr_getstacksize", "pthread_getspecific",

@@ -93,6 +93,7 @@ static int listed_id(struct drain *drain, int host_id)
 static void take_timer(struct rp_task *task, const struct rp_life_event *life)
 {
     task->has_stub_timer = task->is_timed = life->timer >= 0;
+    task->has_spare_timer = life->is_spare;
     task->check_cpu_ns = 0;
     task->is_sampled = task->has_stub_timer;
 }

@@ -13,12 +13,16 @@
 #define NO_STACKS "CPU time is measured, but has no stacks"
 static const char no_stub_note[] =
     "Some " NO_STACKS ", because no timer of rumprof's was in that process: it is attached to, "
-    "static, setuid, in a sandbox or without /proc from its start, or was still in its libraries' "
-    "constructors.";
+    "static, setuid, in a sandbox or without /proc from its start, or was still being loaded.";
 static const char no_perf_note[] = "Some " NO_STACKS ", because perf could not follow its thread.";
 static const char blocked_note[] =
-    "Some threads block SIGURG in a way that rumprof cannot undo (a system call of their own, or a "
-    "handler on a small alternate stack), so that " NO_STACKS ".";
+    "Some threads block SIGURG in a way that rumprof cannot undo, so that " NO_STACKS
+    ". They use a "
+    "system call of their own or a small alternate stack, or they keep SIGURG for themselves where "
+    "SIGWINCH cannot replace it. If the program has a terminal, start it with `setsid`.";
+static const char silent_spare_note[] =
+    "The program keeps SIGURG for itself, and has blocked or taken SIGWINCH where no wrapper saw "
+    "it, so its " NO_STACKS ".";
 static const char no_timer_note[] =
     "A CPU timer could not be created, so some " NO_STACKS ". Check the limit on pending signals "
     "(ulimit -i), and any seccomp filter.";
@@ -84,6 +88,9 @@ static const char *why_untimed(struct rp_observer *observer, struct rp_task *tas
     const char *reason = why_stub_rests(rp_stub_memory_state(remote));
     if (reason || task->uses_io_uring)
         return reason ? reason : io_uring_note;
+
+    if (task->has_stub_timer && task->has_spare_timer)
+        return has_fallen_silent(observer, task) ? silent_spare_note : NULL;
 
     /* One look proves little: libc blocks all signals for a moment, as when it starts a thread. */
     bool was_blocking = task->was_blocking;
@@ -167,6 +174,10 @@ static void after_tick(struct rp_observer *observer)
 static void check(struct rp_observer *observer, bool is_window_end)
 {
     struct rp_remote *remote = rp_remote_of(observer);
+    if (remote->page)
+        remote->page->has_terminal =
+            rp_procfs_read_stat_field(observer->task_folder, observer->target->process_id,
+                                      RP_STAT_TERMINAL) != 0;
     if (rp_stub_memory_state(remote) == RP_STUB_KILLED_AT_START)
         rp_recorder_note(observer->recorder, killed_note);
     for (unsigned i = 0; is_window_end && i < remote->queue_count; i++)

@@ -32,7 +32,7 @@ static ucontext_t context_at(const uint32_t *instruction, long call, long first,
 static bool is_interrupted(const uint32_t *instruction, long call, long first, long second)
 {
     ucontext_t context = context_at(instruction, call, first, second);
-    return rp_is_interrupted_by_host(&context, false);
+    return rp_is_interrupted_by_host(&context, RP_SIGNAL, false);
 }
 
 static void ignore(int signal)

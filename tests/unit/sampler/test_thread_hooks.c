@@ -13,7 +13,7 @@
 
 static int lend_new_timer(void)
 {
-    int timer = rp_timer_create(gettid(), RP_BOUNDS_UNKNOWN);
+    int timer = rp_timer_create(gettid(), RP_BOUNDS_UNKNOWN, RP_SIGNAL);
     assert_true(timer >= 0);
     rp_thread_hooks_lend_timer(gettid(), timer);
     return timer;
@@ -23,7 +23,7 @@ static void a_thread_can_delete_the_timer_that_was_made_for_it(void **state)
 {
     (void)state;
     int timer = lend_new_timer();
-    rp_thread_hooks_mute();
+    rp_thread_hooks_mute(UINT64_MAX);
     assert_int_equal(rp_timer_health(timer), RP_TIMER_DELETED);
 }
 
@@ -33,7 +33,7 @@ static void a_child_deletes_no_timer_by_its_parents_numbers(void **state)
     (void)state;
     int timer = lend_new_timer();
     rp_thread_hooks_forget_parent();
-    rp_thread_hooks_mute();
+    rp_thread_hooks_mute(UINT64_MAX);
     assert_int_not_equal(rp_timer_health(timer), RP_TIMER_DELETED);
 }
 
