@@ -431,11 +431,23 @@ __attribute__((constructor)) static void load(void)
     errno = saved_errno;
 }
 
-/* Other libraries' constructors run before ours. librumprof's has to. */
-void rp_before_new_thread(void)
+/* Other libraries' constructors run before ours. libc's and librumprof's have to. */
+static void load_early(void)
 {
     if (!has_started && !rumprof_preload_interface && environ)
         load();
+}
+
+/* gprof's hook, which each library's start-up code calls just before its constructors. */
+void __gmon_start__(void);
+RP_EXPORT void __gmon_start__(void)
+{
+    load_early();
+}
+
+void rp_before_new_thread(void)
+{
+    load_early();
     if (!has_started)
         has_older_threads = true;
 }

@@ -7,9 +7,10 @@ import subprocess
 import pytest
 
 from support import hosts, modes, programs
-from support.hazards import (EVERY_HOST, OUTSIDE, PERF, SHORT_WINDOWS, Host, assert_sampled,
-                             assert_sampled_by_perf_alone, build, on)
+from support.hazards import (EVERY_HOST, OUTSIDE, PERF, SHORT_WINDOWS, Host, assert_sampled, build,
+                             on)
 from support.pprof import WALL
+from support.sandbox import FILTERED
 from support.steady import assert_exact_totals, run_steady
 
 
@@ -69,8 +70,17 @@ def test_the_time_of_a_librarys_constructor_is_in_the_profile(host):
     assert_exact_totals(host, run)
     constructor = run.profile.where(lambda sample: "construct" in sample.stack)
     assert constructor.total(WALL, "nap") > 0, run.profile.describe()
-    # The loader runs a preloaded library's constructor after those of the program's own.
-    assert_sampled_by_perf_alone(host.sandbox, run, "spin")
+    assert_sampled(run, "spin")
+
+
+@on((hosts.OUTSIDE, FILTERED))
+def test_a_librarys_constructor_has_running_stacks_under_musl(host):
+    library = modes.build("steady.c", "-shared", "-fPIC", "-DLIBRARY", name="libslow.so",
+                          compiler="musl-gcc")
+    host.sandbox.copy(library)
+    program = modes.build("steady.c", "-Wl,--no-as-needed", f"-L{library.parent}", "-lslow",
+                          "-Wl,-rpath,$ORIGIN", compiler="musl-gcc")
+    assert_sampled(host.profiled(host.sandbox.copy(program)), "construct")
 
 
 def test_enabling_does_not_wait_for_the_loaders_lock(sandbox):
