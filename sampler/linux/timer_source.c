@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/linux/syscall.h"
 #include "base/random.h"
 #include "base/sys.h"
 #include "sampler/linux/host_signal.h"
@@ -15,7 +16,8 @@
 #define REDRAW_PERIODS 100
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
-#define HIDDEN_PERIODS 20 /* of CPU time with its mask unseen, before that is reported */
+#define HIDDEN_PERIODS 20         /* of CPU time with its mask unseen, before that is reported */
+#define PATIENCE_NS (250 * RP_MS) /* for a thread that was preempted as it wrote an event */
 #define HALF_QUEUE_SIZE (4 * RP_MIB)
 #define COUNTERS_SIZE (64 * RP_KIB) /* the largest size of a page */
 
@@ -38,8 +40,8 @@ static const char signal_owned_note[] =
     "The program has a SIGURG handler that cannot be shared, as a library written in Go does, so "
     "CPU time is measured but has no stacks.";
 static const char io_uring_note[] =
-    "A thread waits in io_uring_enter, the one wait that a CPU timer can cut short. The program "
-    "must try again after EINTR, or when fewer operations have completed than it asked for.";
+    "A thread waits in io_uring_enter, which a CPU timer can cut short. It has lost its timer, so "
+    "its CPU time is measured but has no stacks.";
 static const char piped_note[] =
     "A sandbox refuses process_vm_readv, so memory is read through a pipe, which costs more.";
 
@@ -79,11 +81,19 @@ static void drop_timer(struct rp_observer *observer, struct rp_task *task)
     rp_task_table_set_timer(&observer->table, task, -1);
 }
 
+/* A reason is told only at its second check, when perf has had its turn. */
+static void count_untimed(struct rp_observer *observer, struct rp_task *task, const char *note)
+{
+    if (task->untimed_note && !task->perf)
+        rp_running_count_untimed(observer, task, note);
+    task->untimed_note = note;
+}
+
 static void count_without_timer(struct rp_observer *observer, struct rp_task *task)
 {
     /* A thread that has just ended needs none. */
     if (rp_thread_cpu_ns(task->keys[RP_BY_ID]) >= 0)
-        rp_running_count_untimed(observer, task, no_timer_note);
+        count_untimed(observer, task, no_timer_note);
 }
 
 static void create_timer(struct rp_observer *observer, struct rp_task *task)
@@ -92,6 +102,7 @@ static void create_timer(struct rp_observer *observer, struct rp_task *task)
     if (timer >= 0) {
         rp_task_table_set_timer(&observer->table, task, timer);
         task->hidden_cpu_ns = 0;
+        task->untimed_note = NULL;
         rp_thread_hooks_lend_timer(task->keys[RP_BY_ID], timer);
         arm(observer, task);
     } else {
@@ -120,8 +131,8 @@ static void take_blocked_signal(struct rp_observer *observer, struct rp_task *ta
     } else if (task->keys[RP_BY_TIMER] >= 0 ||
                task->thread.cpu_ns >= task->blocking_cpu_ns + RETRY_PERIODS * observer->period_ns) {
         drop_timer(observer, task);
-        rp_running_count_untimed(observer, task,
-                                 observer->is_wrapped ? unwrapped_block_note : blocked_signal_note);
+        count_untimed(observer, task,
+                      observer->is_wrapped ? unwrapped_block_note : blocked_signal_note);
     }
 }
 
@@ -131,7 +142,7 @@ static void take_hidden_mask(struct rp_observer *observer, struct rp_task *task)
         task->hidden_cpu_ns = task->thread.cpu_ns;
     if (!task->is_counted_untimed &&
         task->thread.cpu_ns > task->hidden_cpu_ns + HIDDEN_PERIODS * observer->period_ns)
-        rp_running_count_untimed(observer, task, masked_waits_note);
+        count_untimed(observer, task, masked_waits_note);
 }
 
 /* Gives the task a timer if it may have one, or takes away one that cannot be heard. */
@@ -140,7 +151,7 @@ static void check_timer(struct rp_observer *observer, struct rp_task *task)
     int timer = task->keys[RP_BY_TIMER];
     if (timer >= 0 && (rp_timer_health(timer) != RP_TIMER_ARMED || has_fallen_silent(task)))
         drop_timer(observer, task);
-    bool needs_timer = task->keys[RP_BY_TIMER] < 0 && !observer->is_signal_taken;
+    bool needs_timer = task->keys[RP_BY_TIMER] < 0;
     /* The wrappers keep our signal open whatever the host asks for. */
     enum rp_mask mask = rp_mask_read(observer, task, needs_timer && !observer->is_wrapped);
     if (mask == RP_MASK_BLOCKS)
@@ -153,7 +164,7 @@ static void check_timer(struct rp_observer *observer, struct rp_task *task)
         create_timer(observer, task);
     if (mask == RP_MASK_UNREADABLE && task->keys[RP_BY_TIMER] < 0 && task->check_cpu_ns != 0)
         count_without_timer(observer, task);
-    if ((mask == RP_MASK_HIDDEN || mask == RP_MASK_UNSURE) && !task->is_counted_untimed)
+    if ((mask == RP_MASK_HIDDEN || mask == RP_MASK_UNSURE) && !task->untimed_note)
         task->check_cpu_ns = task->thread.cpu_ns + 1;
     else
         expect_sample(observer, task);
@@ -184,9 +195,6 @@ static void check_signal(struct rp_observer *observer)
     if (owner == RP_SIGNAL_NOBODYS && rp_host_signal_retake())
         observer->is_signal_taken = false;
     rp_thread_hooks_set_period(observer->is_signal_taken ? 0 : observer->period_ns);
-    if (is_newly_lost && observer->is_signal_taken)
-        rp_recorder_note(observer->recorder,
-                         observer->is_wrapped ? signal_owned_note : signal_taken_note);
 }
 
 /* Arming anew forgets expiries that a long system call has not yet delivered, so it is rare. */
@@ -204,7 +212,9 @@ static void take_sample(struct rp_observer *observer, const struct rp_sample_eve
     if (!task)
         return;
     int64_t weight_ns = task->period_ns * (1 + (int64_t)RP_MAX(0, sample->overruns));
-    rp_running_take_sample(observer, task, sample, sample->bytes, weight_ns);
+    /* Perf has that time already. */
+    if (!task->perf)
+        rp_running_take_sample(observer, task, sample, sample->bytes, weight_ns);
     if (!observer->is_wrapped && !observer->has_small_alternate_stack &&
         rp_host_signal_is_small_stack(sample->alternate_stack_size)) {
         observer->has_small_alternate_stack = true;
@@ -213,6 +223,7 @@ static void take_sample(struct rp_observer *observer, const struct rp_sample_eve
     observer->has_sample = true;
     task->weight_since_armed_ns += weight_ns;
     task->is_sampled = true;
+    task->untimed_note = NULL;
     task->was_blocking = false;
     task->silent_user_ns = 0;
     if (needs_redraw(observer, task, sample))
@@ -233,6 +244,7 @@ static void take_birth(struct rp_observer *observer, const struct rp_life_event 
     }
     if (task) {
         task->bounds = birth->bounds;
+        task->is_timed = !task->untimed_note;
         expect_sample(observer, task);
     }
 }
@@ -269,22 +281,46 @@ static void drain(struct rp_observer *observer)
     rp_recorder_lose(observer->recorder, RP_LOSS_QUEUE_FULL, rp_queue_take_drops(&reader));
 }
 
+/* NULL if the task may have a timer. */
+static const char *why_barred(const struct rp_observer *observer, const struct rp_task *task)
+{
+    if (observer->is_signal_taken)
+        return observer->is_wrapped ? signal_owned_note : signal_taken_note;
+    return task->uses_io_uring ? io_uring_note : NULL;
+}
+
 static void observe(struct rp_observer *observer, struct rp_task *task)
 {
     if (task->bounds == 0)
         task->bounds = task->keys[RP_BY_ID] == observer->target->process_id ? rp_main_stack_bounds()
                                                                             : RP_BOUNDS_UNKNOWN;
-    if (task->uses_io_uring)
-        rp_recorder_note(observer->recorder, io_uring_note);
-    if (task->is_sampled)
+    const char *reason = why_barred(observer, task);
+    bool is_due = task->thread.cpu_ns >= task->check_cpu_ns;
+    if (reason && (is_due || !task->untimed_note)) {
+        count_untimed(observer, task, reason);
+        task->check_cpu_ns = task->thread.cpu_ns + RETRY_PERIODS * observer->period_ns;
+    } else if (task->is_sampled) {
         expect_sample(observer, task);
-    else if (task->thread.cpu_ns >= task->check_cpu_ns)
+    } else if (is_due) {
         check_timer(observer, task);
+    }
+    task->is_timed = !task->untimed_note;
     task->is_sampled = false;
+}
+
+/* While they are still in that wait: they are not observed again until they have run. */
+static void drop_io_uring_timers(struct rp_observer *observer)
+{
+    for (size_t slot = 0; slot < observer->table.busy_count; slot++) {
+        struct rp_task *task = rp_task_table_busy(&observer->table, slot);
+        if (task->uses_io_uring && task->keys[RP_BY_TIMER] >= 0)
+            drop_timer(observer, task);
+    }
 }
 
 static void after_tick(struct rp_observer *observer)
 {
+    drop_io_uring_timers(observer);
     /* Without the wrappers, a host can take the signal at any time. A sample shows it has not. */
     if (observer->has_run && !observer->has_sample && !observer->is_wrapped)
         check_signal(observer);
@@ -332,9 +368,13 @@ static void delete_announced_timer(void *context, uint32_t kind, const void *eve
 void rp_timer_source_close(struct rp_observer *observer)
 {
     rp_queue_close(&reader);
+    /* One unfinished event hides its whole half, and those timers would fire for ever. */
+    int64_t deadline_ns = rp_monotonic_ns() + PATIENCE_NS;
     for (int half = 0; half < 2; half++) {
         rp_queue_cut(&reader);
-        rp_queue_visit(&reader, delete_announced_timer, NULL);
+        while (!rp_queue_visit(&reader, delete_announced_timer, NULL) &&
+               rp_monotonic_ns() < deadline_ns)
+            rp_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50 * RP_US}, NULL);
     }
     for (size_t i = 0; i < observer->table.used; i++)
         rp_timer_delete(observer->table.tasks[i].keys[RP_BY_TIMER]);

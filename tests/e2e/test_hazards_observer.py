@@ -62,6 +62,19 @@ def test_a_host_that_starts_under_the_kill_switch_gets_no_timer_and_no_signal(ho
     assert not app.finish().profile
 
 
+@on(*INSIDE)
+def test_a_sampler_inside_that_is_switched_off_sends_no_signal(host):
+    app = Steps(host)
+    app.take("start_c11_thread")
+    wait_until(lambda: app.take("work_early") == 2)
+    host.sandbox.write_defaults("steps", {"is_profiling_enabled": False})
+    wait_until(lambda: app.take("work_early") == 0)
+    for step in "forbid_sigurg", "start_c11_thread", "work_in_child", "work_late":
+        assert app.take(step) == 0
+    functions = app.finish().profile.functions()
+    assert "work_early" in functions and "work_late" not in functions
+
+
 @pytest.mark.parametrize("has_c11_thread", [False, True], ids=["main", "thrd_create"])
 def test_a_sample_rate_that_is_raised_from_0_needs_no_restart(host, has_c11_thread):
     host.sandbox.write_defaults("steps", {RATE: 0})

@@ -5,7 +5,7 @@ import pytest
 from support import hosts, pprof
 from support.hazards import (EVERY_HOST, OUTSIDE, PERF, assert_sampled_by_perf_alone, build,
                              has_note, on)
-from support.sandbox import USER
+from support.sandbox import FILTERED
 
 
 @on(*EVERY_HOST, *PERF)
@@ -20,10 +20,12 @@ def require_io_uring(host):
         pytest.skip("this machine refuses io_uring")
 
 
-@on((hosts.PRELOADED, USER))
-def test_the_profile_warns_of_the_one_wait_that_can_be_interrupted(host):
+@on(*((mode, FILTERED) for mode in hosts.INSIDE))
+def test_a_sampler_inside_leaves_a_thread_alone_once_it_was_seen_in_io_uring(host):
     require_io_uring(host)
-    assert has_note(host.profiled(build("waits.c"), "wait_in_io_uring"), "io_uring_enter")
+    run = host.same(build("waits.c"), "work_between_io_uring_waits", "directly", sampled=None)
+    assert run.profile.total(pprof.WALL, "times_out") > 0
+    assert has_note(run, "io_uring"), run.profile.notes
 
 
 @on(*OUTSIDE)
