@@ -53,7 +53,7 @@ static bool needs_alternate_stack(const struct sigaction *action)
  * sample. But a signal that is blocked is queued even if it is ignored, and cuts another thread's
  * wait short.
  */
-uint64_t rp_host_signal_handler_mask(void)
+static uint64_t handler_mask(void)
 {
     uint64_t mask = ~(RP_SIGNAL_BIT(SIGKILL) | RP_SIGNAL_BIT(SIGSTOP));
     for (size_t i = 0; i < RP_COUNT(often_ignored); i++) {
@@ -72,7 +72,7 @@ static bool take_over(void)
     /* No SA_ONSTACK: a host's alternate stack may be smaller than a signal frame. */
     struct sigaction ours = {.sa_sigaction = our_handler,
                              .sa_flags = SA_SIGINFO | (restarts ? SA_RESTART : 0)};
-    *(uint64_t *)&ours.sa_mask = rp_host_signal_handler_mask();
+    *(uint64_t *)&ours.sa_mask = handler_mask();
     struct sigaction old;
     if (rp_libc_sigaction(RP_SIGNAL, &ours, &old) != 0 || is_ours(&old))
         return true;
@@ -108,8 +108,7 @@ enum rp_signal_owner rp_host_signal_check(void)
     struct sigaction now;
     if (rp_libc_sigaction(RP_SIGNAL, NULL, &now) != 0)
         return RP_SIGNAL_OURS;
-    if (is_ours(&now) &&
-        (rp_signal_bits(&now.sa_mask) == rp_host_signal_handler_mask() || take_over()))
+    if (is_ours(&now) && (rp_signal_bits(&now.sa_mask) == handler_mask() || take_over()))
         return RP_SIGNAL_OURS;
     return is_handler(&now) ? RP_SIGNAL_HOSTS : RP_SIGNAL_NOBODYS;
 }

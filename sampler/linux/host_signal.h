@@ -15,9 +15,6 @@
 /* Installs `handler`, and remembers the host's. False when the host's cannot share. */
 bool rp_host_signal_install(void (*handler)(int, siginfo_t *, void *), bool is_wrapped);
 
-/* What our handler must block, given the host's actions of the moment. */
-uint64_t rp_host_signal_handler_mask(void);
-
 /* In a forked child, which has inherited the handler. */
 void rp_host_signal_forget_parent(void);
 

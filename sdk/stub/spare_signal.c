@@ -7,9 +7,8 @@
 
 #include "base/clock.h"
 #include "base/linux/syscall.h"
-#include "sampler/linux/host_signal.h"
-#include "sampler/linux/libc.h"
 #include "sampler/linux/life_event.h"
+#include "sampler/linux/signals.h"
 #include "sdk/preload/wrappers.h"
 #include "sdk/stub/stub.h"
 
@@ -17,7 +16,7 @@
 #define NO_SESSION (-1)
 
 /* A forked child inherits all of these. */
-static struct sigaction host_action;
+static struct rp_kernel_action host_action;
 static _Atomic bool was_installed, was_sent;
 static long session_with_terminal = NO_SESSION;
 
@@ -33,32 +32,41 @@ static bool may_have_terminal(const struct rp_stub_page *page)
                                   RP_MAX(rp_syscall(SYS_getsid, 0), 0) == session_with_terminal);
 }
 
-static bool is_ours(const struct sigaction *action)
+static struct rp_kernel_action action_of(int signal)
 {
-    return action->sa_sigaction == rp_stub_handle_signal;
+    struct rp_kernel_action action = {.handler = (uint64_t)SIG_ERR};
+    rp_syscall(SYS_rt_sigaction, signal, NULL, &action, sizeof action.mask);
+    return action;
+}
+
+static bool set_action(const struct rp_kernel_action *action)
+{
+    return rp_syscall(SYS_rt_sigaction, RP_SPARE_SIGNAL, action, NULL, sizeof action->mask) == 0;
+}
+
+static bool is_ours(struct rp_kernel_action action)
+{
+    return action.handler == (uint64_t)rp_stub_handle_signal;
 }
 
 /* The default action also discards the samples that are still pending. */
 void rp_spare_restore_action(void)
 {
-    struct sigaction now;
-    if (was_installed && rp_libc_sigaction(RP_SPARE_SIGNAL, NULL, &now) == 0 && is_ours(&now))
-        rp_libc_sigaction(RP_SPARE_SIGNAL, &host_action, NULL);
+    if (was_installed && is_ours(action_of(RP_SPARE_SIGNAL)))
+        set_action(&host_action);
 }
 
-/* Only in place of the default action: SIG_IGN would have to outlast exec. */
+/* A copy of our other action, in place of the default one only: SIG_IGN has to outlast exec. */
 static bool install(void)
 {
-    struct sigaction now,
-        ours = {.sa_sigaction = rp_stub_handle_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    if (rp_libc_sigaction(RP_SPARE_SIGNAL, NULL, &now) != 0 ||
-        (!is_ours(&now) && now.sa_handler != SIG_DFL))
+    struct rp_kernel_action now = action_of(RP_SPARE_SIGNAL), ours = action_of(RP_SIGNAL);
+    if (!is_ours(ours) || (!is_ours(now) && now.handler != (uint64_t)SIG_DFL))
         return false;
-    if (!is_ours(&now))
+    if (!is_ours(now))
         host_action = now;
     was_installed = true;
-    *(uint64_t *)&ours.sa_mask = rp_host_signal_handler_mask();
-    return rp_libc_sigaction(RP_SPARE_SIGNAL, &ours, NULL) == 0;
+    ours.flags |= SA_RESTART;
+    return set_action(&ours);
 }
 
 void rp_spare_release(void)
