@@ -23,7 +23,7 @@ packages_of() {
         ;;
     peers)
         echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
-            openssh-server openssh-client libnss-wrapper linux-perf "$BROWSER_PACKAGES"
+            openssh-server openssh-client libnss-wrapper linux-perf postgresql "$BROWSER_PACKAGES"
         ;;
     bench) echo python3 binutils curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
     deb) echo build-essential debhelper ;;
@@ -41,7 +41,8 @@ packages_of() {
 }
 
 # Packages that come with a system service, as PACKAGE:UNIT. The tests start their own servers.
-SERVICES="redis-server:redis-server nginx:nginx openssh-server:ssh openssh-server:ssh.socket"
+SERVICES="redis-server:redis-server nginx:nginx openssh-server:ssh openssh-server:ssh.socket
+    postgresql:postgresql"
 START_POLICY=/usr/sbin/policy-rc.d
 
 has() {
