@@ -1,6 +1,7 @@
 /* Finds the threads that evade their timer, while they run, so that perf can take them over. */
 #include "base/clock.h"
 #include "sampler/linux/observer_state.h"
+#include "sampler/linux/perf_rings.h"
 
 /* So many looks must have found it waiting: a timer is also silent during one long system call. */
 #define MIN_WAITS 8
@@ -21,11 +22,12 @@ static void restart_clocks(struct rp_task *task)
 }
 
 /* The second finding shows that perf has not come. */
-static void accuse(struct rp_observer *observer, struct rp_task *task)
+static void accuse(struct rp_observer *observer, struct rp_task *task, bool is_mild)
 {
     if (task->evades_timer && !task->perf)
         rp_recorder_note(observer->recorder, lockstep_note);
     task->evades_timer = true;
+    task->evasion.is_mild = is_mild;
     task->evasion.found_ns = observer->now_ns;
     task->evasion.tick_count = 0;
     restart_clocks(task);
@@ -46,15 +48,8 @@ void rp_evasion_take_sample(struct rp_observer *observer, struct rp_task *task, 
     struct rp_lockstep step;
     if (evasion->tick_count % (RP_LOCKSTEP_BATCH / 4) == 0 &&
         rp_lockstep_find(evasion->ticks, evasion->tick_count, &step))
-        accuse(observer, task);
+        accuse(observer, task, false);
     evasion->tick_count %= RP_LOCKSTEP_BATCH;
-}
-
-/* perf that may not see the kernel loses all system time, so it is better only than very little. */
-static bool is_worth_replacing(const struct rp_observer *observer, const struct rp_task *task,
-                               int64_t cpu_ns)
-{
-    return observer->perf_sees_kernel || 4 * task->evasion.weight_ns < cpu_ns;
 }
 
 void rp_evasion_take_wait(struct rp_observer *observer, struct rp_task *task)
@@ -70,13 +65,19 @@ void rp_evasion_take_wait(struct rp_observer *observer, struct rp_task *task)
     int64_t cpu_ns = task->thread.cpu_ns - evasion->start_cpu_ns;
     int sign = rp_lockstep_compare(evasion->weight_ns, cpu_ns, observer->kernel_tick_ns,
                                    observer->period_ns);
-    if (sign > 0 || (sign < 0 && is_worth_replacing(observer, task, cpu_ns)))
-        accuse(observer, task);
+    bool is_mild = sign < 0 && 4 * evasion->weight_ns >= cpu_ns;
+    if (sign != 0 && !(is_mild && observer->perf_misses_kernel))
+        accuse(observer, task, is_mild);
     else if (cpu_ns > MAX_BATCH_CPU_NS)
         restart_clocks(task);
 }
 
+/* perf that may not see the kernel loses all system time, so it is better only than very little. */
 void rp_evasion_review(struct rp_observer *observer, struct rp_task *task)
 {
-    task->evades_timer &= observer->now_ns - task->evasion.found_ns < CLEARED_AFTER_NS;
+    if (!task->evades_timer)
+        return;
+    observer->perf_misses_kernel |= task->perf && !task->perf->event.sees_kernel;
+    task->evades_timer = observer->now_ns - task->evasion.found_ns < CLEARED_AFTER_NS &&
+                         !(task->evasion.is_mild && observer->perf_misses_kernel);
 }

@@ -184,10 +184,10 @@ static void send_again(const siginfo_t *info)
 /* Leaves the signal pending, for sigwait, a signalfd, another thread or a later unblocking. */
 static void hold(const siginfo_t *info, ucontext_t *context)
 {
+    sigaddset(&context->uc_sigmask, RP_SIGNAL);
     /* From here on a sample would be pending too, where the host could see it. */
     if (owner && *owner == rp_sys_process_id())
-        rp_thread_hooks_mute();
-    sigaddset(&context->uc_sigmask, RP_SIGNAL);
+        rp_thread_hooks_mute(rp_signal_bits(&context->uc_sigmask));
     /* The kernel would merge the host's signal into a sample that is pending already. */
     uint64_t bit = RP_SIGNAL_BIT(RP_SIGNAL);
     siginfo_t waiting = {0};

@@ -55,8 +55,8 @@ struct rp_observer {
     int64_t period_ns;          /* for timers, with the budget's stretch */
     struct rp_look sparse_look; /* what the next tick stands for, if not for itself alone */
     int64_t kernel_tick_ns;
-    bool perf_sees_kernel;
-    int own_id; /* 0 when the observer is outside */
+    bool perf_misses_kernel; /* known once an event has been opened */
+    int own_id;              /* 0 when the observer is outside */
     int own_folder, task_folder, max_kept_file;
     size_t live_count;
     int64_t tasks_cpu_ns;       /* the sum of every task's latest reading, ended ones included */

@@ -178,7 +178,11 @@ static void look_in_turn(struct rp_observer *observer, struct rp_task *task, boo
         observer->parked.moved_count++;
         task->is_waking = !rp_task_is_light(observer, task);
         rp_running_observe(observer, task);
+        bool used_io_uring = task->uses_io_uring;
         rp_blocked_observe(observer, task, task->look);
+        /* Its timer must go at once. */
+        if (task->uses_io_uring && !used_io_uring)
+            rp_task_activate(observer, task);
         rp_task_put_away(observer, task);
     }
     rp_task_weigh_from_now(observer, task);

@@ -44,6 +44,8 @@ struct rp_stub_page {
      */
     _Atomic uint32_t unheard_signals;
 
+    /* The observer's: the host has a controlling terminal, which may send RP_SPARE_SIGNAL. */
+    _Atomic uint32_t has_terminal;
     /* The observer's answer to a stub that could not tell who listens: see rp_observer_proof. */
     _Atomic uint64_t proof;
 

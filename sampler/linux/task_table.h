@@ -47,6 +47,7 @@ struct rp_evasion {
     int64_t start_cpu_ns, weight_ns; /* its clock, and what its timer's samples weigh since */
     int64_t waited_ns, found_ns;     /* when it was last seen in a wait, and last found to evade */
     int64_t first_ns;                /* from which `ticks` count */
+    bool is_mild; /* its samples weighed too little, but over a quarter of its CPU time */
     unsigned wait_count, tick_count;
     uint32_t ticks[RP_LOCKSTEP_BATCH];
 };
@@ -90,9 +91,10 @@ struct rp_task {
     bool was_blocking; /* our signal, at the last check */
     bool is_counted_untimed;
     bool has_stub_timer, was_asked_to_arm;
-    bool is_timed;      /* the stub's timer serves it, or may yet, so it needs no other source */
-    bool evades_timer;  /* it has a timer, but the kernel's tick meets its work unevenly */
-    bool uses_io_uring; /* it was seen in io_uring_enter, which a timer can end */
+    bool has_spare_timer; /* the stub's timer sends RP_SPARE_SIGNAL */
+    bool is_timed;        /* a timer serves it, or may yet, so it needs no other source */
+    bool evades_timer;    /* it has a timer, but the kernel's tick meets its work unevenly */
+    bool uses_io_uring;   /* it was seen in io_uring_enter, which a timer can end */
     struct rp_evasion evasion;
 };
 

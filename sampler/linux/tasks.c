@@ -91,6 +91,8 @@ void rp_task_put_away(struct rp_observer *observer, struct rp_task *task)
 static bool may_be_parked(struct rp_observer *observer, struct rp_task *task)
 {
     int64_t period_ns = observer->plan->period_ns;
+    if (task->uses_io_uring && task->keys[RP_BY_TIMER] >= 0)
+        return false;
     if (observer->table.busy_count <= ROOMY_ACTIVE_COUNT)
         return observer->now_ns - task->moved_ns >= task->patience * period_ns;
     if (observer->now_ns - task->moved_ns >= MIN_PATIENCE * period_ns)

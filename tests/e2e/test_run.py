@@ -159,6 +159,7 @@ def test_a_profile_whose_folder_has_gone_is_saved_elsewhere(sandbox):
     (["--observer", "out"], "--observer takes outside|inside, not 'out'"),
     (["--sampler", "auto|perf"], "--sampler takes auto|perf|timer"),
     (["--sampler", "perf", "--observer", "inside"], "perf cannot go with --observer inside"),
+    (["--sampler", "timer", "--observer", "inside"], "timer cannot go with --observer inside"),
     (["--protocol", "carrier-pigeon"], "carrier-pigeon"),
     (["--endpoint", "file:///dev/null"], "http"),
     (["-o", "missing/p.pprof"], "missing/p.pprof: No such file or directory"),

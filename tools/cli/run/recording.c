@@ -88,9 +88,10 @@ static int read_observer(struct rp_run *run, struct rp_error *error)
         return -EINVAL;
     run->is_inside = place == 1;
     run->sampler = samplers[sampler];
-    if (run->is_inside && run->sampler == RP_SAMPLER_PERF)
-        return rp_fail(error, -EINVAL, "%s perf cannot go with %s inside, which has only the timer",
+    if (run->is_inside && run->sampler != RP_SAMPLER_AUTO)
+        return rp_fail(error, -EINVAL, "%s %s cannot go with %s inside, which chooses for itself",
                        rp_option_source(&run->options, RP_OPTION_SAMPLER),
+                       run->sampler == RP_SAMPLER_PERF ? "perf" : "timer",
                        rp_option_source(&run->options, RP_OPTION_OBSERVER));
     return 0;
 }
