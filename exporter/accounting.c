@@ -144,6 +144,15 @@ static int by_group(const void *a, const void *b)
     return (left->longest_wait > right->longest_wait) - (left->longest_wait < right->longest_wait);
 }
 
+/* One that outlasts the window may be old, however short that window is. */
+static bool is_short_lived(const struct accounting *accounting, const struct account *account)
+{
+    const struct rp_window_thread *thread = account->thread;
+    bool outlasts = thread->start_ns == 0 && thread->end_ns == accounting->window->duration_ns;
+    return account->ticks.life_ns <=
+           (double)(outlasts ? accounting->brief_ns : accounting->short_life_ns);
+}
+
 /*
  * A runtime starts all of its threads in one routine. Those that live long are alike only if they
  * also wait in the same place.
@@ -152,7 +161,7 @@ static uint32_t longest_wait_of(const struct accounting *accounting, const struc
 {
     const struct rp_observations *waits = &account->seen[BLOCKED];
     struct rp_observation longest = {0};
-    if (account->ticks.life_ns <= (double)accounting->short_life_ns)
+    if (is_short_lived(accounting, account))
         return 0;
     for (size_t i = 0; i < waits->list.count; i++)
         if (waits->list.items[i].weight_ns > longest.weight_ns)
@@ -185,7 +194,7 @@ static void find_groups(struct accounting *accounting)
 
 static bool shares_ticks(const struct accounting *accounting, const struct account *account)
 {
-    return account->group && account->ticks.life_ns <= (double)accounting->short_life_ns;
+    return account->group && is_short_lived(accounting, account);
 }
 
 /* The share of the time off the CPU that was spent waiting for one. */

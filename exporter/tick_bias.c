@@ -9,6 +9,8 @@
 /* Work that the ticks meet at more places than this, or this close together, keeps its stacks. */
 #define ENOUGH_PLACES 4.2
 #define FINE_GRID_NS RP_MS
+#define COMPARED_SAMPLES 256
+#define MAX_DEPTH 512 /* beyond any stack that the sampler writes */
 
 struct thread {
     const struct rp_window *window;
@@ -57,11 +59,11 @@ static const struct rp_frame_record *frame_of(const struct rp_window *window, ui
  */
 static uint64_t entry_frame(const struct rp_window *window, uint64_t stack)
 {
-    uint64_t entry = 0;
+    uint64_t entry = 0, depth = 0;
     for (uint64_t id = stack; id != 0 && frame_of(window, id)->caller != 0;) {
         const struct rp_frame_record *frame = frame_of(window, id);
         const struct rp_frame_record *caller = frame_of(window, frame->caller);
-        if (caller->marker != RP_MARKER_NONE)
+        if (caller->marker != RP_MARKER_NONE || ++depth > MAX_DEPTH)
             return 0;
         if (caller->module != frame->module && caller->caller != 0)
             entry = id;
@@ -103,7 +105,19 @@ static bool keep_only(struct thread *thread, size_t index, double share, uint32_
     return rest.weight_ns == 0 || rp_array_push(&thread->running->list, rest);
 }
 
-/* The samples that made the sampler turn to perf give way to perf's, which are of the same work. */
+/* Whether perf, whose samples begin at that index, soon found the thread in that function too. */
+static bool is_met_again(const struct thread *thread, uint32_t stack, size_t index)
+{
+    size_t end = RP_MIN(thread->running->list.count, index + COMPARED_SAMPLES);
+    while (index < end &&
+           !is_same_function(frame_of(thread->window, stack),
+                             frame_of(thread->window, sample_at(thread, index)->stack)))
+        index++;
+    return index < end;
+}
+
+/* Of the samples that made the sampler turn to perf, drops those of the work that perf goes on
+ * with. */
 static void drop_replaced(struct thread *thread)
 {
     size_t kept = 0, batch_start = 0;
@@ -113,14 +127,39 @@ static void drop_replaced(struct thread *thread)
             thread->suspects[kept++] = thread->suspects[next++];
         } else if (sample_at(thread, i)->origin == RP_SAMPLE_IN_PLACE_OF_TICK) {
             for (size_t left = RP_LOCKSTEP_BATCH; left > 0 && kept > batch_start; left--) {
-                struct rp_observation *replaced = sample_at(thread, thread->suspects[--kept]);
-                thread->running->weight_ns -= (double)replaced->weight_ns;
-                replaced->weight_ns = 0;
+                struct rp_observation *suspect = sample_at(thread, thread->suspects[--kept]);
+                if (!is_met_again(thread, suspect->stack, i))
+                    continue;
+                thread->running->weight_ns -= (double)suspect->weight_ns;
+                suspect->weight_ns = 0;
             }
             batch_start = kept;
         }
     }
     thread->suspect_count = kept;
+}
+
+/*
+ * The time that the timer missed before perf came is of the work that perf then met, so it goes to
+ * those samples alone, and at most doubles them. False if some is left.
+ */
+static bool give_missed_time_to_perf(struct thread *thread, int64_t cpu_ns)
+{
+    double perf_ns = 0, missed_ns = (double)cpu_ns - thread->running->weight_ns;
+    for (size_t i = 0; i < thread->running->list.count; i++)
+        if (sample_at(thread, i)->origin == RP_SAMPLE_IN_PLACE_OF_TICK)
+            perf_ns += (double)sample_at(thread, i)->weight_ns;
+    if (perf_ns == 0 || missed_ns <= 0)
+        return true;
+    for (size_t i = 0; i < thread->running->list.count; i++) {
+        struct rp_observation *sample = sample_at(thread, i);
+        if (sample->origin != RP_SAMPLE_IN_PLACE_OF_TICK)
+            continue;
+        int64_t more_ns = (int64_t)((double)sample->weight_ns * RP_MIN(1, missed_ns / perf_ns));
+        sample->weight_ns += more_ns;
+        thread->running->weight_ns += (double)more_ns;
+    }
+    return missed_ns <= perf_ns;
 }
 
 /* As rp_lockstep_compare. */
@@ -145,7 +184,6 @@ static bool judge(struct thread *thread, int comparison, struct rp_tick_bias *bi
     bool keeps_stacks = is_in_step && comparison <= 0 &&
                         (step.places > ENOUGH_PLACES ||
                          thread->window->kernel_tick_ns < step.repeats * FINE_GRID_NS);
-    bias->misses_work = comparison < 0;
     if (!is_in_step && comparison <= 0)
         return true;
     uint32_t certain = certain_stack(thread);
@@ -179,6 +217,7 @@ bool rp_tick_bias_remove(const struct rp_window *window, struct rp_observations 
         find_suspects(&thread);
         int comparison = is_crowded ? 0 : compare_with_clock(&thread, cpu_ns);
         drop_replaced(&thread);
+        bias->misses_work = !give_missed_time_to_perf(&thread, cpu_ns) || comparison < 0;
         is_done = judge(&thread, comparison, bias);
     }
     free(thread.suspects);

@@ -169,6 +169,8 @@ static struct rp_totals read_totals(struct rp_observer *observer, bool is_window
     totals.own_cpu_ns = observer->own_cpu_ns = target->own_cpu_ns(observer);
     totals.process_cpu_ns =
         is_window_end ? target->process_cpu_ns(observer) : rp_parked_process_cpu_ns(observer);
+    if (is_window_end && observer->parked.is_in_rounds && !observer->parked.is_joint)
+        observer->parked.unchecked_ns += totals.process_cpu_ns - rp_parked_process_cpu_ns(observer);
     totals.time_ns = observer->settled_ns =
         observer->host_end_ns ? observer->host_end_ns : rp_monotonic_ns();
     return totals;

@@ -33,6 +33,7 @@ struct rp_thread_scan {
 
 struct rp_parked {
     int64_t unexplained_ns; /* the process's CPU time that no thread in the table had used */
+    int64_t unchecked_ns;   /* more of that, which only a window's end has shown */
     bool is_measured;       /* unexplained_ns is being kept up */
     bool is_check_owed;     /* a process outside has run since this round began */
     bool is_in_rounds;      /* or else all are checked at every tick */

@@ -107,8 +107,10 @@ static void check_together(struct rp_observer *observer)
     }
     /* What the parked threads turn out to have used is no longer unexplained. */
     int64_t explained_ns = observer->tasks_cpu_ns;
-    if (read_all(observer, MAX_READINGS))
-        parked->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
+    if (!read_all(observer, MAX_READINGS))
+        return;
+    parked->unexplained_ns = unexplained_ns - (observer->tasks_cpu_ns - explained_ns);
+    parked->unchecked_ns = 0;
 }
 
 void rp_parked_add(struct rp_observer *observer, struct rp_task *task)
@@ -177,8 +179,8 @@ static void look_in_turn(struct rp_observer *observer, struct rp_task *task, boo
     if (task->thread.cpu_ns != task->blocked_cpu_ns) {
         observer->parked.moved_count++;
         task->is_waking = !rp_task_is_light(observer, task);
-        rp_running_observe(observer, task);
         bool used_io_uring = task->uses_io_uring;
+        rp_running_observe(observer, task);
         rp_blocked_observe(observer, task, task->look);
         /* Its timer must go at once. */
         if (task->uses_io_uring && !used_io_uring)
@@ -235,5 +237,6 @@ int64_t rp_parked_process_cpu_ns(struct rp_observer *observer)
 {
     if (!observer->parked.is_measured)
         return observer->target->ops->process_cpu_ns(observer);
-    return observer->tasks_cpu_ns + observer->own_cpu_ns + observer->parked.unexplained_ns;
+    return observer->tasks_cpu_ns + observer->own_cpu_ns + observer->parked.unexplained_ns +
+           observer->parked.unchecked_ns;
 }

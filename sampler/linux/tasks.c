@@ -88,10 +88,15 @@ void rp_task_put_away(struct rp_observer *observer, struct rp_task *task)
         rp_task_close_files(task);
 }
 
+static bool must_lose_timer(const struct rp_task *task)
+{
+    return task->uses_io_uring && task->keys[RP_BY_TIMER] >= 0;
+}
+
 static bool may_be_parked(struct rp_observer *observer, struct rp_task *task)
 {
     int64_t period_ns = observer->plan->period_ns;
-    if (task->uses_io_uring && task->keys[RP_BY_TIMER] >= 0)
+    if (must_lose_timer(task))
         return false;
     if (observer->table.busy_count <= ROOMY_ACTIVE_COUNT)
         return observer->now_ns - task->moved_ns >= task->patience * period_ns;
@@ -119,7 +124,7 @@ void rp_task_consider_parking(struct rp_observer *observer, struct rp_task *task
 void rp_task_park_if_crowded(struct rp_observer *observer, struct rp_task *task)
 {
     if (task->phase == RP_TASK_ACTIVE && observer->table.busy_count > CROWDED_ACTIVE_COUNT &&
-        !rp_task_is_main(observer, task))
+        !rp_task_is_main(observer, task) && !must_lose_timer(task))
         rp_parked_add(observer, task);
 }
 

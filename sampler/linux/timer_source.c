@@ -154,7 +154,7 @@ static void check_timer(struct rp_observer *observer, struct rp_task *task)
         take_hidden_mask(observer, task);
     else if (mask != RP_MASK_UNSURE)
         task->was_blocking = false;
-    if (mask == RP_MASK_OPEN && needs_timer)
+    if (mask == RP_MASK_OPEN && needs_timer && !task->uses_io_uring)
         create_timer(observer, task);
     if (mask == RP_MASK_UNREADABLE && task->keys[RP_BY_TIMER] < 0 && task->check_cpu_ns != 0)
         count_without_timer(observer, task);

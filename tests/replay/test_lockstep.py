@@ -91,3 +91,13 @@ def test_samples_from_before_perf_took_over_give_way_to_its_own(sandbox):
     profile = profile_of(sandbox, frames(50, 3100_000), random.Random(1), perf_from_ns=600 * MS)
     for step in STEPS:
         assert profile.share(CPU, step) == pytest.approx(1 / 3, abs=0.005)
+
+
+def test_earlier_work_keeps_its_time_when_perf_takes_over(sandbox):
+    dice = random.Random(1)
+    starts = itertools.accumulate(int(MS * dice.uniform(25, 40)) for _ in range(12))
+    earlier = [Burst(ns, ns + 20 * MS, "paint") for ns in starts]
+    hidden = [Burst(ns + 200_000, ns + 3 * MS, "parse") for ns in range(SECOND, 4 * SECOND, 8 * MS)]
+    profile = profile_of(sandbox, earlier + hidden, dice, perf_from_ns=1400 * MS)
+    assert profile.total(CPU, "paint") == pytest.approx(12 * 20 * MS, rel=0.05)
+    assert profile.total(CPU, "parse") == pytest.approx(len(hidden) * 2800_000, rel=0.02)

@@ -311,8 +311,12 @@ static void plan_look(const struct rp_tree *tree, struct rp_member *member)
 {
     int64_t ticks = (int64_t)(tree->still_count / STILL_POLLS_PER_TICK);
     int64_t length_ns = RP_MIN(ticks * member->group->plan.period_ns, MAX_POLL_INTERVAL_NS);
-    if (ticks <= 1)
+    if (ticks <= 1) {
+        /* Each poll from now on shows it still, so no later tick stands for the time since. */
+        if (member->interval_end_ns <= member->polled_ns)
+            member->interval_end_ns = 0;
         return;
+    }
     int64_t start_ns = RP_MAX(member->polled_ns, member->interval_end_ns);
     int64_t end_ns = (start_ns / length_ns + 1) * length_ns;
     member->interval_start_ns = start_ns;
