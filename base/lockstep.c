@@ -75,7 +75,9 @@ int rp_lockstep_compare(int64_t weight_ns, int64_t cpu_ns, int64_t tick_ns, int6
 {
     double more = (double)RP_MAX(weight_ns, cpu_ns), less = (double)RP_MIN(weight_ns, cpu_ns);
     /* At worst each tick meets the thread by chance, as when it runs in short bursts. */
-    double gap = more - less - 2 * (double)period_ns, variance = more * (double)tick_ns;
+    double gap = more - less - 2 * (double)period_ns;
+    /* A long period is also drawn anew often, each time at a random phase. */
+    double variance = more * (double)RP_MAX(tick_ns, period_ns / 4);
     if (gap <= less / 4 || gap * gap <= STANDARD_ERRORS * STANDARD_ERRORS * variance)
         return 0;
     return weight_ns > cpu_ns ? 1 : -1;

@@ -30,15 +30,20 @@ static struct rp_observation *sample_at(const struct thread *thread, size_t inde
 static void find_suspects(struct thread *thread)
 {
     const struct rp_observation *waits = thread->blocked->list.items;
-    int64_t tick_ns = thread->window->kernel_tick_ns, first_ns = 0;
+    int64_t tick_ns = thread->window->kernel_tick_ns, first_ns = 0, last_ns = 0, resumed_ns = 0;
     size_t begun = 0;
     for (size_t i = 0; i < thread->running->list.count; i++) {
         int64_t time_ns = sample_at(thread, i)->end_ns;
+        /* A thread that is rarely looked at may compute for long while it seems to wait. */
+        if (i == 0 || time_ns - last_ns > sample_at(thread, i)->weight_ns + tick_ns)
+            resumed_ns = time_ns;
+        last_ns = time_ns;
         while (begun < thread->blocked->list.count &&
                waits[begun].end_ns - waits[begun].weight_ns <= time_ns)
             begun++;
         if (sample_at(thread, i)->origin != RP_SAMPLE_ON_TICK || begun == 0 ||
-            !rp_lockstep_follows_wait(time_ns, waits[begun - 1].end_ns, tick_ns))
+            !rp_lockstep_follows_wait(time_ns, RP_MIN(resumed_ns, waits[begun - 1].end_ns),
+                                      tick_ns))
             continue;
         if (thread->suspect_count == 0)
             first_ns = time_ns;
@@ -166,15 +171,18 @@ static bool give_missed_time_to_perf(struct thread *thread, int64_t cpu_ns)
 static int compare_with_clock(const struct thread *thread, int64_t cpu_ns)
 {
     double ticked_ns = 0, other_ns = 0;
-    for (size_t i = 0; i < thread->running->list.count; i++)
+    /* The budget may have stretched the window's. */
+    int64_t period_ns = 0;
+    for (size_t i = 0; i < thread->running->list.count; i++) {
+        period_ns = RP_MAX(period_ns, sample_at(thread, i)->weight_ns);
         *(sample_at(thread, i)->origin == RP_SAMPLE_ON_TICK ? &ticked_ns : &other_ns) +=
             (double)sample_at(thread, i)->weight_ns;
+    }
     /* Where perf did most of the work, its own small errors would outweigh the timer's time. */
     if (other_ns > (double)cpu_ns / 2 || ticked_ns > (double)(INT64_MAX / 2))
         return 0;
     return rp_lockstep_compare((int64_t)ticked_ns, cpu_ns - (int64_t)other_ns,
-                               thread->window->kernel_tick_ns,
-                               (int64_t)thread->window->begin.period_ns);
+                               thread->window->kernel_tick_ns, period_ns);
 }
 
 static bool judge(struct thread *thread, int comparison, struct rp_tick_bias *bias)

@@ -2,7 +2,8 @@
 
 #include "base/sys.h"
 
-#define LATER_SIZE ((RP_MAX_TASKS - RP_FIRST_TASKS) * sizeof(struct rp_task))
+#define EARLY_SIZE ((RP_EARLY_TASKS - RP_FIRST_TASKS) * sizeof(struct rp_task))
+#define LATER_SIZE ((RP_MAX_TASKS - RP_EARLY_TASKS) * sizeof(struct rp_task))
 
 /* Links hold an index plus 1, so that 0 ends a chain. */
 static uint16_t link_to(const struct rp_task *task)
@@ -31,14 +32,22 @@ static void set_key(struct rp_task_table *table, struct rp_task *task, enum rp_t
 
 void rp_task_table_free(struct rp_task_table *table)
 {
+    rp_sys_unmap(table->early_tasks, EARLY_SIZE);
     rp_sys_unmap(table->later_tasks, LATER_SIZE);
+}
+
+static bool make_room(struct rp_task_table *table)
+{
+    if (table->count == RP_FIRST_TASKS && !table->early_tasks)
+        return (table->early_tasks = rp_sys_map(EARLY_SIZE));
+    if (table->count == RP_EARLY_TASKS && !table->later_tasks)
+        return (table->later_tasks = rp_sys_map(LATER_SIZE));
+    return table->count < RP_MAX_TASKS;
 }
 
 struct rp_task *rp_task_table_add(struct rp_task_table *table, int id)
 {
-    if (table->count == RP_FIRST_TASKS && !table->later_tasks)
-        table->later_tasks = rp_sys_map(LATER_SIZE);
-    if (table->count == (table->later_tasks ? RP_MAX_TASKS : RP_FIRST_TASKS))
+    if (!make_room(table))
         return NULL;
     size_t index = table->first_free ? table->first_free - 1u : table->used++;
     struct rp_task *task = rp_task_table_at(table, index);

@@ -10,7 +10,8 @@
 #include "sampler/recorder.h"
 
 /* Room for the rest is mapped only when needed, since mlockall would lock it all. */
-#define RP_FIRST_TASKS 256
+#define RP_FIRST_TASKS 64
+#define RP_EARLY_TASKS 1024
 #define RP_TASK_BUCKETS 4096
 
 enum rp_task_phase {
@@ -104,7 +105,7 @@ struct rp_task_table {
     uint16_t first_free;
     uint16_t busy[RP_MAX_TASKS]; /* indexes of all that are not parked */
     uint16_t buckets[RP_KEY_COUNT][RP_TASK_BUCKETS];
-    struct rp_task *later_tasks;
+    struct rp_task *early_tasks, *later_tasks; /* up to RP_EARLY_TASKS, and beyond */
     struct rp_task first_tasks[RP_FIRST_TASKS];
 };
 
@@ -131,8 +132,10 @@ static inline bool rp_task_is_alive(const struct rp_task *task)
 /* For an index below `used`. */
 static inline struct rp_task *rp_task_table_at(struct rp_task_table *table, size_t index)
 {
-    return index < RP_FIRST_TASKS ? &table->first_tasks[index]
-                                  : &table->later_tasks[index - RP_FIRST_TASKS];
+    if (index < RP_FIRST_TASKS)
+        return &table->first_tasks[index];
+    return index < RP_EARLY_TASKS ? &table->early_tasks[index - RP_FIRST_TASKS]
+                                  : &table->later_tasks[index - RP_EARLY_TASKS];
 }
 
 static inline struct rp_task *rp_task_table_busy(struct rp_task_table *table, size_t slot)

@@ -1,4 +1,4 @@
-"""Programs in the shapes of real servers and apps. `make bench` runs them longer, to finer limits."""
+"""Programs in the shapes of real servers and apps. `make bench` holds them to finer limits."""
 
 import concurrent.futures
 import contextlib
@@ -35,7 +35,8 @@ def run_together(setting, jobs, seconds, options=()):
 def test_short_waits_of_idle_workers(record_property):
     """Some 500 looks find each `query`, so chance gives 5%. Unfair looks lose up to 80%."""
     jobs = [(mode, "pool", size) for mode in BOTH_TARGETS for size in (200, 1000)]
-    runs = run_together(USER, [*jobs, (hosts.OUTSIDE, "prefork", 200)], seconds=15)
+    runs = run_together(USER, [*jobs, (hosts.OUTSIDE, "prefork", 200),
+                               (hosts.OUTSIDE, "shrinking", 40)], seconds=15)
     for job, (profile, truth) in runs.items():
         ratio = profile.total(WALL, "query") / truth["query"]["wall_ns"]
         record_property("query", f"{job}: {ratio:.3f} of the true time")

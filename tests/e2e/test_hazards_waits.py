@@ -3,7 +3,7 @@
 import pytest
 
 from support import hosts, pprof
-from support.hazards import (EVERY_HOST, OUTSIDE, PERF, assert_sampled_by_perf_alone, build,
+from support.hazards import (EVERY_HOST, INSIDE, OUTSIDE, PERF, assert_sampled_by_perf_alone, build,
                              has_note, on)
 from support.sandbox import FILTERED
 
@@ -26,6 +26,12 @@ def test_a_sampler_inside_leaves_a_thread_alone_once_it_was_seen_in_io_uring(hos
     run = host.same(build("waits.c"), "work_between_io_uring_waits", "directly", sampled=None)
     assert run.profile.total(pprof.WALL, "times_out") > 0
     assert has_note(run, "io_uring"), run.profile.notes
+
+
+@on(*INSIDE)
+def test_a_parked_thread_loses_its_timer_to_io_uring_too(host):
+    require_io_uring(host)
+    host.same(build("waits.c"), "io_uring_in_a_crowd", "directly")
 
 
 @on(*OUTSIDE)

@@ -101,3 +101,15 @@ def test_earlier_work_keeps_its_time_when_perf_takes_over(sandbox):
     profile = profile_of(sandbox, earlier + hidden, dice, perf_from_ns=1400 * MS)
     assert profile.total(CPU, "paint") == pytest.approx(12 * 20 * MS, rel=0.05)
     assert profile.total(CPU, "parse") == pytest.approx(len(hidden) * 2800_000, rel=0.02)
+
+
+@pytest.mark.parametrize("period_ms, cpu_ms", [(20, 2000), (300, 130)])
+def test_the_timers_own_period_is_not_taken_for_a_rhythm(sandbox, period_ms, cpu_ms):
+    window = Window(DURATION_NS)
+    window.add("source", "timer", TICK_NS)
+    thread = window.thread(7, "worker", cpu_ns=cpu_ms * MS)
+    window.state(thread, 0, BLOCKED, "rest")
+    for time_ms in range(0, cpu_ms, period_ms):
+        window.running(thread, SECOND + time_ms * MS, "parse", period_ms * MS, ON_TICK)
+    (profile,) = replay(sandbox, [window.save(sandbox.tmp)])
+    assert profile.share(CPU, "parse") == 1

@@ -197,6 +197,42 @@ static void work_between_io_uring_waits(void)
     CHECK(timer_count() == 0);
 }
 
-SCENARIOS(SCENARIO(wait_in_io_uring), SCENARIO(work_between_io_uring_waits), SCENARIO(every_kind),
-          SCENARIO(short_waits), SCENARIO(watch_errno), SCENARIO(time_short_spins),
-          SCENARIO(rely_on_eintr))
+static void *stay_idle(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
+static void *wait_until_timer_is_gone(void *unused)
+{
+    char own[32], line[128];
+    snprintf(own, sizeof own, "tid.%d\n", gettid());
+    long ring = open_ring();
+    for (int round = 0, clean_rounds = 0; clean_rounds < 20; round++) {
+        CHECK(round < 400);
+        times_out(ring, 50 * MS);
+        FILE *timers = fopen("/proc/self/timers", "r");
+        CHECK(timers);
+        clean_rounds++;
+        while (fgets(line, sizeof line, timers))
+            clean_rounds *= !strstr(line, own);
+        fclose(timers);
+    }
+    return unused;
+}
+
+/* Among so many, the thread is parked. */
+static void io_uring_in_a_crowd(void)
+{
+    pthread_t thread;
+    for (int i = 0; i < 300; i++)
+        CHECK(pthread_create(&thread, NULL, stay_idle, NULL) == 0);
+    CHECK(pthread_create(&thread, NULL, wait_until_timer_is_gone, NULL) == 0);
+    join(thread);
+    work();
+}
+
+SCENARIOS(SCENARIO(io_uring_in_a_crowd), SCENARIO(wait_in_io_uring),
+          SCENARIO(work_between_io_uring_waits), SCENARIO(every_kind), SCENARIO(short_waits),
+          SCENARIO(watch_errno), SCENARIO(time_short_spins), SCENARIO(rely_on_eintr))
