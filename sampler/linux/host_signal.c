@@ -176,9 +176,25 @@ static void send_again(const siginfo_t *info)
     long task = rp_syscall(SYS_gettid);
     /* Only a thread that names itself may pass on a signal with its sender intact. */
     if (info->si_code == SI_TKILL)
-        rp_syscall(SYS_rt_tgsigqueueinfo, rp_sys_process_id(), task, RP_SIGNAL, info);
+        rp_syscall(SYS_rt_tgsigqueueinfo, rp_sys_process_id(), task, info->si_signo, info);
     else
-        rp_syscall(SYS_rt_sigqueueinfo, task, RP_SIGNAL, info);
+        rp_syscall(SYS_rt_sigqueueinfo, task, info->si_signo, info);
+}
+
+/* Takes the signal if it is pending. True if it was, and was no sample. */
+static bool take_pending(int signal, siginfo_t *info)
+{
+    uint64_t bit = RP_SIGNAL_BIT(signal);
+    return rp_syscall(SYS_rt_sigtimedwait, &bit, info, &(struct timespec){0}, sizeof bit) ==
+               signal &&
+           !rp_signal_is_sample(info);
+}
+
+void rp_host_signal_drop_sample(int signal)
+{
+    siginfo_t waiting = {0};
+    if (take_pending(signal, &waiting))
+        send_again(&waiting);
 }
 
 /* Leaves the signal pending, for sigwait, a signalfd, another thread or a later unblocking. */
@@ -189,12 +205,10 @@ static void hold(const siginfo_t *info, ucontext_t *context)
     if (owner && *owner == rp_sys_process_id())
         rp_thread_hooks_mute(rp_signal_bits(&context->uc_sigmask));
     /* The kernel would merge the host's signal into a sample that is pending already. */
-    uint64_t bit = RP_SIGNAL_BIT(RP_SIGNAL);
     siginfo_t waiting = {0};
-    bool has_another = rp_syscall(SYS_rt_sigtimedwait, &bit, &waiting, &(struct timespec){0},
-                                  sizeof bit) == RP_SIGNAL;
+    bool has_another = take_pending(RP_SIGNAL, &waiting);
     send_again(info);
-    if (has_another && !rp_signal_is_sample(&waiting))
+    if (has_another)
         send_again(&waiting);
 }
 

@@ -46,4 +46,7 @@ void rp_host_signal_shield_handlers(void);
 /* Gives a signal that is not ours to the host. Runs in the handler. */
 void rp_host_signal_deliver(int signal, siginfo_t *info, void *context);
 
+/* Discards a sample that is pending for the calling thread, which blocks `signal`. */
+void rp_host_signal_drop_sample(int signal);
+
 #endif

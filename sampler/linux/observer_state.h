@@ -127,6 +127,15 @@ void rp_running_release(struct rp_observer *observer, struct rp_task *task);
 /* Records observer->trace as a sample of the task. */
 void rp_running_record(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
                        int64_t weight_ns);
+/* Records a sample of [running: not sampled], so that no stack is charged with that time. */
+void rp_running_record_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                              int64_t weight_ns);
+/* Returns this window's time up to `cpu_ns` that no sample explains, for the caller to record. */
+int64_t rp_running_take_unexplained(struct rp_task *task, int64_t cpu_ns);
+/* The task had no timer up to `cpu_ns`. Unless perf has it, that is recorded, a period at a time.
+ */
+void rp_running_add_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                           int64_t cpu_ns);
 /* Unwinds and records the handler's sample, whose stack and labels are at `bytes`. */
 void rp_running_take_sample(struct rp_observer *observer, struct rp_task *task,
                             const struct rp_sample_event *sample, const uint8_t *bytes,

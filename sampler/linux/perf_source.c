@@ -36,12 +36,8 @@ struct reading {
 static void record_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
                           int64_t weight_ns)
 {
-    if (weight_ns <= 0)
-        return;
-    observer->trace.count = observer->trace.labels_size = 0;
-    observer->trace.root = RP_MARKER_RUNNING_NOT_SAMPLED;
-    rp_recorder_running(observer->recorder, &task->thread, time_ns, &observer->trace, weight_ns);
-    task->covered_cpu_ns += weight_ns;
+    rp_running_record_unseen(observer, task, time_ns, weight_ns);
+    task->covered_cpu_ns += RP_MAX(weight_ns, 0);
 }
 
 /* A sample does not carry the loader's generation, so this errs on the early side. */
@@ -187,11 +183,13 @@ static void start_sampling(struct rp_observer *observer, struct rp_task *task)
         note_failure(observer, result);
     task->was_refused_perf = result != 0;
     task->covered_ns = observer->now_ns;
-    /* Its timer's samples stand for that time. */
-    if (task->evades_timer)
-        task->covered_cpu_ns = task->thread.cpu_ns;
-    else
-        record_unseen(observer, task, observer->now_ns, cpu_ns);
+    /* Its timer's samples stand for the time in which it had one. */
+    if (!task->is_between_timers)
+        rp_running_take_unexplained(task, task->evades_timer ? task->thread.cpu_ns
+                                                             : task->covered_cpu_ns);
+    rp_running_record_unseen(observer, task, observer->now_ns,
+                             rp_running_take_unexplained(task, task->thread.cpu_ns));
+    task->covered_cpu_ns = task->thread.cpu_ns;
 }
 
 /* For a task whose ring was empty after its clock was read. Each whole period gave no sample. */

@@ -15,11 +15,44 @@ void rp_running_drain(struct rp_observer *observer)
         observer->sources[i]->drain(observer);
 }
 
+void rp_running_record_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                              int64_t weight_ns)
+{
+    if (weight_ns <= 0)
+        return;
+    observer->trace.count = observer->trace.labels_size = 0;
+    observer->trace.root = RP_MARKER_RUNNING_NOT_SAMPLED;
+    rp_recorder_running(observer->recorder, &task->thread, time_ns, &observer->trace, weight_ns);
+}
+
+int64_t rp_running_take_unexplained(struct rp_task *task, int64_t cpu_ns)
+{
+    int64_t from_ns = RP_MAX(task->explained_cpu_ns, task->thread.cpu_base_ns);
+    task->explained_cpu_ns = RP_MAX(from_ns, cpu_ns);
+    return task->explained_cpu_ns - from_ns;
+}
+
+void rp_running_add_unseen(struct rp_observer *observer, struct rp_task *task, int64_t time_ns,
+                           int64_t cpu_ns)
+{
+    int64_t span_ns = rp_running_take_unexplained(task, cpu_ns);
+    if (task->perf)
+        return;
+    task->unseen_ns += span_ns;
+    if (task->unseen_ns < observer->period_ns)
+        return;
+    rp_running_record_unseen(observer, task, time_ns, task->unseen_ns);
+    task->unseen_ns = 0;
+}
+
 void rp_running_observe(struct rp_observer *observer, struct rp_task *task)
 {
     rp_evasion_review(observer, task);
     for (size_t i = 0; i < observer->source_count; i++)
         observer->sources[i]->observe(observer, task);
+    /* A thread that never had samples has none that the exporter could stretch. */
+    if (task->perf || (task->is_counted_untimed && !task->is_timed && task->explained_cpu_ns != 0))
+        rp_running_add_unseen(observer, task, observer->now_ns, task->thread.cpu_ns);
 }
 
 void rp_running_release(struct rp_observer *observer, struct rp_task *task)
@@ -65,6 +98,7 @@ void rp_running_take_sample(struct rp_observer *observer, struct rp_task *task,
                             int64_t weight_ns)
 {
     rp_evasion_take_sample(observer, task, sample->time_ns, weight_ns);
+    task->explained_cpu_ns = RP_MAX(task->explained_cpu_ns, RP_MAX(task->thread.cpu_ns, 1));
     /* perf has that time already. */
     if (task->perf)
         return;

@@ -32,6 +32,16 @@ enum rp_stub_request {
     RP_STUB_DISARM,  /* for good: it waits in io_uring_enter, or ended without a word */
 };
 
+/*
+ * Whether the host had a controlling terminal, and its place in the session then. A process leaves
+ * its session only to lead a new one, for good. So that tells the two apart in any pid namespace.
+ */
+enum rp_stub_terminal {
+    RP_STUB_NO_TERMINAL,
+    RP_STUB_TERMINAL_AS_MEMBER,
+    RP_STUB_TERMINAL_AS_LEADER
+};
+
 #define RP_STUB_REQUESTS 32
 
 struct rp_stub_page {
@@ -44,8 +54,8 @@ struct rp_stub_page {
      */
     _Atomic uint32_t unheard_signals;
 
-    /* The observer's: the host has a controlling terminal, which may send RP_SPARE_SIGNAL. */
-    _Atomic uint32_t has_terminal;
+    /* The observer's: an rp_stub_terminal. A terminal may send RP_SPARE_SIGNAL. */
+    _Atomic uint32_t terminal;
     /* The observer's answer to a stub that could not tell who listens: see rp_observer_proof. */
     _Atomic uint64_t proof;
 

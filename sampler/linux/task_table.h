@@ -64,6 +64,8 @@ struct rp_task {
     struct rp_perf_ring *perf; /* NULL unless perf samples it */
     /* For perf: how far on its clock the samples so far account for it, and when that last held. */
     int64_t covered_cpu_ns, covered_ns;
+    /* How far any samples account for its clock, or 0, and the part that is yet to be recorded. */
+    int64_t explained_cpu_ns, unseen_ns;
     bool was_refused_perf;
     const char *untimed_note; /* why the stub had no timer for it at the last check, or NULL */
     uint64_t bounds;
@@ -91,10 +93,11 @@ struct rp_task {
     bool was_blocking; /* our signal, at the last check */
     bool is_counted_untimed;
     bool has_stub_timer, was_asked_to_arm;
-    bool has_spare_timer; /* the stub's timer sends RP_SPARE_SIGNAL */
-    bool is_timed;        /* a timer serves it, or may yet, so it needs no other source */
-    bool evades_timer;    /* it has a timer, but the kernel's tick meets its work unevenly */
-    bool uses_io_uring;   /* it was seen in io_uring_enter, which a timer can end */
+    bool has_spare_timer;   /* the stub's timer, or else its last one, sends RP_SPARE_SIGNAL */
+    bool is_between_timers; /* the stub has reported the end of one, and no other since */
+    bool is_timed;          /* a timer serves it, or may yet, so it needs no other source */
+    bool evades_timer;      /* it has a timer, but the kernel's tick meets its work unevenly */
+    bool uses_io_uring;     /* it was seen in io_uring_enter, which a timer can end */
     struct rp_evasion evasion;
 };
 

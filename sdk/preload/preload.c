@@ -31,6 +31,16 @@ void rp_before_blocking(const sigset_t *set)
     (void)set;
 }
 
+int64_t rp_before_masked_wait(void)
+{
+    return 0;
+}
+
+void rp_after_masked_wait(int64_t timer)
+{
+    (void)timer;
+}
+
 bool rp_has_spare_timer(void)
 {
     return false;

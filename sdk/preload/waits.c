@@ -21,7 +21,8 @@ int epoll_pwait2(int poller, struct epoll_event *events, int count, const struct
 
 struct wait {
     sigset_t during, before;
-    bool restores;
+    int64_t timer;
+    bool is_masked, restores;
 };
 
 /*
@@ -32,9 +33,11 @@ static const sigset_t *begin(struct wait *wait, const sigset_t *mask)
 {
     const struct rp_preload_interface *profiler = rp_profiler;
     struct sigaction host;
-    wait->restores = false;
+    wait->is_masked = wait->restores = false;
     if (!mask || !profiler || !profiler->exchange_action(NULL, &host))
         return mask;
+    wait->is_masked = true;
+    wait->timer = rp_before_masked_wait();
     wait->during = *mask;
     rp_mask_to_kernel(profiler, &wait->during, false);
     if (rp_has_spare_timer())
@@ -55,6 +58,8 @@ static int end(const struct wait *wait, int result)
 {
     if (wait->restores)
         RP_NEXT(pthread_sigmask)(SIG_SETMASK, &wait->before, NULL);
+    if (wait->is_masked)
+        rp_after_masked_wait(wait->timer);
     return result;
 }
 

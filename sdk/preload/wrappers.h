@@ -81,6 +81,9 @@ void rp_before_new_thread(void);
 void rp_before_blocking(const sigset_t *set);
 void rp_after_mask_change(void);
 void rp_after_action_change(int signal);
+/* These enclose a wait with a mask of its own. The second takes what the first returned. */
+int64_t rp_before_masked_wait(void);
+void rp_after_masked_wait(int64_t timer);
 /* Whether the calling thread's timer sends RP_SPARE_SIGNAL. */
 bool rp_has_spare_timer(void);
 /*

@@ -431,10 +431,12 @@ __attribute__((constructor)) static void load(void)
     errno = saved_errno;
 }
 
-/* Other libraries' constructors run before ours. libc's and librumprof's have to. */
+/* Other libraries' constructors run before ours. Those of the ones that we call have to. */
 static void load_early(void)
 {
-    if (!has_started && !rumprof_preload_interface && environ)
+    static _Atomic bool has_tried;
+    if (!has_started && !rumprof_preload_interface && environ &&
+        !atomic_exchange(&has_tried, true) && rp_stub_calls_only_glibc())
         load();
 }
 

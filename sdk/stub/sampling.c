@@ -73,7 +73,7 @@ static void take_expiry(struct rp_stub_page *page, const siginfo_t *info, const 
     if (wanted_ns > 0 && rp_stub->has_slow_timers &&
         atomic_exchange(&rp_stub->has_slow_timers, false))
         rp_stub_arm_all(wanted_ns);
-    if (rp_stub->spare_users > 0 && page->has_terminal)
+    if (rp_stub->spare_users > 0 && rp_spare_has_seen_terminal(page))
         rp_stub_delete_spare_timers();
     if (is_proved && page->has_requests && atomic_exchange(&page->has_requests, 0))
         rp_stub_serve_requests(page);
@@ -87,7 +87,7 @@ void rp_stub_handle_signal(int signal, siginfo_t *info, void *context)
     } else if (rp_stub_enter()) {
         struct rp_stub_page *page = rp_stub_live_page();
         if (!is_sample)
-            rp_spare_give_up();
+            rp_spare_give_up(context);
         else if (page)
             take_expiry(page, info, context);
         rp_handler_finish(signal, context);

@@ -25,11 +25,19 @@ void rp_spare_note_terminal(void)
     session_with_terminal = RP_MAX(rp_syscall(SYS_getsid, 0), 0);
 }
 
+bool rp_spare_has_seen_terminal(const struct rp_stub_page *page)
+{
+    uint32_t seen = page->terminal;
+    return seen == RP_STUB_TERMINAL_AS_MEMBER ? rp_syscall(SYS_getsid, 0) != rp_stub->id
+                                              : seen != RP_STUB_NO_TERMINAL;
+}
+
 /* A new session begins without one, and the observer sees whether it gains one. */
 static bool may_have_terminal(const struct rp_stub_page *page)
 {
-    return page->has_terminal || (session_with_terminal != NO_SESSION &&
-                                  RP_MAX(rp_syscall(SYS_getsid, 0), 0) == session_with_terminal);
+    return rp_spare_has_seen_terminal(page) ||
+           (session_with_terminal != NO_SESSION &&
+            RP_MAX(rp_syscall(SYS_getsid, 0), 0) == session_with_terminal);
 }
 
 static struct rp_kernel_action action_of(int signal)
@@ -106,11 +114,13 @@ void rp_spare_renew_handler(void)
     rp_signals_set_mask(mask);
 }
 
-void rp_spare_give_up(void)
+void rp_spare_give_up(const ucontext_t *context)
 {
     if (rp_stub_is_own_process()) {
         was_sent = true;
         rp_stub_delete_spare_timers();
+        if (context)
+            rp_stub_unmute(rp_signal_bits(&context->uc_sigmask));
     } else {
         rp_spare_restore_action();
     }

@@ -20,6 +20,9 @@ struct rp_stub_thread {
     _Atomic int task;      /* 0 while the entry is free */
     _Atomic int64_t timer; /* positive if it has one, in a form that only timers.c knows */
     uint64_t bounds;
+    /* How often it has lost a spare timer by blocking that signal, and since when. */
+    unsigned deletions;
+    int64_t counted_since_ns;
 };
 
 /* What belongs to one process alone. It is zero in a child, however that was made. */
@@ -82,6 +85,11 @@ bool rp_stub_has_terminal(char *scratch, size_t size);
 /* Puts the current folder before a relative path, if both fit. */
 void rp_stub_make_absolute(char *path, size_t size);
 
+/* imports.c */
+
+/* Whether the stub can start without calling a library whose constructor may not have run. */
+bool rp_stub_calls_only_glibc(void);
+
 /* connection.c */
 
 struct rp_stub_peer {
@@ -122,6 +130,8 @@ void rp_stub_create_all_timers(struct rp_stub_page *page);
 void rp_stub_delete_all_timers(void);
 /* Needs all signals blocked. */
 void rp_stub_delete_spare_timers(void);
+/* Gives the calling thread, if it is muted, a timer that suits `mask`. Needs the same. */
+void rp_stub_unmute(uint64_t mask);
 void rp_stub_serve_requests(struct rp_stub_page *page);
 /* A request would wait for a handler, and none runs while the threads with timers are blocked. */
 void rp_stub_arm_older_threads(void);
@@ -133,13 +143,15 @@ void rp_stub_retire_thread(void);
 
 /* The process has a controlling terminal, which rules the signal out in this session. */
 void rp_spare_note_terminal(void);
+/* Whether the observer has seen one in the process's present session. */
+bool rp_spare_has_seen_terminal(const struct rp_stub_page *page);
 /* Takes the signal for one more timer, if that is safe. Needs all signals blocked. */
 bool rp_spare_acquire(const struct rp_stub_page *page);
 void rp_spare_release(void);
 /* The host has changed an action, which may bear on what the handler must block. */
 void rp_spare_renew_handler(void);
 /* Someone else has sent the signal, so it is the host's for good. Runs in the handler. */
-void rp_spare_give_up(void);
+void rp_spare_give_up(const ucontext_t *context);
 /* For a child, which inherits the handler but no timer. */
 void rp_spare_restore_action(void);
 

@@ -10,6 +10,7 @@
 #include "base/linux/syscall.h"
 #include "base/random.h"
 #include "base/sys.h"
+#include "sampler/linux/host_signal.h"
 #include "sampler/linux/life_event.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/stack_bounds.h"
@@ -21,6 +22,10 @@
 
 /* The odd nanosecond tells it from any period that is drawn. */
 #define SLOW_PERIOD_NS (100 * RP_MS + 1)
+/* A thread that loses so many spare timers so quickly goes without one for a while. */
+#define MAX_DELETIONS 256
+#define DELETIONS_SPAN_NS (50 * RP_MS)
+#define RESPITE_NS (250 * RP_MS)
 
 /* An entry holds why its thread has no timer, or else the timer's number plus 1, and this flag. */
 enum { NO_TIMER = 0, MUTED = -1, RETIRED = -2 };
@@ -86,6 +91,7 @@ static struct rp_stub_thread *claim(int task)
         }
         take_timer(thread, NO_TIMER);
         thread->bounds = RP_BOUNDS_UNKNOWN;
+        thread->deletions = 0;
         return thread;
     }
     return &unlisted;
@@ -346,11 +352,42 @@ void rp_stub_retire_thread(void)
     rp_stub_leave();
 }
 
+static void count_deletion(struct rp_stub_thread *thread)
+{
+    int64_t now_ns = rp_monotonic_ns();
+    if (now_ns - thread->counted_since_ns > DELETIONS_SPAN_NS) {
+        thread->counted_since_ns = now_ns;
+        thread->deletions = 0;
+    }
+    thread->deletions++;
+}
+
+static bool has_respite(const struct rp_stub_thread *thread)
+{
+    return thread->deletions >= MAX_DELETIONS &&
+           rp_monotonic_ns() - thread->counted_since_ns < RESPITE_NS;
+}
+
+/* The signal that the calling thread's timer could send under `mask`, or 0. */
+static int usable_signal(const struct rp_stub_thread *thread, uint64_t mask)
+{
+    if (!(mask & RP_SIGNAL_BIT(RP_SIGNAL)))
+        return RP_SIGNAL;
+    return mask & RP_SIGNAL_BIT(RP_SPARE_SIGNAL) || has_respite(thread) ? 0 : RP_SPARE_SIGNAL;
+}
+
 /* For the calling thread, which is muted: a timer for a signal that `mask` leaves open. */
 static int64_t unmute(struct rp_stub_page *page, struct rp_stub_thread *thread, uint64_t mask)
 {
-    int signal = mask & RP_SIGNAL_BIT(RP_SIGNAL) ? RP_SPARE_SIGNAL : RP_SIGNAL;
-    return mask & RP_SIGNAL_BIT(signal) ? 0 : create_timer(page, thread, signal);
+    int signal = usable_signal(thread, mask);
+    return signal ? create_timer(page, thread, signal) : 0;
+}
+
+void rp_stub_unmute(uint64_t mask)
+{
+    const struct rp_stub_thread *thread = own_entry();
+    if (thread && thread->timer == MUTED)
+        rp_thread_hooks_mute(mask);
 }
 
 void rp_thread_hooks_mute(uint64_t mask)
@@ -391,8 +428,12 @@ void rp_before_blocking(const sigset_t *set)
         return;
     if (rp_stub_is_own_process()) {
         uint64_t mask = rp_signals_block_all();
-        take_timer(thread, MUTED);
-        report_timer(0, thread, 0);
+        /* A handler's mask blocks it already, and no call would tell of that handler's return. */
+        if (!(mask & RP_SIGNAL_BIT(RP_SPARE_SIGNAL))) {
+            take_timer(thread, MUTED);
+            report_timer(0, thread, 0);
+            count_deletion(thread);
+        }
         rp_signals_set_mask(mask);
     }
     rp_stub_leave();
@@ -406,23 +447,72 @@ void rp_thread_hooks_yield_signal(void)
         rp_stub_delete_all_timers();
 }
 
+/* Whether the calling thread's mask allows a timer where it has none, or the usual for a spare. */
+static bool can_do_better(const struct rp_stub_thread *thread)
+{
+    int64_t timer = thread->timer;
+    if (timer != MUTED && !is_spare(timer))
+        return false;
+    uint64_t mask = 0;
+    rp_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    return timer == MUTED
+               ? usable_signal(thread, mask) != 0
+               : !(mask & (RP_SIGNAL_BIT(RP_SIGNAL) | RP_SIGNAL_BIT(RP_STAND_IN_SIGNAL)));
+}
+
 void rp_after_mask_change(void)
 {
     struct rp_stub_page *page = rp_stub_live_page();
     bool is_taken = page && page->state == RP_STUB_SIGNAL_TAKEN;
-    if (!page || (rp_stub->muted_count <= 0 && !is_taken) || !rp_stub_enter())
+    if (!page || (rp_stub->muted_count <= 0 && rp_stub->spare_users <= 0 && !is_taken) ||
+        !rp_stub_enter())
         return;
     struct rp_stub_thread *thread = own_entry();
-    if (thread && (thread->timer == MUTED || (is_taken && thread->timer == NO_TIMER)) &&
+    if (thread &&
+        (is_taken ? thread->timer == MUTED || thread->timer == NO_TIMER : can_do_better(thread)) &&
         rp_stub_is_own_process()) {
         uint64_t mask = rp_signals_block_all();
+        bool had_spare = is_spare(thread->timer);
         /* When the signal is ours again, a thread that blocks it for real must get no timer. */
         if (is_taken)
             take_timer(thread, mask & RP_SIGNAL_BIT(RP_SIGNAL) ? MUTED : NO_TIMER);
+        else if (had_spare)
+            take_timer(thread, MUTED);
         int64_t period_ns = unmute(page, thread, mask);
-        if (thread->timer > 0)
+        if (thread->timer > 0 || had_spare)
             report_timer(0, thread, period_ns);
         rp_signals_set_mask(mask);
     }
     rp_stub_leave();
+}
+
+int64_t rp_before_masked_wait(void)
+{
+    if (!rp_stub_live_page() || !rp_stub_enter())
+        return NO_TIMER;
+    const struct rp_stub_thread *thread = own_entry();
+    rp_stub_leave();
+    return thread ? thread->timer : NO_TIMER;
+}
+
+/* A handler that ran in the wait may have chosen a timer by the wait's mask, which is gone now. */
+void rp_after_masked_wait(int64_t timer)
+{
+    if (!rp_stub_live_page() || !rp_stub_enter())
+        return;
+    struct rp_stub_thread *thread = own_entry();
+    bool has_changed = thread && thread->timer != timer && rp_stub_is_own_process();
+    if (has_changed) {
+        uint64_t mask = rp_signals_block_all();
+        int signal = is_spare(thread->timer) ? RP_SPARE_SIGNAL : RP_SIGNAL;
+        if (thread->timer > 0 && (mask & RP_SIGNAL_BIT(signal))) {
+            take_timer(thread, MUTED);
+            report_timer(0, thread, 0);
+            rp_host_signal_drop_sample(signal);
+        }
+        rp_signals_set_mask(mask);
+    }
+    rp_stub_leave();
+    if (has_changed)
+        rp_after_mask_change();
 }

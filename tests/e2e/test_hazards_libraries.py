@@ -10,7 +10,7 @@ from support import hosts, modes, programs
 from support.hazards import (EVERY_HOST, OUTSIDE, PERF, SHORT_WINDOWS, Host, assert_sampled, build,
                              on)
 from support.pprof import WALL
-from support.sandbox import FILTERED
+from support.sandbox import FILTERED, USER
 from support.steady import assert_exact_totals, run_steady
 
 
@@ -71,6 +71,16 @@ def test_the_time_of_a_librarys_constructor_is_in_the_profile(host):
     constructor = run.profile.where(lambda sample: "construct" in sample.stack)
     assert constructor.total(WALL, "nap") > 0, run.profile.describe()
     assert_sampled(run, "spin")
+
+
+@on((hosts.OUTSIDE, USER))
+@pytest.mark.parametrize("function", ["pthread_key_create", "dl_iterate_phdr"])
+def test_a_wrapper_of_libc_is_not_called_before_its_constructor(host, function):
+    shim = build("shim.c", "-shared", "-fPIC", f'-DWRAPPED="{function}"', name="libshim.so")
+    host.sandbox.copy(shim)
+    program = build("shim.c", f"-L{shim.parent}", "-Wl,--no-as-needed", "-lshim",
+                    "-Wl,-rpath,$ORIGIN")
+    assert_sampled(host.profiled(host.sandbox.copy(program), "work"))
 
 
 @on((hosts.OUTSIDE, FILTERED))

@@ -21,9 +21,19 @@ def test_it_has_running_stacks(host):
 @pytest.mark.parametrize("scenario", [
     "in_a_child", "handles_winch", "reads_winch", "races_for_winch", "waits_with_a_mask",
     "gets_a_winch", "has_a_small_stack", "enters_a_sandbox", "gains_a_terminal",
-    "on_a_terminal leaves"])
+    "on_a_terminal leaves", "on_a_terminal leaves_late", "opens_sigurg_again",
+    "gets_a_winch_between_wakes", "reads_mask_in_a_wait", "blocks_all_in_a_handler",
+    "blocks_winch_often"])
 def test_sigwinch_is_used_only_while_the_host_has_no_use_for_it(host, scenario):
     host.same(build("own_sigurg.c"), *scenario.split(), options=TIMER_ALONE)
+
+
+@on(AS_USER)
+@pytest.mark.parametrize("scenario", ["works_in_masked_sections", "loses_its_timer"])
+def test_time_without_a_timer_is_not_given_to_other_stacks(host, scenario):
+    profile = host.profiled(build("own_sigurg.c"), scenario, options=TIMER_ALONE).profile
+    assert 0 < profile.total(pprof.CPU, "work") < 0.7 * profile.total(pprof.CPU), (
+        profile.describe(pprof.CPU))
 
 
 @on(AS_USER)

@@ -70,6 +70,7 @@ static bool take_sample(struct drain *drain, const void *event, size_t size)
     if (!task || task->phase == RP_TASK_EXITED)
         return true;
     task->has_stub_timer = task->is_sampled = true;
+    task->is_between_timers = false;
     int64_t expiries = 1 + RP_MIN(RP_MAX(0, sample.overruns), MAX_OVERRUNS);
     rp_running_take_sample(drain->observer, task, &sample, (const uint8_t *)event + sizeof sample,
                            sample.period_ns * expiries);
@@ -90,9 +91,22 @@ static int listed_id(struct drain *drain, int host_id)
 static void take_timer(struct rp_task *task, const struct rp_life_event *life)
 {
     task->has_stub_timer = task->is_timed = life->timer >= 0;
-    task->has_spare_timer = life->is_spare;
+    if (task->has_stub_timer)
+        task->has_spare_timer = life->is_spare;
     task->check_cpu_ns = 0;
     task->is_sampled = task->has_stub_timer;
+}
+
+/* The exporter would spread the time between two timers over the thread's samples. */
+static void change_timer(struct rp_observer *observer, struct rp_task *task,
+                         const struct rp_life_event *life)
+{
+    if (task->is_between_timers)
+        rp_running_add_unseen(observer, task, life->time_ns, life->cpu_ns);
+    else if (life->timer < 0)
+        task->explained_cpu_ns = life->cpu_ns;
+    task->is_between_timers = life->timer < 0;
+    take_timer(task, life);
 }
 
 static void take_birth(struct drain *drain, const struct rp_life_event *birth)
@@ -128,7 +142,7 @@ static bool take_life(struct drain *drain, uint32_t kind, const void *event, siz
             task->has_stub_timer = false;
         rp_running_take_exit(observer, task, &life);
     } else if (task && task->phase != RP_TASK_EXITED && kind == RP_EVENT_TIMER) {
-        take_timer(task, &life);
+        change_timer(observer, task, &life);
     } else if (task && task->phase != RP_TASK_EXITED) {
         rp_task_activate(observer, task);
         rp_task_set_clock(observer, task, life.cpu_ns);

@@ -100,7 +100,7 @@ static const char *why_untimed(struct rp_observer *observer, struct rp_task *tas
     if (task->has_stub_timer)
         return has_fallen_silent(observer, task) ? silent_note : NULL;
     if (task->was_asked_to_arm)
-        return no_timer_note;
+        return task->has_spare_timer ? blocked_note : no_timer_note;
     task->was_asked_to_arm = rp_stub_memory_request(remote, RP_STUB_ARM, task->keys[RP_BY_HOST_ID]);
     return task->was_asked_to_arm ? NULL : no_timer_note;
 }
@@ -171,13 +171,24 @@ static void after_tick(struct rp_observer *observer)
     rp_stub_memory_resume(rp_remote_of(observer), observer->period_ns);
 }
 
+static enum rp_stub_terminal read_terminal(const struct rp_observer *observer)
+{
+    int id = observer->target->process_id;
+    char text[RP_STAT_SIZE];
+    rp_procfs_read_task_file(observer->task_folder, id, "stat", text, sizeof text);
+    if (rp_procfs_stat_field(text, RP_STAT_TERMINAL) == 0)
+        return RP_STUB_NO_TERMINAL;
+    /* The session's id is the field before. */
+    return rp_procfs_stat_field(text, RP_STAT_TERMINAL - 1) == (uint64_t)id
+               ? RP_STUB_TERMINAL_AS_LEADER
+               : RP_STUB_TERMINAL_AS_MEMBER;
+}
+
 static void check(struct rp_observer *observer, bool is_window_end)
 {
     struct rp_remote *remote = rp_remote_of(observer);
     if (remote->page)
-        remote->page->has_terminal =
-            rp_procfs_read_stat_field(observer->task_folder, observer->target->process_id,
-                                      RP_STAT_TERMINAL) != 0;
+        remote->page->terminal = read_terminal(observer);
     if (rp_stub_memory_state(remote) == RP_STUB_KILLED_AT_START)
         rp_recorder_note(observer->recorder, killed_note);
     for (unsigned i = 0; is_window_end && i < remote->queue_count; i++)

@@ -282,7 +282,127 @@ static void leaves(void)
     work_between_wakes(NULL);
 }
 
+/* By then the observer has seen the terminal. */
+static void leaves_late(void)
+{
+    pid_t child = fork_child();
+    if (child != 0) {
+        await_success(child);
+        return;
+    }
+    rest(50 * MS);
+    CHECK(setsid() > 0);
+    own_sigurg();
+    work_between_wakes(NULL);
+    _exit(0);
+}
+
+static void opens_sigurg_again(void)
+{
+    own_sigurg();
+    expect_moved(true);
+    change_mask(SIG_UNBLOCK, SIGURG);
+    expect_moved(false);
+    work();
+}
+
+/* Setting the whole mask leaves only the stand-in blocked. */
+static void gets_a_winch_between_wakes(void)
+{
+    own_sigurg();
+    sigset_t urgent = change_mask(SIG_BLOCK, SIGURG);
+    CHECK(pthread_sigmask(SIG_SETMASK, &urgent, NULL) == 0);
+    expect_moved(true);
+    CHECK(raise(SIGWINCH) == 0);
+    work();
+}
+
+static void read_mask(int signal)
+{
+    change_mask(SIG_BLOCK, signal);
+}
+
+static void reads_mask_in_a_wait(void)
+{
+    work();
+    set_handler(SIGUSR1, read_mask, 0);
+    change_mask(SIG_BLOCK, SIGUSR1);
+    own_sigurg();
+    sigset_t winch = change_mask(SIG_BLOCK, SIGWINCH), during = change_mask(SIG_BLOCK, SIGURG);
+    CHECK(raise(SIGUSR1) == 0 && sigsuspend(&during) < 0);
+    expect_moved(false);
+    burn(WORK_NS / 2);
+    CHECK(sigtimedwait(&winch, NULL, &(struct timespec){0}) < 0);
+}
+
+static sigset_t block_all(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    CHECK(pthread_sigmask(SIG_BLOCK, &all, &before) == 0);
+    return before;
+}
+
+static void block_all_briefly(int signal)
+{
+    (void)signal;
+    sigset_t before = block_all();
+    CHECK(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+}
+
+static void blocks_all_in_a_handler(void)
+{
+    struct sigaction action = {.sa_handler = block_all_briefly};
+    sigfillset(&action.sa_mask);
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0);
+    own_sigurg();
+    CHECK(raise(SIGUSR1) == 0);
+    expect_moved(true);
+    work();
+}
+
+static void blocks_winch_often(void)
+{
+    work();
+    own_sigurg();
+    for (int i = 0; i < 1000000 && (i % 100 != 0 || has_winch_handler()); i++) {
+        change_mask(SIG_BLOCK, SIGWINCH);
+        change_mask(SIG_UNBLOCK, SIGWINCH);
+    }
+    expect_moved(false);
+    while (getenv("RUMPROF_RUN_ID") && !has_winch_handler()) {
+        rest(10 * MS);
+        change_mask(SIG_UNBLOCK, SIGWINCH);
+    }
+}
+
+/* Both of these spend half of their time without a timer. */
+static void works_in_masked_sections(void)
+{
+    own_sigurg();
+    for (int i = 0; i < 4; i++) {
+        work();
+        sigset_t before = block_all();
+        burn(WORK_NS);
+        CHECK(pthread_sigmask(SIG_SETMASK, &before, NULL) == 0);
+        wake_self();
+    }
+}
+
+static void loses_its_timer(void)
+{
+    own_sigurg();
+    for (int i = 0; i < 4; i++)
+        work();
+    change_mask(SIG_BLOCK, SIGWINCH);
+    burn(4 * WORK_NS);
+}
+
 SCENARIOS(SCENARIO(in_threads), SCENARIO(in_a_child), SCENARIO(handles_winch),
           SCENARIO(reads_winch), SCENARIO(races_for_winch), SCENARIO(waits_with_a_mask),
           SCENARIO(gets_a_winch), SCENARIO(has_a_small_stack), SCENARIO(enters_a_sandbox),
-          SCENARIO(gains_a_terminal), SCENARIO(on_a_terminal), SCENARIO(stays), SCENARIO(leaves))
+          SCENARIO(gains_a_terminal), SCENARIO(on_a_terminal), SCENARIO(stays), SCENARIO(leaves),
+          SCENARIO(leaves_late), SCENARIO(opens_sigurg_again), SCENARIO(gets_a_winch_between_wakes),
+          SCENARIO(reads_mask_in_a_wait), SCENARIO(blocks_all_in_a_handler),
+          SCENARIO(blocks_winch_often), SCENARIO(works_in_masked_sections),
+          SCENARIO(loses_its_timer))
