@@ -74,7 +74,8 @@ def lockstep(bench: Bench) -> Iterator[Row]:
     for (scenario, rate), by_subject in errors.items():
         title = f"{rate} frames a second" if rate else scenario
         excess = Figure(max(0, *by_subject.pop(timer.name)))
-        worst = {name: Figure(max(map(abs, points))) for name, points in by_subject.items()}
+        worst = {name: Figure(max(max(points), -min(points)))
+                 for name, points in by_subject.items()}
         yield from with_inside(Row(f"{title}: CPU shares, worst error", "points", worst, 2), 2)
         # At 60 the stacks are kept, with a wider margin.
         yield Row(f"{title}, timer alone: most that a share is too high", "points",

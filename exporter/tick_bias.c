@@ -27,7 +27,8 @@ static struct rp_observation *sample_at(const struct thread *thread, size_t inde
     return &thread->running->list.items[index];
 }
 
-static void find_suspects(struct thread *thread)
+/* Work that every tick meets looks unbroken, and is known only by its samples' weight. */
+static void find_suspects(struct thread *thread, bool weighs_too_much)
 {
     const struct rp_observation *waits = thread->blocked->list.items;
     int64_t tick_ns = thread->window->kernel_tick_ns, first_ns = 0, last_ns = 0, resumed_ns = 0;
@@ -35,7 +36,8 @@ static void find_suspects(struct thread *thread)
     for (size_t i = 0; i < thread->running->list.count; i++) {
         int64_t time_ns = sample_at(thread, i)->end_ns;
         /* A thread that is rarely looked at may compute for long while it seems to wait. */
-        if (i == 0 || time_ns - last_ns > sample_at(thread, i)->weight_ns + tick_ns)
+        if (i == 0 || weighs_too_much ||
+            time_ns - last_ns > sample_at(thread, i)->weight_ns + tick_ns)
             resumed_ns = time_ns;
         last_ns = time_ns;
         while (begun < thread->blocked->list.count &&
@@ -222,8 +224,8 @@ bool rp_tick_bias_remove(const struct rp_window *window, struct rp_observations 
                             0};
     bool is_done = thread.suspects && thread.ticks;
     if (is_done) {
-        find_suspects(&thread);
         int comparison = is_crowded ? 0 : compare_with_clock(&thread, cpu_ns);
+        find_suspects(&thread, comparison > 0);
         drop_replaced(&thread);
         bias->misses_work = !give_missed_time_to_perf(&thread, cpu_ns) || comparison < 0;
         is_done = judge(&thread, comparison, bias);

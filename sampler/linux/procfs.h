@@ -47,6 +47,7 @@ char rp_procfs_state_letter(int tasks, int task);
 enum rp_stat_field {
     RP_STAT_STATE = 3,
     RP_STAT_PARENT = 4,
+    RP_STAT_SESSION = 6,
     RP_STAT_TERMINAL = 7, /* 0 without a controlling one */
     RP_STAT_FLAGS = 9,
     RP_STAT_USER_TIME = 14,

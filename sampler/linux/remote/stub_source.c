@@ -178,10 +178,8 @@ static enum rp_stub_terminal read_terminal(const struct rp_observer *observer)
     rp_procfs_read_task_file(observer->task_folder, id, "stat", text, sizeof text);
     if (rp_procfs_stat_field(text, RP_STAT_TERMINAL) == 0)
         return RP_STUB_NO_TERMINAL;
-    /* The session's id is the field before. */
-    return rp_procfs_stat_field(text, RP_STAT_TERMINAL - 1) == (uint64_t)id
-               ? RP_STUB_TERMINAL_AS_LEADER
-               : RP_STUB_TERMINAL_AS_MEMBER;
+    return rp_procfs_stat_field(text, RP_STAT_SESSION) == (uint64_t)id ? RP_STUB_TERMINAL_AS_LEADER
+                                                                       : RP_STUB_TERMINAL_AS_MEMBER;
 }
 
 static void check(struct rp_observer *observer, bool is_window_end)
