@@ -6,6 +6,9 @@
 /* How much likelier than by chance two samples must be to share a remainder. */
 #define MIN_CROWDING 1.2
 #define STANDARD_ERRORS 5
+/* With so many of each, chance sets two like spreads 0.28 apart, give or take 0.06. */
+#define MIN_LOOKS 64
+#define MIN_DISTANCE 0.65
 
 /* Chi-square for each degree of freedom, or 0 unless chance gives that once in ten million. */
 static double unevenness(const struct rp_lockstep *step, double count)
@@ -81,4 +84,24 @@ int rp_lockstep_compare(int64_t weight_ns, int64_t cpu_ns, int64_t tick_ns, int6
     if (gap <= less / 4 || gap * gap <= STANDARD_ERRORS * STANDARD_ERRORS * variance)
         return 0;
     return weight_ns > cpu_ns ? 1 : -1;
+}
+
+void rp_tick_phases_add(struct rp_tick_phases *phases, int64_t time_ns, int64_t tick_ns,
+                        bool is_running)
+{
+    if (phases->totals[is_running] == UINT16_MAX || time_ns < 0)
+        return;
+    phases->counts[is_running][time_ns % tick_ns * RP_TICK_PARTS / tick_ns]++;
+    phases->totals[is_running]++;
+}
+
+bool rp_tick_phases_are_locked(const struct rp_tick_phases *phases)
+{
+    if (RP_MIN(phases->totals[0], phases->totals[1]) < MIN_LOOKS)
+        return false;
+    double distance = 0;
+    for (size_t i = 0; i < RP_TICK_PARTS; i++)
+        distance += RP_MAX(0, (double)phases->counts[1][i] / phases->totals[1] -
+                                  (double)phases->counts[0][i] / phases->totals[0]);
+    return distance > MIN_DISTANCE;
 }

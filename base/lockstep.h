@@ -39,4 +39,19 @@ bool rp_lockstep_find(const uint32_t *ticks, size_t count, struct rp_lockstep *f
  */
 int rp_lockstep_compare(int64_t weight_ns, int64_t cpu_ns, int64_t tick_ns, int64_t period_ns);
 
+#define RP_TICK_PARTS 16
+
+/* At which part of the kernel's tick looks found that a thread had begun to run, or to wait. */
+struct rp_tick_phases {
+    uint16_t counts[2][RP_TICK_PARTS], totals[2];
+};
+
+void rp_tick_phases_add(struct rp_tick_phases *phases, int64_t time_ns, int64_t tick_ns,
+                        bool is_running);
+/*
+ * Whether it runs in one part of every tick and waits in the rest. If the tick falls on the edge of
+ * that work, the samples can weigh just enough by chance, and have any remainder.
+ */
+bool rp_tick_phases_are_locked(const struct rp_tick_phases *phases);
+
 #endif

@@ -14,13 +14,13 @@ struct rp_slice {
     uint32_t stack;        /* a frame id in the window, or 0 */
     enum rp_marker marker; /* the only frame, when there is no stack */
     bool estimated;        /* the stack was borrowed from a sibling thread */
+    bool is_partial;       /* the marker is the leaf, under the stack */
     int64_t end_ns;        /* since the window began */
     int64_t wall_ns, cpu_ns;
     uint32_t labels, view; /* ids in the window, or 0; views.h sets the view */
     int64_t span_ns;       /* how long before its end a wait was first seen; else 0 */
     int64_t interval_ns;   /* the time that one sample or look behind it stands for; 0 if none is */
     int64_t doubt_ns;      /* its part of an error in CPU time that more samples would not shrink */
-    bool is_partial;       /* the marker is the leaf, under the stack */
 };
 
 typedef RP_ARRAY(struct rp_slice) rp_slices;

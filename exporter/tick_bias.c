@@ -27,8 +27,8 @@ static struct rp_observation *sample_at(const struct thread *thread, size_t inde
     return &thread->running->list.items[index];
 }
 
-/* Work that every tick meets looks unbroken, and is known only by its samples' weight. */
-static void find_suspects(struct thread *thread, bool weighs_too_much)
+/* Work that every tick meets looks unbroken too, so there a gap is not asked for. */
+static void find_suspects(struct thread *thread, bool is_met_at_one_place)
 {
     const struct rp_observation *waits = thread->blocked->list.items;
     int64_t tick_ns = thread->window->kernel_tick_ns, first_ns = 0, last_ns = 0, resumed_ns = 0;
@@ -36,7 +36,7 @@ static void find_suspects(struct thread *thread, bool weighs_too_much)
     for (size_t i = 0; i < thread->running->list.count; i++) {
         int64_t time_ns = sample_at(thread, i)->end_ns;
         /* A thread that is rarely looked at may compute for long while it seems to wait. */
-        if (i == 0 || weighs_too_much ||
+        if (i == 0 || is_met_at_one_place ||
             time_ns - last_ns > sample_at(thread, i)->weight_ns + tick_ns)
             resumed_ns = time_ns;
         last_ns = time_ns;
@@ -169,6 +169,22 @@ static bool give_missed_time_to_perf(struct thread *thread, int64_t cpu_ns)
     return missed_ns <= perf_ns;
 }
 
+/* A wait begins at the look that found it, and ends at the one that found the thread running. */
+static bool is_locked_to_every_tick(const struct thread *thread)
+{
+    const struct rp_observation *waits = thread->blocked->list.items;
+    int64_t tick_ns = thread->window->kernel_tick_ns;
+    struct rp_tick_phases phases = {0};
+    for (size_t i = 1; i < thread->blocked->list.count; i++) {
+        int64_t start_ns = waits[i].end_ns - waits[i].weight_ns;
+        if (start_ns == waits[i - 1].end_ns)
+            continue;
+        rp_tick_phases_add(&phases, waits[i - 1].end_ns, tick_ns, true);
+        rp_tick_phases_add(&phases, start_ns, tick_ns, false);
+    }
+    return rp_tick_phases_are_locked(&phases);
+}
+
 /* As rp_lockstep_compare. */
 static int compare_with_clock(const struct thread *thread, int64_t cpu_ns)
 {
@@ -187,19 +203,20 @@ static int compare_with_clock(const struct thread *thread, int64_t cpu_ns)
                                thread->window->kernel_tick_ns, period_ns);
 }
 
-static bool judge(struct thread *thread, int comparison, struct rp_tick_bias *bias)
+static bool judge(struct thread *thread, bool is_met_at_one_place, struct rp_tick_bias *bias)
 {
     struct rp_lockstep step;
     bool is_in_step = rp_lockstep_find(thread->ticks, thread->suspect_count, &step);
-    bool keeps_stacks = is_in_step && comparison <= 0 &&
+    bool keeps_stacks = is_in_step && !is_met_at_one_place &&
                         (step.places > ENOUGH_PLACES ||
                          thread->window->kernel_tick_ns < step.repeats * FINE_GRID_NS);
-    if (!is_in_step && comparison <= 0)
+    if (!is_in_step && !is_met_at_one_place)
         return true;
     uint32_t certain = certain_stack(thread);
     for (size_t i = 0; i < thread->suspect_count; i++) {
-        double even_share =
-            comparison > 0 ? 0 : (double)step.floor / step.counts[thread->ticks[i] % step.modulus];
+        double even_share = is_met_at_one_place
+                                ? 0
+                                : (double)step.floor / step.counts[thread->ticks[i] % step.modulus];
         double weight_ns = (double)sample_at(thread, thread->suspects[i])->weight_ns;
         if (keeps_stacks)
             bias->doubt += (1 - even_share) * weight_ns / thread->running->weight_ns / step.places;
@@ -225,10 +242,11 @@ bool rp_tick_bias_remove(const struct rp_window *window, struct rp_observations 
     bool is_done = thread.suspects && thread.ticks;
     if (is_done) {
         int comparison = is_crowded ? 0 : compare_with_clock(&thread, cpu_ns);
-        find_suspects(&thread, comparison > 0);
+        bool is_met_at_one_place = comparison > 0 || is_locked_to_every_tick(&thread);
+        find_suspects(&thread, is_met_at_one_place);
         drop_replaced(&thread);
         bias->misses_work = !give_missed_time_to_perf(&thread, cpu_ns) || comparison < 0;
-        is_done = judge(&thread, comparison, bias);
+        is_done = judge(&thread, is_met_at_one_place, bias);
     }
     free(thread.suspects);
     free(thread.ticks);

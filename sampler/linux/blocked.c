@@ -127,6 +127,7 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
     bool is_in_a_wait = state == RP_TASK_ON_QUEUE || (only_waited && is_queued);
     task->looked_cpu_ns = task->thread.cpu_ns;
     task->blocked_cpu_ns = is_blocked ? task->thread.cpu_ns : -1;
+    rp_evasion_take_look(observer, task, !is_blocked);
     if (is_blocked || is_in_a_wait)
         rp_evasion_take_wait(observer, task);
     int64_t interval_ns = look.until_ns - look.since_ns;

@@ -6,6 +6,8 @@
 /* So many looks must have found it waiting: a timer is also silent during one long system call. */
 #define MIN_WAITS 8
 #define MAX_BATCH_CPU_NS (2 * RP_SECOND)
+#define BATCH_LOOKS 66
+#define TRIAL_PERIODS 32
 #define CLEARED_AFTER_NS (10 * RP_SECOND)
 
 static const char lockstep_note[] =
@@ -22,12 +24,12 @@ static void restart_clocks(struct rp_task *task)
 }
 
 /* The second finding shows that perf has not come. */
-static void accuse(struct rp_observer *observer, struct rp_task *task, bool is_mild)
+static void accuse(struct rp_observer *observer, struct rp_task *task, float coverage)
 {
     if (task->evades_timer && !task->perf)
         rp_recorder_note(observer->recorder, lockstep_note);
     task->evades_timer = true;
-    task->evasion.is_mild = is_mild;
+    task->evasion.coverage = coverage;
     task->evasion.found_ns = observer->now_ns;
     task->evasion.tick_count = 0;
     restart_clocks(task);
@@ -48,7 +50,7 @@ void rp_evasion_take_sample(struct rp_observer *observer, struct rp_task *task, 
     struct rp_lockstep step;
     if (evasion->tick_count % (RP_LOCKSTEP_BATCH / 4) == 0 &&
         rp_lockstep_find(evasion->ticks, evasion->tick_count, &step))
-        accuse(observer, task, false);
+        accuse(observer, task, 0);
     evasion->tick_count %= RP_LOCKSTEP_BATCH;
 }
 
@@ -65,19 +67,39 @@ void rp_evasion_take_wait(struct rp_observer *observer, struct rp_task *task)
     int64_t cpu_ns = task->thread.cpu_ns - evasion->start_cpu_ns;
     int sign = rp_lockstep_compare(evasion->weight_ns, cpu_ns, observer->kernel_tick_ns,
                                    observer->period_ns);
-    bool is_mild = sign < 0 && 4 * evasion->weight_ns >= cpu_ns;
-    if (sign != 0 && !(is_mild && observer->perf_misses_kernel))
-        accuse(observer, task, is_mild);
+    if (sign > 0 || (sign < 0 && !evasion->prefers_timer))
+        accuse(observer, task, sign > 0 ? 0 : (float)evasion->weight_ns / (float)cpu_ns);
     else if (cpu_ns > MAX_BATCH_CPU_NS)
         restart_clocks(task);
 }
 
-/* perf that may not see the kernel loses all system time, so it is better only than very little. */
+void rp_evasion_take_look(struct rp_observer *observer, struct rp_task *task, bool is_running)
+{
+    struct rp_tick_phases *phases = &task->evasion.phases;
+    if (!task->is_timed || is_running != (task->thread.state == RP_THREAD_BLOCKED))
+        return;
+    rp_tick_phases_add(phases, observer->now_ns, observer->kernel_tick_ns, is_running);
+    if (phases->totals[is_running] < BATCH_LOOKS || is_running)
+        return;
+    if (rp_tick_phases_are_locked(phases))
+        accuse(observer, task, 0);
+    *phases = (struct rp_tick_phases){0};
+}
+
+/* perf that may not see the kernel loses all system time, which may be more than the timer did. */
+static bool covers_less(const struct rp_perf_ring *ring, float coverage)
+{
+    unsigned periods = ring->seen_periods + ring->unseen_periods;
+    return !ring->event.sees_kernel && periods >= TRIAL_PERIODS &&
+           (float)ring->seen_periods < coverage * (float)periods;
+}
+
 void rp_evasion_review(struct rp_observer *observer, struct rp_task *task)
 {
     if (!task->evades_timer)
         return;
-    observer->perf_misses_kernel |= task->perf && !task->perf->event.sees_kernel;
-    task->evades_timer = observer->now_ns - task->evasion.found_ns < CLEARED_AFTER_NS &&
-                         !(task->evasion.is_mild && observer->perf_misses_kernel);
+    bool has_failed = task->perf && covers_less(task->perf, task->evasion.coverage);
+    task->evasion.prefers_timer |= has_failed;
+    task->evades_timer =
+        !has_failed && observer->now_ns - task->evasion.found_ns < CLEARED_AFTER_NS;
 }

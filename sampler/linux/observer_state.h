@@ -56,8 +56,7 @@ struct rp_observer {
     int64_t period_ns;          /* for timers, with the budget's stretch */
     struct rp_look sparse_look; /* what the next tick stands for, if not for itself alone */
     int64_t kernel_tick_ns;
-    bool perf_misses_kernel; /* known once an event has been opened */
-    int own_id;              /* 0 when the observer is outside */
+    int own_id; /* 0 when the observer is outside */
     int own_folder, task_folder, max_kept_file;
     size_t live_count;
     int64_t tasks_cpu_ns;       /* the sum of every task's latest reading, ended ones included */
@@ -172,6 +171,8 @@ void rp_evasion_take_sample(struct rp_observer *observer, struct rp_task *task, 
                             int64_t weight_ns);
 /* A look has found it in a new wait. */
 void rp_evasion_take_wait(struct rp_observer *observer, struct rp_task *task);
+/* A look has found it running, or not, and is yet to be recorded. */
+void rp_evasion_take_look(struct rp_observer *observer, struct rp_task *task, bool is_running);
 void rp_evasion_review(struct rp_observer *observer, struct rp_task *task);
 
 /* parked.c: the threads that ticks do not visit one by one. */

@@ -18,7 +18,7 @@ struct rp_perf_ring {
     int64_t weighed_ns, weighed_cpu_ns;
     int64_t grown_ns;
     uint64_t generation; /* the loader's, from before all that the ring holds */
-    unsigned samples_since_drawn, unseen_periods;
+    unsigned samples_since_drawn, seen_periods, unseen_periods;
     bool is_past_exec;
 };
 

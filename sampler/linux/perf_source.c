@@ -65,6 +65,7 @@ static void take_sample(const struct reading *reading, const struct rp_perf_reco
     rp_running_record(observer, ring->task, sample->time_ns, ring->event.period_ns);
     ring->task->covered_cpu_ns += ring->event.period_ns;
     ring->samples_since_drawn++;
+    ring->seen_periods++;
 }
 
 static void take_record(void *context, const struct rp_perf_record *record)

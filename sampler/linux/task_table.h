@@ -48,7 +48,10 @@ struct rp_evasion {
     int64_t start_cpu_ns, weight_ns; /* its clock, and what its timer's samples weigh since */
     int64_t waited_ns, found_ns;     /* when it was last seen in a wait, and last found to evade */
     int64_t first_ns;                /* from which `ticks` count */
-    bool is_mild; /* its samples weighed too little, but over a quarter of its CPU time */
+    /* The share of its CPU time that they weighed when that was found too little; else 0. */
+    float coverage;
+    bool prefers_timer; /* perf covered still less */
+    struct rp_tick_phases phases;
     unsigned wait_count, tick_count;
     uint32_t ticks[RP_LOCKSTEP_BATCH];
 };

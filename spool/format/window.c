@@ -191,7 +191,7 @@ static bool apply_record(struct rp_window *window, uint64_t type, union rp_recor
     case RP_RECORD_note:
         return rp_array_push(&window->notes, r->note.text);
     case RP_RECORD_source:
-        if (r->source.tick_ns != 0 && r->source.tick_ns < MAX_TIME_NS)
+        if (r->source.tick_ns != 0 && r->source.tick_ns <= UINT32_MAX)
             window->kernel_tick_ns = (int64_t)r->source.tick_ns;
         return rp_array_push(&window->sources, r->source.name);
     case RP_RECORD_session:

@@ -113,3 +113,9 @@ def test_the_timers_own_period_is_not_taken_for_a_rhythm(sandbox, period_ms, cpu
         window.running(thread, SECOND + time_ms * MS, "parse", period_ms * MS, ON_TICK)
     (profile,) = replay(sandbox, [window.save(sandbox.tmp)])
     assert profile.share(CPU, "parse") == 1
+
+
+def test_a_tick_on_the_edge_of_the_work_gives_no_share(sandbox):
+    dice = random.Random(1)
+    starts = (ns + dice.randrange(3_022_500, 3_122_500) for ns in itertools.count(0, TICK_NS))
+    assert profile_of(sandbox, loop(starts, 300_000), dice).share(CPU, NOT_SAMPLED) > 0.97

@@ -21,11 +21,10 @@ struct pattern {
 };
 
 struct thread {
-    bool is_short;
     int64_t until_ns, waits;
     struct rp_look look;
     int64_t credited_until_ns;
-    bool was_found_short;
+    bool is_short, was_found_short;
 };
 
 static struct rp_rounds rounds;
