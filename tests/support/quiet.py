@@ -42,9 +42,10 @@ def read_counters():
     cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
     rows = [row for row in map(str.split, pathlib.Path("/proc/stat").read_text().splitlines())
             if row[0] in cores]
-    idle_s, in_iowait_s, stolen_s = (
-        sum(int(row[column]) for row in rows) / os.sysconf("SC_CLK_TCK") for column in (4, 5, 8))
-    return Counters(time.monotonic(), idle_s + in_iowait_s, sum(os.times()[:4]), stolen_s)
+    # Work at a low priority gives way to the test.
+    *spare_s, stolen_s = (
+        sum(int(row[column]) for row in rows) / os.sysconf("SC_CLK_TCK") for column in (2, 4, 5, 8))
+    return Counters(time.monotonic(), sum(spare_s), sum(os.times()[:4]), stolen_s)
 
 
 def complaint(used):
