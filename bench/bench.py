@@ -56,6 +56,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "accuracy": accuracy.accuracy,
     "pool": shapes.pool,
     "lockstep": shapes.lockstep,
+    "latch": shapes.latch,
 }
 FORMATS = ["pprof", "gperftools", "collapsed-wall", "collapsed-cpu", "none"]
 GPERFTOOLS = ["gperftools", "libprofiler.so.0", "gperftools", "CPUPROFILE={output}",

@@ -52,6 +52,12 @@ def pool(bench: Bench) -> Iterator[Row]:
     for scaled, size in sizes.items():
         yield from with_inside(
             Row(f"{scaled:,} workers: error in the short wait's time", "%", errors[size], 5), 5)
+    count = bench.scaled(5000)
+    for _, profile, _ in run_together(bench, [(bench.rumprof, "connections", count)],
+                                      max(0.3, 20 * bench.scale)):
+        share = 100 * profile.total(WALL, "[unobserved]") / profile.total(WALL)
+        yield Row(f"{count:,} short threads at a time: wall time unobserved", "%",
+                  {"rumprof": Figure(share)}, 25)
 
 
 def share_errors(profile: Profile, truth: Any) -> list[float]:
@@ -80,3 +86,17 @@ def lockstep(bench: Bench) -> Iterator[Row]:
         # At 60 the stacks are kept, with a wider margin.
         yield Row(f"{title}, timer alone: most that a share is too high", "points",
                   {"rumprof": excess}, None if rate == 60 else 3)
+
+
+def latch(bench: Bench) -> Iterator[Row]:
+    timer = with_options(bench, "timer", "--sampler", "timer")
+    worst: dict[str, Figure] = {}
+    for subject in [*both_targets(bench), timer, *readable(bench)[1:]]:
+        seconds = 40 * bench.scale * (PEER_SHARE if subject in bench.peers else 1)
+        for _, profile, truth in run_together(bench, [(subject, "latch", 0)], max(0.3, seconds)):
+            if CPU in profile.kinds:
+                points = share_errors(profile, truth)
+                worst[subject.name] = Figure(max(max(points), -min(points)))
+    alone = worst.pop(timer.name)
+    yield from with_inside(Row("CPU shares, worst error", "points", worst, 2), 2)
+    yield Row("the same with the timer alone", "points", {"rumprof": alone}, 2)

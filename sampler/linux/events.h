@@ -39,8 +39,9 @@ struct rp_life_event {
     int task, timer; /* the timer is negative when there is none */
     int64_t time_ns, cpu_ns, period_ns;
     uint64_t start_routine, bounds;
-    uint8_t is_older; /* than the sampler, so its CPU time so far does not count */
-    uint8_t is_spare; /* the timer sends RP_SPARE_SIGNAL */
+    uint8_t is_older;     /* than the sampler, so its CPU time so far does not count */
+    uint8_t is_spare;     /* the timer sends RP_SPARE_SIGNAL */
+    uint8_t defers_timer; /* it has none yet, although its mask would allow one */
     char name[16];
 };
 

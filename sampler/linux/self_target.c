@@ -86,8 +86,9 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
     *totals = (struct rp_totals){.time_ns = rp_monotonic_ns()};
     rp_thread_hooks_prepare(is_wrapped);
     rp_thread_hooks_set_period(has_signal ? observer->period_ns : 0);
+    /* Programs set up their signals as they start, which only wrappers would see. */
     if (is_on_host_thread)
-        rp_thread_hooks_adopt_caller();
+        rp_thread_hooks_adopt_caller(!is_wrapped && observer->plan->purpose != RP_PURPOSE_LAUNCH);
     else
         totals->own_cpu_ns = observer->own_cpu_ns = rp_thread_cpu_ns(0);
     totals->process_cpu_ns = rp_process_cpu_ns();

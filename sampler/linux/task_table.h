@@ -96,6 +96,7 @@ struct rp_task {
     bool is_announced; /* it reported its own birth */
     bool was_blocking; /* our signal, at the last check */
     bool is_counted_untimed;
+    bool awaits_timer; /* our signal was open when it started the sampler */
     bool has_stub_timer, was_asked_to_arm;
     bool has_spare_timer;   /* the stub's timer, or else its last one, sends RP_SPARE_SIGNAL */
     bool is_between_timers; /* the stub has reported the end of one, and no other since */

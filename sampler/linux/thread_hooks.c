@@ -47,7 +47,7 @@ static bool is_signal_yielded(void)
     return action.flags & SA_ONSTACK;
 }
 
-static void report_birth(uint64_t start_routine, uint64_t bounds, bool is_older)
+static void report_birth(uint64_t start_routine, uint64_t bounds, bool is_older, bool defers_timer)
 {
     uint64_t mask = rp_signals_block_all();
     if (has_stand_in && (mask & RP_SIGNAL_BIT(RP_SIGNAL)) && !is_signal_yielded())
@@ -56,7 +56,9 @@ static void report_birth(uint64_t start_routine, uint64_t bounds, bool is_older)
     int timer = -1;
     if (life) {
         int64_t period_ns = timer_period_ns;
-        if (period_ns > 0 && !(mask & RP_SIGNAL_BIT(RP_SIGNAL)))
+        bool may_have_timer = period_ns > 0 && !(mask & RP_SIGNAL_BIT(RP_SIGNAL));
+        life->defers_timer = may_have_timer && defers_timer;
+        if (may_have_timer && !defers_timer)
             timer = rp_timer_create(life->task, bounds, RP_SIGNAL);
         if (timer >= 0)
             life->period_ns = rp_timer_arm(timer, period_ns, rp_mix64((uint64_t)life->time_ns));
@@ -90,9 +92,9 @@ void rp_thread_hooks_forget_parent(void)
             lent_timers[i] = 0;
 }
 
-void rp_thread_hooks_adopt_caller(void)
+void rp_thread_hooks_adopt_caller(bool defers_timer)
 {
-    report_birth(0, rp_main_stack_bounds(), true);
+    report_birth(0, rp_main_stack_bounds(), true, defers_timer);
 }
 
 void rp_thread_hooks_set_period(int64_t period_ns)
@@ -102,7 +104,7 @@ void rp_thread_hooks_set_period(int64_t period_ns)
 
 void rp_thread_hooks_begin(uint64_t start_routine, size_t stack_size)
 {
-    report_birth(start_routine, rp_stack_bounds_of_new_thread(stack_size), false);
+    report_birth(start_routine, rp_stack_bounds_of_new_thread(stack_size), false, false);
 }
 
 void rp_thread_hooks_lend_timer(int task, int timer)

@@ -16,8 +16,8 @@ void rp_thread_hooks_prepare(bool is_wrapped);
 /* In a forked child, where the number of the parent's timer could name another. */
 void rp_thread_hooks_forget_parent(void);
 
-/* For a thread that is older than the sampler. */
-void rp_thread_hooks_adopt_caller(void);
+/* For a thread that is older than the sampler. A deferred timer is left to the first tick. */
+void rp_thread_hooks_adopt_caller(bool defers_timer);
 
 /* The period for new threads' timers, or 0 while no timer may be armed. */
 void rp_thread_hooks_set_period(int64_t period_ns);

@@ -147,7 +147,11 @@ static void check_timer(struct rp_observer *observer, struct rp_task *task)
         drop_timer(observer, task);
     bool needs_timer = task->keys[RP_BY_TIMER] < 0;
     /* The wrappers keep our signal open whatever the host asks for. */
-    enum rp_mask mask = rp_mask_read(observer, task, needs_timer && !observer->is_wrapped);
+    enum rp_mask mask =
+        rp_mask_read(observer, task, needs_timer && !observer->is_wrapped && !task->awaits_timer);
+    if (task->awaits_timer && mask == RP_MASK_UNREADABLE)
+        mask = RP_MASK_OPEN;
+    task->awaits_timer = false;
     if (mask == RP_MASK_BLOCKS)
         take_blocked_signal(observer, task);
     else if (mask == RP_MASK_HIDDEN)
@@ -237,7 +241,10 @@ static void take_birth(struct rp_observer *observer, const struct rp_life_event 
     if (task) {
         task->bounds = birth->bounds;
         task->is_timed = !task->untimed_note;
+        task->awaits_timer = birth->defers_timer;
         expect_sample(observer, task);
+        if (task->awaits_timer)
+            task->check_cpu_ns = task->thread.cpu_ns;
     }
 }
 

@@ -38,7 +38,7 @@ def test_shares_of_cpu_time(user_sandbox, record_property, scenario):
 
 
 def test_a_host_that_links_the_sdk_and_reads_sigurg_itself(user_sandbox, record_property):
-    """It starts with the signal blocked, or its first timer's signal would turn up there."""
+    """It starts with the signal blocked, since at this rate the first tick may precede `main`."""
     def run_once():
         run = hosts.run(user_sandbox, hosts.UNWRAPPED, programs.build("shapes.c"), "latch", 3,
                         options=["--hz", 4 * HZ], launcher=["env", "--block-signal=URG"])

@@ -1,5 +1,6 @@
 """Debian's own programs, profiled by rumprof and read by `go tool pprof`."""
 
+import os
 import re
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from support import hosts, pprof, quiet
 from support.chains import assert_rooted
 from support.pprof import CPU, WALL
-from support.sandbox import wait_until
+from support.sandbox import ROOT, Sandbox, wait_until
 
 # Debian strips `main` from most programs; libc's caller of it has a name.
 ROOTS = r"^(main|__libc_start_main.*|start_thread|_*clone3?|_start)$"
@@ -53,15 +54,14 @@ def test_a_busy_program(sandbox, command, least_shares):
             assert share(sandbox, kind, functions) >= least, profile.describe(kind)
 
 
-def profile_redis(sandbox):
+def profile_redis(sandbox, pipeline, requests):
     socket = sandbox.folder / "redis.sock"
     server = sandbox.start(sandbox.cli, "run", "--cpu-time", "-o", "profile.pprof", "--",
                            "redis-server", "--port", "0", "--unixsocket", socket, "--save", "",
                            env=sandbox.keeping_windows())
     wait_until(socket.exists)
-    # Deep pipelines give it long bursts. On a busy machine, ticks can miss half of brief ones.
-    load = sandbox.run("redis-benchmark", "-s", socket, "-t", "set,get,lpush", "-P", 1000,
-                       "-n", 3000000, "-q")
+    load = sandbox.run("redis-benchmark", "-s", socket, "-t", "set,get,lpush", "-P", pipeline,
+                       "-n", requests, "-q")
     assert load.returncode == 0, load.stderr
     server.terminate()
     output, errors = server.communicate(timeout=60)
@@ -71,7 +71,8 @@ def profile_redis(sandbox):
 
 
 def test_redis_under_load(sandbox):
-    profile = quiet.run(profile_redis, sandbox)
+    # Deep pipelines give it long bursts, which ticks cannot miss.
+    profile = quiet.run(profile_redis, sandbox, pipeline=1000, requests=3000000)
     assert_rooted(hosts.OUTSIDE, profile)
     for kind in WALL, CPU:
         assert share(sandbox, kind, ROOTS) >= 0.99, profile.describe(kind)
@@ -80,3 +81,18 @@ def test_redis_under_load(sandbox):
     # The background threads wait all the time, and compute nothing.
     assert share(sandbox, WALL, "^bioProcessBackgroundJobs$") >= 0.4, profile.describe(WALL)
     assert profile.share(CPU, "bioProcessBackgroundJobs") < 0.02
+
+
+@pytest.mark.root
+def test_redis_on_a_crowded_machine(record_property):
+    """Its bursts are short, and the scheduler starts many of them just after a tick."""
+    with Sandbox(setting=ROOT) as sandbox:
+        if not sandbox.allows_perf:
+            pytest.skip("this machine refuses perf")
+        for _ in os.sched_getaffinity(0):
+            sandbox.start("sh", "-c", "while :; do :; done")
+        profile = profile_redis(sandbox, pipeline=16, requests=600000)
+    share = profile.where(lambda sample: sample.stack[0].startswith("[")).total(CPU) / (
+        profile.total(CPU))
+    record_property("share", f"{share:.1%} of CPU time has no stack")
+    assert share < 0.05, profile.describe(CPU)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import hosts, pprof
+from support import hosts, pprof, programs
 from support.hazards import OUTSIDE, build, has_note, on
 from support.sandbox import USER
 
@@ -41,3 +41,9 @@ def test_on_a_terminal_the_profile_names_the_cure(host):
     run = host.same(build("own_sigurg.c"), "on_a_terminal", "stays", sampled=None,
                     options=TIMER_ALONE)
     assert has_note(run, "setsid") and run.profile.total(pprof.CPU, "[running: not sampled]") > 0
+
+
+def test_a_linked_sdk_sends_nothing_to_a_host_that_takes_sigurg_as_it_starts(user_sandbox):
+    """The host aborts on a SIGURG too many. So low a rate keeps the first tick behind `main`."""
+    hosts.run(user_sandbox, hosts.UNWRAPPED, programs.build("shapes.c"), "latch", 1.5,
+              options=["--hz", 2])
