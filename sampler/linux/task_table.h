@@ -73,7 +73,7 @@ struct rp_task {
     bool was_refused_perf;
     const char *untimed_note; /* why the stub had no timer for it at the last check, or NULL */
     uint64_t bounds;
-    int64_t period_ns, weight_since_armed_ns;
+    int64_t period_ns, earlier_period_ns, armed_ns, weight_since_armed_ns;
     int64_t blocked_cpu_ns;  /* its clock when its blocked stack was read; else negative */
     int64_t looked_cpu_ns;   /* its clock at the last look */
     int64_t check_cpu_ns;    /* if its clock gets here without a sample, its timer is checked */

@@ -64,8 +64,10 @@ static void expect_sample(const struct rp_observer *observer, struct rp_task *ta
 
 static void arm(struct rp_observer *observer, struct rp_task *task)
 {
+    task->earlier_period_ns = task->period_ns;
     task->period_ns = rp_timer_arm(task->keys[RP_BY_TIMER], observer->period_ns,
                                    rp_random_next(&observer->random));
+    task->armed_ns = rp_monotonic_ns();
     task->weight_since_armed_ns = task->silent_user_ns = 0;
 }
 
@@ -209,7 +211,10 @@ static void take_sample(struct rp_observer *observer, const struct rp_sample_eve
     struct rp_task *task = rp_task_table_find(&observer->table, RP_BY_TIMER, sample->timer);
     if (!task)
         return;
-    int64_t weight_ns = task->period_ns * (1 + (int64_t)RP_MAX(0, sample->overruns));
+    /* The queue may still hold samples from before the timer was armed anew. */
+    bool is_earlier = sample->time_ns < task->armed_ns && task->earlier_period_ns != 0;
+    int64_t weight_ns = (is_earlier ? task->earlier_period_ns : task->period_ns) *
+                        (1 + (int64_t)RP_MAX(0, sample->overruns));
     rp_running_take_sample(observer, task, sample, sample->bytes, weight_ns);
     if (!observer->is_wrapped && !observer->has_small_alternate_stack &&
         rp_host_signal_is_small_stack(sample->alternate_stack_size)) {
@@ -222,7 +227,7 @@ static void take_sample(struct rp_observer *observer, const struct rp_sample_eve
     task->untimed_note = NULL;
     task->was_blocking = false;
     task->silent_user_ns = 0;
-    if (needs_redraw(observer, task, sample))
+    if (!is_earlier && needs_redraw(observer, task, sample))
         arm(observer, task);
 }
 

@@ -67,7 +67,7 @@ def test_a_library_written_in_go_keeps_its_signal(host, preloads):
     run = host.profiled(*launcher, "/usr/bin/python3", "-c",
                         f"import ctypes; print(ctypes.CDLL({str(library)!r}).Work())")
     assert run.stdout == "42\n"
-    if host.sandbox.allows_perf and not host.is_inside:
+    if host.sandbox.allows_perf:
         assert "main.Work.func1" in run.profile.functions(), run.profile.describe()
     else:
         assert has_note(run, "written in Go"), run.profile.notes
