@@ -10,15 +10,24 @@
 #define MIN_LOOKS 64
 #define MIN_DISTANCE 0.65
 
-/* Chi-square for each degree of freedom, or 0 unless chance gives that once in ten million. */
-static double unevenness(const struct rp_lockstep *step, double count)
+const char rp_lockstep_note[] =
+    "Some work keeps step with the kernel's tick, as a frame loop or a socket's timeout can, or "
+    "runs between ticks on a crowded machine. A CPU timer cannot sample it evenly, so its time is "
+    "[running: not sampled] or has a wider margin. perf can sample it: see `rumprof status`.";
+
+/*
+ * Chi-square for each degree of freedom. 0 unless chance gives that once in ten million, or once in
+ * ten thousand for a thread that is suspected already.
+ */
+static double unevenness(const struct rp_lockstep *step, double count, bool is_suspected)
 {
     double squares = 0, freedom = step->modulus - 1;
     for (unsigned i = 0; i < step->modulus; i++)
         squares += (double)step->counts[i] * step->counts[i];
     double chi_square = step->modulus * squares / count - count;
     double crowding = step->modulus * (squares - count) / (count * (count - 1));
-    return chi_square > 2.5 * freedom + 30 && crowding >= MIN_CROWDING ? chi_square / freedom : 0;
+    double limit = is_suspected ? 2 * freedom + 14 : 2.5 * freedom + 30;
+    return chi_square > limit && crowding >= MIN_CROWDING ? chi_square / freedom : 0;
 }
 
 static double excess(const struct rp_lockstep *step, unsigned remainder)
@@ -26,38 +35,42 @@ static double excess(const struct rp_lockstep *step, unsigned remainder)
     return step->counts[remainder % step->modulus] - step->floor;
 }
 
-static double overlap(const struct rp_lockstep *step, unsigned shift)
+/* The timer's period favours some places, so a place counts for little more beyond the mean. */
+static double overlap(const struct rp_lockstep *step, unsigned shift, double mean)
 {
     double sum = 0;
-    for (unsigned i = 0; i < step->modulus; i++)
-        sum += excess(step, i) * excess(step, i + shift);
+    for (unsigned i = 0; i < step->modulus; i++) {
+        double here = excess(step, i), there = excess(step, i + shift);
+        sum += here / (here + mean) * there / (there + mean);
+    }
     return sum;
 }
 
 /* Ticks that are `shift` apart meet neighbouring places if shift * repeats leaves 1. */
-static unsigned count_repeats(const struct rp_lockstep *step)
+static unsigned count_repeats(const struct rp_lockstep *step, double mean)
 {
     unsigned best = 1;
-    double most = overlap(step, 1);
+    double most = overlap(step, 1, mean);
     for (unsigned repeats = 2; 2 * repeats <= step->modulus; repeats++) {
         for (unsigned shift = 2; shift < step->modulus; shift++) {
-            if (shift * repeats % step->modulus != 1 || overlap(step, shift) <= most)
+            if (shift * repeats % step->modulus != 1 || overlap(step, shift, mean) <= most)
                 continue;
-            most = overlap(step, shift);
+            most = overlap(step, shift, mean);
             best = repeats;
         }
     }
     return best;
 }
 
-bool rp_lockstep_find(const uint32_t *ticks, size_t count, struct rp_lockstep *found)
+bool rp_lockstep_find(const uint32_t *ticks, size_t count, bool is_suspected,
+                      struct rp_lockstep *found)
 {
     double most = 0;
     for (unsigned modulus = 2; count >= MIN_SAMPLES && modulus <= RP_MAX_MODULUS; modulus++) {
         struct rp_lockstep step = {.modulus = modulus};
         for (size_t i = 0; i < count; i++)
             step.counts[ticks[i] % modulus]++;
-        double measure = unevenness(&step, (double)count);
+        double measure = unevenness(&step, (double)count, is_suspected);
         if (measure > most) {
             most = measure;
             *found = step;
@@ -68,9 +81,11 @@ bool rp_lockstep_find(const uint32_t *ticks, size_t count, struct rp_lockstep *f
     found->floor = UINT32_MAX;
     for (unsigned i = 0; i < found->modulus; i++)
         found->floor = RP_MIN(found->floor, found->counts[i]);
-    double sum = (double)count - (double)found->floor * found->modulus;
-    found->places = sum * sum / overlap(found, 0);
-    found->repeats = count_repeats(found);
+    double sum = (double)count - (double)found->floor * found->modulus, squares = 0;
+    for (unsigned i = 0; i < found->modulus; i++)
+        squares += excess(found, i) * excess(found, i);
+    found->places = sum * sum / squares;
+    found->repeats = count_repeats(found, sum / found->modulus);
     return true;
 }
 

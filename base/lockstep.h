@@ -11,8 +11,11 @@
 #include <stdint.h>
 
 #define RP_MAX_MODULUS 25
-/* The sampler judges at most so many samples at a time. */
-#define RP_LOCKSTEP_BATCH 32
+/* The sampler judges at most so many samples at a time. It takes 33 to tell odd ticks from even. */
+#define RP_LOCKSTEP_BATCH 48
+
+/* For the user, from whichever of the two finds it. */
+extern const char rp_lockstep_note[];
 
 /* The ticks of a thread's samples, by their remainders. */
 struct rp_lockstep {
@@ -32,8 +35,12 @@ static inline bool rp_lockstep_follows_wait(int64_t sample_ns, int64_t wait_ns, 
     return sample_ns - wait_ns < RP_MAX_MODULUS * tick_ns;
 }
 
-/* Ticks are numbered from any one of them. False for ordinary work. */
-bool rp_lockstep_find(const uint32_t *ticks, size_t count, struct rp_lockstep *found);
+/*
+ * Ticks are numbered from any one of them. False for ordinary work. `is_suspected`: the samples are
+ * known to weigh too little, so less evidence will do.
+ */
+bool rp_lockstep_find(const uint32_t *ticks, size_t count, bool is_suspected,
+                      struct rp_lockstep *found);
 
 /* Whether samples weigh more (1) or less (-1) than their CPU time, by a quarter and beyond chance.
  */

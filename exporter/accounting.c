@@ -356,6 +356,7 @@ static void add_slices_of_kind(struct accounting *accounting, const struct accou
                            : explained_share(accounting, MAX_STRETCH * weight_ns, (double)time_ns);
         rest.doubt_ns = part_of(rest.cpu_ns, account->bias.doubt);
         spread(accounting, seen, share, false, &rest);
+        rest.is_partial = kind == RUNNING && account->bias.misses_work;
     } else if (pool && pool->seen.list.count > 0) {
         const struct rp_observation *lent = borrow(pool, time_ns);
         struct rp_observation borrowed = {lent->stack, rest.end_ns, .weight_ns = 1,

@@ -14,7 +14,7 @@ struct rp_slice {
     uint32_t stack;        /* a frame id in the window, or 0 */
     enum rp_marker marker; /* the only frame, when there is no stack */
     bool estimated;        /* the stack was borrowed from a sibling thread */
-    bool is_partial;       /* the marker is the leaf, under the stack */
+    bool is_partial;       /* lost to the tick: the marker is the leaf, under any stack */
     int64_t end_ns;        /* since the window began */
     int64_t wall_ns, cpu_ns;
     uint32_t labels, view; /* ids in the window, or 0; views.h sets the view */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lockstep.h"
 #include "exporter/event.h"
 #include "exporter/intervals.h"
 #include "exporter/stacks.h"
@@ -197,6 +198,16 @@ static void add_samples(struct rp_profile *profile, const struct rp_window *wind
     }
 }
 
+/* A whole window can show what the sampler's small batches did not. */
+static void note_lockstep(struct rp_profile *profile, const rp_slices *slices)
+{
+    size_t i = 0;
+    while (i < slices->count && !slices->items[i].is_partial && slices->items[i].doubt_ns == 0)
+        i++;
+    if (i < slices->count)
+        rp_profile_add_comment(profile, RP_COMMENT_NOTE "%s", rp_lockstep_note);
+}
+
 /* Returns how many modules could not be opened. */
 static size_t export_window(struct rp_exporter *exporter, const struct rp_window *window,
                             struct rp_profile *profile, json_t *rum)
@@ -204,6 +215,7 @@ static size_t export_window(struct rp_exporter *exporter, const struct rp_window
     rp_slices slices = {0};
     describe_window(profile, window);
     profile->failed |= rp_account(window, &slices) < 0;
+    note_lockstep(profile, &slices);
     int without_view = rp_assign_views(window, &slices);
     profile->failed |= without_view < 0;
     if (without_view > 0)

@@ -206,7 +206,8 @@ static int compare_with_clock(const struct thread *thread, int64_t cpu_ns)
 static bool judge(struct thread *thread, bool is_met_at_one_place, struct rp_tick_bias *bias)
 {
     struct rp_lockstep step;
-    bool is_in_step = rp_lockstep_find(thread->ticks, thread->suspect_count, &step);
+    bool is_in_step =
+        rp_lockstep_find(thread->ticks, thread->suspect_count, bias->misses_work, &step);
     bool keeps_stacks = is_in_step && !is_met_at_one_place &&
                         (step.places > ENOUGH_PLACES ||
                          thread->window->kernel_tick_ns < step.repeats * FINE_GRID_NS);

@@ -7,14 +7,9 @@
 #define MIN_WAITS 8
 #define MAX_BATCH_CPU_NS (2 * RP_SECOND)
 #define BATCH_LOOKS 66
+#define SAMPLES_PER_TEST 8
 #define TRIAL_PERIODS 32
 #define CLEARED_AFTER_NS (10 * RP_SECOND)
-
-static const char lockstep_note[] =
-    "Some work keeps step with the kernel's tick, as a frame loop or a socket's timeout can, or "
-    "runs "
-    "between ticks on a crowded machine. A CPU timer cannot sample it evenly, so its time is "
-    "[running: not sampled] or has a wider margin. perf can sample it: see `rumprof status`.";
 
 static void restart_clocks(struct rp_task *task)
 {
@@ -27,7 +22,7 @@ static void restart_clocks(struct rp_task *task)
 static void accuse(struct rp_observer *observer, struct rp_task *task, float coverage)
 {
     if (task->evades_timer && !task->perf)
-        rp_recorder_note(observer->recorder, lockstep_note);
+        rp_recorder_note(observer->recorder, rp_lockstep_note);
     task->evades_timer = true;
     task->evasion.coverage = coverage;
     task->evasion.found_ns = observer->now_ns;
@@ -48,8 +43,8 @@ void rp_evasion_take_sample(struct rp_observer *observer, struct rp_task *task, 
     evasion->ticks[evasion->tick_count++] =
         (uint32_t)((time_ns - evasion->first_ns + tick_ns / 2) / tick_ns);
     struct rp_lockstep step;
-    if (evasion->tick_count % (RP_LOCKSTEP_BATCH / 4) == 0 &&
-        rp_lockstep_find(evasion->ticks, evasion->tick_count, &step))
+    if (evasion->tick_count % SAMPLES_PER_TEST == 0 &&
+        rp_lockstep_find(evasion->ticks, evasion->tick_count, false, &step))
         accuse(observer, task, 0);
     evasion->tick_count %= RP_LOCKSTEP_BATCH;
 }

@@ -13,6 +13,7 @@
 #include "sampler/linux/timer.h"
 
 #define REDRAW_PERIODS 100
+#define REDRAW_PERIODS_IN_STEP 20 /* one period may pick the same few ticks of a loop */
 #define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
 #define HIDDEN_PERIODS 20         /* of CPU time with its mask unseen, before that is reported */
@@ -202,8 +203,9 @@ static bool needs_redraw(const struct rp_observer *observer, const struct rp_tas
                          const struct rp_sample_event *sample)
 {
     bool is_off_budget = 4 * llabs(task->period_ns - observer->period_ns) > observer->period_ns;
-    return is_off_budget || (sample->overruns == 0 &&
-                             task->weight_since_armed_ns > REDRAW_PERIODS * task->period_ns);
+    int periods = task->evades_timer ? REDRAW_PERIODS_IN_STEP : REDRAW_PERIODS;
+    return is_off_budget ||
+           (sample->overruns == 0 && task->weight_since_armed_ns > periods * task->period_ns);
 }
 
 static void take_sample(struct rp_observer *observer, const struct rp_sample_event *sample)

@@ -13,7 +13,7 @@
 #include "sampler/linux/timer.h"
 #include "sdk/stub/stub.h"
 
-#define REDRAW_SAMPLES 100
+#define REDRAW_SAMPLES 25
 #define PATIENCE_NS (3 * RP_SECOND)
 
 /* Only librumprof gives a thread labels. */
@@ -43,7 +43,7 @@ static int64_t wanted_period(struct rp_stub_page *page)
     return is_gone ? RP_STUB_PERIOD_NEVER : RP_STUB_PERIOD_OFF;
 }
 
-/* Arming anew forgets expiries that a long system call has not yet delivered, so it is rare. */
+/* One period may pick the same few ticks of a loop. Arming anew forgets undelivered expiries. */
 static bool needs_arming(int64_t period_ns, int64_t wanted_ns, int overruns)
 {
     int64_t difference_ns = period_ns > wanted_ns ? period_ns - wanted_ns : wanted_ns - period_ns;

@@ -54,15 +54,20 @@ def test_5000_short_threads_at_a_time():
 
 @pytest.mark.parametrize("mode", BOTH_TARGETS)
 def test_work_in_step_with_the_tick_is_not_guessed(mode):
-    runs = run_together(FILTERED, [(mode, *loop) for loop in LOOPS], seconds=5)
+    runs = run_together(FILTERED, [(mode, *loop) for loop in LOOPS if loop[1] != 60], seconds=5)
     for job, (profile, truth) in runs.items():
         assert any("keeps step" in note for note in profile.notes), job
-        if job[2] == 60:
-            assert profile.share(CPU, NOT_SAMPLED) < 0.1, profile.describe(CPU)
-            continue
         for name, times in truth.items():
             assert profile.share(CPU, name) < times["cpu_ns"] / profile.total(CPU) + 0.03, (
                 f"{job}\n{profile.describe(CPU)}")
+
+
+def test_a_loop_at_60_frames_a_second_keeps_its_stacks():
+    """Not beside the other loops, which would push it off its core in step with the tick."""
+    runs = run_together(FILTERED, [(mode, "animation", 60) for mode in BOTH_TARGETS], seconds=5)
+    for job, (profile, _) in runs.items():
+        assert any("keeps step" in note for note in profile.notes), job
+        assert profile.share(CPU, NOT_SAMPLED) < 0.1, profile.describe(CPU)
 
 
 @pytest.mark.parametrize("mode", BOTH_TARGETS)

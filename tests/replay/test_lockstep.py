@@ -69,6 +69,20 @@ def test_a_loop_that_ticks_meet_closely_or_at_many_places_keeps_its_stacks(sandb
     assert profile.share(CPU, NOT_SAMPLED) == 0
 
 
+def test_a_close_grid_is_known_though_the_period_favours_some_places(sandbox):
+    window = Window(DURATION_NS)
+    window.add("source", "timer", TICK_NS)
+    counts = {0: 9, 9: 21, 10: 1, 13: 27, 17: 3, 21: 38}  # of a real loop at 60 frames a second
+    thread = window.thread(7, "ui", cpu_ns=sum(counts.values()) * PERIOD_NS)
+    places = [place for place, count in counts.items() for _ in range(count)]
+    for cycle, place in enumerate(random.Random(1).sample(places, len(places))):
+        time_ns = (25 * (cycle + 1) + place) * TICK_NS
+        window.state(thread, time_ns - MS, BLOCKED, "rest")
+        window.running(thread, time_ns, "parse", origin=ON_TICK)
+    (profile,) = replay(sandbox, [window.save(sandbox.tmp)])
+    assert profile.share(CPU, "parse") == 1
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_ordinary_work_raises_no_alarm(sandbox, seed):
     dice = random.Random(seed)
@@ -76,6 +90,13 @@ def test_ordinary_work_raises_no_alarm(sandbox, seed):
     gaps = (int(step_ns * dice.uniform(4, 12)) for _ in itertools.count())
     profile = profile_of(sandbox, loop(itertools.accumulate(gaps), step_ns), dice)
     assert profile.share(CPU, NOT_SAMPLED) == 0
+    assert not profile.notes
+
+
+@pytest.mark.parametrize("rate", [50, 60])
+def test_a_note_explains_lost_stacks_or_a_wider_margin(sandbox, rate):
+    (note,) = profile_of(sandbox, frames(rate, 3100_000), random.Random(1)).notes
+    assert "keeps step" in note
 
 
 def test_work_that_ticks_mostly_miss_does_not_go_to_the_rest(sandbox):
@@ -85,6 +106,20 @@ def test_work_that_ticks_mostly_miss_does_not_go_to_the_rest(sandbox):
     seen = [Burst(10 * SECOND + ns, 10 * SECOND + ns + 10 * MS, "paint") for ns in starts]
     profile = profile_of(sandbox, hidden + seen, dice)
     assert profile.total(CPU, "paint") == pytest.approx(400 * 10 * MS, rel=0.03)
+
+
+def test_a_tick_that_meets_only_the_wake_up_gives_it_no_share(sandbox):
+    """The samples are few, and one in five is on an odd tick. They also weigh too little."""
+    window = Window(5 * SECOND)
+    window.add("source", "timer", TICK_NS)
+    thread = window.thread(7, "ui", cpu_ns=1115 * MS)
+    for i in range(71):
+        time_ns = (16 * i + (i % 5 == 0) + 2) * TICK_NS
+        window.state(thread, time_ns - 2 * TICK_NS + i * 251_000 % TICK_NS, BLOCKED, "rest")
+        window.running(thread, time_ns, "layout" if i % 5 == 0 else "parse", origin=ON_TICK)
+    (profile,) = replay(sandbox, [window.save(sandbox.tmp)])
+    assert profile.total(CPU, "parse") == pytest.approx(profile.total(CPU, "layout"), rel=0.05)
+    assert any("keeps step" in note for note in profile.notes)
 
 
 def test_samples_from_before_perf_took_over_give_way_to_its_own(sandbox):
