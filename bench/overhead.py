@@ -9,6 +9,7 @@ from figures import Figure, Row, added, median, named, with_inside
 from harness import BARE, FLOOR, PERF, Bench, Run, Subject
 
 JUDGED_THREADS = 1000
+MANY_THREADS, PERCENT_FOR_MANY = 10_000, 1
 FLOORS_ALLOWED = {"idle": 2, "busy": 3}
 FULL_RATE = 90  # jittered ticks vary by a few in a second
 WORK_NS = 200_000_000
@@ -55,7 +56,7 @@ def cost(bench: Bench) -> Iterator[Row]:
                 if not is_judged and number % 2:
                     continue
                 with_peers = number == 0 or (is_judged and number % 2 == 0)
-                for subject in ([bench.rumprof] + [bench.inside] * is_judged
+                for subject in ([bench.rumprof] + [bench.inside] * (threads >= JUDGED_THREADS)
                                 + bench.peers * with_peers):
                     with bench.tolerating(subject):
                         result = measure(subject, threads, busy)
@@ -64,7 +65,8 @@ def cost(bench: Bench) -> Iterator[Row]:
             by_subject[FLOOR.name] = floors
             name = f"{load} host, {threads:,} parked threads"
             percents = rates(by_subject, "others_cpu_ns", 100)
-            yield from with_inside(Row(name, "% of a core", percents))
+            limit = PERCENT_FOR_MANY if threads == MANY_THREADS and not busy else None
+            yield from with_inside(Row(name, "% of a core", percents, limit), limit)
             if threads == JUDGED_THREADS:
                 floor = percents[FLOOR.name].value
                 ratios = {key: Figure(figure.value / floor) for key, figure in percents.items()}
