@@ -24,11 +24,13 @@ def sdk(bench: Bench) -> Iterator[Row]:
         return float(started.ended_ns - result["return_ns"]) / 1e6
 
     calls = [run(LINKED, "label")[0] for _ in range(bench.scaled(9))]
-    yield Row("rumprof_set_label", "ns", digits=1, figures={
-        name: median([result[key] / result["calls"] for result in calls])
-        for name, key in (("floor", "clock_ns"), ("rumprof", "label_ns"))})
-    yield Row("rumprof_set_label", "clock readings", at_most=2, figures={
-        "rumprof": median([result["label_ns"] / result["clock_ns"] for result in calls])})
+    for title, own in (("rumprof_set_label", "label_ns"),
+                       ("rumprof_thread_busy or _idle", "mark_ns")):
+        yield Row(title, "ns", digits=1, figures={
+            name: median([result[key] / result["calls"] for result in calls])
+            for name, key in (("floor", "clock_ns"), ("rumprof", own))})
+        yield Row(title, "clock readings", at_most=2, figures={
+            "rumprof": median([result[own] / result["clock_ns"] for result in calls])})
     for name, measure, limit in (("added start-up, linked but disabled", startup_ms, 1),
                                  ("added exit, enabled", exit_ms, 20)):
         times = bench.interleave([BARE, LINKED], bench.scaled(60, least=3), measure)

@@ -1,7 +1,7 @@
 /*
- * A thread's life and CPU time are measured. Ticks say how much of its time off the CPU it spent
- * waiting for one, timer samples say where it ran, and blocked spans where it waited.
- * docs/internals/accounting.md gives the reason for each rule.
+ * A thread's life, CPU time and time in the queue for a CPU are measured. Timer samples say where
+ * it ran, and blocked spans where it waited. docs/internals/accounting.md gives the reason for each
+ * rule.
  */
 #include "exporter/accounting.h"
 
@@ -9,7 +9,9 @@
 #include <stdlib.h>
 
 #include "base/worker.h"
+#include "exporter/queueing.h"
 #include "exporter/tick_bias.h"
+#include "proto/profile.h"
 
 /* A thread with less time than this may well have met no tick or timer. */
 #define BRIEF_PERIODS 5
@@ -30,15 +32,10 @@ struct pool {
     double weight_before_next;
 };
 
-/* What ticks found in one thread, or in a group of short-lived ones. */
-struct ticks {
-    double life_ns, cpu_ns, running_ns, blocked_ns;
-};
-
 /* Sibling threads: those with one start routine and, unless short-lived, the same longest wait. */
 struct group {
     struct pool pools[KIND_COUNT];
-    struct ticks ticks;
+    struct rp_ticks ticks;
 };
 
 struct account {
@@ -46,10 +43,12 @@ struct account {
     uint32_t id, longest_wait; /* the second is a stack */
     struct group *group;       /* NULL when its start routine is unknown */
     struct rp_observations seen[KIND_COUNT], unobserved;
+    struct rp_observations turns[KIND_COUNT]; /* in the queue for a CPU, at each kind of stack */
     const struct rp_state_record *state;
-    struct ticks ticks;
+    struct rp_ticks ticks;
     struct rp_tick_bias bias;
-    int64_t unobserved_ns, wall_ns[KIND_COUNT];
+    int64_t unobserved_ns, earlier_queued_ns;
+    int64_t wall_ns[KIND_COUNT], queued_ns[KIND_COUNT]; /* the second is a part of the first */
 };
 
 struct accounting {
@@ -78,24 +77,46 @@ static void observe(struct accounting *accounting, struct rp_observations *seen,
         accounting->failed = true;
 }
 
-static void close_state(struct accounting *accounting, struct account *account, int64_t end_ns)
+static void close_wait(struct accounting *accounting, struct account *account,
+                       struct rp_observation wait, int64_t woken_ns)
+{
+    const struct rp_state_record *state = account->state;
+    wait.stack = (uint32_t)state->stack;
+    wait.labels = (uint32_t)state->labels;
+    wait.wait = state->wait < RP_WAIT_COUNT ? (enum rp_wait)state->wait : RP_WAIT_OTHER;
+    wait.holder = state->holder <= UINT32_MAX ? (uint32_t)state->holder : 0;
+    wait.woken_ns = RP_MIN(woken_ns, wait.weight_ns - 1);
+    /* The kernel counts a turn in the queue when it ends, even if it began in the last window. */
+    if (state->time_ns == 0)
+        account->earlier_queued_ns = woken_ns - wait.woken_ns;
+    account->ticks.blocked_ns += (double)wait.weight_ns;
+    account->ticks.woken_ns += (double)wait.woken_ns;
+    observe(accounting, &account->seen[BLOCKED], wait);
+}
+
+static void close_state(struct accounting *accounting, struct account *account, int64_t end_ns,
+                        int64_t woken_ns)
 {
     const struct rp_state_record *state = account->state;
     int64_t span_ns = state ? end_ns - (int64_t)state->time_ns : 0;
     if (span_ns <= 0)
         return;
+    struct rp_observation span = {
+        0, end_ns, span_ns, .is_wait = true,
+        .interval_ns = (int64_t)RP_MAX(state->interval_ns, accounting->window->begin.period_ns)};
+    account->ticks.interval_ns = RP_MAX(account->ticks.interval_ns, (double)span.interval_ns);
     if (state->state == RP_THREAD_RUNNING) {
         account->ticks.running_ns += (double)span_ns;
+        if (state->is_preempted) {
+            account->ticks.preempted_ns += (double)span_ns;
+            observe(accounting, &account->turns[RUNNING], span);
+        }
     } else if (state->state == RP_THREAD_BLOCKED) {
-        account->ticks.blocked_ns += (double)span_ns;
-        observe(accounting, &account->seen[BLOCKED],
-                (struct rp_observation){
-                    (uint32_t)state->stack, end_ns, span_ns, (uint32_t)state->labels,
-                    .is_wait = true,
-                    .interval_ns =
-                        (int64_t)RP_MAX(state->interval_ns, accounting->window->begin.period_ns)});
+        close_wait(accounting, account, span, woken_ns);
     } else if (state->state == RP_THREAD_WOKEN) {
         account->ticks.blocked_ns += (double)span_ns;
+        account->ticks.woken_ns += (double)span_ns;
+        observe(accounting, &account->turns[BLOCKED], span);
     } else if (state->state != RP_THREAD_GONE) {
         account->unobserved_ns = RP_MIN(account->unobserved_ns + span_ns, end_ns);
         observe(accounting, &account->unobserved,
@@ -117,13 +138,13 @@ static void gather_observations(struct accounting *accounting)
     for (size_t i = 0; i < window->states.count; i++) {
         const struct rp_state_record *state = &window->states.items[i];
         struct account *account = &accounting->accounts[state->thread - 1];
-        close_state(accounting, account, (int64_t)state->time_ns);
+        close_state(accounting, account, (int64_t)state->time_ns, (int64_t)state->woken_ns);
         account->state = state;
         accounting->short_life_ns = RP_MAX(accounting->short_life_ns, (int64_t)state->interval_ns);
     }
     for (size_t i = 0; i < window->threads.count; i++) {
         struct account *account = &accounting->accounts[i];
-        close_state(accounting, account, window->duration_ns);
+        close_state(accounting, account, window->duration_ns, 0);
         const struct rp_window_thread *thread = account->thread;
         int64_t life_ns = thread->end_ns - thread->start_ns;
         int64_t cpu_ns = RP_MIN(thread->cpu_ns, life_ns);
@@ -197,25 +218,32 @@ static bool shares_ticks(const struct accounting *accounting, const struct accou
     return account->group && is_short_lived(accounting, account);
 }
 
-/* The share of the time off the CPU that was spent waiting for one. */
-static double runnable_share(const struct ticks *ticks)
-{
-    if (ticks->running_ns == 0)
-        return 0;
-    if (ticks->blocked_ns == 0)
-        return 1;
-    double running_ns =
-        ticks->life_ns * ticks->running_ns / (ticks->running_ns + ticks->blocked_ns);
-    return running_ns <= ticks->cpu_ns
-               ? 0
-               : (running_ns - ticks->cpu_ns) / (ticks->life_ns - ticks->cpu_ns);
-}
-
 /* Such a thread can only have queued for a CPU on its way out of a wait. */
 static bool hardly_ran(const struct accounting *accounting, const struct account *account)
 {
     return account->seen[RUNNING].list.count == 0 && account->seen[BLOCKED].list.count > 0 &&
            account->thread->cpu_ns <= accounting->brief_ns;
+}
+
+/* Of its time off the CPU, at each kind of stack. A short life ends before its queued time is read.
+ */
+static void find_queued_shares(const struct accounting *accounting, const struct account *account,
+                               double shares[KIND_COUNT])
+{
+    bool is_shared = shares_ticks(accounting, account);
+    const struct rp_ticks *ticks = is_shared ? &account->group->ticks : &account->ticks;
+    bool is_measured = !is_shared && account->thread->has_queued_time;
+    struct rp_queued queued =
+        is_measured
+            ? rp_queueing_divide(
+                  ticks, (double)RP_MAX(0, account->thread->queued_ns - account->earlier_queued_ns),
+                  (double)account->unobserved_ns)
+            : rp_queueing_estimate(ticks);
+    if (!is_shared && hardly_ran(accounting, account))
+        queued = (struct rp_queued){0, queued.woken_ns + (is_measured ? queued.preempted_ns : 0)};
+    double off_cpu_ns = RP_MAX(ticks->life_ns - ticks->cpu_ns, 1);
+    shares[RUNNING] = queued.preempted_ns / off_cpu_ns;
+    shares[BLOCKED] = queued.woken_ns / off_cpu_ns;
 }
 
 static void split_wall_time(struct accounting *accounting)
@@ -225,22 +253,25 @@ static void split_wall_time(struct accounting *accounting)
          account++) {
         if (!shares_ticks(accounting, account))
             continue;
-        struct ticks *sum = &account->group->ticks;
+        struct rp_ticks *sum = &account->group->ticks;
         sum->life_ns += account->ticks.life_ns;
         sum->cpu_ns += account->ticks.cpu_ns;
         sum->running_ns += account->ticks.running_ns;
         sum->blocked_ns += account->ticks.blocked_ns;
+        sum->woken_ns += account->ticks.woken_ns;
     }
     for (struct account *account = accounting->accounts; account < accounting->accounts + count;
          account++) {
         const struct rp_window_thread *thread = account->thread;
         int64_t life_ns = thread->end_ns - thread->start_ns - account->unobserved_ns;
-        int64_t off_cpu_ns = life_ns - RP_MIN(thread->cpu_ns, life_ns);
-        double share = shares_ticks(accounting, account) ? runnable_share(&account->group->ticks)
-                       : hardly_ran(accounting, account) ? 0
-                                                         : runnable_share(&account->ticks);
-        account->wall_ns[BLOCKED] = off_cpu_ns - part_of(off_cpu_ns, share);
-        account->wall_ns[RUNNING] = life_ns - account->wall_ns[BLOCKED];
+        int64_t cpu_ns = RP_MIN(thread->cpu_ns, life_ns), off_cpu_ns = life_ns - cpu_ns;
+        double shares[KIND_COUNT];
+        find_queued_shares(accounting, account, shares);
+        account->queued_ns[RUNNING] = part_of(off_cpu_ns, shares[RUNNING]);
+        account->wall_ns[RUNNING] = cpu_ns + account->queued_ns[RUNNING];
+        account->wall_ns[BLOCKED] = life_ns - account->wall_ns[RUNNING];
+        account->queued_ns[BLOCKED] =
+            RP_MIN(part_of(off_cpu_ns, shares[BLOCKED]), account->wall_ns[BLOCKED]);
     }
 }
 
@@ -323,7 +354,12 @@ static void spread(struct accounting *accounting, const struct rp_observations *
             .interval_ns = one->interval_ns,
             .doubt_ns = part_of(rest->doubt_ns, (double)one->weight_ns / seen->weight_ns),
             .is_partial = one->is_partial,
+            .state = rest->state,
         };
+        if (slice.state == RP_SLICE_BLOCKED) {
+            slice.wait = one->wait;
+            slice.holder = one->holder;
+        }
         if (one->is_wait)
             slice.span_ns = RP_MAX(one->weight_ns - (one->end_ns - slice.end_ns), 0);
         wall_spread_ns += slice.wall_ns;
@@ -335,16 +371,38 @@ static void spread(struct accounting *accounting, const struct rp_observations *
     rest->doubt_ns = 0;
 }
 
-static void add_slices_of_kind(struct accounting *accounting, const struct account *account,
+/* Gives the queued time the stacks of `seen`, and takes what it can out of `queued`. */
+static void spread_turns(struct accounting *accounting, struct account *account, enum kind kind,
+                         double share, struct rp_slice *queued)
+{
+    struct rp_observations *turns = &account->turns[kind], *seen = &account->seen[kind];
+    if (queued->wall_ns == 0)
+        return;
+    if (kind == RUNNING && account->bias.is_uneven)
+        turns->weight_ns = (double)(turns->list.count = 0);
+    accounting->failed |= (kind == BLOCKED && !rp_queueing_cut_waits(seen, turns)) ||
+                          !rp_queueing_place(turns, seen, queued->wall_ns,
+                                             (int64_t)accounting->window->begin.period_ns);
+    if (turns->weight_ns > 0)
+        spread(accounting, turns, share, false, queued);
+}
+
+static void add_slices_of_kind(struct accounting *accounting, struct account *account,
                                enum kind kind)
 {
     struct rp_slice rest = {
         .thread = account->id,
         .marker = kind == RUNNING ? RP_MARKER_RUNNING_NOT_SAMPLED : RP_MARKER_UNOBSERVED,
         .end_ns = account->thread->end_ns,
-        .wall_ns = account->wall_ns[kind],
+        .wall_ns = account->wall_ns[kind] - account->queued_ns[kind],
         .cpu_ns = kind == RUNNING ? account->thread->cpu_ns : 0,
+        .state = kind == RUNNING ? RP_SLICE_RUNNING : RP_SLICE_BLOCKED,
     };
+    struct rp_slice queued = {.thread = rest.thread,
+                              .marker = rest.marker,
+                              .end_ns = rest.end_ns,
+                              .wall_ns = account->queued_ns[kind],
+                              .state = RP_SLICE_QUEUED};
     int64_t time_ns = measured_ns(account, kind);
     const struct rp_observations *seen = &account->seen[kind];
     struct pool *pool = pool_of(accounting, account, kind);
@@ -355,17 +413,26 @@ static void add_slices_of_kind(struct accounting *accounting, const struct accou
                            ? weight_ns / (double)time_ns
                            : explained_share(accounting, MAX_STRETCH * weight_ns, (double)time_ns);
         rest.doubt_ns = part_of(rest.cpu_ns, account->bias.doubt);
+        spread_turns(accounting, account, kind, share, &queued);
         spread(accounting, seen, share, false, &rest);
         rest.is_partial = kind == RUNNING && account->bias.misses_work;
     } else if (pool && pool->seen.list.count > 0) {
         const struct rp_observation *lent = borrow(pool, time_ns);
-        struct rp_observation borrowed = {lent->stack, rest.end_ns, .weight_ns = 1,
+        struct rp_observation borrowed = {lent->stack,
+                                          rest.end_ns,
+                                          .weight_ns = 1,
                                           .is_partial = lent->is_partial,
-                                          .interval_ns = lent->interval_ns};
-        spread(accounting, &(struct rp_observations){{&borrowed, 1, 1}, 1},
-               explained_share(accounting, MAX_STRETCH * pool->seen.weight_ns, pool->demand_ns),
-               true, &rest);
+                                          .interval_ns = lent->interval_ns,
+                                          .wait = lent->wait};
+        struct rp_observations one = {{&borrowed, 1, 1}, 1};
+        double share =
+            explained_share(accounting, MAX_STRETCH * pool->seen.weight_ns, pool->demand_ns);
+        spread(accounting, &one, share, true, &queued);
+        spread(accounting, &one, share, true, &rest);
     }
+    add_slice(accounting, queued);
+    /* What no look explains need not have been a wait. */
+    rest.state = kind == RUNNING ? RP_SLICE_RUNNING : RP_SLICE_UNSEEN;
     add_slice(accounting, rest);
 }
 
@@ -381,6 +448,12 @@ static void add_unobserved_slices(struct accounting *accounting, const struct ac
     spread(accounting, &account->unobserved, 1, false, &rest);
 }
 
+const char *rp_slice_state_name(enum rp_slice_state state)
+{
+    static const char *const names[] = {"", RP_STATE_QUEUED, RP_STATE_RUNNING, RP_STATE_BLOCKED};
+    return names[state];
+}
+
 int rp_slice_compare(const void *a, const void *b)
 {
     const struct rp_slice *left = a, *right = b;
@@ -391,7 +464,8 @@ int rp_slice_compare(const void *a, const void *b)
         return left->end_ns < right->end_ns ? -1 : 1;
     if (left->stack != right->stack)
         return left->stack < right->stack ? -1 : 1;
-    return (int)left->marker - (int)right->marker;
+    return left->marker != right->marker ? (int)left->marker - (int)right->marker
+                                         : (int)left->state - (int)right->state;
 }
 
 int64_t rp_profiler_cpu_ns(const struct rp_window *window)
@@ -428,6 +502,7 @@ static void free_observations(struct account *account, struct group *group)
 {
     for (enum kind kind = RUNNING; kind < KIND_COUNT; kind++) {
         free(account->seen[kind].list.items);
+        free(account->turns[kind].list.items);
         free(group->pools[kind].seen.list.items);
     }
     free(account->unobserved.list.items);

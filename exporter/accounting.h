@@ -8,6 +8,10 @@
 
 #include "spool/format/window.h"
 
+enum rp_slice_state { RP_SLICE_UNSEEN, RP_SLICE_QUEUED, RP_SLICE_RUNNING, RP_SLICE_BLOCKED };
+/* The value of its label, which is empty for the first. */
+const char *rp_slice_state_name(enum rp_slice_state state);
+
 /* Some of one thread's time, at one stack. */
 struct rp_slice {
     uint32_t thread;       /* an id in the window; 0 for CPU time that no known thread used */
@@ -21,14 +25,17 @@ struct rp_slice {
     int64_t span_ns;       /* how long before its end a wait was first seen; else 0 */
     int64_t interval_ns;   /* the time that one sample or look behind it stands for; 0 if none is */
     int64_t doubt_ns;      /* its part of an error in CPU time that more samples would not shrink */
+    enum rp_slice_state state;
+    enum rp_wait wait; /* of a blocked one, with the holder as in a state record; see waits.h */
+    uint32_t holder;
 };
 
 typedef RP_ARRAY(struct rp_slice) rp_slices;
 
 /*
  * Appends the window's slices, thread by thread and in order of time. A thread's wall times add up
- * to its life, and its CPU times to its clock. An in-process service's threads have none. Returns 0
- * or -ENOMEM.
+ * to its life, and its CPU times to its clock. Only running slices have CPU time. An in-process
+ * service's threads have none. Returns 0 or -ENOMEM.
  */
 int rp_account(const struct rp_window *window, rp_slices *slices);
 

@@ -83,6 +83,19 @@ static void describe_views(struct rp_profile *profile, json_t *event,
     free(times);
 }
 
+static bool has_died(const struct rp_window *window)
+{
+    return window->seal == RP_SEAL_NONE && !window->damaged;
+}
+
+static void mark_fatal(struct rp_profile *profile, json_t *item, const struct rp_window *window,
+                       const struct rp_event_record *hang)
+{
+    int64_t end_ns = (int64_t)window->begin.start_epoch_ns + window->duration_ns;
+    set_number(profile, item, "duration_ns", RP_MAX(0, end_ns - (int64_t)hang->start_epoch_ns));
+    profile->failed |= json_object_set_new(item, "is_fatal", json_true()) != 0;
+}
+
 static void describe_events(struct rp_profile *profile, json_t *event,
                             const struct rp_window *window, enum rp_event_type type,
                             const char *type_name)
@@ -99,6 +112,10 @@ static void describe_events(struct rp_profile *profile, json_t *event,
         set_number(profile, item, "start_ns", rp_server_epoch_ns(window, record->start_epoch_ns));
         if (record->has_ended)
             set_number(profile, item, "duration_ns", (int64_t)record->duration_ns);
+        if (record->thread != 0 && record->thread <= INT64_MAX)
+            set_number(profile, item, "thread_id", (int64_t)record->thread);
+        if (type == RP_EVENT_HANG && !record->has_ended && has_died(window))
+            mark_fatal(profile, item, window, record);
         profile->failed |= json_object_set_new_nocheck(by_id, record->id, item) != 0;
     }
     for (void *at = json_object_iter(by_id); at; at = json_object_iter_next(by_id, at))

@@ -9,13 +9,14 @@
 #include "exporter/intervals.h"
 #include "exporter/stacks.h"
 #include "exporter/views.h"
+#include "exporter/waits.h"
 #include "proto/sample_types.h"
 
 #define CACHE_SIZE (128 * RP_MIB) /* of the symbols kept between exports */
 #define DEFAULT_DEBUG_ROOT "/usr/lib/debug"
 /* Hosts write fewer. */
 #define MAX_THREAD_LABELS 32
-#define MAX_LABELS (7 + MAX_THREAD_LABELS) /* besides those of intervals */
+#define MAX_LABELS (10 + MAX_THREAD_LABELS) /* besides those of intervals */
 
 struct rp_exporter {
     struct rp_symbolizer_cache symbolizers;
@@ -120,8 +121,10 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
         {RP_LABEL_VIEW_ID, view ? view->id : ""},
         {RP_LABEL_VIEW_NAME, view && view->id[0] ? view->name : ""},
         {RP_LABEL_ESTIMATED, slice->estimated ? "true" : ""},
+        {RP_LABEL_STATE, rp_slice_state_name(slice->state)},
+        {RP_LABEL_WAIT, rp_wait_name(slice->wait)},
     };
-    _Static_assert(RP_COUNT(texts) + 1 + MAX_THREAD_LABELS <= MAX_LABELS, "they fit");
+    _Static_assert(RP_COUNT(texts) + 2 + MAX_THREAD_LABELS <= MAX_LABELS, "they fit");
     struct rp_label labels[MAX_LABELS];
     size_t count = 0;
     if (thread)
@@ -131,6 +134,9 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
     for (size_t i = 0; i < RP_COUNT(texts); i++)
         if (*texts[i][1])
             labels[count++] = rp_profile_text_label(profile, texts[i][0], texts[i][1]);
+    if (slice->holder)
+        labels[count++] = (struct rp_label){.key = rp_profile_add_string(profile, RP_LABEL_HOLDER),
+                                            .number = slice->holder};
     count = add_thread_labels(profile, window, slice->labels, labels, count);
     return rp_profile_add_labels(profile, labels, count);
 }
@@ -160,7 +166,8 @@ static void add_run(struct rp_profile *profile, const struct run *run, int64_t d
 
 static bool have_same_labels(const struct rp_slice *a, const struct rp_slice *b)
 {
-    return a->estimated == b->estimated && a->view == b->view && a->labels == b->labels;
+    return a->estimated == b->estimated && a->view == b->view && a->labels == b->labels &&
+           a->state == b->state && a->wait == b->wait && a->holder == b->holder;
 }
 
 static void add_thread_samples(struct rp_profile *profile, const struct rp_window *window,
@@ -224,6 +231,7 @@ static size_t export_window(struct rp_exporter *exporter, const struct rp_window
                                "longest waits carry no view.");
     rp_describe_rum(profile, rum, window, &slices);
     size_t unopened = rp_add_stacks(profile, window, &slices, &exporter->symbolizers);
+    rp_settle_waits(profile, &slices);
     add_samples(profile, window, &slices);
     rp_add_home_comment(profile, window);
     free(slices.items);

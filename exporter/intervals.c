@@ -12,20 +12,17 @@
 void rp_intervals_add(struct rp_intervals *intervals, const struct rp_slice *slice,
                       int64_t period_ns)
 {
-    double wall_ns = (double)slice->wall_ns, cpu_ns = (double)slice->cpu_ns;
-    intervals->wall_ns += wall_ns;
-    intervals->cpu_ns += cpu_ns;
+    double time_ns = (double)RP_MAX(slice->wall_ns, slice->cpu_ns);
+    intervals->time_ns += time_ns;
     if (slice->interval_ns <= 0)
         return;
     /*
      * A running slice is one sample, which may have been stretched. A brief thread's may be less,
      * but is lent to its siblings, so that it stands for a period in all.
      */
-    double interval_ns = (double)RP_MAX(RP_MAX(slice->interval_ns, period_ns), slice->cpu_ns);
-    /* The time that a running thread waits for a core is spread over the same samples. */
-    double stretch = cpu_ns > 0 ? wall_ns / cpu_ns : 1;
-    intervals->wall_variance += wall_ns * interval_ns * stretch;
-    intervals->cpu_variance += cpu_ns * interval_ns;
+    intervals->variance +=
+        time_ns * (double)RP_MAX(RP_MAX(slice->interval_ns, period_ns), slice->cpu_ns);
+    intervals->has_running_stack |= slice->marker == RP_MARKER_RUNNING_NOT_SAMPLED;
 }
 
 int64_t rp_thread_doubt_permille(const struct rp_slice *slices, size_t count)
@@ -67,13 +64,10 @@ struct rp_label rp_interval_label(struct rp_profile *profile, int64_t interval_n
 size_t rp_interval_labels(struct rp_profile *profile, const struct rp_intervals *intervals,
                           int64_t doubt_permille, struct rp_label *labels)
 {
-    int64_t wall_ns = round_interval(intervals->wall_variance, intervals->wall_ns, profile->period);
-    int64_t cpu_ns = round_interval(intervals->cpu_variance, intervals->cpu_ns, profile->period);
     size_t count = 0;
-    labels[count++] = rp_interval_label(profile, wall_ns);
-    if (cpu_ns > 0 && cpu_ns != wall_ns && rp_sample_type_index(profile, RP_SAMPLE_CPU) >= 0)
-        labels[count++] = number_label(profile, RP_LABEL_CPU_INTERVAL, cpu_ns);
-    if (cpu_ns > 0 && doubt_permille > 0)
+    labels[count++] = rp_interval_label(
+        profile, round_interval(intervals->variance, intervals->time_ns, profile->period));
+    if (intervals->has_running_stack && doubt_permille > 0)
         labels[count++] = number_label(profile, RP_LABEL_DOUBT, doubt_permille);
     return count;
 }

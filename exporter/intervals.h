@@ -9,12 +9,13 @@
 #include "exporter/accounting.h"
 #include "proto/profile.h"
 
-#define RP_MAX_INTERVAL_LABELS 3
+#define RP_MAX_INTERVAL_LABELS 2
 
 /* The slices that make up one sample, added up. A zeroed one has none. */
 struct rp_intervals {
-    double wall_ns, cpu_ns;
-    double wall_variance, cpu_variance; /* each slice's time, multiplied by its interval */
+    double time_ns;
+    double variance;        /* each slice's time, multiplied by its interval */
+    bool has_running_stack; /* to which the thread's doubt applies */
 };
 
 void rp_intervals_add(struct rp_intervals *intervals, const struct rp_slice *slice,
@@ -27,7 +28,7 @@ int64_t rp_thread_doubt_permille(const struct rp_slice *slices, size_t count);
 size_t rp_interval_labels(struct rp_profile *profile, const struct rp_intervals *intervals,
                           int64_t doubt_permille, struct rp_label *labels);
 
-/* The label of a sample whose times have one interval, which is 0 if they were only measured. */
+/* The label of a sample with that interval, which is 0 if its time was only measured. */
 struct rp_label rp_interval_label(struct rp_profile *profile, int64_t interval_ns);
 
 /* The interval of the samples that have no such label: the period. 0 when that does not tell. */

@@ -12,6 +12,9 @@ struct rp_observation {
     bool is_partial;     /* the time is somewhere under `stack`, which may be 0 */
     int64_t interval_ns; /* as in a slice */
     enum rp_sample_origin origin;
+    enum rp_wait wait;
+    uint32_t holder;
+    int64_t woken_ns; /* of a wait: at its end, the thread was already queued for a CPU */
 };
 
 /* In order of time. */

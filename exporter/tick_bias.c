@@ -213,6 +213,7 @@ static bool judge(struct thread *thread, bool is_met_at_one_place, struct rp_tic
                          thread->window->kernel_tick_ns < step.repeats * FINE_GRID_NS);
     if (!is_in_step && !is_met_at_one_place)
         return true;
+    bias->is_uneven = true;
     uint32_t certain = certain_stack(thread);
     for (size_t i = 0; i < thread->suspect_count; i++) {
         double even_share = is_met_at_one_place
@@ -245,7 +246,9 @@ bool rp_tick_bias_remove(const struct rp_window *window, struct rp_observations 
         int comparison = is_crowded ? 0 : compare_with_clock(&thread, cpu_ns);
         bool is_met_at_one_place = comparison > 0 || is_locked_to_every_tick(&thread);
         find_suspects(&thread, is_met_at_one_place);
+        size_t suspect_count = thread.suspect_count;
         drop_replaced(&thread);
+        bias->is_uneven = thread.suspect_count < suspect_count;
         bias->misses_work = !give_missed_time_to_perf(&thread, cpu_ns) || comparison < 0;
         is_done = judge(&thread, is_met_at_one_place, bias);
     }

@@ -9,6 +9,7 @@
 
 struct rp_tick_bias {
     bool misses_work; /* the samples stand for no more than their own weight */
+    bool is_uneven;   /* a sample says little of the work just before it */
     double doubt;     /* the share of the CPU time by which any one function's may be off */
 };
 

@@ -272,8 +272,7 @@ const struct rp_label *rp_profile_find_label(const struct rp_profile *profile, u
 bool rp_label_is_of_sampling(const struct rp_profile *profile, const struct rp_label *label)
 {
     const char *key = rp_profile_string(profile, label->key);
-    return strcmp(key, RP_LABEL_INTERVAL) == 0 || strcmp(key, RP_LABEL_CPU_INTERVAL) == 0 ||
-           strcmp(key, RP_LABEL_DOUBT) == 0;
+    return strcmp(key, RP_LABEL_INTERVAL) == 0 || strcmp(key, RP_LABEL_DOUBT) == 0;
 }
 
 const char *rp_profile_comment(const struct rp_profile *profile, size_t index)

@@ -30,9 +30,15 @@
 #define RP_LABEL_ESTIMATED "estimated"
 #define RP_LABEL_PROCESS_ID "process_id"
 #define RP_LABEL_PROCESS_NAME "process_name"
+/* Why a thread stood where it did. The values of a wait are in spool/format/window_records.h. */
+#define RP_LABEL_STATE "rumprof.state"
+#define RP_LABEL_WAIT "rumprof.wait"
+#define RP_LABEL_HOLDER "rumprof.holder" /* a number: the thread id of a lock's holder */
+#define RP_STATE_RUNNING "running"
+#define RP_STATE_QUEUED "queued"
+#define RP_STATE_BLOCKED "blocked"
 /* Numbers that say how a sample's time was sampled. exporter/intervals.h writes them. */
 #define RP_LABEL_INTERVAL "rumprof.interval_ns"
-#define RP_LABEL_CPU_INTERVAL "rumprof.cpu_interval_ns"
 #define RP_LABEL_DOUBT "rumprof.doubt_permille"
 
 #define RP_COMMENT_NOTE "note="
@@ -170,7 +176,7 @@ const struct rp_label *rp_profile_labels(const struct rp_profile *profile, uint3
                                          size_t *count);
 const struct rp_label *rp_profile_find_label(const struct rp_profile *profile, uint32_t labels,
                                              const char *key);
-/* Whether it is one of the three that say how time was sampled. */
+/* Whether it is one of the two that say how time was sampled. */
 bool rp_label_is_of_sampling(const struct rp_profile *profile, const struct rp_label *label);
 /* NULL past the last. Totals are not among them. */
 const char *rp_profile_comment(const struct rp_profile *profile, size_t index);

@@ -39,7 +39,7 @@ static void write_view(const struct rp_view *view, struct rp_window_output *outp
                     rp_window_output_time(output, seen_ns), view->id, view->name);
 }
 
-/* The end of an operation that the window already holds needs no room of its own. */
+/* The end of an event that the window already holds needs no room of its own. */
 static void write_event(struct rp_annotations *annotations, struct rp_window_output *output,
                         const struct rp_rum_event *event, bool is_new)
 {
@@ -55,11 +55,11 @@ static void stop_waiting(struct rp_annotations *annotations, size_t index)
     memmove(item, item + 1, (--annotations->waiting_count - index) * sizeof *item);
 }
 
-static bool end_operation(struct rp_annotations *annotations, const char *id)
+static bool end_open_event(struct rp_annotations *annotations, const struct rp_rum_event *ended)
 {
     for (size_t i = 0; i < annotations->waiting_count; i++) {
         const struct rp_rum_event *event = &annotations->waiting[i].event;
-        if (!event->has_ended && strcmp(event->id, id) == 0) {
+        if (!event->has_ended && event->type == ended->type && strcmp(event->id, ended->id) == 0) {
             stop_waiting(annotations, i);
             return true;
         }
@@ -89,7 +89,9 @@ static bool lasts_beyond(const struct rp_rum_event *event, int64_t epoch_ns)
 static void take_event(struct rp_annotations *annotations, struct rp_window_output *output,
                        const struct rp_rum_event *event)
 {
-    bool was_open = event->type == RP_EVENT_VITAL && end_operation(annotations, event->id);
+    bool was_open = end_open_event(annotations, event);
+    annotations->has_unsaved_hang |=
+        event->type == RP_EVENT_HANG && (was_open || !event->has_ended);
     bool has_window = output->file.fd >= 0;
     rp_late_events_add(&annotations->late, output, event);
     annotations->late.is_unsaved |= annotations->last_window_waits;
@@ -154,8 +156,10 @@ void rp_annotations_begin_window(struct rp_annotations *annotations,
     for (size_t i = 0; i < annotations->waiting_count; i++) {
         struct rp_waiting_event item = annotations->waiting[i];
         bool goes_on = lasts_beyond(&item.event, start_ns);
-        bool is_stale =
-            item.event.start_epoch_ns + item.event.duration_ns < start_ns - MAX_WAITING_NS;
+        bool is_open_hang = item.event.type == RP_EVENT_HANG && !item.event.has_ended;
+        annotations->has_unsaved_hang |= is_open_hang;
+        bool is_stale = !is_open_hang && item.event.start_epoch_ns + item.event.duration_ns <
+                                             start_ns - MAX_WAITING_NS;
         if (item.is_listed ? is_stale || !goes_on : is_stale && !output->plan->is_picked)
             continue;
         write_event(annotations, output, &item.event, true);

@@ -14,6 +14,8 @@ struct rp_annotations {
     size_t written_count; /* events in the open window */
     /* The session's last window cannot leave yet, so it can list what no later window does. */
     bool last_window_waits;
+    /* A hang has begun or ended since the last checkpoint, and one that is open there was fatal. */
+    bool has_unsaved_hang;
     bool has_news; /* for the late events' file */
     size_t waiting_count;
     /* Events that go on past the open window, or came while there was none. Oldest first. */

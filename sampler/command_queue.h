@@ -20,6 +20,7 @@ struct rp_rum_event {
     bool has_ended;
     int64_t start_epoch_ns, duration_ns;
     char id[RP_ID_SIZE], name[RP_TEXT_SIZE];
+    uint64_t thread; /* of a hang, or 0 */
 };
 
 enum rp_sampler_command_kind {

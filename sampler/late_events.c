@@ -8,8 +8,8 @@
 void rp_rum_event_write(struct rp_window_writer *writer, const struct rp_rum_event *event)
 {
     rp_window_write(writer, event, event->type, event->id, event->name,
-                    (uint64_t)event->start_epoch_ns, (uint64_t)event->duration_ns,
-                    event->has_ended);
+                    (uint64_t)event->start_epoch_ns, (uint64_t)event->duration_ns, event->has_ended,
+                    event->thread);
 }
 
 void rp_late_events_clear(struct rp_late_events *late)

@@ -1,15 +1,21 @@
 #include "sampler/loop.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/sys.h"
 #include "sampler/annotations.h"
 #include "sampler/budget.h"
+#include "sampler/hang_detector.h"
 #include "sampler/observer.h"
 #include "sampler/os.h"
 #include "sampler/ticker.h"
 
 #define ROLL_SIZE (16 * RP_MIB)
 #define MAX_WINDOW_SIZE (64 * RP_MIB)
+/* A wake-up that is later than this, and not for want of a CPU, shows that the process was stopped.
+ */
+#define FROZEN_NS (20 * RP_MS)
 
 static const char cannot_roll_note[] =
     "The spool stopped taking new windows, as happens when a process drops root, so this window "
@@ -32,6 +38,10 @@ struct rp_loop {
     bool ticked, is_overlong, was_opened;
     struct rp_recorder recorder;
     struct rp_annotations annotations;
+    int64_t watched_ns; /* when the hang detector last had a step */
+    int64_t own_queued_ns,
+        own_queued_at_ns; /* how long this thread has lacked a CPU, and as of when */
+    struct rp_hang_detector hangs;
 };
 
 static void start_observer(struct rp_loop *loop, bool is_on_host_thread)
@@ -44,6 +54,8 @@ static void start_observer(struct rp_loop *loop, bool is_on_host_thread)
     loop->budget = rp_budget_start();
     loop->ticker = rp_ticker_start(loop->totals.time_ns);
     loop->recorder.output.due_ns = INT64_MAX;
+    loop->watched_ns = rp_monotonic_ns();
+    rp_hang_detector_restart(&loop->hangs, loop->watched_ns);
 }
 
 static void stop_observer(struct rp_loop *loop)
@@ -160,6 +172,43 @@ int64_t rp_loop_next_wake_ns(const struct rp_loop *loop, int64_t idle_until_ns)
     return RP_MIN(loop->observer ? next_work_ns(loop) : idle_until_ns, loop->plan.expiry_ns);
 }
 
+static void report_hang(void *context, const struct rp_hang *hang)
+{
+    struct rp_loop *loop = context;
+    struct rp_sampler_command command = {
+        .kind = RP_SAMPLER_COMMAND_EVENT,
+        .event = {RP_EVENT_HANG, hang->has_ended,
+                  loop->history->windows.epoch_offset_ns + hang->start_ns,
+                  hang->end_ns - hang->start_ns, .thread = hang->thread}};
+    memcpy(command.event.id, hang->id, sizeof hang->id);
+    rp_annotations_take(&loop->annotations, &loop->recorder.output, &command, hang->end_ns);
+}
+
+/* It may have begun at any time since the last step. */
+static int64_t find_frozen_ns(struct rp_loop *loop, int64_t now_ns)
+{
+    int64_t late_ns = now_ns - RP_MAX(next_work_ns(loop), loop->watched_ns);
+    if (late_ns <= FROZEN_NS && now_ns - loop->own_queued_at_ns < RP_CHECKPOINT_NS)
+        return 0;
+    int64_t queued_ns = rp_observer_own_queued_ns(loop->observer);
+    if (loop->own_queued_at_ns != 0)
+        late_ns -= RP_MAX(0, queued_ns - loop->own_queued_ns);
+    loop->own_queued_ns = queued_ns;
+    loop->own_queued_at_ns = now_ns;
+    return late_ns > FROZEN_NS ? now_ns - loop->watched_ns : 0;
+}
+
+static void detect_hangs(struct rp_loop *loop, int64_t now_ns, bool is_last)
+{
+    if (loop->observer && rp_watchdog_slot_count() > 0) {
+        struct rp_hang_step step = {now_ns, find_frozen_ns(loop, now_ns), is_last, report_hang,
+                                    loop};
+        rp_recorder_lose(&loop->recorder, RP_LOSS_RUM_EVENT,
+                         rp_hang_detector_step(&loop->hangs, &step));
+    }
+    loop->watched_ns = now_ns;
+}
+
 static void settle(struct rp_loop *loop, enum rp_thoroughness how)
 {
     struct rp_totals before = loop->totals;
@@ -221,12 +270,16 @@ void rp_loop_follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t po
     struct rp_plan before = loop->plan;
     bool samples = plan->purpose != RP_PURPOSE_NONE;
     bool ends_window = loop->observer && (!samples || plan->window_action != RP_WINDOW_KEEP);
+    if (!samples || plan->session_number != before.session_number)
+        detect_hangs(loop, RP_MAX(posted_ns, loop->watched_ns), true);
     if (ends_window) {
         /* What the host has run since it asked belongs to what comes next. */
         loop->recorder.cutoff_ns = posted_ns;
         settle(loop, RP_READ_ALL);
         loop->recorder.cutoff_ns = 0;
     }
+    if (loop->observer && plan->session_number != before.session_number)
+        rp_hang_detector_restart(&loop->hangs, loop->totals.time_ns);
     rp_annotations_follow(&loop->annotations, output, plan);
     rp_consent_sync_announce(&loop->history->consent_sync, plan, &before);
     bool is_blocked = output->file.fd >= 0 && ends_window && plan->pauses_uploads &&
@@ -280,6 +333,7 @@ static void catch_up(struct rp_loop *loop, int64_t now_ns)
         else
             rp_annotations_take(&loop->annotations, &loop->recorder.output, &commands[i], now_ns);
     }
+    detect_hangs(loop, RP_MAX(now_ns, loop->watched_ns), false);
     rp_annotations_save(&loop->annotations, &loop->recorder.output);
 }
 
@@ -343,8 +397,11 @@ bool rp_loop_step(struct rp_loop *loop, int64_t now_ns)
     }
     /* A checkpoint rides on the last tick before it is due, which saves a wake-up. */
     int64_t checkpoint_ns = loop->totals.time_ns + RP_CHECKPOINT_NS;
+    bool is_urgent = loop->annotations.has_unsaved_hang;
+    loop->annotations.has_unsaved_hang = false;
     rp_loop_write(loop, now_ns,
-                  now_ns >= checkpoint_ns || (is_tick && next_tick_ns(loop) > checkpoint_ns),
+                  is_urgent || now_ns >= checkpoint_ns ||
+                      (is_tick && next_tick_ns(loop) > checkpoint_ns),
                   is_tick);
     return rp_observer_has_threads(loop->observer);
 }
@@ -352,6 +409,7 @@ bool rp_loop_step(struct rp_loop *loop, int64_t now_ns)
 void rp_loop_close(struct rp_loop *loop, const char *note)
 {
     if (loop->observer) {
+        detect_hangs(loop, rp_monotonic_ns(), true);
         settle(loop, RP_READ_ALL);
         if (note && note[0])
             rp_window_output_note(&loop->recorder.output, note);

@@ -51,6 +51,9 @@ enum rp_thoroughness {
 /* Records all samples and clocks up to the instant that it returns. */
 struct rp_totals rp_observer_settle(struct rp_observer *observer, enum rp_thoroughness how);
 
+/* For how long the sampler's thread has waited for a CPU in all, or 0 if that cannot be told. */
+int64_t rp_observer_own_queued_ns(const struct rp_observer *observer);
+
 /* False once every thread of the host has ended. */
 bool rp_observer_has_threads(const struct rp_observer *observer);
 

@@ -17,6 +17,8 @@
 void *rp_os_map_per_process(size_t size);
 
 uint64_t rp_os_thread_id(void);
+/* 0 where no other thread can ask for it. */
+uint64_t rp_os_main_thread_id(void);
 
 /* For the library's constructor: all that takes the loader's lock, which later calls must not. */
 void rp_os_prepare_library(void);

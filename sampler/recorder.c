@@ -131,11 +131,21 @@ static void write_thread(struct rp_recorder *recorder, struct rp_thread *thread)
 }
 
 static void write_state(struct rp_recorder *recorder, const struct rp_thread *thread,
-                        int64_t time_ns)
+                        int64_t time_ns, int64_t woken_ns)
 {
     rp_window_write(&recorder->output.writer, state, thread->id, window_time(recorder, time_ns),
                     thread->state, frame_id(recorder, thread->stack), thread->labels,
-                    (uint64_t)thread->look_interval_ns);
+                    (uint64_t)thread->look_interval_ns, thread->wait, thread->holder,
+                    thread->was_preempted, (uint64_t)woken_ns);
+}
+
+static void write_clock(struct rp_recorder *recorder, struct rp_thread *thread, int64_t cpu_ns,
+                        uint64_t exit_ns)
+{
+    thread->cpu_written_ns = cpu_ns;
+    thread->queued_written_ns = thread->queued_ns - thread->queued_base_ns;
+    rp_window_write(&recorder->output.writer, clock, thread->id, (uint64_t)cpu_ns, exit_ns,
+                    thread->has_queued_time ? 1 + (uint64_t)thread->queued_written_ns : 0);
 }
 
 void rp_recorder_begin_window(struct rp_recorder *recorder)
@@ -149,14 +159,15 @@ void rp_recorder_begin_window(struct rp_recorder *recorder)
     renew_table(recorder);
     for (struct rp_thread *thread = recorder->threads; thread; thread = thread->next) {
         thread->cpu_base_ns += thread->cpu_written_ns;
-        thread->cpu_written_ns = 0;
+        thread->queued_base_ns += thread->queued_written_ns;
+        thread->cpu_written_ns = thread->queued_written_ns = 0;
         write_thread(recorder, thread);
         char *labels = recorder->scratch.labels;
         if (thread->labels != 0)
             thread->labels =
                 record_labels(recorder, labels, rp_labels_snapshot_of(thread->system_id, labels));
         if (thread->state != RP_THREAD_GONE && thread->state != RP_THREAD_UNOBSERVED)
-            write_state(recorder, thread, 0);
+            write_state(recorder, thread, 0, 0);
     }
 }
 
@@ -170,7 +181,8 @@ void rp_recorder_clear(struct rp_recorder *recorder)
 void rp_recorder_add(struct rp_recorder *recorder, struct rp_thread *thread)
 {
     thread->cpu_base_ns = thread->cpu_ns;
-    thread->cpu_written_ns = 0;
+    thread->queued_base_ns = thread->queued_ns;
+    thread->cpu_written_ns = thread->queued_written_ns = 0;
     thread->stack = thread->labels = 0;
     thread->state = RP_THREAD_GONE;
     thread->previous = NULL;
@@ -197,9 +209,8 @@ void rp_recorder_remove(struct rp_recorder *recorder, struct rp_thread *thread, 
 {
     if (thread->state != RP_THREAD_GONE)
         rp_recorder_state(recorder, thread, noticed_ns, RP_THREAD_GONE, NULL);
-    rp_window_write(&recorder->output.writer, clock, thread->id,
-                    (uint64_t)cpu_in_window(recorder, thread, exit_ns),
-                    RP_MAX(1, window_time(recorder, exit_ns)));
+    write_clock(recorder, thread, cpu_in_window(recorder, thread, exit_ns),
+                RP_MAX(1, window_time(recorder, exit_ns)));
     *(thread->previous ? &thread->previous->next : &recorder->threads) = thread->next;
     if (thread->next)
         thread->next->previous = thread->previous;
@@ -224,10 +235,9 @@ void rp_recorder_set_start_routine(struct rp_recorder *recorder, struct rp_threa
 void rp_recorder_clock(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns)
 {
     int64_t cpu_ns = cpu_in_window(recorder, thread, time_ns);
-    if (cpu_ns == thread->cpu_written_ns)
-        return;
-    thread->cpu_written_ns = cpu_ns;
-    rp_window_write(&recorder->output.writer, clock, thread->id, (uint64_t)cpu_ns, 0);
+    if (cpu_ns != thread->cpu_written_ns ||
+        thread->queued_ns != thread->queued_base_ns + thread->queued_written_ns)
+        write_clock(recorder, thread, cpu_ns, 0);
 }
 
 void rp_recorder_sample(struct rp_recorder *recorder, const struct rp_thread *thread,
@@ -261,10 +271,30 @@ void rp_recorder_state(struct rp_recorder *recorder, struct rp_thread *thread, i
     if (trace && node == 0)
         state = RP_THREAD_UNOBSERVED;
     uint32_t labels = node ? record_labels(recorder, trace->labels, trace->labels_size) : 0;
-    if (state == thread->state && node == thread->stack && labels == thread->labels)
+    enum rp_wait wait = node ? trace->wait : RP_WAIT_UNKNOWN;
+    uint32_t holder = node ? trace->holder : 0;
+    bool is_preempted = state == RP_THREAD_RUNNING && thread->is_preempted;
+    int64_t woken_ns =
+        2 * thread->woken_ns >= recorder->output.plan->period_ns ? thread->woken_ns : 0;
+    if (state == thread->state && node == thread->stack && labels == thread->labels &&
+        wait == thread->wait && holder == thread->holder && is_preempted == thread->was_preempted &&
+        woken_ns == 0)
         return;
     thread->labels = labels;
     thread->state = state;
     thread->stack = node;
-    write_state(recorder, thread, time_ns);
+    thread->wait = wait;
+    thread->holder = holder;
+    thread->was_preempted = is_preempted;
+    thread->woken_ns -= woken_ns;
+    write_state(recorder, thread, time_ns, woken_ns);
+}
+
+void rp_recorder_holder(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns,
+                        uint32_t holder)
+{
+    if (thread->state != RP_THREAD_BLOCKED || holder == thread->holder)
+        return;
+    thread->holder = holder;
+    write_state(recorder, thread, time_ns, 0);
 }

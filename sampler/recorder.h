@@ -16,13 +16,20 @@ struct rp_thread {
     /* Set by the observer before rp_recorder_add; it keeps cpu_ns, the latest reading, fresh. */
     uint64_t system_id, start_routine;
     int64_t start_ns, cpu_ns;
-    int64_t look_interval_ns; /* for its next state record */
+    int64_t queued_ns; /* for a CPU, since it was added */
+    bool has_queued_time;
+    /* For its next state record. The last adds up until it is worth one. */
+    bool is_preempted;
+    int64_t look_interval_ns, woken_ns;
     char name[RP_THREAD_NAME_SIZE];
     /* The recorder's. */
     struct rp_thread *next, *previous;
     int64_t cpu_base_ns, cpu_written_ns;
-    uint32_t id, stack, labels;
+    int64_t queued_base_ns, queued_written_ns;
+    uint32_t id, stack, labels, holder;
     enum rp_thread_state state;
+    enum rp_wait wait;
+    bool was_preempted;
 };
 
 enum rp_stack_source { RP_STACKS_FROM_TIMER, RP_STACKS_FROM_PERF };
@@ -62,7 +69,7 @@ void rp_recorder_rename(struct rp_recorder *recorder, struct rp_thread *thread, 
 void rp_recorder_set_start_routine(struct rp_recorder *recorder, struct rp_thread *thread,
                                    uint64_t start_routine);
 
-/* Writes the thread's CPU time, if that has moved. */
+/* Writes the thread's CPU time and queued time, if either has moved. */
 void rp_recorder_clock(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns);
 
 void rp_recorder_sample(struct rp_recorder *recorder, const struct rp_thread *thread,
@@ -82,6 +89,10 @@ void rp_recorder_source(struct rp_recorder *recorder, enum rp_stack_source sourc
 /* `trace` is for a blocked thread. Writes nothing when nothing has changed. */
 void rp_recorder_state(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns,
                        enum rp_thread_state state, const struct rp_trace *trace);
+
+/* The lock for which a blocked thread waits has this holder now. */
+void rp_recorder_holder(struct rp_recorder *recorder, struct rp_thread *thread, int64_t time_ns,
+                        uint32_t holder);
 
 static inline void rp_recorder_lose(struct rp_recorder *recorder, enum rp_loss loss, uint64_t count)
 {

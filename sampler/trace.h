@@ -20,6 +20,8 @@ struct rp_trace {
     size_t count;
     enum rp_marker root; /* none when it reaches the thread's first function */
     size_t labels_size;
+    enum rp_wait wait; /* of a blocked thread, with the holder as in a state record */
+    uint32_t holder;
     struct rp_frame frames[RP_MAX_FRAMES]; /* the leaf first */
     char labels[RP_MAX_LABEL_SNAPSHOT];    /* the thread's, at the time; not set by the unwinder */
 };

@@ -76,14 +76,20 @@ static void list(struct listing *listing, const struct rp_event_record *record)
     json_t *item = json_pack("{s:o, s:s}", "id", rp_json_of_text(record->id), "type",
                              type_names[record->type]);
     int64_t start_ns = rp_value_add((int64_t)record->start_epoch_ns, listing->server_offset_ns);
-    bool whole = (record->type != RP_EVENT_VITAL ||
-                  json_object_set_new(item, "name", rp_json_of_text(record->name)) == 0) &&
-                 json_object_set_new(item, "start_ns", json_integer(RP_MAX(start_ns, 0))) == 0 &&
-                 (!record->has_ended ||
-                  json_object_set_new(item, "duration_ns",
-                                      json_integer((json_int_t)record->duration_ns)) == 0);
+    bool whole =
+        (record->type != RP_EVENT_VITAL ||
+         json_object_set_new(item, "name", rp_json_of_text(record->name)) == 0) &&
+        json_object_set_new(item, "start_ns", json_integer(RP_MAX(start_ns, 0))) == 0 &&
+        (!record->has_ended ||
+         json_object_set_new(item, "duration_ns", json_integer((json_int_t)record->duration_ns)) ==
+             0) &&
+        (record->thread == 0 || record->thread > INT64_MAX ||
+         json_object_set_new(item, "thread_id", json_integer((json_int_t)record->thread)) == 0);
     json_t *listed = listing->by_id[record->type];
-    if (whole && !json_equal(item, json_object_get(listed, text_of(item, "id")))) {
+    const json_t *known = json_object_get(listed, text_of(item, "id"));
+    /* A hang's beginning must not take the place of its end. */
+    bool is_older = known && record->type == RP_EVENT_HANG && !record->has_ended;
+    if (whole && !is_older && !json_equal(item, known)) {
         whole = json_object_set(listed, text_of(item, "id"), item) == 0;
         rp_buffer_printf(listing->comments, RP_COMMENT_RUM_EVENT);
         rp_json_append(listing->comments, item, JSON_COMPACT);

@@ -16,7 +16,7 @@
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* In the order in which they run. Each takes away more than the one before. */
-enum step { MASK_IDS, MASK_NUMBERED, LIMIT_VALUES, LIMIT_SETS, STEP_COUNT };
+enum step { MASK_IDS, MASK_NUMBERED, LIMIT_VALUES, DROP_STATES, LIMIT_SETS, STEP_COUNT };
 
 /* A value, among the others of its group. */
 struct member {
@@ -126,7 +126,7 @@ static void add_weight(struct pass *pass, struct member member, double weight)
 
 static void add_candidates(struct pass *pass, uint32_t set, double weight)
 {
-    if (pass->step == LIMIT_SETS) {
+    if (pass->step >= DROP_STATES) {
         add_weight(pass, member_of_set(pass, set), weight);
         return;
     }
@@ -151,7 +151,7 @@ static int by_group_then_heaviest(const void *left, const void *right)
 
 static size_t limit_of(const struct pass *pass, struct group group)
 {
-    if (pass->step == LIMIT_SETS)
+    if (pass->step >= DROP_STATES)
         return MAX_SETS;
     return pass->step == MASK_NUMBERED && names_a_worker(pass->profile, group.key) ? 1 : MAX_VALUES;
 }
@@ -191,9 +191,24 @@ static uint32_t new_value(struct pass *pass, struct rp_label label)
                : label.text;
 }
 
+/* Each of the user's series has about ten with these, so they go before any of those does. */
+static uint32_t without_state(struct pass *pass, uint32_t set)
+{
+    struct rp_label labels[RP_PYROSCOPE_MAX_SAMPLE_LABELS];
+    size_t count = copy_labels(pass->profile, set, false, labels), kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *key = rp_profile_string(pass->profile, labels[i].key);
+        if (strcmp(key, "rumprof_state") != 0 && strcmp(key, "rumprof_wait") != 0)
+            labels[kept++] = labels[i];
+    }
+    return rp_profile_add_labels(pass->profile, labels, kept);
+}
+
 static uint32_t new_set(struct pass *pass, uint32_t set)
 {
     struct rp_label labels[RP_PYROSCOPE_MAX_SAMPLE_LABELS];
+    if (pass->step == DROP_STATES)
+        return rp_intern_table_count(&pass->surplus) > 0 ? without_state(pass, set) : set;
     if (pass->step == LIMIT_SETS) {
         if (!is_surplus(pass, member_of_set(pass, set)))
             return set;

@@ -63,6 +63,7 @@ static enum rp_task_state examine(struct rp_observer *observer, struct rp_task *
         observer->trace.root = RP_MARKER_BLOCKED_UNREADABLE;
         if (state == RP_TASK_BLOCKED)
             unwind(observer, &registers);
+        rp_wait_classify(observer, task, call, state == RP_TASK_BLOCKED ? &registers : NULL);
         observer->trace.labels_size =
             rp_labels_snapshot_of(task->thread.system_id, observer->trace.labels);
         /* The stack is good only if the thread has not run since its clock was read. */
@@ -111,8 +112,10 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
 {
     /* A thread cannot leave the queue for a CPU without running. */
     if (task->thread.cpu_ns == task->looked_cpu_ns && task->recently_queued == RECENT_LOOKS &&
-        task->thread.state != RP_THREAD_UNOBSERVED)
+        task->thread.state != RP_THREAD_UNOBSERVED) {
+        rp_run_queue_extend(observer, task);
         return;
+    }
     observer->has_run = true;
     const struct rp_target_ops *target = observer->target->ops;
     bool is_running = target->is_on_cpu(observer, task);
@@ -130,6 +133,8 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
     rp_evasion_take_look(observer, task, !is_blocked);
     if (is_blocked || is_in_a_wait)
         rp_evasion_take_wait(observer, task);
+    rp_run_queue_take_look(observer, task, look, is_running);
+    task->thread.is_preempted = is_queued;
     int64_t interval_ns = look.until_ns - look.since_ns;
     task->thread.look_interval_ns = interval_ns > observer->plan->period_ns ? interval_ns : 0;
     if (is_blocked)

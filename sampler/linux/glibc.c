@@ -3,7 +3,9 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <limits.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -211,6 +213,65 @@ void rp_libc_follow_forks(void (*prepare)(void), void (*child)(void))
         register_atfork(prepare, NULL, child, NULL);
     else
         pthread_atfork(prepare, NULL, child);
+}
+
+/* The bits of a mutex's __kind, of a priority-protecting one's word, and of a rwlock's words. */
+enum { TYPE = 3, ROBUST = 16, PROTECTS = 64, SHARED_OR_ELIDED = 128 | 256 | 512 };
+enum { CEILING_SHIFT = 19, CONTENDED = 2 };
+enum { WRITE_LOCKED = 3, AWAITED_BY_MANY = 3 };
+
+static uint32_t without_ceiling(uint32_t word)
+{
+    return word % (1u << CEILING_SHIFT);
+}
+
+bool rp_libc_may_await_lock(struct rp_futex_wait wait)
+{
+    return wait.value == AWAITED_BY_MANY || wait.value & FUTEX_WAITERS ||
+           without_ceiling(wait.value) == CONTENDED;
+}
+
+static struct rp_lock_owner mutex_owner(struct rp_memory *memory, struct rp_futex_wait wait)
+{
+    struct __pthread_mutex_s mutex;
+    struct rp_lock_owner none = {0};
+    if (wait.address % _Alignof(pthread_mutex_t) != 0 ||
+        !rp_memory_read_all(memory, wait.address, &mutex, sizeof mutex))
+        return none;
+    uint32_t word = (uint32_t)mutex.__lock, owner = (uint32_t)mutex.__owner;
+    int protocol = mutex.__kind & ~(TYPE | SHARED_OR_ELIDED);
+    /* A robust one's owner is INT_MAX while it repairs what a dead one left. */
+    if (protocol == ROBUST && wait.value & FUTEX_WAITERS)
+        return owner != 0 && (owner == (word & FUTEX_TID_MASK) || owner == INT_MAX)
+                   ? (struct rp_lock_owner){word & FUTEX_TID_MASK, true}
+                   : none;
+    bool has_ceiling = word >> CEILING_SHIFT != 0;
+    bool is_recursive = (mutex.__kind & TYPE) == PTHREAD_MUTEX_RECURSIVE;
+    if (protocol != (has_ceiling ? PROTECTS : 0) || without_ceiling(wait.value) != CONTENDED ||
+        without_ceiling(word) - 1 >= CONTENDED || mutex.__nusers == 0 ||
+        (is_recursive ? mutex.__count == 0 : mutex.__count > has_ceiling))
+        return none;
+    return (struct rp_lock_owner){owner, has_ceiling};
+}
+
+/* Readers wait on one word and writers on the next, so the alignment tells where the lock begins.
+ */
+static uint32_t writer_of(struct rp_memory *memory, uint64_t address)
+{
+    struct __pthread_rwlock_arch_t lock;
+    uint64_t start = address - address % _Alignof(pthread_rwlock_t) -
+                     offsetof(struct __pthread_rwlock_arch_t, __wrphase_futex);
+    bool is_written = rp_memory_read_all(memory, start, &lock, sizeof lock) &&
+                      (lock.__readers & WRITE_LOCKED) == WRITE_LOCKED && lock.__pad3 == 0 &&
+                      lock.__pad4 == 0;
+    return is_written ? (uint32_t)lock.__cur_writer : 0;
+}
+
+struct rp_lock_owner rp_libc_lock_owner(struct rp_memory *memory, struct rp_futex_wait wait)
+{
+    if (wait.value == AWAITED_BY_MANY)
+        return (struct rp_lock_owner){writer_of(memory, wait.address), false};
+    return mutex_owner(memory, wait);
 }
 
 void rp_libc_set_signalled_thread(struct sigevent *event, int task)

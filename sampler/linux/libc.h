@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "sampler/memory.h"
+
 /* Does every look-up, under the loader's lock, and keeps this library from being unloaded. */
 void rp_libc_prepare(void);
 
@@ -43,6 +45,21 @@ bool rp_libc_recount_thread(void);
 
 /* sigaction itself, past our own wrapper and any sanitizer's. */
 int rp_libc_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+
+/* The arguments of a futex call. */
+struct rp_futex_wait {
+    uint64_t address;
+    uint32_t command, value; /* the first without its flags */
+};
+
+struct rp_lock_owner {
+    uint32_t thread; /* 0 if the lock is free, or the memory is none of the C library's locks */
+    bool is_certain; /* the memory cannot be anything else, so the stack need not confirm it */
+};
+
+/* These two are for the observer, in any process. The first tells from the call alone. */
+bool rp_libc_may_await_lock(struct rp_futex_wait wait);
+struct rp_lock_owner rp_libc_lock_owner(struct rp_memory *memory, struct rp_futex_wait wait);
 
 /* Names the thread for SIGEV_THREAD_ID. */
 void rp_libc_set_signalled_thread(struct sigevent *event, int task);

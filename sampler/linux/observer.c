@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/timer.h"
+#include "sampler/watchdog.h"
 
 #define MAX_RENAMED_PARKED 256 /* with more threads, a parked one's name is not read again */
 #define MAX_HOLD_UP_NS (2 * RP_MS)
@@ -107,6 +108,8 @@ static void visit_busy(struct rp_observer *observer, bool observes, bool is_wind
         } else if (!rp_task_read_clock(observer, task)) {
             continue;
         } else if (task->thread.cpu_ns == task->blocked_cpu_ns) {
+            if (observes)
+                rp_wait_review_holder(observer, task, rp_observer_this_tick(observer));
             rp_task_consider_parking(observer, task);
         } else if (observes) {
             rp_running_observe(observer, task);
@@ -119,12 +122,27 @@ static void visit_busy(struct rp_observer *observer, bool observes, bool is_wind
     }
 }
 
+/* A round may be longer than a hang. */
+static void keep_watched_active(struct rp_observer *observer)
+{
+    for (size_t slot = 0; observer->parked.is_in_rounds && slot < rp_watchdog_slot_count();
+         slot++) {
+        int id = (int)rp_watchdog_current(slot).thread;
+        struct rp_task *task = id ? rp_task_table_find(&observer->table, RP_BY_HOST_ID, id) : NULL;
+        if (!task)
+            continue;
+        rp_task_activate(observer, task);
+        task->watched_ns = observer->now_ns;
+    }
+}
+
 void rp_observer_tick(struct rp_observer *observer, int64_t now_ns, double stretch)
 {
     observer->now_ns = now_ns;
     observer->period_ns = (int64_t)((double)observer->plan->period_ns * stretch);
     observer->has_sample = observer->has_run = false;
     rp_running_drain(observer);
+    keep_watched_active(observer);
     visit_busy(observer, true, false);
     rp_parked_tick(observer);
     rp_thread_scan_tick(observer);

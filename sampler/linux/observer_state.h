@@ -32,12 +32,14 @@ struct rp_thread_scan {
 };
 
 struct rp_parked {
-    int64_t unexplained_ns; /* the process's CPU time that no thread in the table had used */
-    int64_t unchecked_ns;   /* more of that, which only a window's end has shown */
-    bool is_measured;       /* unexplained_ns is being kept up */
-    bool is_check_owed;     /* a process outside has run since this round began */
-    bool is_in_rounds;      /* or else all are checked at every tick */
-    bool is_joint;          /* this round checks them together */
+    int64_t unexplained_ns;  /* the process's CPU time that no thread in the table had used */
+    int64_t unchecked_ns;    /* more of that, which only a window's end has shown */
+    bool is_measured;        /* unexplained_ns is being kept up */
+    bool is_check_owed;      /* a process outside has run since this round began */
+    bool is_in_rounds;       /* or else all are checked at every tick */
+    bool is_joint;           /* this round checks them together */
+    bool may_await_locks;    /* some had a lock's address when they were parked */
+    int64_t reviewed_cpu_ns; /* tasks_cpu_ns when the holders of those locks were last read */
     unsigned look_count, moved_count; /* of this round: all, and those at a thread that had run */
     int64_t cost_ns;                  /* of this round's looks */
     struct rp_rounds rounds;
@@ -67,6 +69,11 @@ struct rp_observer {
     bool is_signal_taken, has_sample, has_run;
     struct rp_quirks quirks;
     struct rp_thread_scan scan;
+    struct {
+        struct rp_futex_wait wait;
+        int64_t time_ns;
+        uint32_t holder;
+    } last_lock; /* most waiters share one */
     struct rp_module_roots roots;
     struct rp_memory memory;
     struct rp_trace trace;
@@ -115,6 +122,8 @@ void rp_task_reap(struct rp_observer *observer, struct rp_task *task, bool at_on
 void rp_task_refresh_name(struct rp_observer *observer, struct rp_task *task);
 /* Returns its `syscall` file, or a negative errno value. */
 int rp_task_open_file(struct rp_observer *observer, struct rp_task *task);
+/* Into schedstat.last. */
+bool rp_task_read_schedstat(struct rp_observer *observer, struct rp_task *task, int max_kept_file);
 void rp_task_close_files(struct rp_task *task);
 
 /* running.c: what every source of running stacks needs. */
@@ -153,6 +162,19 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
 /* *call is negative outside a call. */
 enum rp_task_state rp_blocked_read_registers(struct rp_observer *observer, struct rp_task *task,
                                              struct rp_registers *registers, long *call);
+
+/* run_queue.c: a thread's time in the queue for a CPU. Both come before a look is recorded. */
+void rp_run_queue_take_look(struct rp_observer *observer, struct rp_task *task, struct rp_look look,
+                            bool is_on_cpu);
+/* It has been queued since the last look. */
+void rp_run_queue_extend(struct rp_observer *observer, struct rp_task *task);
+
+/* waits.c: what a blocked thread waits for. */
+/* Sets the wait and the holder of observer->trace. `registers` is NULL if they are unreadable. */
+void rp_wait_classify(struct rp_observer *observer, struct rp_task *task, long call,
+                      const struct rp_registers *registers);
+/* For a thread that has not run since. A lock changes hands without waking all who wait for it. */
+void rp_wait_review_holder(struct rp_observer *observer, struct rp_task *task, struct rp_look look);
 
 /* mask.c: whether a thread blocks our signal. */
 enum rp_mask {

@@ -44,6 +44,11 @@ uint64_t rp_os_thread_id(void)
     return (uint64_t)rp_syscall(SYS_gettid);
 }
 
+uint64_t rp_os_main_thread_id(void)
+{
+    return rp_sys_process_id();
+}
+
 bool rp_os_is_last_thread(void)
 {
     int tasks = rp_procfs_open_tasks();

@@ -116,6 +116,7 @@ static void check_together(struct rp_observer *observer)
 void rp_parked_add(struct rp_observer *observer, struct rp_task *task)
 {
     task->is_waking = false;
+    observer->parked.may_await_locks |= task->lock.address != 0;
     rp_task_table_set_phase(&observer->table, task, RP_TASK_PARKED);
     if (observer->parked.is_in_rounds)
         task->look = rp_rounds_join(&observer->parked.rounds, task->index, task->seen_ns);
@@ -185,7 +186,11 @@ static void look_in_turn(struct rp_observer *observer, struct rp_task *task, boo
         /* Its timer must go at once. */
         if (task->uses_io_uring && !used_io_uring)
             rp_task_activate(observer, task);
+        rp_recorder_clock(observer->recorder, &task->thread, observer->now_ns);
+        observer->parked.may_await_locks |= task->lock.address != 0;
         rp_task_put_away(observer, task);
+    } else {
+        rp_wait_review_holder(observer, task, task->look);
     }
     rp_task_weigh_from_now(observer, task);
 }
@@ -194,9 +199,29 @@ static void look_at_main(struct rp_observer *observer)
 {
     struct rp_task *task =
         rp_task_table_find(&observer->table, RP_BY_ID, observer->target->process_id);
-    if (task && task->phase == RP_TASK_PARKED && rp_task_read_clock(observer, task) &&
-        task->thread.cpu_ns != task->blocked_cpu_ns)
+    if (!task || task->phase != RP_TASK_PARKED || !rp_task_read_clock(observer, task))
+        return;
+    if (task->thread.cpu_ns != task->blocked_cpu_ns)
         look_now(observer, task);
+    else
+        rp_wait_review_holder(observer, task, rp_observer_this_tick(observer));
+}
+
+/* No lock changes hands unless some thread runs. */
+static void review_holders(struct rp_observer *observer)
+{
+    struct rp_parked *parked = &observer->parked;
+    if (!parked->may_await_locks || parked->reviewed_cpu_ns == observer->tasks_cpu_ns)
+        return;
+    parked->may_await_locks = false;
+    parked->reviewed_cpu_ns = observer->tasks_cpu_ns;
+    for (size_t i = 0; i < observer->table.used; i++) {
+        struct rp_task *task = rp_task_table_at(&observer->table, i);
+        if (task->phase != RP_TASK_PARKED || task->lock.address == 0)
+            continue;
+        parked->may_await_locks = true;
+        rp_wait_review_holder(observer, task, rp_observer_this_tick(observer));
+    }
 }
 
 static void look_at_due(struct rp_observer *observer)
@@ -231,6 +256,7 @@ void rp_parked_tick(struct rp_observer *observer)
         check_together(observer);
     else
         read_all(observer, 0);
+    review_holders(observer);
 }
 
 int64_t rp_parked_process_cpu_ns(struct rp_observer *observer)

@@ -200,6 +200,33 @@ bool rp_procfs_read_status(int tasks, int task, struct rp_task_status *status)
     return find_number(text, "\nSigBlk:\t", 16, &status->blocked_signals);
 }
 
+bool rp_procfs_read_schedstat(int file, struct rp_schedstat *reading)
+{
+    char text[80];
+    long size = file < 0 ? -1 : rp_sys_read_at(file, text, sizeof text - 1, 0);
+    if (size <= 0)
+        return false;
+    text[size] = '\0';
+    const char *at = text;
+    reading->cpu_ns = (int64_t)rp_procfs_number(&at, 10);
+    at += *at == ' ';
+    reading->queued_ns = (int64_t)rp_procfs_number(&at, 10);
+    at += *at == ' ';
+    reading->arrivals = rp_procfs_number(&at, 10);
+    return true;
+}
+
+bool rp_procfs_read_descriptor(int tasks, int task, int fd, char *target, size_t size)
+{
+    char path[48] = "";
+    rp_format_number(path, sizeof path, (uint64_t)task, 1);
+    rp_format_text(path, sizeof path, "/fd/");
+    rp_format_number(path, sizeof path, (unsigned)fd, 1);
+    long length = rp_syscall(SYS_readlinkat, tasks, path, target, size - 1);
+    target[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
 /* Copies the path from a line of `maps`, if the line has one. */
 static bool path_in_line(char *line, char *path, size_t size)
 {

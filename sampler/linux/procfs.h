@@ -78,6 +78,17 @@ struct rp_task_status {
 
 bool rp_procfs_read_status(int tasks, int task, struct rp_task_status *status);
 
+struct rp_schedstat {
+    int64_t cpu_ns;
+    int64_t queued_ns; /* the kernel adds each wait for a CPU when it is over */
+    uint64_t arrivals; /* on a CPU */
+};
+
+bool rp_procfs_read_schedstat(int file, struct rp_schedstat *reading);
+
+/* Where a thread's descriptor leads, as far as `target` has room. False if that cannot be told. */
+bool rp_procfs_read_descriptor(int tasks, int task, int fd, char *target, size_t size);
+
 /* The path of the file that is mapped at `address`. */
 bool rp_procfs_mapped_path(int process_folder, uint64_t address, char *path, size_t size);
 

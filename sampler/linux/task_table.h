@@ -6,6 +6,8 @@
 #define RP_SAMPLER_LINUX_TASK_TABLE_H
 
 #include "base/lockstep.h"
+#include "sampler/linux/libc.h"
+#include "sampler/linux/procfs.h"
 #include "sampler/linux/rounds.h"
 #include "sampler/recorder.h"
 
@@ -34,13 +36,13 @@ struct rp_mask_evidence {
     bool has_masked_waits, has_wait_mask, blocks_between_waits;
 };
 
-/* A thread's `schedstat` file, which is its clock to an observer outside. */
+/* A thread's `schedstat` file, which is also its clock to an observer outside. */
 struct rp_task_schedstat {
-    int file;                  /* negative unless it is kept open */
-    int64_t cpu_ns, queued_ns; /* as last read */
-    int64_t looked_queued_ns;  /* the second, at the last look */
-    uint64_t arrivals;         /* on a CPU */
-    bool has_just_arrived;     /* and the kernel has not yet counted its time since then */
+    int file;                         /* negative unless it is kept open */
+    struct rp_schedstat last, looked; /* as last read, and as at the last look that used it */
+    int64_t looked_ns;                /* when that was, or 0 */
+    int64_t queued_base_ns; /* the part from before it was adopted; negative until it is read */
+    bool has_just_arrived;  /* on a CPU, and the kernel has not yet counted its time there */
 };
 
 /* How the kernel's tick has lately met a thread. */
@@ -65,6 +67,10 @@ struct rp_task {
     enum rp_task_phase phase;
     struct rp_mask_evidence mask;
     struct rp_task_schedstat schedstat;
+    struct rp_futex_wait
+        lock;            /* its address is 0 unless it may be waiting for a lock with an owner */
+    uint64_t path_place; /* the descriptor or the instruction of its last wait for a file */
+    enum rp_wait path_wait;
     struct rp_perf_ring *perf; /* NULL unless perf samples it */
     /* For perf: how far on its clock the samples so far account for it, and when that last held. */
     int64_t covered_cpu_ns, covered_ns;
@@ -82,6 +88,7 @@ struct rp_task {
     int64_t silent_user_ns;  /* the user time by which a sample must have come, or 0 */
     int64_t seen_ns;         /* when it was last known to be alive */
     int64_t moved_ns;        /* when its clock was last found to have moved */
+    int64_t watched_ns; /* when a tick in rounds last found that the app watches it for hangs */
     int64_t adopted_ns, missed_ns, name_due_ns;
     int64_t looked_until_ns;            /* once it is missing: up to when looks stand for it */
     int64_t weighed_ns, weighed_cpu_ns; /* from which its load is judged */

@@ -25,6 +25,7 @@ struct rp_task *rp_task_adopt(struct rp_observer *observer, int id, struct rp_th
     task->patience = MIN_PATIENCE;
     task->adopted_ns = observer->now_ns;
     task->seen_ns = thread.start_ns;
+    task->schedstat.queued_base_ns = thread.cpu_ns == 0 ? 0 : -1;
     rp_task_weigh_from_now(observer, task);
     observer->live_count++;
     observer->tasks_cpu_ns += thread.cpu_ns;
@@ -96,7 +97,8 @@ static bool must_lose_timer(const struct rp_task *task)
 static bool may_be_parked(struct rp_observer *observer, struct rp_task *task)
 {
     int64_t period_ns = observer->plan->period_ns;
-    if (must_lose_timer(task))
+    if (must_lose_timer(task) ||
+        (task->watched_ns != 0 && observer->now_ns - task->watched_ns < RP_SECOND))
         return false;
     if (observer->table.busy_count <= ROOMY_ACTIVE_COUNT)
         return observer->now_ns - task->moved_ns >= task->patience * period_ns;
@@ -191,6 +193,20 @@ int rp_task_open_file(struct rp_observer *observer, struct rp_task *task)
         task->syscall_file =
             rp_procfs_open_task_file(observer->task_folder, task->keys[RP_BY_ID], "syscall");
     return task->syscall_file;
+}
+
+bool rp_task_read_schedstat(struct rp_observer *observer, struct rp_task *task, int max_kept_file)
+{
+    struct rp_task_schedstat *known = &task->schedstat;
+    if (known->file < 0)
+        known->file =
+            rp_procfs_open_task_file(observer->task_folder, task->keys[RP_BY_ID], "schedstat");
+    bool is_read = rp_procfs_read_schedstat(known->file, &known->last);
+    if (known->file > max_kept_file) {
+        rp_sys_close(known->file);
+        known->file = -1;
+    }
+    return is_read;
 }
 
 void rp_task_close_files(struct rp_task *task)

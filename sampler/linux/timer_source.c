@@ -14,7 +14,7 @@
 
 #define REDRAW_PERIODS 100
 #define REDRAW_PERIODS_IN_STEP 20 /* one period may pick the same few ticks of a loop */
-#define SILENT_PERIODS 10 /* of CPU time without a sample, before the timer is suspect */
+#define SILENT_PERIODS 10         /* of CPU time without a sample, before the timer is suspect */
 #define RETRY_PERIODS 2
 #define HIDDEN_PERIODS 20         /* of CPU time with its mask unseen, before that is reported */
 #define PATIENCE_NS (250 * RP_MS) /* for a thread that was preempted as it wrote an event */

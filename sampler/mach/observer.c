@@ -104,6 +104,12 @@ void rp_observer_begin(struct rp_observer *observer)
     observer->has_begun = true;
 }
 
+int64_t rp_observer_own_queued_ns(const struct rp_observer *observer)
+{
+    (void)observer;
+    return 0;
+}
+
 void rp_observer_secure_files(struct rp_observer *observer)
 {
     (void)observer;

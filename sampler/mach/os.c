@@ -70,6 +70,11 @@ void *rp_os_map_per_process(size_t size)
     return pages;
 }
 
+uint64_t rp_os_main_thread_id(void)
+{
+    return 0;
+}
+
 uint64_t rp_os_thread_id(void)
 {
     uint64_t id = 0;

@@ -35,14 +35,23 @@ struct rp_context *rp_context_lock(void)
     return &shared;
 }
 
+static void make_private(struct rp_open_events *open)
+{
+    for (size_t i = 0; i < open->count; i++)
+        open->items[i].is_private = true;
+}
+
 static struct rp_plan decide(struct rp_context *context, const struct rp_plan *before)
 {
     int64_t until_ns = context->operations_linger_until_ns;
-    if (context->operation_count > 0)
-        until_ns = RP_MAX(until_ns, context->operations[context->operation_count - 1].begin_ns +
-                                        MAX_OPERATION_NS);
-    for (size_t i = 0; i < context->operation_count; i++)
-        context->operations[i].is_private |= context->inputs.consent == RP_CONSENT_DENIED;
+    struct rp_open_events *operations = &context->operations;
+    if (operations->count > 0)
+        until_ns =
+            RP_MAX(until_ns, operations->items[operations->count - 1].begin_ns + MAX_OPERATION_NS);
+    if (context->inputs.consent == RP_CONSENT_DENIED) {
+        make_private(operations);
+        make_private(&context->hangs);
+    }
     context->inputs.operations_until_ns = until_ns;
     struct rp_plan plan = rp_policy_decide(&context->inputs, before, rp_monotonic_ns());
     /* A launch profile that something has ended does not come back. */
@@ -90,9 +99,9 @@ void rp_context_attach(struct rp_context *context)
             .kind = RP_SAMPLER_COMMAND_OFFSET, .server_offset_ns = context->server_offset_ns});
 }
 
-void rp_context_forget_operations(struct rp_context *context)
+void rp_context_forget_open_events(struct rp_context *context)
 {
-    context->operation_count = 0;
+    context->operations.count = context->hangs.count = 0;
     context->operations_linger_until_ns = 0;
 }
 
@@ -105,7 +114,7 @@ void rp_context_detach(struct rp_context *context)
     context->inputs.is_enabled = context->inputs.is_unattended = false;
     context->inputs.launch_until_ns = 0;
     context->plan = (struct rp_plan){0};
-    rp_context_forget_operations(context);
+    rp_context_forget_open_events(context);
 }
 
 void rp_context_forget_parent(void)

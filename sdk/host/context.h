@@ -11,10 +11,16 @@
 #include "sdk/host/policy.h"
 #include "sdk/settings/app_identity.h"
 
-struct rp_operation {
+/* An operation or a hang that has begun. */
+struct rp_open_event {
     struct rp_rum_event event;
     int64_t begin_ns; /* on the monotonic clock */
     bool is_private;  /* consent was denied at some time in it */
+};
+
+struct rp_open_events {
+    size_t count;
+    struct rp_open_event items[RUMPROF_MAX_OPERATIONS]; /* oldest first */
 };
 
 struct rp_context {
@@ -27,8 +33,7 @@ struct rp_context {
     int64_t launch_epoch_ns;
     bool launch_has_finished, launch_spool_differs;
     int64_t operations_linger_until_ns; /* a short operation still gets a profile of some length */
-    size_t operation_count;
-    struct rp_operation operations[RUMPROF_MAX_OPERATIONS]; /* the open ones, oldest first */
+    struct rp_open_events operations, hangs;
 };
 
 struct rp_context *rp_context_lock(void);
@@ -46,7 +51,7 @@ void rp_context_detach(struct rp_context *context);
 /* With the lock: posts a change of plan now, ahead of what is posted next. */
 void rp_context_replan(struct rp_context *context);
 
-void rp_context_forget_operations(struct rp_context *context);
+void rp_context_forget_open_events(struct rp_context *context);
 
 /* On the sampler's thread: takes in changes on disk. Returns when it is next due, a second on. */
 int64_t rp_flag_poll(int64_t now_ns);

@@ -53,7 +53,7 @@ static void after_fork_in_child(void)
     context->inputs.launch_until_ns = 0;
     context->inputs.follows_stored_consent = context->inputs.consent != RP_CONSENT_UNASKED;
     context->launch_has_finished = true;
-    rp_context_forget_operations(context);
+    rp_context_forget_open_events(context);
     if (goes_on)
         rp_flag_watch_forget_parent(context->inputs.watch);
     else

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "sampler/labels.h"
+#include "sampler/os.h"
 #include "sampler/sampler.h"
+#include "sampler/watchdog.h"
 #include "sdk/host/context.h"
 #include "sdk/host/loader.h"
 #include "sdk/settings/tags.h"
@@ -17,7 +19,7 @@
 
 _Static_assert(RUMPROF_MAX_ID + 1 == RP_ID_SIZE && RUMPROF_MAX_TEXT + 1 == RP_TEXT_SIZE &&
                    RUMPROF_MAX_LABELS == RP_MAX_LABELS && RUMPROF_MAX_ID == RP_MAX_LABEL_KEY &&
-                   RUMPROF_MAX_TEXT == RP_MAX_LABEL_VALUE,
+                   RUMPROF_MAX_TEXT == RP_MAX_LABEL_VALUE && RUMPROF_MAX_WATCHED == RP_MAX_WATCHED,
                "the public limits are the sampler's");
 
 static int unlock_with(int result)
@@ -62,7 +64,7 @@ RP_EXPORT int rumprof_set_session(const char *application_id, const char *sessio
     if (inputs->has_had_session && (strcmp(session, inputs->session_id) != 0 ||
                                     strcmp(application, inputs->application_id) != 0)) {
         inputs->session_number++;
-        rp_context_forget_operations(context);
+        rp_context_forget_open_events(context);
         ends_view = inputs->session_id[0] && context->view.id[0];
     }
     memcpy(inputs->application_id, application, RP_UUID_SIZE);
@@ -170,60 +172,105 @@ RP_EXPORT int rumprof_launch_finished(const char *vital_id)
     return unlock_with(0);
 }
 
-static struct rp_operation *find_operation(struct rp_context *context, const char *id)
+static struct rp_open_events *open_events(struct rp_context *context, enum rp_event_type type)
 {
-    for (size_t i = 0; i < context->operation_count; i++)
-        if (strcmp(context->operations[i].event.id, id) == 0)
-            return &context->operations[i];
+    return type == RP_EVENT_HANG ? &context->hangs : &context->operations;
+}
+
+static struct rp_open_event *find_open(struct rp_open_events *open, const char *id)
+{
+    for (size_t i = 0; i < open->count; i++)
+        if (strcmp(open->items[i].event.id, id) == 0)
+            return &open->items[i];
     return NULL;
 }
 
-static void remove_operation(struct rp_context *context, struct rp_operation *operation)
+static void end_open(const struct rp_context *context, struct rp_open_events *open,
+                     struct rp_open_event *item, bool is_told)
 {
-    size_t after = --context->operation_count - (size_t)(operation - context->operations);
-    memmove(operation, operation + 1, after * sizeof *operation);
+    item->event.has_ended = true;
+    item->event.duration_ns = rp_monotonic_ns() - item->begin_ns;
+    if (is_told && !item->is_private)
+        post_event(context, &item->event);
+    memmove(item, item + 1, (--open->count - (size_t)(item - open->items)) * sizeof *item);
 }
 
-RP_EXPORT int rumprof_operation_begin(const char *id, const char *name)
+static int begin(enum rp_event_type type, const char *id, const char *name)
 {
-    struct rp_operation operation = {.event = {RP_EVENT_VITAL, .start_epoch_ns = rp_epoch_ns()},
-                                     .begin_ns = rp_monotonic_ns()};
-    if (!rp_copy_id(operation.event.id, id))
+    struct rp_open_event item = {
+        .event = {type, .start_epoch_ns = rp_epoch_ns(),
+                  .thread = type == RP_EVENT_HANG ? rp_os_main_thread_id() : 0},
+        .begin_ns = rp_monotonic_ns()};
+    if (!rp_copy_id(item.event.id, id))
         return -EINVAL;
-    rp_copy_text(operation.event.name, name);
+    rp_copy_text(item.event.name, name);
     struct rp_context *context = rp_context_lock();
+    struct rp_open_events *open = open_events(context, type);
     if (!context->inputs.config)
         return unlock_with(-ESRCH);
-    if (find_operation(context, id))
+    if (find_open(open, id))
         return unlock_with(-EEXIST);
-    if (context->operation_count == RUMPROF_MAX_OPERATIONS)
-        remove_operation(context, context->operations);
-    context->operations[context->operation_count++] = operation;
-    context->operations_linger_until_ns = operation.begin_ns + MIN_OPERATION_NS;
+    /* A hang that could never be ended would pass for a fatal one. */
+    if (open->count == RUMPROF_MAX_OPERATIONS)
+        end_open(context, open, open->items, type == RP_EVENT_HANG);
+    open->items[open->count++] = item;
+    if (type == RP_EVENT_VITAL)
+        context->operations_linger_until_ns = item.begin_ns + MIN_OPERATION_NS;
     rp_context_replan(context);
-    post_event(context, &operation.event);
+    post_event(context, &item.event);
     return unlock_with(0);
 }
 
-RP_EXPORT int rumprof_operation_end(const char *id)
+static int end(enum rp_event_type type, const char *id)
 {
     if (!id)
         return -EINVAL;
     struct rp_context *context = rp_context_lock();
-    struct rp_operation *operation = find_operation(context, id);
-    if (!operation)
-        return unlock_with(-ENOENT);
-    operation->event.has_ended = true;
-    operation->event.duration_ns = rp_monotonic_ns() - operation->begin_ns;
-    if (!operation->is_private)
-        post_event(context, &operation->event);
-    remove_operation(context, operation);
-    return unlock_with(0);
+    struct rp_open_events *open = open_events(context, type);
+    struct rp_open_event *item = find_open(open, id);
+    if (item)
+        end_open(context, open, item, true);
+    return unlock_with(item ? 0 : -ENOENT);
+}
+
+RP_EXPORT int rumprof_operation_begin(const char *id, const char *name)
+{
+    return begin(RP_EVENT_VITAL, id, name);
+}
+
+RP_EXPORT int rumprof_operation_end(const char *id)
+{
+    return end(RP_EVENT_VITAL, id);
+}
+
+RP_EXPORT int rumprof_hang_begin(const char *id)
+{
+    return begin(RP_EVENT_HANG, id, NULL);
+}
+
+RP_EXPORT int rumprof_hang_end(const char *id)
+{
+    return end(RP_EVENT_HANG, id);
+}
+
+RP_EXPORT int rumprof_watch_thread(int threshold_ms)
+{
+    return threshold_ms < 0 ? -EINVAL : rp_watchdog_watch(threshold_ms * RP_MS);
+}
+
+RP_EXPORT int rumprof_thread_busy(void)
+{
+    return rp_watchdog_mark(true);
+}
+
+RP_EXPORT int rumprof_thread_idle(void)
+{
+    return rp_watchdog_mark(false);
 }
 
 static int report(enum rp_event_type type, const char *id, int64_t start_ns, int64_t duration_ns)
 {
-    struct rp_rum_event event = {type, true, start_ns, duration_ns, "", ""};
+    struct rp_rum_event event = {type, true, start_ns, duration_ns, .id = ""};
     if (!rp_copy_id(event.id, id) || start_ns <= 0 || start_ns > MAX_TIME_NS || duration_ns < 0 ||
         duration_ns > MAX_TIME_NS)
         return -EINVAL;

@@ -29,6 +29,7 @@ extern "C" {
 #define RUMPROF_MAX_MESSAGE 511
 #define RUMPROF_MAX_LABELS 8
 #define RUMPROF_MAX_OPERATIONS 64
+#define RUMPROF_MAX_WATCHED 64 /* threads */
 
 enum rumprof_consent {
     RUMPROF_CONSENT_PENDING = 0, /* record, but send nothing; that dies with the process */
@@ -123,7 +124,7 @@ int rumprof_set_consent(enum rumprof_consent consent);
  * Starts a session, or ends it when session_id is NULL. Both ids are UUIDs, in either case;
  * application_id may be NULL once it is known. session_sample_rate is the percentage, 0 to 100,
  * with which the RUM SDK samples sessions. The end of a session ends its view
- * and its operations too.
+ * and its operations too, and its open hangs are forgotten.
  */
 int rumprof_set_session(const char *application_id, const char *session_id,
                         float session_sample_rate);
@@ -185,6 +186,27 @@ int rumprof_operation_end(const char *id);
  */
 int rumprof_report_hang(const char *id, int64_t start_epoch_ns, int64_t duration_ns);
 int rumprof_report_long_task(const char *id, int64_t start_epoch_ns, int64_t duration_ns);
+
+/*
+ * For an app with a watchdog of its own: from now on, the main thread hangs. If the process dies
+ * before the end, the next launch uploads the hang as a fatal one. The errors and the limit are
+ * those of an operation, but a hang past the limit is ended.
+ */
+int rumprof_hang_begin(const char *id);
+int rumprof_hang_end(const char *id);
+
+/*
+ * Has rumprof find the calling thread's hangs: work that lasts threshold_ms or more. 0 stops that,
+ * and so does the thread's end. -ERANGE: RUMPROF_MAX_WATCHED threads are watched already.
+ */
+int rumprof_watch_thread(int threshold_ms);
+
+/*
+ * The calling thread takes up work, such as a frame or a request, or it waits for more. Either ends
+ * its last piece of work. They take no lock, and only read the clock. -ENOENT: it is not watched.
+ */
+int rumprof_thread_busy(void);
+int rumprof_thread_idle(void);
 
 /* Every state above IDLE is one of sampling. A later release may add such states, up to 7. */
 enum rumprof_state {

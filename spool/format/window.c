@@ -98,7 +98,7 @@ static bool check_record(const struct cursor *cursor, struct defined *seen)
         return is_defined(r->rename.thread, seen->threads);
     case RP_RECORD_clock:
         return is_defined(r->clock.thread, seen->threads) && r->clock.cpu_ns < MAX_TIME_NS &&
-               r->clock.exit_ns < MAX_TIME_NS;
+               r->clock.exit_ns < MAX_TIME_NS && r->clock.queued_ns < MAX_TIME_NS;
     case RP_RECORD_running:
         return is_defined(r->running.thread, seen->threads) &&
                is_defined(r->running.stack, seen->frames) && r->running.weight_ns > 0 &&
@@ -106,6 +106,7 @@ static bool check_record(const struct cursor *cursor, struct defined *seen)
     case RP_RECORD_state:
         return is_defined(r->state.thread, seen->threads) && r->state.stack <= seen->frames &&
                r->state.labels <= seen->labels && r->state.interval_ns < MAX_TIME_NS &&
+               r->state.woken_ns < MAX_TIME_NS &&
                (r->state.stack > 0 || r->state.state != RP_THREAD_BLOCKED);
     case RP_RECORD_label:
         return r->label.previous <= seen->labels++;
@@ -166,6 +167,8 @@ static void set_clock(struct rp_window *window, const struct rp_clock_record *re
 {
     struct rp_window_thread *thread = &window->threads.items[record->thread - 1];
     thread->cpu_ns = (int64_t)record->cpu_ns;
+    thread->has_queued_time = record->queued_ns != 0;
+    thread->queued_ns = (int64_t)record->queued_ns - thread->has_queued_time;
     if (record->exit_ns != 0)
         thread->end_ns = RP_MAX(thread->start_ns, within(window, record->exit_ns));
 }

@@ -16,6 +16,8 @@ struct rp_window_thread {
     uint64_t system_id, start_routine;
     const char *name;
     int64_t start_ns, end_ns, cpu_ns; /* 0 <= start <= end <= the window's duration */
+    int64_t queued_ns;                /* for a CPU */
+    bool has_queued_time;
 };
 
 /*

@@ -25,3 +25,9 @@ const char *rp_loss_name(enum rp_loss loss)
     static const char *const names[] = {RP_LOSSES(NAME)};
     return names[loss];
 }
+
+const char *rp_wait_name(enum rp_wait wait)
+{
+    static const char *const names[] = {"", "", "", "", RP_WAITS(NAME)};
+    return names[wait];
+}

@@ -24,14 +24,14 @@
     X(6, frame, "nnnnn")                                                                           \
     X(7, thread, "nnns")                                                                           \
     X(8, rename, "nsn")                                                                            \
-    X(9, clock, "nnn")                                                                             \
+    X(9, clock, "nnnn")                                                                            \
     X(10, running, "nnnnnn")                                                                       \
-    X(11, state, "nnnnnn")                                                                         \
+    X(11, state, "nnnnnnnnnn")                                                                     \
     X(12, checkpoint, "nnnnn")                                                                     \
     X(13, loss, "nn")                                                                              \
     X(14, label, "nss")                                                                            \
     X(15, view, "nnss")                                                                            \
-    X(16, event, "nssnnn")                                                                         \
+    X(16, event, "nssnnnn")                                                                        \
     X(17, offset, "n")                                                                             \
     X(18, cpu_flag, "n")                                                                           \
     X(19, stop, "s")                                                                               \

@@ -42,6 +42,31 @@ const char *rp_marker_name(uint64_t marker);
 enum rp_loss { RP_LOSSES(RP_LOSS_ID) RP_LOSS_COUNT };
 const char *rp_loss_name(enum rp_loss loss);
 
+/* What a blocked thread waits for: id, and the value of its label. */
+#define RP_WAITS(X)                                                                                \
+    X(LOCK, "lock")                                                                                \
+    X(CONDITION, "condition")                                                                      \
+    X(DISK, "disk")                                                                                \
+    X(NETWORK, "network")                                                                          \
+    X(PIPE, "pipe")                                                                                \
+    X(POLL, "poll")                                                                                \
+    X(SLEEP, "sleep")                                                                              \
+    X(CHILD, "child")                                                                              \
+    X(OTHER, "other")
+
+#define RP_WAIT_ID(id, name) RP_WAIT_##id,
+/* For the first four, the names of the stack's frames decide, and any holder is only a candidate.
+ */
+enum rp_wait {
+    RP_WAIT_UNKNOWN,
+    RP_WAIT_FUTEX,
+    RP_WAIT_LOCKLIKE_FUTEX,  /* with a value that the C library's locks wait on */
+    RP_WAIT_CONTENDED_FUTEX, /* and called as only locks call it */
+    RP_WAITS(RP_WAIT_ID) RP_WAIT_COUNT
+};
+/* Empty for those four. */
+const char *rp_wait_name(enum rp_wait wait);
+
 /* The first record. */
 struct rp_begin_record {
     uint64_t start_epoch_ns;
@@ -124,7 +149,8 @@ struct rp_rename_record {
 struct rp_clock_record {
     uint64_t thread;
     uint64_t cpu_ns;
-    uint64_t exit_ns; /* when it ended; 0 while it lives */
+    uint64_t exit_ns;   /* when it ended; 0 while it lives */
+    uint64_t queued_ns; /* 1 + the time that it has waited for a CPU; 0 when that was not read */
 };
 
 enum rp_sample_origin {
@@ -152,8 +178,12 @@ enum rp_thread_state {
 /* What a tick found. It holds until the thread's next state record, or the window's end. */
 struct rp_state_record {
     uint64_t thread, time_ns, state, stack;
-    uint64_t labels;      /* of a blocked thread, as for a running one */
-    uint64_t interval_ns; /* that the look stands for; 0 for the window's period */
+    uint64_t labels;       /* of a blocked thread, as for a running one */
+    uint64_t interval_ns;  /* that the look stands for; 0 for the window's period */
+    uint64_t wait, holder; /* of a blocked thread: an rp_wait, and a thread's system id or 0 */
+    uint64_t is_preempted; /* a running thread was waiting for a CPU */
+    /* No look sees a woken thread queue before it first runs. So long before time_ns it did. */
+    uint64_t woken_ns;
 };
 
 /* Everything before it is complete up to time_ns. A sealed window ends with one. */
@@ -195,6 +225,7 @@ struct rp_event_record {
     const char *id, *name;
     uint64_t start_epoch_ns; /* on the device's clock */
     uint64_t duration_ns, has_ended;
+    uint64_t thread; /* the system id of one that hangs, or 0 */
 };
 
 /*

@@ -157,14 +157,12 @@ def halves(period=10 * MS, labels=None, time=2 * SECOND, **options):
     (lambda: [halves()], 220, 220),
     (lambda: [halves(10_000, time=2 * MS, unit="microseconds")], 220, 220),
     (lambda: [halves(labels={"rumprof.interval_ns": 40 * MS})], 480, 480),
-    (lambda: [halves(labels={"rumprof.interval_ns": 40 * MS, "rumprof.cpu_interval_ns": 10 * MS})],
-     480, 220),
     (lambda: [halves(labels={"rumprof.doubt_permille": 100})], 620, 620),
     (lambda: [halves(), halves(40 * MS)], 490, 490),
     (lambda: [halves(0)], 0, 0),
     (lambda: [halves(), halves(0)], 0, 0),
     (lambda: [halves(comments=["#intervals_unknown=true"])], 0, 0),
-], ids=["period", "unit", "label", "cpu label", "doubt", "two periods", "no period",
+], ids=["period", "unit", "label", "doubt", "two periods", "no period",
         "one without a period", "intervals dropped"])
 def test_margins_come_from_the_labels_or_else_the_period(sandbox, drafts, wall_ms, cpu_ms):
     wall, cpu = top_margins(sandbox, *save(sandbox, drafts()))["left"]

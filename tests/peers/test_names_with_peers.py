@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import pprof, programs
+from support.waits import longest_waits
 
 SOURCES = programs.SOURCES / "names"
 
@@ -65,6 +66,14 @@ def test_rust(sandbox, flags):
     [fill] = [name for name in profile.functions()
               if re.fullmatch(r"<?spin::geometry::Grid<u64>>?::fill", name)]
     assert profile.share(pprof.CPU, fill) > 0.7 and profile.share(pprof.CPU, "spin::main") > 0.7
+
+
+def test_a_lock_of_rust_has_no_holder(sandbox):
+    built = sandbox.run("rustc", "-O", programs.SOURCES / "waits/holders.rs", "-o", "holders")
+    assert built.returncode == 0, built.stderr
+    profile, _ = sandbox.profile(sandbox.folder / "holders")
+    found = longest_waits(profile)
+    assert (found["mutex"], found["condition"]) == (("lock", None), ("condition", None))
 
 
 def test_node_with_a_perf_map(sandbox):

@@ -83,7 +83,7 @@ def margins_in(page):
 
 def test_margins_are_those_of_top_also_after_a_merge_by_go(sandbox, page):
     seldom = {"rumprof.interval_ns": 2 * SECOND}
-    queued = {"rumprof.interval_ns": 20 * MS, "rumprof.cpu_interval_ns": 10 * MS}
+    queued = {"rumprof.interval_ns": 20 * MS}
     files = save(sandbox, [
         Draft().sample("query", 8 * SECOND, 0, 8, seldom).sample("park", 90 * SECOND, 0, 8, seldom),
         Draft().sample("draw", labels=queued | {"rumprof.doubt_permille": 50})

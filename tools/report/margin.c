@@ -23,8 +23,6 @@ struct rp_sampling rp_sampling_of(const struct rp_profile *profile, uint32_t lab
     int64_t unit_ns = rp_unit_ns(rp_profile_string(profile, profile->types.items[type].unit));
     int64_t interval_ns =
         number_of(profile, labels, RP_LABEL_INTERVAL, default_ns ? default_ns : -1);
-    if (is_cpu)
-        interval_ns = number_of(profile, labels, RP_LABEL_CPU_INTERVAL, interval_ns);
     return (struct rp_sampling){unit_ns ? (double)interval_ns / (double)unit_ns : -1,
                                 (double)number_of(profile, labels, RP_LABEL_DOUBT, 0) / 1000};
 }

@@ -102,6 +102,11 @@ enum rp_severity { RP_SEVERITY_ERROR, RP_SEVERITY_WARNING, RP_SEVERITY_INFO, RP_
     X(THREAD_WALL_OVER_WINDOW, "thread-wall-over-window", ERROR,                                   \
       "Look for samples that were written twice or kept from an earlier window, and check the"     \
       " unit.")                                                                                    \
+    X(THREAD_RUNNING_DIFFERS, "thread-running-differs", ERROR,                                     \
+      "Both come from the thread's CPU clock. Look for a column that was scaled, dropped or "      \
+      "taken from another sample.")                                                                \
+    X(CPU_WHILE_NOT_RUNNING, "cpu-while-not-running", ERROR,                                       \
+      "Keep rumprof.state with its own values when samples are merged or converted.")              \
     X(SAMPLE_OUTSIDE_WINDOW, "sample-outside-window", ERROR,                                       \
       "Write end_timestamp_ns in nanoseconds since the epoch, from the clock that gives the "      \
       "window.")                                                                                   \

@@ -22,6 +22,8 @@ struct thread {
     uint32_t labels; /* of one of its samples; 0 for all those without a thread */
     bool has_tasks;  /* coroutines, whose wall times overlap */
     int64_t wall_ns, cpu_ns, waits_wall_ns, waits_cpu_ns;
+    /* Of its samples that have a state: the running wall time, and the CPU time in each. */
+    int64_t running_ns, running_cpu_ns, resting_cpu_ns;
     int64_t heaviest_wait_ns;
     uint32_t heaviest_wait; /* a location */
 };
@@ -80,6 +82,18 @@ static bool number_threads(const struct rp_profile *profile, struct threads *thr
     return whole;
 }
 
+static void add_by_state(const struct rp_profile *profile, uint32_t labels, struct thread *thread,
+                         int64_t wall_ns, int64_t cpu_ns)
+{
+    const struct rp_label *state = rp_profile_find_label(profile, labels, RP_LABEL_STATE);
+    if (state && strcmp(rp_profile_string(profile, state->text), RP_STATE_RUNNING) == 0) {
+        thread->running_ns = rp_value_add(thread->running_ns, wall_ns);
+        thread->running_cpu_ns = rp_value_add(thread->running_cpu_ns, cpu_ns);
+    } else if (state) {
+        thread->resting_cpu_ns = rp_value_add(thread->resting_cpu_ns, cpu_ns);
+    }
+}
+
 static bool add_up(const struct rp_subject *subject, struct threads *threads)
 {
     const struct rp_profile *profile = subject->profile;
@@ -93,6 +107,7 @@ static bool add_up(const struct rp_subject *subject, struct threads *threads)
         int64_t cpu_ns = rp_sample_ns(subject, &subject->cpu, i);
         thread->wall_ns = rp_value_add(thread->wall_ns, wall_ns);
         thread->cpu_ns = rp_value_add(thread->cpu_ns, cpu_ns);
+        add_by_state(profile, profile->samples.items[i].labels, thread, wall_ns, cpu_ns);
         uint32_t wait = rp_waits_find(profile, kinds, profile->samples.items[i].stack);
         if (!wait)
             continue;
@@ -153,6 +168,29 @@ static int64_t window_length_ns(const struct rp_subject *subject)
     return subject->last_sample_ns - subject->first_sample_ns;
 }
 
+static void check_states(const struct rp_subject *subject, const struct thread *thread)
+{
+    if (subject->wall.index < 0 || subject->cpu.index < 0)
+        return;
+    int64_t cpu_ns = rp_value_add(thread->running_cpu_ns, thread->resting_cpu_ns);
+    /* A run in which CPU time was off for a while has running time without it. */
+    const char *cohort;
+    bool has_all_cpu_time = rp_subject_count_tag(subject, "profiling_cohort", &cohort) <= 1;
+    if (exceeds(subject, cpu_ns, thread->running_ns) ||
+        (has_all_cpu_time && exceeds(subject, thread->running_ns, cpu_ns)))
+        rp_findings_add(subject->findings, RP_RULE_THREAD_RUNNING_DIFFERS,
+                        RP_FIGURES({"running_ns", thread->running_ns}, {"cpu_ns", cpu_ns}),
+                        "Thread %s was running for %s, but has %s of CPU time.",
+                        name_thread(subject->profile, thread).text,
+                        rp_time_text(thread->running_ns).text, rp_time_text(cpu_ns).text);
+    if (exceeds(subject, thread->resting_cpu_ns, 0))
+        rp_findings_add(subject->findings, RP_RULE_CPU_WHILE_NOT_RUNNING,
+                        RP_FIGURES({"cpu_ns", thread->resting_cpu_ns}),
+                        "Thread %s has %s of CPU time in samples that were blocked or queued.",
+                        name_thread(subject->profile, thread).text,
+                        rp_time_text(thread->resting_cpu_ns).text);
+}
+
 static void check_lives(const struct rp_subject *subject, const struct threads *threads)
 {
     /* In a merged profile, processes of different machines or containers may share their ids. */
@@ -165,6 +203,7 @@ static void check_lives(const struct rp_subject *subject, const struct threads *
     for (size_t i = 1; i < threads->list.count; i++) {
         const struct thread *thread = &threads->list.items[i];
         check_cpu(subject, thread);
+        check_states(subject, thread);
         bool has_wall = subject->wall.index >= 0;
         int64_t time_ns = has_wall ? thread->wall_ns : thread->cpu_ns;
         if (window_ns > 0 && !thread->has_tasks && exceeds(subject, time_ns, limit_ns))

@@ -177,8 +177,21 @@ bool rp_rum_add_internal(json_t *event, const json_t *source)
 
 char *rp_rum_write_events(const json_t *source)
 {
-    const json_t *items = json_object_get(source, "rum_events");
-    return json_is_array(items) ? rp_json_format(items, JSON_COMPACT) : strdup("[]");
+    if (!json_is_array(json_object_get(source, "rum_events")))
+        return strdup("[]");
+    json_t *items = json_deep_copy(json_object_get(source, "rum_events"));
+    bool whole = items;
+    /* Datadog's SDKs give every hang a duration, so one that goes on gets that up to the end. */
+    for (size_t i = 0; whole && i < json_array_size(items); i++) {
+        json_t *item = json_array_get(items, i);
+        json_int_t start_ns = RP_MAX(0, number_of(item, "start_ns"));
+        json_int_t end_ns = RP_MAX(start_ns, number_of(source, "end_ns"));
+        if (strcmp(text_of(item, "type"), "error") == 0 && !json_object_get(item, "duration_ns"))
+            whole = json_object_set_new(item, "duration_ns", json_integer(end_ns - start_ns)) == 0;
+    }
+    char *text = whole ? rp_json_format(items, JSON_COMPACT) : NULL;
+    json_decref(items);
+    return text;
 }
 
 json_t *rp_event_json_create(const struct rp_entry_event *event, const struct rp_wire_event *wire,

@@ -18,27 +18,11 @@ static const char forbidden_note[] =
     "ptrace_scope. Give rumprof CAP_SYS_PTRACE (in Docker, --cap-add SYS_PTRACE), or use "
     "--observer inside.";
 
-static bool read_schedstat(int file, struct rp_task_schedstat *reading)
-{
-    char text[80];
-    long size = file < 0 ? -1 : rp_sys_read_at(file, text, sizeof text - 1, 0);
-    if (size <= 0)
-        return false;
-    text[size] = '\0';
-    const char *at = text;
-    reading->cpu_ns = (int64_t)rp_procfs_number(&at, 10);
-    at += *at == ' ';
-    reading->queued_ns = (int64_t)rp_procfs_number(&at, 10);
-    at += *at == ' ';
-    reading->arrivals = rp_procfs_number(&at, 10);
-    return true;
-}
-
 int64_t rp_remote_main_thread_cpu_ns(const struct rp_remote *remote)
 {
-    struct rp_task_schedstat reading;
+    struct rp_schedstat reading;
     int file = remote->folder < 0 ? -1 : rp_sys_open(remote->folder, "schedstat", O_RDONLY);
-    bool is_read = read_schedstat(file, &reading);
+    bool is_read = rp_procfs_read_schedstat(file, &reading);
     rp_sys_close(file);
     return is_read ? reading.cpu_ns : -1;
 }
@@ -50,22 +34,14 @@ int64_t rp_remote_main_thread_cpu_ns(const struct rp_remote *remote)
  */
 static int64_t thread_cpu_ns(struct rp_observer *observer, struct rp_task *task)
 {
-    struct rp_task_schedstat *known = &task->schedstat, before = *known;
-    if (observer->host_end_ns != 0)
+    struct rp_task_schedstat *known = &task->schedstat;
+    struct rp_schedstat before = known->last;
+    if (observer->host_end_ns != 0 ||
+        !rp_task_read_schedstat(observer, task, observer->max_kept_file))
         return -1;
-    if (known->file < 0)
-        known->file =
-            rp_procfs_open_task_file(observer->task_folder, task->keys[RP_BY_ID], "schedstat");
-    bool is_read = read_schedstat(known->file, known);
-    if (known->file > observer->max_kept_file) {
-        rp_sys_close(known->file);
-        known->file = -1;
-    }
-    if (!is_read)
-        return -1;
-    known->has_just_arrived = known->cpu_ns == before.cpu_ns &&
-                              (before.has_just_arrived || known->arrivals != before.arrivals);
-    int64_t cpu_ns = known->cpu_ns + known->has_just_arrived;
+    known->has_just_arrived = known->last.cpu_ns == before.cpu_ns &&
+                              (known->has_just_arrived || known->last.arrivals != before.arrivals);
+    int64_t cpu_ns = known->last.cpu_ns + known->has_just_arrived;
     /* The thread scan's reading may have had that nanosecond. */
     return cpu_ns + 1 == task->thread.cpu_ns ? cpu_ns + 1 : cpu_ns;
 }
@@ -100,14 +76,13 @@ static bool is_on_cpu(struct rp_observer *observer, struct rp_task *task)
 static bool is_queued(struct rp_observer *observer, struct rp_task *task)
 {
     struct rp_task_schedstat *known = &task->schedstat;
-    int64_t queued_ns = known->queued_ns - known->looked_queued_ns;
-    known->looked_queued_ns = known->queued_ns;
+    int64_t queued_ns = known->last.queued_ns - known->looked.queued_ns;
     if (task->thread.cpu_ns != task->looked_cpu_ns &&
         queued_ns < observer->period_ns / NEGLIGIBLE_QUEUEING)
         return false;
     struct rp_task_status status;
     return rp_procfs_read_status(observer->task_folder, task->keys[RP_BY_ID], &status) &&
-           status.waits + status.preemptions >= known->arrivals;
+           status.waits + status.preemptions >= known->last.arrivals;
 }
 
 /* An open `schedstat` stays with its thread. */

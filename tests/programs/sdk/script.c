@@ -256,6 +256,11 @@ static int perform(const char *name)
     CALL("end", rumprof_operation_end(words[1]));
     CALL("hang", rumprof_report_hang(words[1], number(words[2]), number(words[3])));
     CALL("long_task", rumprof_report_long_task(words[1], number(words[2]), number(words[3])));
+    CALL("hang_begin", rumprof_hang_begin(words[1]));
+    CALL("hang_end", rumprof_hang_end(words[1]));
+    CALL("watch", rumprof_watch_thread((int)number(words[1])));
+    CALL("busy", rumprof_thread_busy());
+    CALL("idle", rumprof_thread_idle());
     CALL("status", print_status());
     CALL("status_of_size", measure_status((size_t)number(words[1])));
     CALL("status_into_null", rumprof_get_status(NULL));
