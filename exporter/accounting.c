@@ -267,9 +267,11 @@ static void split_wall_time(struct accounting *accounting)
         int64_t cpu_ns = RP_MIN(thread->cpu_ns, life_ns), off_cpu_ns = life_ns - cpu_ns;
         double shares[KIND_COUNT];
         find_queued_shares(accounting, account, shares);
-        account->queued_ns[RUNNING] = part_of(off_cpu_ns, shares[RUNNING]);
-        account->wall_ns[RUNNING] = cpu_ns + account->queued_ns[RUNNING];
+        account->wall_ns[RUNNING] = cpu_ns + part_of(off_cpu_ns, shares[RUNNING]);
         account->wall_ns[BLOCKED] = life_ns - account->wall_ns[RUNNING];
+        if (!accounting->window->begin.records_states)
+            continue;
+        account->queued_ns[RUNNING] = account->wall_ns[RUNNING] - cpu_ns;
         account->queued_ns[BLOCKED] =
             RP_MIN(part_of(off_cpu_ns, shares[BLOCKED]), account->wall_ns[BLOCKED]);
     }
@@ -328,6 +330,8 @@ static double explained_share(const struct accounting *accounting, double stretc
 
 static void add_slice(struct accounting *accounting, struct rp_slice slice)
 {
+    if (!accounting->window->begin.records_states)
+        slice.state = RP_SLICE_UNSEEN;
     if ((slice.wall_ns > 0 || slice.cpu_ns > 0) && !rp_array_push(accounting->slices, slice))
         accounting->failed = true;
 }

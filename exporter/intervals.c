@@ -20,9 +20,12 @@ void rp_intervals_add(struct rp_intervals *intervals, const struct rp_slice *sli
      * A running slice is one sample, which may have been stretched. A brief thread's may be less,
      * but is lent to its siblings, so that it stands for a period in all.
      */
-    intervals->variance +=
-        time_ns * (double)RP_MAX(RP_MAX(slice->interval_ns, period_ns), slice->cpu_ns);
-    intervals->has_running_stack |= slice->marker == RP_MARKER_RUNNING_NOT_SAMPLED;
+    double interval_ns = (double)RP_MAX(RP_MAX(slice->interval_ns, period_ns), slice->cpu_ns);
+    /* Without states, a running sample also holds the time that its thread was queued. */
+    double stretch = slice->cpu_ns > 0 ? time_ns / (double)slice->cpu_ns : 1;
+    intervals->variance += time_ns * interval_ns * stretch;
+    intervals->has_running_stack |=
+        slice->cpu_ns > 0 || slice->marker == RP_MARKER_RUNNING_NOT_SAMPLED;
 }
 
 int64_t rp_thread_doubt_permille(const struct rp_slice *slices, size_t count)

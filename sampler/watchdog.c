@@ -43,7 +43,7 @@ static void mark(struct slot *slot, bool is_busy)
     atomic_store_explicit(&slot->start_ns, is_busy ? now_ns : 0, memory_order_release);
 }
 
-static void give_back(void *used)
+static void free_slot(void *used)
 {
     struct slot *slot = used;
     mark(slot, false);
@@ -51,7 +51,7 @@ static void give_back(void *used)
 }
 
 /* The forking thread has a new id, and the others are gone. Their work was the parent's. */
-static void renew_in_child(void)
+static void renew_slots_in_child(void)
 {
     const struct slot *own = own_slot();
     for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
@@ -61,17 +61,17 @@ static void renew_in_child(void)
     }
 }
 
-static void prepare(void)
+static void prepare_slots(void)
 {
-    if (pthread_key_create(&key_of_slot, give_back) == 0 &&
-        pthread_atfork(NULL, NULL, renew_in_child) == 0)
+    if (pthread_key_create(&key_of_slot, free_slot) == 0 &&
+        pthread_atfork(NULL, NULL, renew_slots_in_child) == 0)
         slots = rp_sys_map_inherited(RP_MAX_WATCHED * sizeof *slots);
 }
 
 static int take_slot(struct slot **taken)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare);
+    pthread_once(&once, prepare_slots);
     if (!slots)
         return -ENOMEM;
     uint64_t thread = rp_os_thread_id(), none = 0;
@@ -84,7 +84,7 @@ static int take_slot(struct slot **taken)
     *taken = &slots[index];
     if (pthread_setspecific(key_of_slot, *taken) == 0)
         return 0;
-    give_back(*taken);
+    free_slot(*taken);
     return -ENOMEM;
 }
 
@@ -96,7 +96,7 @@ int rp_watchdog_watch(int64_t threshold_ns)
         slot->threshold_ns = threshold_ns;
     } else if (result == 0 && slot) {
         pthread_setspecific(key_of_slot, NULL);
-        give_back(slot);
+        free_slot(slot);
     }
     errno = saved_errno;
     return result;

@@ -76,6 +76,7 @@ bool rp_window_output_prepare(struct rp_window_output *output, int64_t time_ns)
         .start_epoch_ns = (uint64_t)RP_MAX(0, time_ns + output->history->epoch_offset_ns),
         .period_ns = (uint64_t)plan->period_ns,
         .length_ns = (uint64_t)plan->window_ns,
+        .records_states = true,
         .records_cpu_time = plan->records_cpu_time,
         .process_id = plan->config->target ? plan->config->process_id : rp_sys_process_id(),
         .sequence = output->history->sequence,

@@ -16,7 +16,7 @@
 
 /* Stored number, name, and the fields of its struct in order: n is a number, s a string. */
 #define RP_RECORDS(X)                                                                              \
-    X(1, begin, "nnnnnnsssss")                                                                     \
+    X(1, begin, "nnnnnnsssssn")                                                                    \
     X(2, tag, "s")                                                                                 \
     X(3, note, "s")                                                                                \
     X(4, session, "ssnnn")                                                                         \

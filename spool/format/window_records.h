@@ -77,9 +77,10 @@ struct rp_begin_record {
     uint64_t sequence; /* profile_seq: counts from 0 within a runtime id */
     const char *runtime_id;
     const char *process_name;
-    const char *run_id;     /* shared by the processes of one `rumprof run`, or empty */
-    const char *gap_reason; /* why it does not start where the one before ended, or empty */
-    const char *home;       /* the process's $HOME, so that no upload has it; or empty */
+    const char *run_id;      /* shared by the processes of one `rumprof run`, or empty */
+    const char *gap_reason;  /* why it does not start where the one before ended, or empty */
+    const char *home;        /* the process's $HOME, so that no upload has it; or empty */
+    uint64_t records_states; /* 0 from 0.1.0, whose looks took a queued thread for a blocked one */
 };
 
 /*

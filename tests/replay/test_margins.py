@@ -26,10 +26,12 @@ def one_thread(window, chance, core):
     """It changes its step far more often than it is sampled, and gets that part of a core."""
     running_ns = WINDOW_NS // 2
     cpu_ns = round(running_ns * core)
-    thread = window.thread(7, "ui", cpu_ns=cpu_ns)
+    thread = window.thread(7, "ui", cpu_ns=cpu_ns, queued_ns=running_ns - cpu_ns)
     for tick_ns in range(0, WINDOW_NS, PERIOD_NS):
-        runs = chance.random() < 0.5
-        window.state(thread, tick_ns, *[RUNNING] if runs else [BLOCKED, pick(chance, WAITS)])
+        if chance.random() < 0.5:
+            window.state(thread, tick_ns, RUNNING, is_preempted=chance.random() > core)
+        else:
+            window.state(thread, tick_ns, BLOCKED, pick(chance, WAITS))
     for used_ns in range(chance.randrange(PERIOD_NS), cpu_ns, PERIOD_NS):
         window.running(thread, used_ns * WINDOW_NS // cpu_ns, pick(chance, WORK))
     return {name: (running_ns * tenths / 10, cpu_ns * tenths / 10 * (name in WORK))
@@ -56,7 +58,7 @@ SCENARIOS = {"a whole core": lambda *given: one_thread(*given, core=1),
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_margins_cover_the_truth_and_are_not_much_wider_than_the_errors(sandbox, scenario):
     chance = random.Random(scenario)
-    windows = [Window(WINDOW_NS, sequence) for sequence in range(TRIALS)]
+    windows = [Window(WINDOW_NS, sequence, states=True) for sequence in range(TRIALS)]
     truth, *_ = [SCENARIOS[scenario](window, chance) for window in windows]
     entries = export(sandbox, [window.save(sandbox.tmp) for window in windows])
     assert len(entries) == TRIALS

@@ -44,6 +44,7 @@ HOST_CALLBACKS = {
     "keep_note",  # the logger of a start
     "in_state_folder", "in_unit_folder", "in_temporary_folder",  # where a start seeks its spool
     "follow_forks", "after_fork_in_child", "create_key", "renew_in_child",  # pthread_once, fork
+    "prepare_slots", "renew_slots_in_child",  # likewise
     "rp_profiler_start_from_outside", "rp_sampler_resume",  # called by the preload library
 }
 

@@ -40,13 +40,13 @@ def encode(field):
 
 
 class Window:
-    def __init__(self, duration_ns, sequence=0, cpu_time=True):
+    def __init__(self, duration_ns, sequence=0, cpu_time=True, states=False):
         self.duration_ns, self.cpu_ns, self.thread_count = duration_ns, 0, 0
         self.data = bytearray(b"RPWINDOW" + struct.pack("<I", 1))
         start_ns = START_NS + sequence * duration_ns
         self.name = f"{start_ns}-{RUNTIME_ID}-{sequence}"
         self.add("begin", start_ns, PERIOD_NS, duration_ns, int(cpu_time), 7, sequence, RUNTIME_ID,
-                 "truth", "", "")
+                 "truth", "", "", "", int(states))
         path, addresses = program()
         self.add("module", addresses["_init"], addresses["_fini"], 0x1000, 0, str(path),
                  "0123456789abcdef", 0, 0)
@@ -64,18 +64,19 @@ class Window:
             self.frames[function] = len(self.frames) + 1
         return self.frames[function]
 
-    def thread(self, system_id, name, cpu_ns=0, start_ns=0, exit_ns=0, routine=0):
+    def thread(self, system_id, name, cpu_ns=0, start_ns=0, exit_ns=0, routine=0, queued_ns=-1):
         self.add("thread", system_id, start_ns, routine, name)
         self.thread_count += 1
-        self.add("clock", self.thread_count, cpu_ns, exit_ns)
+        self.add("clock", self.thread_count, cpu_ns, exit_ns, queued_ns + 1)
         self.cpu_ns += cpu_ns
         return self.thread_count
 
     def running(self, thread, time_ns, function, weight_ns=PERIOD_NS, origin=OFF_TICK):
         self.add("running", thread, time_ns, self.stack(function), weight_ns, 0, origin)
 
-    def state(self, thread, time_ns, state, function=None):
-        self.add("state", thread, time_ns, state, self.stack(function) if function else 0, 0)
+    def state(self, thread, time_ns, state, function=None, is_preempted=False, woken_ns=0):
+        self.add("state", thread, time_ns, state, self.stack(function) if function else 0, 0, 0, 0,
+                 0, int(is_preempted), woken_ns)
 
     def checkpoint(self, time_ns, seal=NOT_SEALED, profiler_cpu_ns=0, other_cpu_ns=0,
                    observer_cpu_ns=0):

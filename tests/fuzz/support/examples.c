@@ -20,8 +20,8 @@ static void write_context(struct rp_window_writer *writer)
                     .session_id = "c5b3c4ab-fa4a-4de9-8199-a522131ec48a");
     rp_window_write(writer, view, 0, 0, "view-1", "Cart");
     rp_window_write(writer, view, 55 * RP_MS, 60 * RP_MS, "view-2", "Checkout");
-    rp_window_write(writer, event, RP_EVENT_HANG, "hang-1", "", EPOCH_NS, RP_MS, 1);
-    rp_window_write(writer, event, RP_EVENT_VITAL, "vital-1", "pay", EPOCH_NS, 0, 0);
+    rp_window_write(writer, event, RP_EVENT_HANG, "hang-1", "", EPOCH_NS, RP_MS, 1, .thread = 0);
+    rp_window_write(writer, event, RP_EVENT_VITAL, "vital-1", "pay", EPOCH_NS, 0, 0, .thread = 0);
     rp_window_write(writer, offset, RP_SECOND);
     rp_window_write(writer, cpu_flag, 1);
     rp_window_write(writer, source, "timer", 4 * RP_MS);
@@ -39,16 +39,17 @@ static void write_threads(struct rp_window_writer *writer)
     rp_window_write(writer, label, 1, "user", "7");
     rp_window_write(writer, thread, 77, 0, 0, "shop");
     rp_window_write(writer, rename, 1, "ui", 0);
-    rp_window_write(writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0);
+    rp_window_write(writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0, .is_preempted = true);
     rp_window_write(writer, running, 1, 10 * RP_MS, 2, 20 * RP_MS, 1, RP_SAMPLE_ON_TICK);
     rp_window_write(writer, running, 1, 30 * RP_MS, 3, 20 * RP_MS, 2, RP_SAMPLE_ON_TICK);
-    rp_window_write(writer, state, 1, 40 * RP_MS, RP_THREAD_BLOCKED, 2, 0, 0);
-    rp_window_write(writer, clock, 1, 40 * RP_MS, 0);
+    rp_window_write(writer, state, 1, 40 * RP_MS, RP_THREAD_BLOCKED, 2, 0, 0,
+                    RP_WAIT_CONTENDED_FUTEX, 78, 0, 0);
+    rp_window_write(writer, clock, 1, 40 * RP_MS, 0, 5 * RP_MS);
     rp_window_write(writer, checkpoint, 50 * RP_MS, 41 * RP_MS, RP_MS, RP_SEAL_NONE, 0);
     /* Brief siblings, of which the second borrows the stack of the first. */
     for (uint64_t id = 2; id <= 3; id++) {
         rp_window_write(writer, thread, 76 + id, 60 * RP_MS, 0x2000, "job");
-        rp_window_write(writer, clock, id, 8 * RP_MS, 80 * RP_MS);
+        rp_window_write(writer, clock, id, 8 * RP_MS, 80 * RP_MS, .queued_ns = 0);
     }
     rp_window_write(writer, running, 2, 70 * RP_MS, 3, 10 * RP_MS, 0, RP_SAMPLE_ON_TICK);
 }
@@ -58,6 +59,7 @@ struct rp_bytes example_window(void)
     static struct rp_window_writer writer;
     rp_window_writer_start(&writer, -1,
                            &(struct rp_begin_record){
+                               .records_states = true,
                                .start_epoch_ns = EPOCH_NS,
                                .period_ns = 10 * RP_MS,
                                .length_ns = 60 * RP_SECOND,

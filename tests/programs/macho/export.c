@@ -23,16 +23,17 @@ static int write_window(int fd, int count, char **words)
     static struct rp_window_writer writer;
     rp_window_writer_start(&writer, fd,
                            &(struct rp_begin_record){RP_SECOND, PERIOD_NS, PERIOD_NS, true, 0, 0,
-                                                     "R", "app", "", "", ""});
+                                                     "R", "app", "", "", "",
+                                                     .records_states = true});
     rp_window_write(&writer, module, number(words[4]), number(words[4]) + number(words[5]), 0,
                     number(words[6]), words[2], words[3], 0, 0, "");
     rp_window_write(&writer, thread, 1, 0, 0, "main");
-    rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0);
+    rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0, .wait = RP_WAIT_UNKNOWN);
     uint64_t stack = 0;
     for (int i = count - 1; i >= FIRST_ADDRESS; i--, stack++)
         rp_window_write(&writer, frame, stack, 1, number(words[i]), 0, 0);
     rp_window_write(&writer, running, 1, PERIOD_NS, stack, PERIOD_NS, 0, 0);
-    rp_window_write(&writer, clock, 1, PERIOD_NS, 0);
+    rp_window_write(&writer, clock, 1, PERIOD_NS, 0, .queued_ns = 0);
     rp_window_write(&writer, checkpoint, PERIOD_NS, PERIOD_NS, 0, RP_SEAL_LAST, 0);
     return rp_window_writer_flush(&writer);
 }

@@ -32,9 +32,9 @@ static int begin(void **state)
 
 static uint32_t add_thread(int64_t start_ms, int64_t end_ms, int64_t cpu_ms, uint64_t routine)
 {
-    assert_true(
-        rp_array_push(&window.threads, (struct rp_window_thread){1, routine, "", start_ms * RP_MS,
-                                                                 end_ms * RP_MS, cpu_ms * RP_MS}));
+    assert_true(rp_array_push(
+        &window.threads, (struct rp_window_thread){1, routine, "", start_ms * RP_MS, end_ms * RP_MS,
+                                                   cpu_ms * RP_MS, .queued_ns = 0}));
     return (uint32_t)window.threads.count;
 }
 
@@ -47,8 +47,9 @@ static void add_sample(uint32_t thread, int64_t time_ms, uint32_t stack, int64_t
 
 static void add_state(uint32_t thread, int64_t time_ms, enum rp_thread_state state, uint32_t stack)
 {
-    assert_true(rp_array_push(
-        &window.states, (struct rp_state_record){thread, time_ms * RP_MS, state, stack, 0, 0}));
+    assert_true(rp_array_push(&window.states,
+                              (struct rp_state_record){thread, time_ms * RP_MS, state, stack, 0, 0,
+                                                       .wait = RP_WAIT_UNKNOWN}));
 }
 
 static struct rp_slice sum(uint32_t thread, uint32_t stack, uint32_t marker)

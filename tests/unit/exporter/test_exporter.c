@@ -34,20 +34,21 @@ static struct rp_window make_window(struct shape shape)
     rp_window_writer_start(&writer, fd,
                            &(struct rp_begin_record){START_NS, 10 * RP_MS, duration_ns,
                                                      !shape.wall_only, shape.process_id, 4, "R",
-                                                     "my app", "", "paused", ""});
+                                                     "my app", "", "paused", "",
+                                                     .records_states = true});
     rp_window_write(&writer, tag, "service:shop\xff");
     rp_window_write(&writer, note, "No timers.");
     rp_window_write(&writer, session, .application_id = "", .session_id = SESSION);
     rp_window_write(&writer, module, 0x501000, 0x601000, 0x1000, 0x500000, "/gone/app", "abcd", 0,
                     0, "");
     rp_window_write(&writer, thread, 77, 0, 0, "ui");
-    rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0);
+    rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0, .wait = RP_WAIT_UNKNOWN);
     for (uint64_t i = 0; i < shape.stacks; i++)
         rp_window_write(&writer, frame, 0, 1, 0x501008 + i * 16, 9, 0);
     for (uint64_t i = 0; i < shape.samples; i++)
         rp_window_write(&writer, running, 1, (i + 1) * 10 * RP_MS, 1 + i % shape.stacks, 10 * RP_MS,
                         0, 0);
-    rp_window_write(&writer, clock, 1, duration_ns, 0);
+    rp_window_write(&writer, clock, 1, duration_ns, 0, .queued_ns = 0);
     rp_window_write(&writer, loss, RP_LOSS_QUEUE_FULL, 3);
     rp_window_write(&writer, checkpoint, duration_ns, duration_ns ? duration_ns + 5 : 0,
                     duration_ns ? 5 : 0, shape.unsealed ? RP_SEAL_NONE : RP_SEAL_LAST, 0);

@@ -33,7 +33,8 @@ static int begin(void **state)
 {
     (void)state;
     window.begin = (struct rp_begin_record){
-        5 * RP_SECOND, 10 * RP_MS, 60 * RP_SECOND, 1, 1, 0, "R", "app", "", "", ""};
+        5 * RP_SECOND,         10 * RP_MS, 60 * RP_SECOND, 1, 1, 0, "R", "app", "", "", "",
+        .records_states = true};
     window.session = (struct rp_session_record){.application_id = "", .session_id = ""};
     window.duration_ns = RP_SECOND;
     window.seal = RP_SEAL_LAST;
@@ -65,14 +66,16 @@ static int64_t sum_where(int type, const char *key, const char *value)
 
 static void add_parked_thread(uint64_t labels)
 {
-    ADD(threads, rp_window_thread, window.threads.count + 1, 0, "parked", 0, window.duration_ns, 0);
-    ADD(states, rp_state_record, window.threads.count, 0, RP_THREAD_BLOCKED, 1, labels, 0);
+    ADD(threads, rp_window_thread, window.threads.count + 1, 0, "parked", 0, window.duration_ns, 0,
+        .queued_ns = 0);
+    ADD(states, rp_state_record, window.threads.count, 0, RP_THREAD_BLOCKED, 1, labels, 0,
+        .wait = RP_WAIT_UNKNOWN);
 }
 
 static void a_running_sample_has_the_view_and_labels_of_its_moment(void **state)
 {
     (void)state;
-    ADD(threads, rp_window_thread, 1, 0, "ui", 0, RP_SECOND, RP_SECOND);
+    ADD(threads, rp_window_thread, 1, 0, "ui", 0, RP_SECOND, RP_SECOND, .queued_ns = 0);
     ADD(labels, rp_label_record, 0, "job", "a");
     ADD(labels, rp_label_record, 1, "user", "\xff");
     ADD(views, rp_view_record, 300 * RP_MS, 600 * RP_MS, "A", "Home");
@@ -91,7 +94,7 @@ static void a_wait_is_cut_where_a_tick_saw_the_view(void **state)
     (void)state;
     ADD(labels, rp_label_record, 0, "job", "a");
     add_parked_thread(1);
-    ADD(threads, rp_window_thread, 2, 0, "unseen", 0, 600 * RP_MS, 0);
+    ADD(threads, rp_window_thread, 2, 0, "unseen", 0, 600 * RP_MS, 0, .queued_ns = 0);
     ADD(views, rp_view_record, 240 * RP_MS, 250 * RP_MS, "A", "");
     ADD(views, rp_view_record, 490 * RP_MS, 500 * RP_MS, "B", "");
     run_export();
@@ -112,7 +115,8 @@ static void many_parked_threads_under_many_views_stay_small(void **state)
     }
     for (int i = 0; i < 1000; i++)
         add_parked_thread(0);
-    ADD(states, rp_state_record, 1, 100 * RP_MS, RP_THREAD_BLOCKED, 1, 0, 0);
+    ADD(states, rp_state_record, 1, 100 * RP_MS, RP_THREAD_BLOCKED, 1, 0, 0,
+        .wait = RP_WAIT_UNKNOWN);
     const struct rp_profile *profile = run_export();
     assert_in_range(profile->samples.count, 1000, RP_MAX_VIEW_CUTS);
     assert_int_equal(rp_profile_sum(profile, WALL), 60000 * RP_SECOND);
@@ -128,10 +132,10 @@ static void the_event_has_views_and_events_on_the_servers_clock(void **state)
     window.server_offset_ns = -RP_SECOND;
     ADD(views, rp_view_record, 0, 0, "stale", "");
     ADD(views, rp_view_record, 0, 0, "A", "H\xff");
-    ADD(events, rp_event_record, RP_EVENT_HANG, "X", "", 5 * RP_SECOND, 2, 1);
-    ADD(events, rp_event_record, RP_EVENT_VITAL, "X", "pay", 3 * RP_SECOND, 0, 0);
-    ADD(events, rp_event_record, RP_EVENT_VITAL, "Y", "open", 0, 0, 0);
-    ADD(events, rp_event_record, RP_EVENT_VITAL, "X", "pay", 3 * RP_SECOND, 7, 1);
+    ADD(events, rp_event_record, RP_EVENT_HANG, "X", "", 5 * RP_SECOND, 2, 1, .thread = 0);
+    ADD(events, rp_event_record, RP_EVENT_VITAL, "X", "pay", 3 * RP_SECOND, 0, 0, .thread = 0);
+    ADD(events, rp_event_record, RP_EVENT_VITAL, "Y", "open", 0, 0, 0, .thread = 0);
+    ADD(events, rp_event_record, RP_EVENT_VITAL, "X", "pay", 3 * RP_SECOND, 7, 1, .thread = 0);
     const struct rp_profile *profile = run_export();
     assert_string_equal(
         export.event.data,
@@ -170,10 +174,10 @@ static void pyroscope_gets_the_views_name_and_not_its_id(void **state)
 static void the_services_threads_are_the_profilers_share(void **state)
 {
     (void)state;
-    ADD(threads, rp_window_thread, 1, 0, "rumprof-demo-ap", 0, RP_SECOND, 100);
-    ADD(threads, rp_window_thread, 2, 0, "rumprof-export", 0, RP_SECOND, 20);
-    ADD(threads, rp_window_thread, 3, 0, "rumprof-upload", 0, RP_SECOND, 2);
-    ADD(threads, rp_window_thread, 4, 0, "rumprof-flags", 0, RP_SECOND, 1);
+    ADD(threads, rp_window_thread, 1, 0, "rumprof-demo-ap", 0, RP_SECOND, 100, .queued_ns = 0);
+    ADD(threads, rp_window_thread, 2, 0, "rumprof-export", 0, RP_SECOND, 20, .queued_ns = 0);
+    ADD(threads, rp_window_thread, 3, 0, "rumprof-upload", 0, RP_SECOND, 2, .queued_ns = 0);
+    ADD(threads, rp_window_thread, 4, 0, "rumprof-flags", 0, RP_SECOND, 1, .queued_ns = 0);
     window.profiler_cpu_ns = 4000;
     window.process_cpu_ns = 4123;
     const struct rp_profile *profile = run_export();
@@ -191,7 +195,7 @@ static void launches_views_and_events_are_never_held(void **state)
     ADD(views, rp_view_record, 0, 0, "A", "");
     assert_false(rp_batch_accepts_window(&window, 0, 0, &member));
     window.views.count = 0;
-    ADD(events, rp_event_record, RP_EVENT_HANG, "X", "", 0, 0, 1);
+    ADD(events, rp_event_record, RP_EVENT_HANG, "X", "", 0, 0, 1, .thread = 0);
     assert_false(rp_batch_accepts_window(&window, 0, 0, &member));
     window.events.count = 0;
     assert_true(rp_array_push(&window.tags, "operation:launch"));

@@ -63,12 +63,13 @@ static void write_records(struct rp_window_writer *writer, struct example exampl
     if (!example.is_young) {
         rp_window_write(writer, view, 0, 0, "view-1", "Checkout");
         rp_window_write(writer, event, RP_EVENT_HANG, "hang-1", "", (uint64_t)start_epoch_ns(),
-                        RP_MS, 1);
+                        RP_MS, 1, .thread = 0);
     }
-    rp_window_write(writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0);
+    rp_window_write(writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0, .wait = RP_WAIT_UNKNOWN);
     rp_window_write(writer, running, 1, 20 * RP_MS, 2, EXAMPLE_CPU_NS, 1, 0);
-    rp_window_write(writer, state, 1, EXAMPLE_CPU_NS, RP_THREAD_BLOCKED, 2, 0, 0);
-    rp_window_write(writer, clock, 1, EXAMPLE_CPU_NS, 0);
+    rp_window_write(writer, state, 1, EXAMPLE_CPU_NS, RP_THREAD_BLOCKED, 2, 0, 0,
+                    .wait = RP_WAIT_UNKNOWN);
+    rp_window_write(writer, clock, 1, EXAMPLE_CPU_NS, 0, .queued_ns = 0);
     rp_window_write(writer, loss, RP_LOSS_QUEUE_FULL, 3);
     rp_window_write(writer, checkpoint, EXAMPLE_DURATION_NS, EXAMPLE_CPU_NS, 0, RP_SEAL_LAST, 0);
 }

@@ -68,10 +68,16 @@ static void make_valid(enum rp_record_type type, union rp_record *r)
             draw_id(RP_RECORD_frame, 1),  1 + dice_below(DURATION_NS),
             draw_id(RP_RECORD_label, 0),  dice_below(RP_SAMPLE_IN_PLACE_OF_TICK + 1)};
     } else if (type == RP_RECORD_state) {
-        r->state =
-            (struct rp_state_record){draw_id(RP_RECORD_thread, 1),    time_ns,
-                                     dice_below(RP_THREAD_WOKEN + 1), draw_id(RP_RECORD_frame, 1),
-                                     draw_id(RP_RECORD_label, 0),     dice_below(RP_SECOND)};
+        r->state = (struct rp_state_record){draw_id(RP_RECORD_thread, 1),
+                                            time_ns,
+                                            dice_below(RP_THREAD_WOKEN + 1),
+                                            draw_id(RP_RECORD_frame, 1),
+                                            draw_id(RP_RECORD_label, 0),
+                                            dice_below(RP_SECOND),
+                                            dice_below(RP_WAIT_COUNT),
+                                            dice_below(4),
+                                            dice_below(2),
+                                            dice_below(RP_SECOND)};
     } else if (type == RP_RECORD_view) {
         r->view.time_ns = r->view.seen_ns = written[type].count << 30 | time_ns >> 10;
     } else if (type == RP_RECORD_event) {

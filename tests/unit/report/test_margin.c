@@ -129,12 +129,13 @@ static void the_margin_covers_threads_that_are_seldom_looked_at(void **state)
     check_coverage(main_thread, (struct threads){100, 0, look(2 * RP_SECOND)}, WALL);
 }
 
-static void the_margin_covers_both_times_of_a_thread_that_queues(void **state)
+static void the_margin_covers_samples_that_were_stretched(void **state)
 {
     (void)state;
     struct rp_slice sample = {
         .wall_ns = 9 * PERIOD_NS, .cpu_ns = 3 * PERIOD_NS / 2, .interval_ns = PERIOD_NS};
     check_coverage((struct threads){300, 0.3, sample}, (struct threads){0}, WALL);
+    sample.wall_ns = sample.cpu_ns;
     check_coverage((struct threads){300, 0.3, sample}, (struct threads){0}, CPU);
 }
 
@@ -182,7 +183,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_margin_covers_rare_and_common_functions),
         cmocka_unit_test(the_margin_covers_threads_that_are_seldom_looked_at),
-        cmocka_unit_test(the_margin_covers_both_times_of_a_thread_that_queues),
+        cmocka_unit_test(the_margin_covers_samples_that_were_stretched),
         cmocka_unit_test(a_threads_doubt_adds_in_full_to_each_of_its_functions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

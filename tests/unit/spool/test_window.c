@@ -20,19 +20,20 @@ static size_t begin_end, first_checkpoint_end;
 static int write_example(void **state)
 {
     (void)state;
-    rp_window_writer_start(
-        &writer, -1, &(struct rp_begin_record){1000, 10, 600, 1, 42, 3, "id", "app", "", NULL, ""});
+    rp_window_writer_start(&writer, -1,
+                           &(struct rp_begin_record){1000, 10, 600, 1, 42, 3, "id", "app", "", NULL,
+                                                     "", .records_states = true});
     begin_end = writer.waiting;
     rp_window_write(&writer, tag, "env:test");
     rp_window_write(&writer, module, 0x1000, 0x2000, 0, 0, "/app", "ab", 0, 0, "");
     rp_window_write(&writer, frame, 0, 1, UINT64_MAX, 0, 0);
     rp_window_write(&writer, thread, 7, 5, 0, "old");
     rp_window_write(&writer, running, 1, 20, 1, 10, 0, 0);
-    rp_window_write(&writer, clock, 1, 30, 0);
+    rp_window_write(&writer, clock, 1, 30, 0, .queued_ns = 0);
     rp_window_write(&writer, checkpoint, 100, 40, 2, RP_SEAL_NONE, 0);
     first_checkpoint_end = writer.waiting;
     rp_window_write(&writer, rename, 1, "new", 0);
-    rp_window_write(&writer, clock, 1, 60, 150);
+    rp_window_write(&writer, clock, 1, 60, 150, .queued_ns = 0);
     rp_window_write(&writer, loss, RP_LOSS_QUEUE_FULL, 4);
     rp_window_write(&writer, checkpoint, 200, 80, 4, RP_SEAL_LAST, 0);
     return 0;
