@@ -358,6 +358,7 @@ static void spread(struct accounting *accounting, const struct rp_observations *
             .interval_ns = one->interval_ns,
             .doubt_ns = part_of(rest->doubt_ns, (double)one->weight_ns / seen->weight_ns),
             .is_partial = one->is_partial,
+            .view_ns = one->view_ns,
             .state = rest->state,
         };
         if (slice.state == RP_SLICE_BLOCKED) {

@@ -25,6 +25,7 @@ struct rp_slice {
     int64_t span_ns;       /* how long before its end a wait was first seen; else 0 */
     int64_t interval_ns;   /* the time that one sample or look behind it stands for; 0 if none is */
     int64_t doubt_ns;      /* its part of an error in CPU time that more samples would not shrink */
+    int64_t view_ns;       /* when its stack was seen, if that was not within its time; else 0 */
     enum rp_slice_state state;
     enum rp_wait wait; /* of a blocked one, with the holder as in a state record; see waits.h */
     uint32_t holder;

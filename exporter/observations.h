@@ -14,6 +14,7 @@ struct rp_observation {
     enum rp_sample_origin origin;
     enum rp_wait wait;
     uint32_t holder;
+    int64_t view_ns;  /* as in a slice */
     int64_t woken_ns; /* of a wait: at its end, the thread was already queued for a CPU */
 };
 

@@ -81,6 +81,9 @@ static void take_stack(struct rp_observation *turn, const struct rp_observation 
     turn->stack = from->stack;
     turn->labels = from->labels;
     turn->is_partial = from->is_partial;
+    /* A stack belongs to the view in which it was seen. */
+    turn->is_wait = false;
+    turn->view_ns = RP_MAX(1, from->end_ns - (from->is_wait ? from->weight_ns : 0));
     /* A running sample's error counts again in each turn that it lends its stack to. */
     turn->interval_ns =
         from->is_wait ? from->interval_ns

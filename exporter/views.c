@@ -75,7 +75,7 @@ int rp_assign_views(const struct rp_window *window, rp_slices *slices)
         bool stays_whole = count_cuts(window, &slice) > limit;
         left_whole += stays_whole;
         if (slice.span_ns == 0)
-            slice.view = view_at(window, WHEN_SET, slice.end_ns);
+            slice.view = view_at(window, WHEN_SET, slice.view_ns ? slice.view_ns : slice.end_ns);
         if (slice.span_ns > 0 && !stays_whole ? !cut_wait(window, &slice, &out)
                                               : !rp_array_push(&out, slice)) {
             free(out.items);

@@ -48,7 +48,8 @@ def test_a_run_arrives_with_its_totals_and_in_few_series(sandbox):
         assert upload["tags"] == ["service:numbered_threads", "env:test",
                                   f"cpu_arch:{architecture}", "profiling_cohort:cpu"]
     for sent in wall, cpu:
-        assert {key for s in sent.samples for key in s.labels} <= {"thread_name", "estimated"}
+        assert {key for s in sent.samples for key in s.labels} <= {
+            "thread_name", "estimated", "rumprof_state", "rumprof_wait"}
         assert {"worker-N"} <= sent.label_values("thread_name") <= {"worker-N", "numbered_thread"}
     # The saved one also has the CPU time that no window holds.
     totals = saved.total(pprof.WALL), saved.total(pprof.CPU) - saved.totals.get("outside_cpu_ns", 0)
@@ -179,6 +180,20 @@ def test_combinations_of_labels_are_limited(sandbox):
 
     assert sent_labels(sandbox, 900, labels) == [
         labels(n) if n >= 700 else {"rumprof_overflow": "true"} for n in range(900)]
+
+
+@pytest.mark.parametrize("count", [200, 400])
+def test_states_go_before_any_of_the_users_labels_and_holders_always(sandbox, count):
+    def own(n):
+        return {"a": word(n // 2 // 20), "b": word(n // 2 % 20)}
+
+    def wait(n):
+        return ("lock", "disk")[n % 2]
+
+    sent = sent_labels(sandbox, count, lambda n: own(n) | {
+        "rumprof.state": "blocked", "rumprof.wait": wait(n), "rumprof.holder": 1000 + n})
+    assert sent == [own(n) | ({"rumprof_state": "blocked", "rumprof_wait": wait(n)}
+                              if count == 200 else {}) for n in range(count)]
 
 
 def test_names_are_made_valid_and_few(sandbox):

@@ -148,6 +148,9 @@ BROKEN = [
     ("thread-cpu-over-wall", lambda: window().sample(cpu=2 * SECOND + 1).sample(thread=8)),
     ("thread-cpu-over-wall", lambda: Draft().sample(cpu=3 * SECOND, thread="7")),
     ("thread-cpu-over-nominal-wall", lambda: ios(cpu=12 * MS, step=12 * MS)),
+    ("thread-running-differs", lambda: window().sample(labels={"rumprof.state": "running"})),
+    ("cpu-while-not-running", lambda: window().sample(labels={"rumprof.state": "running"})
+     .sample(labels={"rumprof.state": "blocked"})),
     ("thread-wall-over-window", lambda: window().sample(wall=8 * SECOND + 1).sample("main")),
     ("thread-wall-over-window", lambda: Draft(types=[CPU]).sample(cpu=11 * SECOND)),
     ("thread-wall-over-window", lambda: Draft(unit="milliseconds").sample(wall=11000, cpu=1)),
@@ -191,6 +194,8 @@ BROKEN = [
 
 SOUND = {
     "a plain profile": good,
+    "states": lambda: window().sample(wall=SECOND, labels={"rumprof.state": "running"}).sample(
+        cpu=0, labels={"rumprof.state": "queued"}),
     "ids that are not dense": lambda: edited(lambda m: [m.location.add(id=n) for n in (2**63, 3)]),
     "no mapping": lambda: changed("location", mapping_id=0),
     "addresses within the file, as from ddprof": lambda: changed(

@@ -22,11 +22,12 @@ def pick(chance, weights):
     return chance.choices(list(weights), list(weights.values()))[0]
 
 
-def one_thread(window, chance, core):
+def one_thread(window, chance, core, is_measured=False):
     """It changes its step far more often than it is sampled, and gets that part of a core."""
     running_ns = WINDOW_NS // 2
     cpu_ns = round(running_ns * core)
-    thread = window.thread(7, "ui", cpu_ns=cpu_ns, queued_ns=running_ns - cpu_ns)
+    thread = window.thread(7, "ui", cpu_ns=cpu_ns,
+                           queued_ns=running_ns - cpu_ns if is_measured else -1)
     for tick_ns in range(0, WINDOW_NS, PERIOD_NS):
         if chance.random() < 0.5:
             window.state(thread, tick_ns, RUNNING, is_preempted=chance.random() > core)
@@ -52,7 +53,10 @@ def brief_threads(window, chance):
 
 SCENARIOS = {"a whole core": lambda *given: one_thread(*given, core=1),
              "a third of a core": lambda *given: one_thread(*given, core=1 / 3),
+             "measured queueing": lambda *given: one_thread(*given, core=1 / 3, is_measured=True),
              "brief threads": brief_threads}
+# The formula does not know that the kernel's count then makes the sum of the waits exact.
+WIDEST = {"measured queueing": 2.5}
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -75,7 +79,7 @@ def test_margins_cover_the_truth_and_are_not_much_wider_than_the_errors(sandbox,
               / (1.96 * math.sqrt(sum(error**2 for error, _ in pairs) / TRIALS))
               for key, pairs in trials.items()}
     print(f"covered {coverage:.1%}, at up to {max(widths.values()):.2f} times the narrowest")
-    assert coverage >= 0.95 and max(widths.values()) < 2, widths
+    assert coverage >= 0.95 and max(widths.values()) < WIDEST.get(scenario, 2), widths
 
     merged = top_margins(sandbox, sandbox.spool / "outbox")
     for (name, kind), pairs in trials.items():
