@@ -72,6 +72,13 @@ def test_intervals_are_dropped_with_a_comment_if_the_period_cannot_stand_in(sand
         assert part.comment_values("intervals_unknown") == comments
 
 
+def test_a_holder_is_not_sent(sandbox):
+    draft = Draft().sample(labels={"rumprof.wait": "lock", "rumprof.holder": 8})
+    add_entry(sandbox, gzip.compress(bytes(draft)))
+    for (part,) in by_type(send(sandbox)):
+        assert [sample.labels for sample in part.samples] == [{"rumprof_wait": "lock"}]
+
+
 def test_equal_samples_are_merged(sandbox):
     add_entry(sandbox, make_profile(stacks=2, repeats=9000))
     assert [sample.values for request in send(sandbox)
@@ -183,7 +190,7 @@ def test_combinations_of_labels_are_limited(sandbox):
 
 
 @pytest.mark.parametrize("count", [200, 400])
-def test_states_go_before_any_of_the_users_labels_and_holders_always(sandbox, count):
+def test_states_go_before_any_of_the_users_labels(sandbox, count):
     def own(n):
         return {"a": word(n // 2 // 20), "b": word(n // 2 % 20)}
 
@@ -191,7 +198,7 @@ def test_states_go_before_any_of_the_users_labels_and_holders_always(sandbox, co
         return ("lock", "disk")[n % 2]
 
     sent = sent_labels(sandbox, count, lambda n: own(n) | {
-        "rumprof.state": "blocked", "rumprof.wait": wait(n), "rumprof.holder": 1000 + n})
+        "rumprof.state": "blocked", "rumprof.wait": wait(n)})
     assert sent == [own(n) | ({"rumprof_state": "blocked", "rumprof_wait": wait(n)}
                               if count == 200 else {}) for n in range(count)]
 
