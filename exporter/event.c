@@ -85,7 +85,7 @@ static void describe_views(struct rp_profile *profile, json_t *event,
 
 static bool has_died(const struct rp_window *window)
 {
-    return window->seal == RP_SEAL_NONE && !window->damaged;
+    return window->seal == RP_SEAL_NONE && window->was_left_open && !window->damaged;
 }
 
 static void mark_fatal(struct rp_profile *profile, json_t *item, const struct rp_window *window,

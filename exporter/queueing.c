@@ -63,6 +63,7 @@ static bool add(struct rp_observations *turns, struct rp_observation turn)
 
 bool rp_queueing_cut_waits(struct rp_observations *waits, struct rp_observations *turns)
 {
+    waits->weight_ns = 0;
     for (size_t i = 0; i < waits->list.count; i++) {
         struct rp_observation *wait = &waits->list.items[i], turn = *wait;
         turn.weight_ns = wait->woken_ns;
@@ -70,7 +71,7 @@ bool rp_queueing_cut_waits(struct rp_observations *waits, struct rp_observations
             return false;
         wait->end_ns -= turn.weight_ns;
         wait->weight_ns -= turn.weight_ns;
-        waits->weight_ns -= (double)turn.weight_ns;
+        waits->weight_ns += (double)wait->weight_ns;
     }
     return true;
 }

@@ -10,7 +10,8 @@
 
 struct rp_budget {
     int64_t credit_ns;
-    double stretch; /* multiplies the sampling interval; at least 1 */
+    double stretch;            /* multiplies the sampling interval; at least 1 */
+    double load_without_ticks; /* of the last spell, if that had no tick; else 0 */
 };
 
 struct rp_spending {

@@ -97,17 +97,19 @@ static void withdraw_last_of_its_kind(struct rp_sampler_command *commands,
 
 static bool append(struct rp_sampler_command command)
 {
-    static const size_t limits[RP_SAMPLER_COMMAND_KINDS] = {MAX_PLANS, MAX_VIEWS, MAX_OFFSETS,
-                                                            MAX_EVENTS};
+    static const size_t limits[RP_SAMPLER_COMMAND_KINDS] = {MAX_PLANS, MAX_VIEWS, MAX_OFFSETS};
     struct half *half = &queue.halves[queue.half];
     size_t count = queue.counts[command.kind];
+    /* The ends of open hangs have room of their own. */
+    size_t most =
+        MAX_EVENTS + (command.is_urgent && command.event.has_ended ? RP_MAX_OPEN_HANGS : 0);
     if (command.kind == RP_SAMPLER_COMMAND_EVENT &&
-        (count == MAX_EVENTS ||
-         (count >= FIRST_EVENTS && !make_room(half, size_for(MAX_EVENTS))))) {
+        (count >= most ||
+         (count >= FIRST_EVENTS && !make_room(half, size_for(MAX_EVENTS + RP_MAX_OPEN_HANGS))))) {
         queue.dropped_events++;
         return false;
     }
-    if (count == limits[command.kind])
+    if (command.kind != RP_SAMPLER_COMMAND_EVENT && count == limits[command.kind])
         withdraw_last_of_its_kind(half->commands, &command);
     command.time_ns = rp_monotonic_ns();
     half->commands[queue.count++] = command;

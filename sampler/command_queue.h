@@ -8,6 +8,7 @@
 #include "sampler/plan.h"
 #include "spool/format/window_records.h"
 
+#define RP_MAX_OPEN_HANGS 64
 #define RP_ID_SIZE 65
 #define RP_TEXT_SIZE 201
 
@@ -33,6 +34,8 @@ enum rp_sampler_command_kind {
 
 struct rp_sampler_command {
     enum rp_sampler_command_kind kind;
+    /* It begins or ends a hang, which counts as fatal if the process dies between the two. */
+    bool is_urgent;
     int64_t time_ns; /* set when it is posted */
     union {
         struct rp_plan plan;

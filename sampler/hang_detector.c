@@ -62,9 +62,10 @@ uint64_t rp_hang_detector_step(struct rp_hang_detector *detector, const struct r
         struct rp_work current = rp_watchdog_current(slot), finished = {0};
         while (rp_watchdog_take_finished(slot, step->now_ns, &finished)) {
             follow(detector, watched, finished, step);
-            if (finished.start_ns == current.start_ns)
-                current.start_ns = 0;
+            detector->finished_ns[slot] = finished.start_ns;
         }
+        if (current.start_ns == detector->finished_ns[slot])
+            current.start_ns = 0;
         /* What ended after this step's instant stays for the next, which knows of any stop. */
         if (finished.end_ns > step->now_ns)
             current =

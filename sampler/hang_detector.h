@@ -17,7 +17,8 @@ struct rp_hang {
 };
 
 struct rp_hang_detector {
-    int64_t since_ns; /* no earlier time counts */
+    int64_t since_ns;                    /* no earlier time counts */
+    int64_t finished_ns[RP_MAX_WATCHED]; /* the start of the last work that each slot queued */
     struct rp_watched_work {
         int64_t start_ns; /* as its thread said; 0 for none */
         int64_t excused_ns;

@@ -16,6 +16,8 @@
 /* A wake-up that is later than this, and not for want of a CPU, shows that the process was stopped.
  */
 #define FROZEN_NS (20 * RP_MS)
+/* No stop within a sleep shows. At the default rate, ticks are closer than this. */
+#define MAX_WATCHING_SLEEP_NS (16 * RP_MS)
 
 static const char cannot_roll_note[] =
     "The spool stopped taking new windows, as happens when a process drops root, so this window "
@@ -163,8 +165,10 @@ static int64_t next_tick_ns(const struct rp_loop *loop)
 
 static int64_t next_work_ns(const struct rp_loop *loop)
 {
-    return RP_MIN(next_tick_ns(loop),
-                  RP_MIN(loop->totals.time_ns + RP_CHECKPOINT_NS, loop->recorder.output.due_ns));
+    int64_t write_ns =
+        RP_MIN(loop->totals.time_ns + RP_CHECKPOINT_NS, loop->recorder.output.due_ns);
+    int64_t watch_ns = rp_watchdog_is_used() ? loop->watched_ns + MAX_WATCHING_SLEEP_NS : INT64_MAX;
+    return RP_MIN(next_tick_ns(loop), RP_MIN(write_ns, watch_ns));
 }
 
 int64_t rp_loop_next_wake_ns(const struct rp_loop *loop, int64_t idle_until_ns)

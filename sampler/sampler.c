@@ -221,7 +221,7 @@ bool rp_sampler_post(const struct rp_sampler_command *command)
      */
     if (!control || control->owner == 0 || !rp_command_queue_post(command))
         return false;
-    if (command->kind == RP_SAMPLER_COMMAND_PLAN)
+    if (command->kind == RP_SAMPLER_COMMAND_PLAN || command->is_urgent)
         wake_sampler();
     return true;
 }

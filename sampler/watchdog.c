@@ -116,6 +116,14 @@ size_t rp_watchdog_slot_count(void)
     return slot_count;
 }
 
+bool rp_watchdog_is_used(void)
+{
+    for (size_t i = 0; i < slot_count; i++)
+        if (slots[i].thread != 0)
+            return true;
+    return false;
+}
+
 struct rp_work rp_watchdog_current(size_t index)
 {
     const struct slot *slot = &slots[index];

@@ -25,6 +25,7 @@ struct rp_work {
 
 /* The rest are for the sampler's thread, and take a slot below this count. */
 size_t rp_watchdog_slot_count(void);
+bool rp_watchdog_is_used(void);
 /* Its thread is 0 if the slot is free, and its start is 0 if that thread is idle. */
 struct rp_work rp_watchdog_current(size_t slot);
 /* The oldest work that passed its threshold, if that has ended by `until_ns`. */

@@ -51,7 +51,8 @@ static void unwind(struct rp_observer *observer, const struct rp_registers *regi
 }
 
 /* For a thread that is not on a CPU. Leaves a blocked one's stack in observer->trace. */
-static enum rp_task_state examine(struct rp_observer *observer, struct rp_task *task)
+static enum rp_task_state examine(struct rp_observer *observer, struct rp_task *task,
+                                  struct rp_look look)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct rp_registers registers;
@@ -63,7 +64,7 @@ static enum rp_task_state examine(struct rp_observer *observer, struct rp_task *
         observer->trace.root = RP_MARKER_BLOCKED_UNREADABLE;
         if (state == RP_TASK_BLOCKED)
             unwind(observer, &registers);
-        rp_wait_classify(observer, task, call, state == RP_TASK_BLOCKED ? &registers : NULL);
+        rp_wait_classify(observer, task, call, state == RP_TASK_BLOCKED ? &registers : NULL, look);
         observer->trace.labels_size =
             rp_labels_snapshot_of(task->thread.system_id, observer->trace.labels);
         /* The stack is good only if the thread has not run since its clock was read. */
@@ -119,7 +120,7 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
     observer->has_run = true;
     const struct rp_target_ops *target = observer->target->ops;
     bool is_running = target->is_on_cpu(observer, task);
-    enum rp_task_state state = is_running ? RP_TASK_RUNNING : examine(observer, task);
+    enum rp_task_state state = is_running ? RP_TASK_RUNNING : examine(observer, task, look);
     if (state == RP_TASK_DEAD) {
         miss_dead(observer, task);
         return;
@@ -128,6 +129,7 @@ void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, stru
     bool is_queued = !is_running && state == RP_TASK_RUNNING && target->is_queued(observer, task);
     bool only_waited = only_waited_since_last_look(observer, task, is_queued, is_blocked);
     bool is_in_a_wait = state == RP_TASK_ON_QUEUE || (only_waited && is_queued);
+    task->awaits_holder &= is_blocked;
     task->looked_cpu_ns = task->thread.cpu_ns;
     task->blocked_cpu_ns = is_blocked ? task->thread.cpu_ns : -1;
     rp_evasion_take_look(observer, task, !is_blocked);

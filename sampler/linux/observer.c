@@ -108,8 +108,10 @@ static void visit_busy(struct rp_observer *observer, bool observes, bool is_wind
         } else if (!rp_task_read_clock(observer, task)) {
             continue;
         } else if (task->thread.cpu_ns == task->blocked_cpu_ns) {
-            if (observes)
-                rp_wait_review_holder(observer, task, rp_observer_this_tick(observer));
+            /* Between ticks, parking would cut short the last look of just those that are still. */
+            if (!observes)
+                continue;
+            rp_wait_review_holder(observer, task, rp_observer_this_tick(observer));
             rp_task_consider_parking(observer, task);
         } else if (observes) {
             rp_running_observe(observer, task);
@@ -158,6 +160,10 @@ void rp_observer_overslept(struct rp_observer *observer, int64_t since_ns, int64
     for (size_t i = 0; i < observer->table.used; i++) {
         struct rp_task *task = rp_task_table_at(&observer->table, i);
         int64_t cpu_ns = task->thread.cpu_ns;
+        /* A look in a round stands for all of it, however late it comes. */
+        if (task->phase == RP_TASK_PARKED && observer->parked.is_in_rounds &&
+            !rp_task_is_main(observer, task))
+            continue;
         if (!rp_task_is_alive(task) || !rp_task_read_clock(observer, task) ||
             task->thread.cpu_ns == task->blocked_cpu_ns)
             continue;

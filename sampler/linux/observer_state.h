@@ -15,6 +15,8 @@
 /* Of a process with more, only so many are dealt with for each tick. */
 #define RP_THREADS_PER_TICK 64
 #define RP_MAX_SOURCES 3
+/* Beside rounds, threads that wait for a known holder stay active while there are no more. */
+#define RP_ACTIVE_COUNT_FOR_HOLDERS 32
 
 struct rp_first_clock {
     int id;
@@ -40,6 +42,7 @@ struct rp_parked {
     bool is_joint;           /* this round checks them together */
     bool may_await_locks;    /* some had a lock's address when they were parked */
     int64_t reviewed_cpu_ns; /* tasks_cpu_ns when the holders of those locks were last read */
+    unsigned waiter_count;   /* of this round: those that will become active to follow a holder */
     unsigned look_count, moved_count; /* of this round: all, and those at a thread that had run */
     int64_t cost_ns;                  /* of this round's looks */
     struct rp_rounds rounds;
@@ -172,7 +175,7 @@ void rp_run_queue_extend(struct rp_observer *observer, struct rp_task *task);
 /* waits.c: what a blocked thread waits for. */
 /* Sets the wait and the holder of observer->trace. `registers` is NULL if they are unreadable. */
 void rp_wait_classify(struct rp_observer *observer, struct rp_task *task, long call,
-                      const struct rp_registers *registers);
+                      const struct rp_registers *registers, struct rp_look look);
 /* For a thread that has not run since. A lock changes hands without waking all who wait for it. */
 void rp_wait_review_holder(struct rp_observer *observer, struct rp_task *task, struct rp_look look);
 

@@ -156,7 +156,7 @@ static void begin_round(struct rp_observer *observer)
     rp_rounds_begin(&parked->rounds, observer->now_ns, next_length_ns(observer),
                     was_in_rounds && observer->now_ns - parked->rounds.end_ns < RP_OVERSLEPT_NS);
     parked->is_joint = parked->moved_count <= FEW_MOVED;
-    parked->moved_count = parked->look_count = 0;
+    parked->moved_count = parked->look_count = parked->waiter_count = 0;
     parked->cost_ns = 0;
     for (size_t i = 0; i < observer->table.used; i++) {
         struct rp_task *task = rp_task_table_at(&observer->table, i);
@@ -191,6 +191,11 @@ static void look_in_turn(struct rp_observer *observer, struct rp_task *task, boo
         rp_task_put_away(observer, task);
     } else {
         rp_wait_review_holder(observer, task, task->look);
+    }
+    if (task->awaits_holder &&
+        observer->table.busy_count + observer->parked.waiter_count < RP_ACTIVE_COUNT_FOR_HOLDERS) {
+        task->is_waking = true;
+        observer->parked.waiter_count++;
     }
     rp_task_weigh_from_now(observer, task);
 }

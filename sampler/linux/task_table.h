@@ -97,6 +97,8 @@ struct rp_task {
     uint8_t recently_queued, recently_blocked; /* each counts down with the looks */
     uint16_t patience;                         /* periods of quiet before it is parked */
     uint16_t index, chain[RP_KEY_COUNT], busy_slot;
+    bool awaits_holder,
+        awaits_itself; /* its lock had one at the last look; it was this thread at the first */
     bool is_waking;    /* it is parked, but only until the round's end */
     bool is_replaced;  /* its id now belongs to another thread */
     bool is_sampled;   /* since the last tick */

@@ -100,6 +100,9 @@ static bool may_be_parked(struct rp_observer *observer, struct rp_task *task)
     if (must_lose_timer(task) ||
         (task->watched_ns != 0 && observer->now_ns - task->watched_ns < RP_SECOND))
         return false;
+    if (task->awaits_holder && observer->table.count >= RP_THREADS_PER_TICK &&
+        observer->table.busy_count <= RP_ACTIVE_COUNT_FOR_HOLDERS)
+        return false;
     if (observer->table.busy_count <= ROOMY_ACTIVE_COUNT)
         return observer->now_ns - task->moved_ns >= task->patience * period_ns;
     if (observer->now_ns - task->moved_ns >= MIN_PATIENCE * period_ns)

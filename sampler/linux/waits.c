@@ -11,6 +11,8 @@
 #include "linux_context.h"
 #include "sampler/linux/observer_state.h"
 
+#define MAX_PERIODS_OF_HOLDER 6
+
 /* These have one number everywhere, and old headers lack them. */
 enum { EPOLL_PWAIT2 = 441, FUTEX_WAITV = 449, LOCK_PI2 = 13 };
 
@@ -280,14 +282,31 @@ static enum rp_wait wait_of(struct rp_observer *observer, struct rp_task *task, 
     }
 }
 
+/* A lock may have had many holders in the time that a rare look stands for. */
+static uint32_t holder_over(const struct rp_observer *observer, struct rp_task *task,
+                            uint32_t holder, struct rp_look look)
+{
+    task->awaits_holder = holder != 0;
+    return look.until_ns - look.since_ns <= MAX_PERIODS_OF_HOLDER * observer->plan->period_ns
+               ? holder
+               : 0;
+}
+
 void rp_wait_classify(struct rp_observer *observer, struct rp_task *task, long call,
-                      const struct rp_registers *registers)
+                      const struct rp_registers *registers, struct rp_look look)
 {
     task->lock.address = 0;
     observer->trace.holder = 0;
     /* A 32-bit program numbers its calls differently. */
     bool is_native = registers && registers->value[RP_REG_SP] > UINT32_MAX;
     observer->trace.wait = is_native ? wait_of(observer, task, call, registers) : RP_WAIT_UNKNOWN;
+    task->awaits_itself = observer->trace.holder == task->thread.system_id;
+    /* The kernel hands such a lock to its waiter before that runs, and refuses a second taking. */
+    if (task->awaits_itself && inherits_priority(task->lock)) {
+        observer->trace.holder = 0;
+        task->awaits_itself = false;
+    }
+    observer->trace.holder = holder_over(observer, task, observer->trace.holder, look);
 }
 
 void rp_wait_review_holder(struct rp_observer *observer, struct rp_task *task, struct rp_look look)
@@ -296,7 +315,11 @@ void rp_wait_review_holder(struct rp_observer *observer, struct rp_task *task, s
         return;
     bool is_fresh = observer->last_lock.time_ns == observer->now_ns &&
                     memcmp(&observer->last_lock.wait, &task->lock, sizeof task->lock) == 0;
+    uint32_t holder =
+        is_fresh ? observer->last_lock.holder : read_owner(observer, task->lock).thread;
+    /* It has just got the lock. */
+    if (holder == task->thread.system_id && !task->awaits_itself)
+        holder = 0;
     rp_recorder_holder(observer->recorder, &task->thread, look.since_ns,
-                       is_fresh ? observer->last_lock.holder
-                                : read_owner(observer, task->lock).thread);
+                       holder_over(observer, task, holder, look));
 }

@@ -15,7 +15,7 @@
 struct rp_open_event {
     struct rp_rum_event event;
     int64_t begin_ns; /* on the monotonic clock */
-    bool is_private;  /* consent was denied at some time in it */
+    bool is_private;  /* consent was denied at some time in it, or its beginning was lost */
 };
 
 struct rp_open_events {

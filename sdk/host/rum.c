@@ -19,7 +19,9 @@
 
 _Static_assert(RUMPROF_MAX_ID + 1 == RP_ID_SIZE && RUMPROF_MAX_TEXT + 1 == RP_TEXT_SIZE &&
                    RUMPROF_MAX_LABELS == RP_MAX_LABELS && RUMPROF_MAX_ID == RP_MAX_LABEL_KEY &&
-                   RUMPROF_MAX_TEXT == RP_MAX_LABEL_VALUE && RUMPROF_MAX_WATCHED == RP_MAX_WATCHED,
+                   RUMPROF_MAX_TEXT == RP_MAX_LABEL_VALUE &&
+                   RUMPROF_MAX_WATCHED == RP_MAX_WATCHED &&
+                   RUMPROF_MAX_OPERATIONS == RP_MAX_OPEN_HANGS,
                "the public limits are the sampler's");
 
 static int unlock_with(int result)
@@ -145,14 +147,10 @@ RP_EXPORT int rumprof_set_server_time_offset(int64_t nanoseconds)
     return unlock_with(0);
 }
 
-static int post_event(const struct rp_context *context, const struct rp_rum_event *event)
+static int post(const struct rp_context *context, const struct rp_rum_event *event, bool is_urgent)
 {
-    if (context->inputs.consent == RP_CONSENT_DENIED)
-        return 0;
-    return rp_sampler_post(
-               &(struct rp_sampler_command){.kind = RP_SAMPLER_COMMAND_EVENT, .event = *event})
-               ? 0
-               : -ERANGE;
+    struct rp_sampler_command command = {RP_SAMPLER_COMMAND_EVENT, is_urgent, .event = *event};
+    return context->inputs.consent == RP_CONSENT_DENIED || rp_sampler_post(&command) ? 0 : -ERANGE;
 }
 
 RP_EXPORT int rumprof_launch_finished(const char *vital_id)
@@ -168,7 +166,7 @@ RP_EXPORT int rumprof_launch_finished(const char *vital_id)
     vital.start_epoch_ns = context->launch_epoch_ns;
     vital.duration_ns = RP_MAX(0, rp_epoch_ns() - vital.start_epoch_ns);
     if (context->plan.purpose != RP_PURPOSE_NONE || context->plan.pauses_uploads)
-        post_event(context, &vital);
+        post(context, &vital, false);
     return unlock_with(0);
 }
 
@@ -191,7 +189,7 @@ static void end_open(const struct rp_context *context, struct rp_open_events *op
     item->event.has_ended = true;
     item->event.duration_ns = rp_monotonic_ns() - item->begin_ns;
     if (is_told && !item->is_private)
-        post_event(context, &item->event);
+        post(context, &item->event, item->event.type == RP_EVENT_HANG);
     memmove(item, item + 1, (--open->count - (size_t)(item - open->items)) * sizeof *item);
 }
 
@@ -217,7 +215,9 @@ static int begin(enum rp_event_type type, const char *id, const char *name)
     if (type == RP_EVENT_VITAL)
         context->operations_linger_until_ns = item.begin_ns + MIN_OPERATION_NS;
     rp_context_replan(context);
-    post_event(context, &item.event);
+    /* An end without its beginning would take the room of another's. */
+    if (post(context, &item.event, type == RP_EVENT_HANG) != 0 && type == RP_EVENT_HANG)
+        open->items[open->count - 1].is_private = true;
     return unlock_with(0);
 }
 
@@ -255,7 +255,9 @@ RP_EXPORT int rumprof_hang_end(const char *id)
 
 RP_EXPORT int rumprof_watch_thread(int threshold_ms)
 {
-    return threshold_ms < 0 ? -EINVAL : rp_watchdog_watch(threshold_ms * RP_MS);
+    return threshold_ms != 0 && threshold_ms < RUMPROF_MIN_HANG_MS
+               ? -EINVAL
+               : rp_watchdog_watch(threshold_ms * RP_MS);
 }
 
 RP_EXPORT int rumprof_thread_busy(void)
@@ -275,7 +277,7 @@ static int report(enum rp_event_type type, const char *id, int64_t start_ns, int
         duration_ns > MAX_TIME_NS)
         return -EINVAL;
     const struct rp_context *context = rp_context_lock();
-    return unlock_with(context->inputs.config ? post_event(context, &event) : -ESRCH);
+    return unlock_with(context->inputs.config ? post(context, &event, false) : -ESRCH);
 }
 
 RP_EXPORT int rumprof_report_hang(const char *id, int64_t start_epoch_ns, int64_t duration_ns)

@@ -30,6 +30,7 @@ extern "C" {
 #define RUMPROF_MAX_LABELS 8
 #define RUMPROF_MAX_OPERATIONS 64
 #define RUMPROF_MAX_WATCHED 64 /* threads */
+#define RUMPROF_MIN_HANG_MS 50
 
 enum rumprof_consent {
     RUMPROF_CONSENT_PENDING = 0, /* record, but send nothing; that dies with the process */
@@ -197,7 +198,8 @@ int rumprof_hang_end(const char *id);
 
 /*
  * Has rumprof find the calling thread's hangs: work that lasts threshold_ms or more. 0 stops that,
- * and so does the thread's end. -ERANGE: RUMPROF_MAX_WATCHED threads are watched already.
+ * and so does the thread's end. -EINVAL: it is below RUMPROF_MIN_HANG_MS, where a stopped process
+ * could pass for a hang. -ERANGE: RUMPROF_MAX_WATCHED threads are watched already.
  */
 int rumprof_watch_thread(int threshold_ms);
 

@@ -6,6 +6,7 @@
 
 #include "base/crc32.h"
 #include "base/file.h"
+#include "spool/format/layout.h"
 #include "spool/format/window_format.h"
 
 #define MAX_FILE_SIZE (256 * RP_MIB)
@@ -276,6 +277,8 @@ int rp_window_parse(struct rp_window *window, const char *name, struct rp_error 
     int result = read_beginning(&cursor, name, error);
     if (result != 0)
         return result;
+    const char *suffix = strrchr(name, '.');
+    window->was_left_open = suffix && strcmp(suffix, RP_WINDOW_OPEN_SUFFIX) == 0;
     window->begin = cursor.record.begin;
     window->session = (struct rp_session_record){.application_id = "", .session_id = ""};
     cursor.end = find_last_checkpoint(cursor, window);

@@ -29,8 +29,9 @@ struct rp_window {
     struct rp_session_record session;
     int64_t duration_ns; /* 0 when its writer died before the first checkpoint */
     int64_t process_cpu_ns, profiler_cpu_ns, observer_cpu_ns;
-    enum rp_seal seal; /* RP_SEAL_NONE: it was recovered, up to its last checkpoint */
-    bool damaged;      /* a record failed its checks, and more bytes followed it */
+    enum rp_seal seal;  /* RP_SEAL_NONE: it was recovered, up to its last checkpoint */
+    bool was_left_open; /* by a writer that died, and did not just fail to write */
+    bool damaged;       /* a record failed its checks, and more bytes followed it */
     uint64_t losses[RP_LOSS_COUNT];
     RP_ARRAY(const char *) tags, notes, sources;
     RP_ARRAY(struct rp_module_record) modules;

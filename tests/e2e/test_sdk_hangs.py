@@ -92,6 +92,20 @@ def test_only_a_hang_that_is_open_at_a_death_is_fatal(sandbox):
         assert hang["start_ns"] + hang["duration_ns"] == upload.profile.end_ns
 
 
+def test_the_end_of_a_hang_finds_room_behind_any_number_of_events(sandbox):
+    app = App(sandbox).session(PICKED).enable().do("hang_begin", "over").flush()
+    app.do("flood_and_end", "over").flush().flush().work("wait_a", 400).crash()
+    assert "over" not in rum_events(deliver(sandbox)[-1])
+
+
+def test_a_hang_in_a_window_that_its_host_gave_up_is_not_fatal(sandbox):
+    App(sandbox).session(PICKED).enable().do("hang_begin", "open").work("wait_a", 400).crash()
+    (window,) = files(sandbox, "windows/*.open")
+    # So a host names one after a failed write.
+    window.rename(window.with_suffix(".window"))
+    assert "is_fatal" not in hangs(deliver(sandbox))["open"]
+
+
 def test_an_exit_in_the_middle_of_a_hang_is_no_death(sandbox):
     started(sandbox, 100).do("busy").do("hang_begin", "own").work("wait_a", 500).exit()
     assert [event.get("is_fatal") for event in hangs(deliver(sandbox)).values()] == [None] * 2
@@ -111,7 +125,7 @@ def test_wrong_calls_are_refused(sandbox):
     app.session(PICKED).enable().do("hang_begin", "one").do("begin", "one", "name").do("watch", 0)
     assert [app.call(*words) for words in (
         ("hang_begin", "one"), ("hang_begin", ""), ("hang_begin", None), ("hang_end", None),
-        ("hang_end", "other"), ("watch", -1), ("busy",), ("idle",))] == [
+        ("hang_end", "other"), ("watch", 49), ("busy",), ("idle",))] == [
             -errno.EEXIST, -errno.EINVAL, -errno.EINVAL, -errno.EINVAL,
             -errno.ENOENT, -errno.EINVAL, -errno.ENOENT, -errno.ENOENT]
     app.do("end", "one").do("hang_end", "one").exit()

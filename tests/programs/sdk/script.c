@@ -235,6 +235,13 @@ static int start_service(const char *endpoint)
     return rumprof_service_start(&options, &service);
 }
 
+static int flood_and_end(const char *hang)
+{
+    while (rumprof_report_long_task("flood", 1, 1) == 0) {
+    }
+    return rumprof_hang_end(hang);
+}
+
 static int perform(const char *name)
 {
 #define CALL(word, expression)                                                                     \
@@ -258,6 +265,7 @@ static int perform(const char *name)
     CALL("long_task", rumprof_report_long_task(words[1], number(words[2]), number(words[3])));
     CALL("hang_begin", rumprof_hang_begin(words[1]));
     CALL("hang_end", rumprof_hang_end(words[1]));
+    CALL("flood_and_end", flood_and_end(words[1]));
     CALL("watch", rumprof_watch_thread((int)number(words[1])));
     CALL("busy", rumprof_thread_busy());
     CALL("idle", rumprof_thread_idle());

@@ -58,12 +58,25 @@ static void the_full_rate_returns_soon_after_a_burst(void **state)
     assert_true(budget.stretch == 1);
 }
 
+static void a_cost_that_is_not_the_ticks_does_not_end_them(void **state)
+{
+    (void)state;
+    struct rp_budget budget = rp_budget_start();
+    for (int64_t now_ns = STEP_NS, last_tick_ns = 0; now_ns < 60 * RP_SECOND; now_ns += STEP_NS) {
+        bool ticks = now_ns - last_tick_ns >= (int64_t)(PERIOD_NS * budget.stretch);
+        last_tick_ns = ticks ? now_ns : last_tick_ns;
+        rp_budget_charge(&budget, (struct rp_spending){STEP_NS, 0, STEP_NS / 10, ticks});
+        assert_true(PERIOD_NS * budget.stretch < 2 * STEP_NS);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cheap_ticks_are_never_stretched),
         cmocka_unit_test(dear_ticks_are_held_to_the_budget),
         cmocka_unit_test(the_full_rate_returns_soon_after_a_burst),
+        cmocka_unit_test(a_cost_that_is_not_the_ticks_does_not_end_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
