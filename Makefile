@@ -34,7 +34,7 @@ REMOTE_OBJECTS := $(call objects,sampler/linux/remote tools/observer) $(BUILD)/o
 SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* transport transport/* service \
 	service/* sdk/service) $(GENERATED:.c=.o)
 TOOL_OBJECTS := $(call objects,$(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
-	send validate validate/* viewer))
+	send validate validate/* viewer why))
 ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS) \
 	$(REMOTE_OBJECTS)
 

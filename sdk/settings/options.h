@@ -96,6 +96,10 @@
       "the time or other sample type to go by (default wall)")                                     \
     X(FOLDED, "folded", 0, NULL, "RUMPROF_FOLDED", NULL,                                           \
       "print folded stacks, for other flame-graph tools")                                          \
+    X(EVENT, "event", 0, "ID", "RUMPROF_EVENT", NULL,                                              \
+      "the hang, long task, operation or launch with this id or name")                             \
+    X(THREAD, "thread", 0, "NAME", "RUMPROF_THREAD", NULL,                                         \
+      "only the threads with this name or id")                                                     \
     X(REPEAT, "repeat", 0, "N", "RUMPROF_REPEAT", NULL,                                            \
       "send everything N times; implies --fresh")                                                  \
     X(FRESH, "fresh", 0, NULL, "RUMPROF_FRESH", NULL,                                              \

@@ -72,14 +72,16 @@ def members(name, value):
 
 
 def outputs(sandbox):
-    """Of the first release's files, which leave no part of an output empty."""
+    """Of the first release's files and a fixture, which leave no part of an output empty."""
     stored = RELEASES[0] / "stored"
     sandbox.run("cp", "-r", "--no-preserve=mode", stored / "spool", sandbox.spool, umask=0o077)
     sandbox.write_defaults("shop", {remote.HZ: 10})
+    sandbox.rumprof("fixtures", "fixtures")
     for name, *arguments in [
         ("status", "--spool", "spool"), ("status",), ("flags list", "--spool", "spool"),
         ("flags list",), ("flags get", remote.HZ, "--service", "shop"),
         ("flags rollout", "install", "--service", "shop"),
+        ("why", "fixtures/wall-and-cpu"),
         ("validate", stored / "run.pprof", "--expect", stored / "expected_profile.json"),
     ]:
         value = json.loads(sandbox.rumprof(*name.split(), *arguments, "--json").stdout)

@@ -17,6 +17,7 @@
 #include "tools/report/tally.h"
 #include "tools/send/fresh.h"
 #include "tools/viewer/profile_json.h"
+#include "tools/why/explain.h"
 
 static struct rp_bytes take_text(struct rp_bytes *rest)
 {
@@ -83,6 +84,13 @@ static void require_reports(const struct rp_profile *profile)
     REQUIRE(stream && rp_report_summary(stream, profile) == 0);
     REQUIRE(type < 0 || rp_report_top(stream, profile, type, 0) == 0);
     REQUIRE(type < 0 || rp_report_folded(stream, profile, type) == 0);
+    struct rp_why why = {0};
+    rp_why_add(&why, profile, NULL, 0);
+    REQUIRE(rp_why_finish(&why) == 0);
+    REQUIRE(rp_why_print(stream, &why, (struct rp_why_selection){0}) == 0);
+    REQUIRE(why.events.count == 0 ||
+            rp_why_print(stream, &why, (struct rp_why_selection){.event = why.events.items}) == 0);
+    rp_why_free(&why);
     REQUIRE(fclose(stream) == 0);
     for (size_t i = 0; i < size; i++)
         REQUIRE((uint8_t)text[i] >= ' ' || text[i] == '\n'); /* a terminal obeys nothing in it */

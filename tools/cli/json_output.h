@@ -1,6 +1,6 @@
 /*
- * What `rumprof status` and `rumprof flags` share in their --json output. Both call it on their
- * main thread.
+ * What `rumprof status`, `flags` and `why` share in their --json output. They call it on their main
+ * thread.
  */
 #ifndef RP_TOOLS_CLI_JSON_OUTPUT_H
 #define RP_TOOLS_CLI_JSON_OUTPUT_H

@@ -82,7 +82,7 @@ static void append_without_arguments(struct rp_buffer *out, const char *name)
         rp_buffer_append(out, name + opened, strlen(name + opened));
 }
 
-void rp_print_name(FILE *stream, const char *name, size_t width)
+void rp_append_name(struct rp_buffer *out, const char *name, size_t width)
 {
     struct rp_buffer whole = {0}, brief = {0};
     rp_text_append_printable(&whole, name);
@@ -91,9 +91,19 @@ void rp_print_name(FILE *stream, const char *name, size_t width)
         rp_text_shorten(&brief, width);
     }
     if (whole.data)
-        fputs(brief.data ? brief.data : whole.data, stream);
+        rp_buffer_printf(out, "%s", brief.data ? brief.data : whole.data);
+    out->failed |= whole.failed;
     rp_buffer_free(&whole);
     rp_buffer_free(&brief);
+}
+
+void rp_print_name(FILE *stream, const char *name, size_t width)
+{
+    struct rp_buffer text = {0};
+    rp_append_name(&text, name, width);
+    if (text.data)
+        fputs(text.data, stream);
+    rp_buffer_free(&text);
 }
 
 void rp_print_line(FILE *stream, const char *format, ...)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/macros.h"
+#include "base/buffer.h"
 
 struct rp_cell {
     char text[32];
@@ -18,6 +18,7 @@ struct rp_cell rp_format_margin(int64_t value, const char *unit);
 struct rp_cell rp_format_share(int64_t value, int64_t sum);
 
 /* Safe for a terminal. Past `width`, it loses its template arguments, then its middle. */
+void rp_append_name(struct rp_buffer *out, const char *name, size_t width);
 void rp_print_name(FILE *stream, const char *name, size_t width);
 
 /* Prints one whole line, in which control characters are spelled out. */

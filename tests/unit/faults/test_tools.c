@@ -2,7 +2,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/encoding/json.h"
 #include "base/file.h"
+#include "proto/sample_types.h"
 #include "tests/unit/faults/example.h"
 #include "tests/unit/faults/injector/sweep.h"
 #include "tests/unit/spool/temporary_spool.h"
@@ -10,6 +13,8 @@
 #include "tools/send/replay.h"
 #include "tools/send/send_file.h"
 #include "tools/viewer/page.h"
+#include "tools/why/json.h"
+#include "tools/why/why.h"
 #include "transport/request.h"
 
 static enum rp_compression compression;
@@ -118,9 +123,68 @@ static void viewing(void **state)
     sweep_work(save_request, make_page_data);
 }
 
+/* Thread 1 hangs for a lock of thread 2, which is deadlocked with 3. Thread 4 is idle. */
+static void build_deadlock(struct rp_profile *profile)
+{
+    static const int holders[] = {2, 3, 2, 0};
+    rp_sample_type_add(profile, RP_SAMPLE_WALL);
+    struct rp_function function = {.name = rp_profile_add_string(profile, "work")};
+    struct rp_line line = {.function = rp_profile_add_function(profile, function)};
+    uint32_t stack = rp_profile_add_stack(
+        profile, 0, rp_profile_add_location(profile, (struct rp_location){.line_count = 1, &line}));
+    for (int i = 0; i < 4; i++) {
+        struct rp_label labels[] = {
+            {rp_profile_add_string(profile, RP_LABEL_THREAD_ID), .number = i + 1},
+            {rp_profile_add_string(profile, RP_LABEL_HOLDER), .number = holders[i]},
+            rp_profile_text_label(profile, RP_LABEL_STATE, RP_STATE_BLOCKED),
+            rp_profile_text_label(profile, RP_LABEL_WAIT, holders[i] ? "lock" : "poll")};
+        struct rp_sample sample = {stack, rp_profile_add_labels(profile, labels, RP_COUNT(labels)),
+                                   2 * RP_SECOND};
+        rp_profile_add_sample(profile, sample, (int64_t[]){RP_SECOND});
+    }
+    rp_profile_add_comment(profile, RP_COMMENT_RUM_EVENT
+                           "{\"type\":\"error\",\"start_ns\":1,\"thread_id\":1}");
+}
+
+static void save_deadlock(void)
+{
+    struct rp_profile profile = {0};
+    build_deadlock(&profile);
+    assert_int_equal(rp_profile_write(&profile, &input, NULL), 0);
+    spool_write("deadlock.pprof", input.data, input.size);
+    rp_buffer_free(&input);
+    rp_profile_free(&profile);
+}
+
+static void explain_deadlock(void)
+{
+    struct rp_profile profile = {0};
+    struct rp_why why = {0};
+    result = rp_input_read_profile(&profile, spool_path("deadlock.pprof"), NULL);
+    if (result == 0) {
+        rp_why_add(&why, &profile, NULL, 0);
+        result = rp_why_finish(&why);
+    }
+    if (result == 0) {
+        struct rp_why_selection selections[] = {{.event = why.events.items}, {0}};
+        json_t *json = rp_why_json(&why, selections, RP_COUNT(selections));
+        rp_json_append(&output, json, JSON_COMPACT);
+        json_decref(json);
+        result = output.failed ? -ENOMEM : 0;
+    }
+    rp_why_free(&why);
+    rp_profile_free(&profile);
+}
+
+static void explaining(void **state)
+{
+    (void)state;
+    sweep_work(save_deadlock, explain_deadlock);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {sweep_test(inflating), sweep_test(sending),
-                                       sweep_test(viewing)};
+                                       sweep_test(viewing), sweep_test(explaining)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

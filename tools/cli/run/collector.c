@@ -11,6 +11,8 @@
 /* A run may last for weeks. Past these, the profile grows only with the stacks that are new. */
 #define MAX_TIMED_SAMPLES 1000000
 #define MAX_LABELLED_SAMPLES 2000000
+/* Without a file, only the summary's explanation needs either, so the limits are lower. */
+#define SUMMARY_DIVISOR 10
 #define MAX_MESSAGES 50
 
 void rp_collector_init(struct rp_collector *collector)
@@ -46,12 +48,13 @@ struct rp_logger rp_collector_logger(struct rp_collector *collector)
 static int merge(struct rp_collector *collector, const struct rp_profile *part,
                  struct rp_error *error)
 {
-    size_t count = collector->profile.samples.count;
+    size_t count = collector->profile.samples.count * (collector->has_file ? 1 : SUMMARY_DIVISOR);
     struct rp_merge_options options = {
         .drop_timestamps = count > MAX_TIMED_SAMPLES,
-        .drop_labels = count > MAX_LABELLED_SAMPLES || !collector->keeps_labels,
+        .drop_labels = count > MAX_LABELLED_SAMPLES,
     };
-    if (collector->keeps_labels && options.drop_timestamps)
+    collector->lacks_labels |= options.drop_labels;
+    if (collector->has_file && options.drop_timestamps)
         rp_profile_add_comment(&collector->profile,
                                RP_COMMENT_NOTE "The run was long, so its later samples have no %s.",
                                options.drop_labels ? "labels" : "timestamps");

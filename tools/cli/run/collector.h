@@ -14,7 +14,8 @@
 
 struct rp_collector {
     char run_id[RP_UUID_SIZE];
-    bool keeps_labels;         /* for a file; the summary alone needs only stacks */
+    bool has_file;             /* the profile will be saved, and not only summarized */
+    bool lacks_labels;         /* the run was too long to keep them all */
     struct rp_profile profile; /* read it only once the service has finished */
     int64_t windows_without_cpu_time;
     bool may_start_idle; /* the flags, as the run begins, may leave it unsampled */

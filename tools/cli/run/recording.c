@@ -188,7 +188,7 @@ static void note_drops(struct rp_run *run)
 static int start_service(struct rp_run *run, struct rp_error *error)
 {
     run->earlier_drops = count_drops(run);
-    run->collector.keeps_labels = run->output.kind != RP_OUTPUT_NONE;
+    run->collector.has_file = run->output.kind != RP_OUTPUT_NONE;
     struct rp_service_options options = rp_cli_service_options(
         &run->settings, &run->destination, &run->remote, run->debuginfod, run->logger);
     options.temporary = run->scratch[0];

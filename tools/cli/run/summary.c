@@ -8,6 +8,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/run/run_state.h"
 #include "tools/report/summary.h"
+#include "tools/why/explain.h"
 
 #define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,"
 
@@ -136,10 +137,26 @@ static void say_next_step(const struct rp_run *run)
     rp_buffer_free(&line);
 }
 
+/* Without its threads, a long run's idle time could not be told from the rest. */
+static int print_explanation(const struct rp_collector *collector)
+{
+    if (collector->lacks_labels || collector->profile.samples.count == 0)
+        return 0;
+    struct rp_why why = {0};
+    rp_why_add(&why, &collector->profile, NULL, 0);
+    int result = rp_why_finish(&why);
+    fputc('\n', stderr);
+    if (result == 0)
+        result = rp_why_print(stderr, &why, (struct rp_why_selection){0});
+    rp_why_free(&why);
+    return result;
+}
+
 void rp_run_summarize(const struct rp_run *run)
 {
     fputc('\n', stderr);
-    if (rp_report_summary(stderr, &run->collector.profile) != 0)
+    if (rp_report_summary(stderr, &run->collector.profile) != 0 ||
+        print_explanation(&run->collector) != 0)
         rp_cli_say("no memory for the summary");
     fputc('\n', stderr);
     say_limits(run);
