@@ -170,6 +170,7 @@ def test_names_stay_text(sandbox, page):
     page.view(sandbox, write(sandbox, samples, "<img src=x>.pprof", comments))
     for selector in ".thread .name", "button.event":
         assert {e.get_attribute("textContent") for e in page.all(selector)} == set(HOSTILE)
+    assert any(f"in {HOSTILE[0]}." in line for line in page.explanation)
     page.press(Keys.DOWN, on=".flame")
     assert page.text("#tooltip .name") == page.text("h1").split(", ")[0] == HOSTILE[0]
     page.press(*[Keys.DOWN] * 4, Keys.ENTER)

@@ -32,6 +32,10 @@ class Page(Browser):
         """Wall time and CPU time, as far as the page shows them."""
         return self.figures("#total-wall") + self.figures("#total-cpu")
 
+    @property
+    def explanation(self):
+        return [line.get_attribute("textContent") for line in self.all("#why .sentence")]
+
     def rows(self, selector):
         """The exact figures in each row, by the name that leads it, in the page's order."""
         return dict(self.driver.execute_script("""

@@ -6,6 +6,7 @@
 #include "proto/sample_types.h"
 #include "tools/viewer/page.h"
 #include "tools/viewer/profile_json.h"
+#include "tools/viewer/why_json.h"
 
 void rp_page_data_free(struct rp_page_data *data)
 {
@@ -14,6 +15,7 @@ void rp_page_data_free(struct rp_page_data *data)
         rp_validation_free(&data->validations.items[i]);
     free(data->validations.items);
     json_decref(data->stored_findings);
+    rp_why_free(&data->why);
 }
 
 /* What is not JSON is left out: the validator reports it. NULL without memory. */
@@ -23,11 +25,11 @@ static json_t *parse_or_null(struct rp_bytes text)
     return rp_json_parse(text.data, text.size, &value, NULL) == -EBADMSG ? json_null() : value;
 }
 
-static int check_size(const struct rp_page_data *data, struct rp_error *error)
+static int check_size(const struct rp_buffer *json, struct rp_error *error)
 {
-    if (data->uploads.failed)
+    if (json->failed)
         return rp_fail(error, -ENOMEM, "out of memory while making the page's data");
-    if (data->uploads.size > RP_PAGE_MAX_DATA_SIZE)
+    if (json->size > RP_PAGE_MAX_DATA_SIZE)
         return rp_fail(error, -EFBIG, "a page holds at most %zu MiB of data: pick fewer profiles",
                        RP_PAGE_MAX_DATA_SIZE / RP_MIB);
     return 0;
@@ -61,7 +63,7 @@ static bool read_upload(struct rp_page_data *data, const struct rp_page_upload *
 int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upload,
                      struct rp_error *error)
 {
-    int result = check_size(data, error);
+    int result = check_size(&data->uploads, error);
     if (result != 0)
         return result;
     struct rp_buffer *out = &data->uploads;
@@ -74,10 +76,12 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     if (is_readable) {
         rp_buffer_printf(out, ",\"profile\":");
         rp_page_append_profile(out, &profile);
+        rp_why_add(&data->why, &profile, upload->files.rum_events.data,
+                   upload->files.rum_events.size);
     }
     rp_buffer_printf(out, "}");
     rp_profile_free(&profile);
-    result = check_size(data, error);
+    result = check_size(&data->uploads, error);
     if (result != 0 || is_readable)
         return result;
     struct rp_error cause = {"it is not a valid profile"};
@@ -88,9 +92,10 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
 
 int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error)
 {
-    if (rp_validate_series(data->validations.items, data->validations.count) != 0)
+    if (rp_validate_series(data->validations.items, data->validations.count) != 0 ||
+        rp_why_finish(&data->why) != 0)
         data->uploads.failed = true;
-    int result = check_size(data, error);
+    int result = check_size(&data->uploads, error);
     if (result != 0)
         return result;
     for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++) {
@@ -109,6 +114,8 @@ int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct 
                                 ? json_incref(stored)
                                 : rp_findings_json(&data->validations.items[i].findings));
     }
-    rp_buffer_printf(out, "]}");
-    return out->failed ? rp_fail(error, -ENOMEM, "out of memory while making the page's data") : 0;
+    rp_buffer_printf(out, "],\"why\":");
+    rp_page_append_why(out, &data->why);
+    rp_buffer_printf(out, "}");
+    return check_size(out, error);
 }

@@ -7,6 +7,7 @@
 #define RP_TOOLS_VIEWER_PAGE_H
 
 #include "tools/validate/validate.h"
+#include "tools/why/why.h"
 
 /* Browsers hold no string much longer than this. */
 #define RP_PAGE_MAX_DATA_SIZE (400 * RP_MIB)
@@ -27,6 +28,7 @@ struct rp_page_data {
     struct rp_buffer uploads; /* JSON objects, with commas between them */
     RP_ARRAY(struct rp_validation) validations;
     json_t *stored_findings; /* for each upload, a list or null */
+    struct rp_why why;
 };
 
 void rp_page_data_free(struct rp_page_data *data);

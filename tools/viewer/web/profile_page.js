@@ -1,4 +1,4 @@
-// The page of some profiles: the totals, the timeline and the tabs.
+// The page of some profiles: the totals, the timeline, the explanation and the tabs.
 
 import {fill, h} from './dom.js';
 import {count} from './format.js';
@@ -10,6 +10,7 @@ import {findingsPanel, verdictOn} from './panels/findings.js';
 import {byCpuShare, sideBySide} from './panels/flames.js';
 import {functionsPanel} from './panels/functions.js';
 import {button} from './parts/controls.js';
+import {explanation} from './parts/explanation.js';
 import {masthead} from './parts/masthead.js';
 import {summary} from './parts/summary.js';
 import {timeline} from './parts/timeline.js';
@@ -36,6 +37,7 @@ const top = h('div'),
     tabs = h('nav');
 const panel = h('div', {id: 'panel', class: 'stack'});
 const lastOverview = memo();
+const lastExplanation = memo();
 const lastPanel = memo();
 const frame = [
     top,
@@ -73,7 +75,12 @@ export function showProfiles(root, data, links) {
     fill(top, masthead(heading(scene.dataset), links));
     const looks = [scene.weights, isDark(), window.innerWidth];
     lastOverview([...looks, state.fingerprint('window', 'lanes')], () =>
-        fill(overview, summary(scene), timeline(scene)),
+        fill(
+            overview,
+            summary(scene),
+            timeline(scene),
+            lastExplanation([scene.weights], () => explanation(scene)),
+        ),
     );
     fill(
         tabs,

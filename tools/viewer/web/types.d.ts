@@ -5,6 +5,70 @@ interface PageData {
     uploads: PageUpload[];
     /** A list for each upload. */
     findings: Finding[][];
+    why: PageWhy;
+}
+
+/** What tools/viewer/why_json.c writes. Causes and threads count from 1, and texts are templates. */
+interface PageWhy {
+    maxCauses: number;
+    maxHolderCauses: number;
+    leastShare: number;
+    fullCover: number;
+    hasGuesses: number;
+    phrases: Record<string, string>;
+    causes: {
+        parent: number,
+        rest: number,
+        fn: number,
+        activity: string,
+        leadsToDeadlock: boolean,
+        sentence: string,
+        place: string,
+    }[];
+    threads: {title: string, isIdle: boolean}[];
+    /** The events' times count from it. */
+    originSeconds: number;
+    events: (Span & {id: string, thread: number, heading: string})[];
+    /**
+     * For each part: its sample among those of the measure "time", its cause, its thread, whether it
+     * is idle, its time, and how long before the sample's end it starts and ends. Both are 0 if that
+     * is unknown. The parts of holders come last.
+     */
+    parts: number[];
+}
+
+interface CauseLine {
+    cause: number;
+    /** The cause itself, or those that it gathers. */
+    counted: number[];
+    depth: number;
+    time: number;
+    threads: Set<number>;
+    /** Of a holder's line, by the waiter's sample: one of its parts, and the time of all. */
+    waits: Map<number, {at: number, time: number}>;
+}
+
+/** A lock's holder, and the time of a wait for it. */
+interface Lead {
+    thread: Thread;
+    span: Span | null;
+}
+
+interface ExplanationLine {
+    text: string;
+    /** 0 for a remark, 1 for a cause, 2 for what its holder did, and so on. */
+    depth: number;
+    activity?: string;
+    lead?: Lead;
+}
+
+/** What all the timeline's lanes are drawn with. */
+interface LaneView {
+    shown: Span;
+    width: number;
+    /** By group. */
+    kept: boolean[];
+    colours: number[];
 }
 
 interface PageUpload {
@@ -84,6 +148,8 @@ interface Thread {
 /** What the samples of one label set of one upload have in common. */
 interface Group {
     thread: Thread;
+    /** A key of ACTIVITIES, or empty if the labels do not say. */
+    activity: string;
     process: string;
     hasWall: boolean;
     hasCpu: boolean;
@@ -97,6 +163,7 @@ interface Group {
 }
 
 interface RumEvent extends Span {
+    id: string;
     key: string;
     kind: 'view' | 'operation' | 'hang' | 'long task';
     name: string;
@@ -112,6 +179,10 @@ interface Samples {
     start: Float64Array;
     end: Float64Array;
     timed: Uint8Array;
+    /** Its timestamp says when it happened, as that of [unobserved] time does not. */
+    placed: Uint8Array;
+    /** It waited for work. */
+    idle: Uint8Array;
     wall: Float64Array;
     cpu: Float64Array;
 }
@@ -137,6 +208,8 @@ interface Dataset {
     samples: Samples;
     groups: Group[];
     threads: Thread[];
+    /** By their numbers in PageWhy. */
+    analysedThreads: (Thread | undefined)[];
     events: RumEvent[];
     /** The values of each tag and label. */
     facets: Map<string, Set<string>>;
@@ -163,6 +236,7 @@ interface Filter {
     range: Span | null;
     /** Takes what lies outside the range instead. */
     outside?: boolean;
+    skipsIdleTime?: boolean;
     keeps: (group: Group) => boolean;
 }
 

@@ -1,10 +1,16 @@
-// One thread over time: a band while it lives, filled as high as its share of a CPU.
+// One thread over time: a band while it lives, in which each activity is as high as its share.
+// Idle time is hatched.
 
 import {rgb} from 'd3-color';
-import {palette} from './palette.js';
+import {ACTIVITIES} from '../model/activities.js';
 
 const HEIGHT = 16;
-/** @type {WeakMap<Thread, (Span & {hasCpu: boolean})[]>} */
+// Samples leave slits between them, since their times are measured in sum only.
+const LONGEST_SLIT_NS = 100e6;
+const EMPTY_LEVEL = 1e-3;
+const KEYS = [...ACTIVITIES.map(({key}) => key), 'view']; // the last colours what is filtered out
+const [RUNNING, WAITING, UNKNOWN] = ['running', 'waiting', 'unknown'].map(key => KEYS.indexOf(key));
+/** @type {WeakMap<Thread, Map<unknown, Span>>} */
 const knownLives = new WeakMap();
 
 /**
@@ -21,84 +27,122 @@ function addStep(changes, x, change) {
 }
 
 /**
- * The thread's wall and CPU time in each column of pixels, as shares of the column's time.
- * @param {Samples} samples
- * @param {Thread} thread
- * @param {Span} shown
- * @param {number} width
- */
-function columnsOf(samples, thread, shown, width) {
-    const scale = width / (shown.end - shown.start);
-    const {start, end, timed} = samples;
-    const indexes = thread.samples.filter(
-        i => timed[i] && end[i] >= shown.start && start[i] <= shown.end,
-    );
-    return [samples.wall, samples.cpu].map(values => {
-        // Holds changes at first, so that a long sample costs no more than a short one.
-        const levels = new Float64Array(width + 2);
-        for (const i of indexes) {
-            const length = end[i] - start[i] || 1 / scale,
-                right = (end[i] - shown.start) * scale;
-            addStep(levels, right - length * scale, values[i] / length);
-            addStep(levels, right, -values[i] / length);
-        }
-        for (let x = 1; x < width; x++) levels[x] += levels[x - 1];
-        return levels;
-    });
-}
-
-/** @param {string} colour */
-function pixelOf(colour) {
-    const {r, g, b} = rgb(colour);
-    return new Uint32Array(Uint8Array.of(r, g, b, 255).buffer)[0];
-}
-
-/**
- * From its first sample to its last, in each profile. Single samples would leave slits, since their
- * times are measured in sum only.
+ * From its first sample to its last, in each profile.
  * @param {Dataset} dataset
  * @param {Thread} thread
  */
 function livesOf({samples, groups}, thread) {
-    /** @type {Map<unknown, Span & {hasCpu: boolean}>} */
+    const known = knownLives.get(thread);
+    if (known) return known;
+    /** @type {Map<unknown, Span>} */
     const lives = new Map();
     for (const i of thread.samples) {
-        const {tags, hasWall, hasCpu} = groups[samples.group[i]];
+        const {tags, hasWall} = groups[samples.group[i]];
         if (!samples.timed[i] || !hasWall) continue;
-        const life = lives.get(tags) || {start: Infinity, end: -Infinity, hasCpu};
+        const life = lives.get(tags) || {start: Infinity, end: -Infinity};
         life.start = Math.min(life.start, samples.start[i]);
         life.end = Math.max(life.end, samples.end[i]);
         lives.set(tags, life);
     }
-    return [...lives.values()];
+    knownLives.set(thread, lives);
+    return lives;
+}
+
+/**
+ * The time of each activity that the thread has, in each column of pixels, as a share of the
+ * column's. Time that was measured but never seen is spread over the thread's life.
+ * @param {Dataset} dataset
+ * @param {Thread} thread
+ * @param {LaneView} view
+ */
+function levelsOf(dataset, thread, {shown, width, kept}) {
+    const {samples, groups} = dataset,
+        lives = livesOf(dataset, thread);
+    const scale = width / (shown.end - shown.start);
+    /** @type {Float64Array[]} Idle ones follow all the others. */
+    const levels = [];
+    // A level holds changes at first, so that a long sample costs no more than a short one.
+    /** @param {number} activity @param {number} start @param {number} end @param {number} time */
+    function add(activity, start, end, time) {
+        const changes = levels[activity] || (levels[activity] = new Float64Array(width + 2));
+        const length = end - start || 1 / scale,
+            right = (end - shown.start) * scale;
+        addStep(changes, right - length * scale, time / length);
+        addStep(changes, right, -time / length);
+    }
+    for (const i of thread.samples) {
+        const {activity, tags, hasCpu} = groups[samples.group[i]];
+        const life = dataset.measure === 'time' && !samples.placed[i] && lives.get(tags);
+        const start = life ? life.start : samples.start[i],
+            end = life ? life.end : samples.end[i];
+        if (!samples.timed[i] || end < shown.start || start > shown.end) continue;
+        const wall = samples.wall[i],
+            cpu = samples.cpu[i];
+        const hatching = samples.idle[i] * KEYS.length;
+        if (!kept[samples.group[i]]) {
+            add(KEYS.length - 1, start, end, wall);
+        } else if (activity) {
+            add(KEYS.indexOf(activity) + hatching, start, end, wall || cpu);
+        } else {
+            add(RUNNING, start, end, cpu);
+            add((hasCpu ? WAITING : UNKNOWN) + hatching, start, end, Math.max(wall - cpu, 0));
+        }
+    }
+    return levels.flatMap((level, activity) => {
+        for (let x = 1; x < width; x++) level[x] += level[x - 1];
+        return [{activity, level}];
+    });
+}
+
+/** Each activity's colour, as a pixel. */
+export function lanePixels() {
+    const style = getComputedStyle(document.documentElement);
+    return KEYS.map(key => {
+        const {r, g, b} = rgb(style.getPropertyValue(`--${key}`).trim());
+        return new Uint32Array(Uint8Array.of(r, g, b, 255).buffer)[0];
+    });
 }
 
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Dataset} dataset
  * @param {Thread} thread
- * @param {Span} shown
- * @param {number} width
+ * @param {LaneView} view
  */
-export function drawLane(canvas, dataset, thread, shown, width) {
-    const colours = palette(),
+export function drawLane(canvas, dataset, thread, view) {
+    const {shown, width, colours} = view,
         scale = width / (shown.end - shown.start);
     // Setting pixels is many times faster than a rectangle for each column.
     const image = new ImageData(width, HEIGHT),
         pixels = new Uint32Array(image.data.buffer);
-    const lives = knownLives.get(thread) || livesOf(dataset, thread);
-    knownLives.set(thread, lives);
-    for (const {start, end, hasCpu} of lives) {
-        const left = Math.max(Math.floor((start - shown.start) * scale), 0);
-        const right = Math.min(Math.max(Math.ceil((end - shown.start) * scale), 0), width);
-        pixels.fill(pixelOf(hasCpu ? colours.waiting : colours.unknown), left, right);
+    const isAlive = new Uint8Array(width),
+        levels = levelsOf(dataset, thread, view);
+    for (const {start, end} of livesOf(dataset, thread).values()) {
+        const [left, right] = [start, end].map(time => Math.max((time - shown.start) * scale, 0));
+        isAlive.fill(1, Math.floor(left), Math.ceil(right));
     }
-    for (let y = 1; y < HEIGHT; y++) pixels.copyWithin(y * width, 0, width);
-    const [wall, cpu] = columnsOf(dataset.samples, thread, shown, width),
-        running = pixelOf(colours.running);
-    for (let x = 0; x < width; x++) {
-        const height = Math.ceil(HEIGHT * Math.min(cpu[x] / Math.max(wall[x], 1), 1) - 0.2);
-        for (let y = HEIGHT - height; y < HEIGHT; y++) pixels[y * width + x] = running;
+    for (let x = 0, from = -Infinity, sum = 0; x < width; x++) {
+        let own = 0;
+        for (const {level} of levels) own += level[x];
+        if (own >= EMPTY_LEVEL) {
+            from = x;
+            sum = own;
+        } else if (!isAlive[x] || x - from > LONGEST_SLIT_NS * scale) {
+            for (let at = x; isAlive[x] && at < pixels.length; at += width)
+                pixels[at] = colours[UNKNOWN];
+            continue;
+        }
+        // Without wall time, the rest of a column is blank.
+        const whole = isAlive[x] ? sum : Math.max(sum, 1);
+        let y = 0,
+            below = 0;
+        for (const {activity, level} of levels) {
+            below += level[from];
+            for (const top = Math.ceil((HEIGHT * below) / whole - 0.2); y < top; y++) {
+                if (activity < KEYS.length || (x + y) % 4 === 0)
+                    pixels[(HEIGHT - 1 - y) * width + x] = colours[activity % KEYS.length];
+            }
+        }
     }
     Object.assign(canvas, {width, height: HEIGHT});
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));

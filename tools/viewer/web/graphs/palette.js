@@ -1,4 +1,4 @@
-// The colours on canvases. Blue is wall time or waiting, and orange CPU time, as in the CSS.
+// The colours of the graphs. Blue is wall time or waiting, and orange CPU time, as in the CSS.
 
 import {hcl} from 'd3-color';
 import {interpolateLab, piecewise, quantize} from 'd3-interpolate';
@@ -28,8 +28,6 @@ const LIGHT = {
     faintText: '#68727f',
     neutral: '#e6e9ee',
     match: '#d9b3ff',
-    waiting: '#bdd7f2',
-    running: '#ec7d23',
     unknown: '#c9cfd8',
     wall: {own: shades(250, 29, 76), system: shades(250, 12, 85)},
     cpu: {own: shades(55, 48, 76), system: shades(60, 17, 86)},
@@ -41,8 +39,6 @@ const DARK = {
     faintText: '#98a2b0',
     neutral: '#2a313c',
     match: '#8247c5',
-    waiting: '#294a70',
-    running: '#f59440',
     unknown: '#485261',
     wall: {own: shades(258, 34, 37), system: shades(258, 14, 26)},
     cpu: {own: shades(48, 50, 40), system: shades(52, 18, 27)},

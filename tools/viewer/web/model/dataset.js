@@ -1,10 +1,12 @@
 // Joins the uploads into one dataset of flat arrays.
 
 import {min, sum} from 'd3-array';
+import {activityOf} from './activities.js';
 import {eventsOf} from './events.js';
-import {measureThreads, removeOverlaps, threadFor} from './threads.js';
+import {measureThreads, threadFor} from './threads.js';
 import {treeBuilder} from './tree.js';
 import {plainName, processOf, spanOf, tagsOf} from './upload.js';
+import {adoptAnalysis} from './why.js';
 
 const NANOSECONDS_IN = new Map([
     ['microseconds', 1e3],
@@ -72,6 +74,8 @@ function emptySamples(capacity) {
         node: new Int32Array(capacity),
         group: new Int32Array(capacity),
         timed: new Uint8Array(capacity),
+        idle: new Uint8Array(capacity),
+        placed: new Uint8Array(capacity),
         start,
         end,
         wall,
@@ -148,6 +152,7 @@ export function buildDataset(data, wanted) {
             groups.push({
                 tags,
                 labels,
+                activity: isTime ? activityOf(labels) : '',
                 process: processOf(tags),
                 thread: threadFor(threads, tags, labels),
                 hasWall: source.wallType >= 0,
@@ -159,9 +164,8 @@ export function buildDataset(data, wanted) {
     }
     const {functions, tree, places} = builder.finish();
     samples.node = samples.node.map(node => places[node]);
+    const analysedThreads = isTime ? adoptAnalysis(data.why, samples, groups) : [];
     const measured = measureThreads(threads.values(), samples, groups);
-    const isPlaced = (/** @type {number} */ node) => !functions[tree.fn[node]].name.startsWith('[');
-    for (const thread of measured) if (thread.id) removeOverlaps(thread, samples, isPlaced);
     const span = spanOfAll(samples);
     return {
         data,
@@ -181,6 +185,7 @@ export function buildDataset(data, wanted) {
         wallOnly: sources.filter(source => source.cpuType < 0).length,
         cpuOnly: sources.filter(source => source.wallType < 0).length,
         threads: measured,
+        analysedThreads,
         events: eventsOf(
             sources.map(source => source.upload),
             originSeconds,

@@ -65,6 +65,7 @@ export function eventsOf(uploads, originSeconds, span) {
                 start,
                 isOpen,
                 end: isOpen ? span.end : start + record.duration_ns,
+                id: typeof record.id === 'string' ? record.id : '',
                 key: `${kind}:${typeof record.id === 'string' ? record.id : record.start_ns}`,
                 name: typeof record.name === 'string' && record.name ? record.name : kind,
             });

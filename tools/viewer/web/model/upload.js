@@ -1,9 +1,13 @@
 // What an upload says of itself, in its event and its profile's comments.
 
+import {STATE, WAIT} from './activities.js';
+
 /** @type {Record<string, string>} */
 const PLAIN_NAMES = {
     profiling_cohort: 'cohort',
     'rum.session_id': 'session',
+    'rumprof.state': STATE,
+    'rumprof.wait': WAIT,
     thread_name: 'thread name',
     'trace endpoint': 'view',
 };

@@ -39,11 +39,12 @@ function shareWithin(range, start, end) {
  * @param {Filter} filter
  * @param {(group: Group, kind: Kind, value: number) => number} [convert] each value, first
  */
-export function weigh({tree, samples, groups, hasWall}, {range, outside, keeps}, convert) {
+export function weigh({tree, samples, groups, hasWall}, filter, convert) {
+    const {range, outside, keeps, skipsIdleTime} = filter;
     const self = emptyTimes(tree.size),
         kept = groups.map(keeps);
     for (let i = 0; i < samples.count; i++) {
-        if (!kept[samples.group[i]]) continue;
+        if (!kept[samples.group[i]] || (skipsIdleTime && samples.idle[i])) continue;
         const within = range ? shareWithin(range, samples.start[i], samples.end[i]) : 1;
         const share = outside ? 1 - within : within,
             node = samples.node[i];

@@ -56,18 +56,13 @@ function describe(scene, node) {
 }
 
 /**
- * Idle threads wait all the time, and would crowd out the waits that matter.
+ * Waits for work would crowd out the waits that matter.
  * @param {Scene} scene
  */
 function culpritsOf({dataset, filter, weights}) {
     return lastCulprits([weights], () => {
-        const hasIdle = !state.get('thread') && dataset.threads.some(thread => thread.isIdle);
-        const busy = !hasIdle
-            ? weights
-            : weigh(dataset, {
-                  ...filter,
-                  keeps: group => filter.keeps(group) && !group.thread.isIdle,
-              });
+        const busy = weigh(dataset, {...filter, skipsIdleTime: true});
+        const hasIdle = busy.total.wall[0] < weights.total.wall[0];
         const waits = busy.total.known[0] > 0;
         /** @param {Times} times @param {number} node */
         const wallOf = (times, node) => (waits ? waiting(times, node) : times.wall[node]);
@@ -75,7 +70,7 @@ function culpritsOf({dataset, filter, weights}) {
             wall: {
                 title:
                     (waits ? 'Waits longest in' : 'Most in') +
-                    (hasIdle ? ', idle threads aside' : ''),
+                    (hasIdle ? ', idle time aside' : ''),
                 rows: culprits(dataset, node => wallOf(busy.self, node), CULPRITS),
                 all: wallOf(busy.total, 0),
             },

@@ -47,7 +47,7 @@ export function missingTime(dataset) {
     }
     return explain(
         'No CPU time',
-        h('p', {}, 'Wall time alone cannot tell computing from waiting. To turn CPU time on:'),
+        h('p', {}, 'This profile has wall time alone. To turn CPU time on:'),
         h('dl', {}, waysToRecordCpu(dataset)),
     );
 }

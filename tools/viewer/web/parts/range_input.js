@@ -4,8 +4,8 @@ import {h} from '../dom.js';
 import {spanToText} from '../model/scene.js';
 import * as state from '../state.js';
 
-const LEAST_DRAG = 4,
-    KEY_STEPS = 50;
+export const LEAST_DRAG = 4;
+const KEY_STEPS = 50;
 
 /**
  * The style that puts an element over its part of what is shown.
@@ -56,8 +56,9 @@ export function rangeInput({dataset, filter: {range}}, shown) {
         window.addEventListener('pointermove', move);
         window.addEventListener(
             'pointerup',
-            () => {
+            up => {
                 window.removeEventListener('pointermove', move);
+                if (up.defaultPrevented) return;
                 const isEmpty = dragged && dragged.start === dragged.end;
                 if (isEmpty) band.hidden = true;
                 if (dragged || !target.closest('button')) select(dataset, isEmpty ? null : dragged);

@@ -9,7 +9,7 @@ import {button, dropdown, figure, knownTitle, titleOf} from './controls.js';
 import {eventTitle} from './event_rows.js';
 
 const MAX_CHOICES = 200;
-const UNHELPFUL = ['thread id', 'rum.view_id', 'profile_seq'];
+const UNHELPFUL = ['thread id', 'rum.view_id', 'profile_seq', 'rumprof.holder'];
 const USUAL = ['version', 'cohort', 'service', 'env', 'session', 'view', 'profile', 'thread name'];
 
 /**

@@ -3,11 +3,12 @@
 import {ticks} from 'd3-array';
 import {afterLayout, h} from '../dom.js';
 import {amount, count, dateTime} from '../format.js';
-import {drawLane} from '../graphs/lane.js';
+import {drawLane, lanePixels} from '../graphs/lane.js';
 import {isDark} from '../graphs/palette.js';
 import {memo} from '../memo.js';
-import {spanFromText, spanToText} from '../model/scene.js';
+import {spanFromText, spanToText, testOf} from '../model/scene.js';
 import * as state from '../state.js';
+import {activityLegend, laneListeners} from './activities.js';
 import {button, card, code, titleOf} from './controls.js';
 import {eventRows} from './event_rows.js';
 import {placeOver, rangeInput} from './range_input.js';
@@ -82,13 +83,16 @@ function threadRows(dataset, shown) {
         dataset,
         isDark(),
         window.innerWidth,
-        state.fingerprint('window', 'idle', 'lanes'),
+        state.fingerprint('window', 'idle', 'lanes', 'where'),
     ];
     const canvases = lastCanvases(keys, () => {
-        const blank = threads.map(() => h('canvas'));
+        const blank = threads.map(thread => h('canvas', laneListeners(dataset, thread, shown)));
         afterLayout(() => {
             const width = Math.max(blank.length && blank[0].clientWidth, 1);
-            threads.forEach((thread, i) => drawLane(blank[i], dataset, thread, shown, width));
+            const tests = state.getAll('where').map(testOf);
+            const kept = dataset.groups.map(group => tests.every(test => test(group)));
+            const view = {shown, width, kept, colours: lanePixels()};
+            threads.forEach((thread, i) => drawLane(blank[i], dataset, thread, view));
         });
         return blank;
     });
@@ -102,20 +106,6 @@ function threadRows(dataset, shown) {
                 {class: 'more'},
             ),
     ];
-}
-
-/** @param {Dataset} dataset */
-function legend({hasWall, hasCpu, wallOnly}) {
-    /** @type {[boolean, string, string][]} */
-    const entries = [
-        [hasCpu, 'running', 'running'],
-        [hasCpu && hasWall, 'waiting', 'waiting'],
-        [wallOnly > 0, 'unknown', 'CPU time not recorded'],
-    ];
-    return entries.map(
-        ([applies, kind, text]) =>
-            applies && h('span', {class: 'legend'}, h('i', {class: kind}), text),
-    );
 }
 
 /** @param {Scene} scene */
@@ -141,7 +131,6 @@ export function timeline(scene) {
             !range && h('span', {}, 'Drag a range, or pick an event or a thread'),
             range && button('zoom-time', 'Zoom to the selection', () => toggleTimeZoom(scene)),
             zoomed && button('all-time', 'Zoom out', () => state.set({window: ''})),
-            legend(dataset),
         ],
         h(
             'div',
@@ -161,6 +150,7 @@ export function timeline(scene) {
                 overlay,
             ),
         ),
+        dataset.hasTimestamps && activityLegend(dataset),
         dataset.samples.timed.includes(0) &&
             h(
                 'p',
