@@ -31,8 +31,10 @@ def test_the_demo_tells_waiting_from_computing(sandbox):
         assert times[function][0] > 5 * times[function][1]
     assert "computes most in decode_image" in result.stdout, result.stdout
     assert re.search(r"view Feed\n  fetch_feed .*view Photo\n  decode_image ", result.stdout, re.S)
-    hang = re.search(r"hang of (\d+) ms: it was in update_cache, in the view Photo", result.stdout)
-    assert hang and int(hang[1]) >= 250, result.stdout
+    hang = "\n".join(sandbox.rumprof("why", "demo.pprof", "--event", "hang").stdout.splitlines())
+    assert f"\n\n{hang}\n\n" in result.stdout and hang.startswith("The main thread hung for ")
+    assert re.search(r"for a lock in update_cache\.\n.*cache-writer held it.* in compress_cache",
+                     hang), hang
     page = sandbox.folder / "rumprof-demo.html"
     assert result.stdout.endswith(f"  {page}\n") and "compress_cache" in page.read_text()
     assert list(sandbox.tmp.iterdir()) == list(sandbox.home.iterdir()) == []
@@ -46,7 +48,7 @@ def test_an_interrupted_demo_cleans_up(sandbox):
     assert list(sandbox.tmp.iterdir()) == []
 
 
-@pytest.mark.parametrize("command", ["run", "demo", "top", "intake"])
+@pytest.mark.parametrize("command", ["run", "demo", "top", "why", "intake"])
 def test_every_command_is_listed_and_has_help(sandbox, command):
     assert f"\n  {command} " in sandbox.rumprof("--help").stdout
     result = sandbox.rumprof(command, "--help")

@@ -12,8 +12,10 @@ from support import pprof
 from support.page import go_pprof, go_top
 from support.pprof import CPU, WALL
 from support.sandbox import Sandbox
+from support.why import explanations
 
 WALL_GRAPH, CPU_GRAPH = "[data-key='flame:wall']", "[data-key='flame:cpu']"
+MARKERS = ["[running: not sampled]", "[blocked: stack unreadable]", "[unobserved]"]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,7 @@ def go_samples(demo):
                                                listing, re.M):
         end = int(re.search(r"end_timestamp_ns:\[(\d+)", labels)[1])
         functions = [name for at in stack.split() for name in names[at]]
-        thread = re.findall(r"thread id:\[(\d+)", labels) if functions[0][0] != "[" else []
+        thread = re.findall(r"thread id:\[(\d+)", labels) if functions[0] not in MARKERS else []
         samples.append(types.SimpleNamespace(values=[int(wall), int(cpu)], start=end - int(wall),
                                              end=end, functions=functions, thread=thread))
     for sample in samples:
@@ -70,7 +72,7 @@ def test_the_hang_has_its_wait_on_the_wall_side_and_its_cause_on_the_cpu_side(de
     # On a busy machine other steps may hang too.
     profile = pprof.read(demo.folder / "demo.pprof")
     events = map(json.loads, profile.comment_values("rum_event"))
-    hang = max((event for event in events if event["type"] == "error"),
+    hang = max((event for event in events if event["type"] == "error" and "duration_ns" in event),
                key=lambda event: during(event, "compress_cache")[1])
     shown.press(Keys.ENTER, on=f"[data-key='hang:{hang['id']}']")
 
@@ -83,6 +85,8 @@ def test_the_hang_has_its_wait_on_the_wall_side_and_its_cause_on_the_cpu_side(de
         return pytest.approx(during(hang, function)[kind], abs=slack)
 
     assert shown.totals == [as_pprof_has_it(0), as_pprof_has_it(1)]
+    (printed,) = explanations(demo, "demo.pprof", "--event", hang["id"])
+    assert shown.explanation == printed["lines"]
     assert "update_cache" in shown.rows("#culprits-wall button"), profile.describe()
     assert next(iter(shown.rows("#culprits-cpu button"))) == "compress_cache"
     for graph, name in (WALL_GRAPH, "update_cache"), (CPU_GRAPH, "compress_cache"):

@@ -147,8 +147,8 @@ static int show(struct demo *demo, struct rp_output *output)
     if (output->kind != RP_OUTPUT_NONE) {
         if (save(demo, output) != 0)
             return -EIO;
-        printf("Or list this profile's functions:\n  %s top %s\n", program_invocation_name,
-               output->name);
+        printf("Or read this profile:\n  %s why %s\n  %s top %s\n", program_invocation_name,
+               output->name, program_invocation_name, output->name);
     }
     struct rp_output page = {0};
     int result = rp_output_open(&page, DEMO_PAGE, "page", &demo->error);

@@ -3,47 +3,17 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/encoding/json.h"
-#include "exporter/comments.h"
 #include "proto/sample_types.h"
+#include "tools/why/explain.h"
 
 #define BAR "##############"
 #define BAR_WIDTH ((int)sizeof BAR - 1)
 
 struct step {
     const char *function, *what;
-    int64_t wall_ns, cpu_ns, hung_ns;
+    int64_t wall_ns, cpu_ns;
     const char *view; /* of its heaviest sample */
 };
-
-struct hang {
-    int64_t start_ns, duration_ns;
-};
-
-static struct hang longest_hang(const struct rp_profile *profile)
-{
-    struct hang longest = {0};
-    size_t cursor = 0;
-    for (const char *text; (text = rp_next_comment(profile, RP_COMMENT_RUM_EVENT, &cursor));) {
-        json_t *event;
-        rp_json_parse(text, strlen(text), &event, NULL);
-        const char *type;
-        json_int_t start_ns, duration_ns;
-        if (json_unpack(event, "{s:s, s:I, s:I}", "type", &type, "start_ns", &start_ns,
-                        "duration_ns", &duration_ns) == 0 &&
-            strcmp(type, "error") == 0 && duration_ns > longest.duration_ns)
-            longest = (struct hang){start_ns, duration_ns};
-        json_decref(event);
-    }
-    return longest;
-}
-
-static int64_t overlap_ns(struct hang hang, int64_t end_ns, int64_t duration_ns)
-{
-    int64_t from_ns = RP_MAX(hang.start_ns, end_ns - duration_ns);
-    int64_t to_ns = RP_MIN(hang.start_ns + hang.duration_ns, end_ns);
-    return RP_MAX(to_ns - from_ns, 0);
-}
 
 static bool is_in_stack(const struct rp_profile *profile, uint32_t stack, const char *function)
 {
@@ -59,7 +29,7 @@ static bool is_in_stack(const struct rp_profile *profile, uint32_t stack, const 
     return false;
 }
 
-static void measure(const struct rp_profile *profile, struct hang hang, struct step *step)
+static void measure(const struct rp_profile *profile, struct step *step)
 {
     int64_t heaviest_ns = 0;
     step->view = "";
@@ -72,7 +42,6 @@ static void measure(const struct rp_profile *profile, struct hang hang, struct s
         int64_t wall_ns = rp_profile_values(profile, i)[wall];
         step->wall_ns += wall_ns;
         step->cpu_ns += rp_profile_values(profile, i)[cpu];
-        step->hung_ns += overlap_ns(hang, sample->end_epoch_ns, wall_ns);
         const struct rp_label *view =
             rp_profile_find_label(profile, sample->labels, RP_LABEL_VIEW_NAME);
         if (view && wall_ns > heaviest_ns) {
@@ -91,6 +60,23 @@ static int print_time(FILE *stream, int64_t time_ns, int64_t total_ns, int64_t l
     return length ? length + 1 : 0;
 }
 
+static int explain_hang(FILE *stream, const struct rp_profile *profile, struct rp_error *error)
+{
+    struct rp_why why = {0};
+    struct rp_why_selection longest = {0};
+    rp_why_add(&why, profile, NULL, 0);
+    int result = rp_why_finish(&why);
+    for (size_t i = 0; i < why.events.count && !longest.event; i++)
+        if (why.events.items[i].kind == RP_WHY_HANG)
+            longest.event = &why.events.items[i];
+    if (result == 0 && !longest.event)
+        result = rp_fail(error, -ENODATA, "the profile lacks the demo app's hang");
+    else if (result != 0 || rp_why_print(stream, &why, longest) != 0)
+        result = rp_fail(error, -ENOMEM, "out of memory");
+    rp_why_free(&why);
+    return result;
+}
+
 int rp_demo_report(FILE *stream, const struct rp_profile *profile, struct rp_error *error)
 {
     struct step steps[] = {
@@ -100,11 +86,10 @@ int rp_demo_report(FILE *stream, const struct rp_profile *profile, struct rp_err
         {.function = "decode_image", .what = "image decoding"},
         {.function = "update_cache", .what = "lock wait"},
     };
-    const struct step *slowest = steps, *most_waiting = steps, *busiest = steps, *hung = steps;
-    struct hang hang = longest_hang(profile);
+    const struct step *slowest = steps, *most_waiting = steps, *busiest = steps;
     struct step total = {0};
     for (struct step *step = steps; step < steps + RP_COUNT(steps); step++) {
-        measure(profile, hang, step);
+        measure(profile, step);
         total.wall_ns += step->wall_ns;
         total.cpu_ns += step->cpu_ns;
         if (step->wall_ns > slowest->wall_ns)
@@ -113,13 +98,9 @@ int rp_demo_report(FILE *stream, const struct rp_profile *profile, struct rp_err
             most_waiting = step;
         if (step->cpu_ns > busiest->cpu_ns)
             busiest = step;
-        if (step->hung_ns > hung->hung_ns)
-            hung = step;
     }
     if (total.wall_ns == 0 || total.cpu_ns == 0)
         return rp_fail(error, -ENODATA, "the profile lacks the demo app's functions");
-    if (hung->hung_ns == 0)
-        return rp_fail(error, -ENODATA, "the profile lacks the demo app's hang");
 
     fprintf(stream, "%-32s%-28s%s\n", "Steps of the UI thread", " wall time", " CPU time");
     for (const struct step *step = steps; step < steps + RP_COUNT(steps); step++) {
@@ -133,9 +114,7 @@ int rp_demo_report(FILE *stream, const struct rp_profile *profile, struct rp_err
     }
     fprintf(stream,
             "\nWall time says why the app feels slow: it waits longest in %s.\n"
-            "CPU time says what drains the battery: it computes most in %s.\n"
-            "The app reported a hang of %.0f ms: it was in %s, in the view %s.\n",
-            most_waiting->function, busiest->function, (double)hang.duration_ns / 1e6,
-            hung->function, hung->view);
-    return 0;
+            "CPU time says what drains the battery: it computes most in %s.\n\n",
+            most_waiting->function, busiest->function);
+    return explain_hang(stream, profile, error);
 }

@@ -6,7 +6,7 @@
 
 #include "proto/profile.h"
 
-/* Shows the demo app's steps by wall time and by CPU time. Fails when the profile lacks them. */
+/* Shows the demo app's steps by both times, and explains its hang. Fails if either is missing. */
 int rp_demo_report(FILE *stream, const struct rp_profile *profile, struct rp_error *error);
 
 #endif

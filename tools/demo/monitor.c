@@ -3,12 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/uuid.h"
 #include "rumprof.h"
 #include "rumprof_service.h"
 
-#define HANG_NS (250 * RP_MS)
+#define HANG_MS 250
 #define UPLOAD_TIMEOUT_MS 20000
 
 static struct rumprof_service *service;
@@ -35,6 +34,7 @@ void monitor_start(const char *endpoint, const char *application_id, const char 
         .size = sizeof uploads, .endpoint = endpoint, .client_token = "demo"};
     require("start a session", rumprof_set_session(application_id, session_id, 100));
     require("enable the profiler", rumprof_enable(RUMPROF_CONSENT_GRANTED, &options));
+    require("watch the thread", rumprof_watch_thread(HANG_MS));
     require("start the service", rumprof_service_start(&uploads, &service));
 }
 
@@ -58,14 +58,9 @@ void monitor_end_operation(void)
 
 void monitor_run(void (*step)(void))
 {
-    int64_t start_epoch_ns = rp_epoch_ns(), start_ns = rp_monotonic_ns();
+    require("take up work", rumprof_thread_busy());
     step();
-    int64_t duration_ns = rp_monotonic_ns() - start_ns;
-    if (duration_ns < HANG_NS)
-        return;
-    char id[RP_UUID_SIZE];
-    rp_uuid_generate(id);
-    require("report a hang", rumprof_report_hang(id, start_epoch_ns, duration_ns));
+    require("finish the work", rumprof_thread_idle());
 }
 
 void monitor_stop(void)

@@ -10,7 +10,7 @@ void monitor_show_view(const char *name);
 void monitor_begin_operation(const char *name);
 void monitor_end_operation(void);
 
-/* Runs a step of the UI thread, and reports a hang if it takes too long. */
+/* Runs a step of the UI thread, in which rumprof finds a hang if it takes too long. */
 void monitor_run(void (*step)(void));
 
 /* Returns once everything has been uploaded. */

@@ -1,7 +1,7 @@
 """Takes the guide's screenshots again, after the viewer has changed. Use a quiet machine.
 
     PYTHONPATH=tests python3 -m support.manual.screenshots docs/guide
-    pngquant --force --ext .png --nofs --strip docs/guide/*.png
+    pngquant --force --ext .png --nofs --strip 128 docs/guide/*.png
 """
 
 import pathlib
@@ -44,7 +44,6 @@ def take_all(sandbox, folder):
         page.driver.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
         page.resize(WIDTH, 900)
         page.view(sandbox, "demo.pprof")
-        page.press("i")
         save(page, folder / "overview.png")
         page.press("h")
         save(page, folder / "hang.png")
