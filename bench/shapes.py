@@ -100,3 +100,22 @@ def latch(bench: Bench) -> Iterator[Row]:
     alone = worst.pop(timer.name)
     yield from with_inside(Row("CPU shares, worst error", "points", worst, 2), 2)
     yield Row("the same with the timer alone", "points", {"rumprof": alone}, 2)
+
+
+def why(bench: Bench) -> Iterator[Row]:
+    queued: dict[str, Figure] = {}
+    named: dict[str, Figure] = {}
+    for subject in both_targets(bench):
+        jobs = [(subject, "queueing", 0)]
+        for _, profile, truth in run_together(bench, jobs, max(0.5, 45 * bench.scale)):
+            part = profile.with_label("rumprof.state", "queued")
+            queued[subject.name] = Figure(100 * max(
+                abs(part.total(WALL, name) / max(1, profile.total(WALL, name))
+                    - times["queued_ns"] / times[WALL]) for name, times in truth.items()))
+        jobs = [(subject, "convoy", 0)]
+        for _, profile, _ in run_together(bench, jobs, max(0.5, 6 * bench.scale)):
+            waits = profile.with_label("rumprof.wait", "lock")
+            unnamed = waits.with_label("rumprof.holder", None).total(WALL, "lock_index")
+            named[subject.name] = Figure(100 * unnamed / max(1, waits.total(WALL, "lock_index")))
+    yield from with_inside(Row("queued share of a function, worst error", "points", queued, 3), 3)
+    yield from with_inside(Row("a lock's wait without its holder", "%", named, 5), 5)

@@ -28,6 +28,7 @@ struct pool {
     double demand_ns; /* the time of every thread that lends or borrows */
     double position;  /* of the next stack to lend, from 0 to 1 */
     double borrowers_ns;
+    double cut_ns; /* of looks whose round outlasts the window: they were that much rarer */
     size_t next;
     double weight_before_next;
 };
@@ -301,9 +302,13 @@ static void fill_pool(struct accounting *accounting, const struct account *accou
     pool->demand_ns += (double)measured_ns(account, kind);
     if (seen->list.count == 0)
         pool->borrowers_ns += (double)measured_ns(account, kind);
-    for (size_t i = 0; i < seen->list.count; i++)
-        if (seen->list.items[i].weight_ns > 0)
-            observe(accounting, &pool->seen, seen->list.items[i]);
+    for (size_t i = 0; i < seen->list.count; i++) {
+        const struct rp_observation *one = &seen->list.items[i];
+        if (one->weight_ns > 0)
+            observe(accounting, &pool->seen, *one);
+        if (one->is_wait && one->end_ns == accounting->window->duration_ns)
+            pool->cut_ns += (double)RP_MAX(0, one->interval_ns - one->weight_ns);
+    }
 }
 
 /* Borrowers walk through the pool in step with their time, so each stack gets its due. */
@@ -430,8 +435,8 @@ static void add_slices_of_kind(struct accounting *accounting, struct account *ac
                                           .interval_ns = lent->interval_ns,
                                           .wait = lent->wait};
         struct rp_observations one = {{&borrowed, 1, 1}, 1};
-        double share =
-            explained_share(accounting, MAX_STRETCH * pool->seen.weight_ns, pool->demand_ns);
+        double share = explained_share(
+            accounting, MAX_STRETCH * (pool->seen.weight_ns + pool->cut_ns), pool->demand_ns);
         spread(accounting, &one, share, true, &queued);
         spread(accounting, &one, share, true, &rest);
     }

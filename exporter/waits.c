@@ -62,6 +62,9 @@ static const struct rule library_rules[] = {
 /* Anywhere in a name: C++, Rust, Go, OpenMP, Abseil, PostgreSQL and CPython. */
 static const struct rule runtime_rules[] = {
     {"LWLockAcquire", WRAPPING_LOCK},
+    {"LWLockWaitForVar", WRAPPING_LOCK},
+    {"ProcSleep", WRAPPING_LOCK},
+    {"LockAcquireExtended", WRAPPING_LOCK},
     {"take_gil", WRAPPING_LOCK},
     {"Mutex::LockSlow", WRAPPING_LOCK},
     {"runtime.lock", WRAPPING_LOCK},
@@ -148,6 +151,8 @@ static unsigned read_stack(const struct rp_profile *profile, uint32_t id)
 
 static void settle(struct rp_slice *slice, unsigned call)
 {
+    if (slice->wait == RP_WAIT_POLL && call != WRAPPING_LOCK)
+        return;
     bool is_contended = slice->wait == RP_WAIT_CONTENDED_FUTEX;
     bool is_owned = call == OWNED_LOCK || (call == CONDITION && is_contended) ||
                     (call == UNNAMED && slice->holder != 0);
@@ -171,7 +176,8 @@ void rp_settle_waits(struct rp_profile *profile, rp_slices *slices)
     for (size_t i = 0; i < slices->count && !profile->failed; i++) {
         struct rp_slice *slice = &slices->items[i];
         if (slice->state != RP_SLICE_BLOCKED ||
-            (*rp_wait_name(slice->wait) && slice->wait != RP_WAIT_CONDITION))
+            (*rp_wait_name(slice->wait) && slice->wait != RP_WAIT_CONDITION &&
+             slice->wait != RP_WAIT_POLL))
             continue;
         if (calls[slice->stack] == UNREAD)
             calls[slice->stack] = (uint8_t)read_stack(profile, slice->stack);

@@ -13,6 +13,7 @@
 
 #define ROLL_SIZE (16 * RP_MIB)
 #define MAX_WINDOW_SIZE (64 * RP_MIB)
+#define MANY_BIRTHS_A_SECOND 500
 /* A wake-up that is later than this, and not for want of a CPU, shows that the process was stopped.
  */
 #define FROZEN_NS (20 * RP_MS)
@@ -37,6 +38,8 @@ struct rp_loop {
     struct rp_totals totals; /* at the last checkpoint */
     struct rp_ticker ticker;
     double ticks_skipped;
+    uint64_t thread_count; /* of the window, at the last checkpoint */
+    bool has_many_births;
     bool ticked, is_overlong, was_opened;
     struct rp_recorder recorder;
     struct rp_annotations annotations;
@@ -129,6 +132,7 @@ static void begin_window(struct rp_loop *loop)
     rp_window_output_begin(&loop->recorder.output, loop->totals);
     rp_recorder_begin_window(&loop->recorder);
     rp_annotations_begin_window(&loop->annotations, &loop->recorder.output);
+    loop->thread_count = loop->recorder.thread_count;
     loop->is_overlong = false;
 }
 
@@ -163,10 +167,16 @@ static int64_t next_tick_ns(const struct rp_loop *loop)
     return rp_ticker_next_ns(&loop->ticker, loop->plan.period_ns, loop->budget.stretch);
 }
 
+/* No look can find a thread before its birth is taken in, which rare ticks leave to checkpoints. */
+int64_t rp_loop_checkpoint_interval_ns(const struct rp_loop *loop)
+{
+    return loop->has_many_births ? RP_CHECKPOINT_NS / 5 : RP_CHECKPOINT_NS;
+}
+
 static int64_t next_work_ns(const struct rp_loop *loop)
 {
-    int64_t write_ns =
-        RP_MIN(loop->totals.time_ns + RP_CHECKPOINT_NS, loop->recorder.output.due_ns);
+    int64_t write_ns = RP_MIN(loop->totals.time_ns + rp_loop_checkpoint_interval_ns(loop),
+                              loop->recorder.output.due_ns);
     int64_t watch_ns = rp_watchdog_is_used() ? loop->watched_ns + MAX_WATCHING_SLEEP_NS : INT64_MAX;
     return RP_MIN(next_tick_ns(loop), RP_MIN(write_ns, watch_ns));
 }
@@ -226,6 +236,10 @@ static void settle(struct rp_loop *loop, enum rp_thoroughness how)
                                         .ticked = loop->ticked,
                                     });
     loop->ticked = false;
+    int64_t births = (int64_t)(loop->recorder.thread_count - loop->thread_count);
+    loop->has_many_births =
+        births * RP_SECOND > MANY_BIRTHS_A_SECOND * (loop->totals.time_ns - before.time_ns);
+    loop->thread_count = loop->recorder.thread_count;
     uint64_t skipped = (uint64_t)loop->ticks_skipped;
     rp_recorder_lose(&loop->recorder, RP_LOSS_TICKS_SKIPPED, skipped);
     loop->ticks_skipped -= (double)skipped;
@@ -400,7 +414,7 @@ bool rp_loop_step(struct rp_loop *loop, int64_t now_ns)
         rp_ticker_advance(&loop->ticker, now_ns, loop->plan.period_ns, loop->budget.stretch);
     }
     /* A checkpoint rides on the last tick before it is due, which saves a wake-up. */
-    int64_t checkpoint_ns = loop->totals.time_ns + RP_CHECKPOINT_NS;
+    int64_t checkpoint_ns = loop->totals.time_ns + rp_loop_checkpoint_interval_ns(loop);
     bool is_urgent = loop->annotations.has_unsaved_hang;
     loop->annotations.has_unsaved_hang = false;
     rp_loop_write(loop, now_ns,

@@ -48,6 +48,8 @@ void rp_loop_close(struct rp_loop *loop, const char *note);
 void rp_loop_follow(struct rp_loop *loop, const struct rp_plan *plan, int64_t posted_ns);
 void rp_loop_wake(struct rp_loop *loop, int64_t planned_ns, int64_t now_ns);
 void rp_loop_tick(struct rp_loop *loop, int64_t now_ns, double stretch);
+/* For a process that has moved. */
+int64_t rp_loop_checkpoint_interval_ns(const struct rp_loop *loop);
 /* Begins a new window if that is due, and else may write a checkpoint. Returns when one is due. */
 int64_t rp_loop_write(struct rp_loop *loop, int64_t now_ns, bool checkpoints, bool has_just_ticked);
 /* So many other processes get no window. `reason` is a constant. */

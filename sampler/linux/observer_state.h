@@ -178,6 +178,8 @@ void rp_wait_classify(struct rp_observer *observer, struct rp_task *task, long c
                       const struct rp_registers *registers, struct rp_look look);
 /* For a thread that has not run since. A lock changes hands without waking all who wait for it. */
 void rp_wait_review_holder(struct rp_observer *observer, struct rp_task *task, struct rp_look look);
+/* For a thread that has just been given its look in a round. */
+void rp_wait_expire_holder(struct rp_observer *observer, struct rp_task *task);
 
 /* mask.c: whether a thread blocks our signal. */
 enum rp_mask {

@@ -118,8 +118,10 @@ void rp_parked_add(struct rp_observer *observer, struct rp_task *task)
     task->is_waking = false;
     observer->parked.may_await_locks |= task->lock.address != 0;
     rp_task_table_set_phase(&observer->table, task, RP_TASK_PARKED);
-    if (observer->parked.is_in_rounds)
-        task->look = rp_rounds_join(&observer->parked.rounds, task->index, task->seen_ns);
+    if (!observer->parked.is_in_rounds)
+        return;
+    task->look = rp_rounds_join(&observer->parked.rounds, task->index, task->seen_ns);
+    rp_wait_expire_holder(observer, task);
 }
 
 int64_t rp_parked_remove(struct rp_observer *observer, struct rp_task *task)
@@ -162,10 +164,12 @@ static void begin_round(struct rp_observer *observer)
         struct rp_task *task = rp_task_table_at(&observer->table, i);
         if (task->phase != RP_TASK_PARKED)
             continue;
-        if (parked->is_in_rounds && !task->is_waking)
+        if (parked->is_in_rounds && !task->is_waking) {
             task->look = rp_rounds_plan(&parked->rounds, i, parked->is_joint);
-        else if (task->thread.cpu_ns != task->blocked_cpu_ns || task->is_waking)
+            rp_wait_expire_holder(observer, task);
+        } else if (task->thread.cpu_ns != task->blocked_cpu_ns || task->is_waking) {
             rp_task_activate(observer, task);
+        }
     }
 }
 
@@ -174,8 +178,13 @@ static void look_in_turn(struct rp_observer *observer, struct rp_task *task, boo
 {
     observer->parked.look_count++;
     bool is_still = is_clock_fresh && task->thread.cpu_ns == task->blocked_cpu_ns;
-    if (rp_task_is_main(observer, task) || (!is_still && !rp_parked_read_clock(observer, task)))
+    if (rp_task_is_main(observer, task))
         return;
+    if (!is_still && !rp_parked_read_clock(observer, task)) {
+        /* This look found it gone, so no earlier one stands for the round. */
+        task->looked_until_ns = task->look.since_ns;
+        return;
+    }
     task->seen_ns = observer->now_ns;
     if (task->thread.cpu_ns != task->blocked_cpu_ns) {
         observer->parked.moved_count++;

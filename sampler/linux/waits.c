@@ -282,14 +282,23 @@ static enum rp_wait wait_of(struct rp_observer *observer, struct rp_task *task, 
     }
 }
 
-/* A lock may have had many holders in the time that a rare look stands for. */
+/* A lock may have had many holders in the time that such a look stands for. */
+static bool is_rare(const struct rp_observer *observer, struct rp_look look)
+{
+    return look.until_ns - look.since_ns > MAX_PERIODS_OF_HOLDER * observer->plan->period_ns;
+}
+
 static uint32_t holder_over(const struct rp_observer *observer, struct rp_task *task,
                             uint32_t holder, struct rp_look look)
 {
     task->awaits_holder = holder != 0;
-    return look.until_ns - look.since_ns <= MAX_PERIODS_OF_HOLDER * observer->plan->period_ns
-               ? holder
-               : 0;
+    return is_rare(observer, look) ? 0 : holder;
+}
+
+void rp_wait_expire_holder(struct rp_observer *observer, struct rp_task *task)
+{
+    if (task->thread.holder != 0 && is_rare(observer, task->look))
+        rp_recorder_holder(observer->recorder, &task->thread, task->look.since_ns, 0);
 }
 
 void rp_wait_classify(struct rp_observer *observer, struct rp_task *task, long call,

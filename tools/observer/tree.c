@@ -273,7 +273,8 @@ static void sample(struct rp_tree *tree, struct rp_member *member, bool has_move
     pass_on_refusal(tree, member);
 
     /* A checkpoint rides on the last tick before it is due, which saves a wake-up. */
-    int64_t interval_ns = member->is_dirty ? RP_CHECKPOINT_NS : visit->still_checkpoint_ns;
+    int64_t interval_ns = member->is_dirty ? rp_loop_checkpoint_interval_ns(member->loop)
+                                           : visit->still_checkpoint_ns;
     bool checkpoints = visit->flushes ||
                        member->written_ns + interval_ns <= (ticks ? group->next_tick_ns : now_ns);
     if (has_moved || checkpoints || now_ns >= member->window_due_ns)
@@ -281,7 +282,8 @@ static void sample(struct rp_tree *tree, struct rp_member *member, bool has_move
     if (checkpoints) {
         member->written_ns = now_ns;
         member->is_dirty = false;
-        interval_ns = has_moved ? RP_CHECKPOINT_NS : visit->still_checkpoint_ns;
+        interval_ns =
+            has_moved ? rp_loop_checkpoint_interval_ns(member->loop) : visit->still_checkpoint_ns;
     }
     member->checkpoint_due_ns = member->written_ns + interval_ns;
 }
@@ -372,7 +374,8 @@ static void visit_member(struct rp_tree *tree, size_t slot, struct visit *visit)
         visit->still_count += is_still;
         tree->members.items[slot].passed_until_ns = next_visit_ns(tree, member, is_still);
         visit->next_ns = RP_MIN(visit->next_ns, member->window_due_ns);
-        if (member->is_dirty)
+        /* When the budget has made ticks rare, checkpoints still take in what its stub has sent. */
+        if (member->is_dirty || member->moved_ns == visit->now_ns)
             visit->next_ns = RP_MIN(visit->next_ns, member->checkpoint_due_ns);
     }
 }
