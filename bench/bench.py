@@ -57,6 +57,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "pool": shapes.pool,
     "lockstep": shapes.lockstep,
     "latch": shapes.latch,
+    "why": shapes.why,
 }
 FORMATS = ["pprof", "gperftools", "collapsed-wall", "collapsed-cpu", "none"]
 GPERFTOOLS = ["gperftools", "libprofiler.so.0", "gperftools", "CPUPROFILE={output}",

@@ -22,6 +22,7 @@ class Sample:
     functions: set[str]
     values: dict[str, int]  # by kind
     thread: int | None = None
+    labels: dict[str, int | str] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass
@@ -32,6 +33,9 @@ class Profile:
     def total(self, kind: str, function: str | None = None) -> int:
         return sum(sample.values[kind] for sample in self.samples
                    if function is None or function in sample.functions)
+
+    def with_label(self, key: str, value: int | str) -> "Profile":
+        return Profile(self.kinds, [one for one in self.samples if one.labels.get(key) == value])
 
     def thread_total(self, kind: str, thread: int) -> int:
         return sum(sample.values[kind] for sample in self.samples if sample.thread == thread)
@@ -92,11 +96,14 @@ def parse_pprof(data: bytes) -> Profile:
                  for location in profile.children(4)}
     samples = []
     for sample in profile.children(2):
-        labels = {strings[label.number(1)]: label.number(3) for label in sample.children(3)}
+        labels: dict[str, int | str] = {
+            strings[label.number(1)]: strings[label.number(2)] or label.number(3)
+            for label in sample.children(3)}
+        thread = labels.get("thread id")
         samples.append(Sample(
             {name for location in sample.numbers(1) for name in locations[location]},
             {kind: value for kind, value in zip(kinds, sample.numbers(2)) if kind},
-            labels.get("thread id")))
+            thread if isinstance(thread, int) else None, labels))
     return Profile([kind for kind in kinds if kind], samples)
 
 

@@ -104,7 +104,7 @@ def latch(bench: Bench) -> Iterator[Row]:
 
 def why(bench: Bench) -> Iterator[Row]:
     queued: dict[str, Figure] = {}
-    named: dict[str, Figure] = {}
+    unnamed: dict[str, Figure] = {}
     for subject in both_targets(bench):
         jobs = [(subject, "queueing", 0)]
         for _, profile, truth in run_together(bench, jobs, max(0.5, 45 * bench.scale)):
@@ -115,7 +115,8 @@ def why(bench: Bench) -> Iterator[Row]:
         jobs = [(subject, "convoy", 0)]
         for _, profile, _ in run_together(bench, jobs, max(0.5, 6 * bench.scale)):
             waits = profile.with_label("rumprof.wait", "lock")
-            unnamed = waits.with_label("rumprof.holder", None).total(WALL, "lock_index")
-            named[subject.name] = Figure(100 * unnamed / max(1, waits.total(WALL, "lock_index")))
+            (holder,) = {one.thread for one in profile.samples if "keep_index" in one.functions}
+            right = waits.with_label("rumprof.holder", holder or 0).total(WALL, "lock_index")
+            unnamed[subject.name] = Figure(100 - 100 * right / waits.total(WALL, "lock_index"))
     yield from with_inside(Row("queued share of a function, worst error", "points", queued, 3), 3)
-    yield from with_inside(Row("a lock's wait without its holder", "%", named, 5), 5)
+    yield from with_inside(Row("a lock's wait without its true holder", "%", unnamed, 5), 5)
