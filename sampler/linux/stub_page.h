@@ -74,7 +74,7 @@ _Static_assert(sizeof(struct rp_stub_page) <= 4 * RP_KIB, "only one page is to b
 
 static inline size_t rp_stub_half_size(unsigned queue)
 {
-    return queue == 0 ? 768 * RP_KIB : queue == 1 ? 4 * RP_MIB : 16 * RP_MIB;
+    return queue == 0 ? 640 * RP_KIB : queue == 1 ? 4 * RP_MIB : 16 * RP_MIB;
 }
 
 /* The file's size is the offset of a queue that it does not hold: RLIMIT_FSIZE may forbid all. */

@@ -42,6 +42,7 @@ struct rp_task_schedstat {
     struct rp_schedstat last, looked; /* as last read, and as at the last look that used it */
     int64_t looked_ns;                /* when that was, or 0 */
     int64_t queued_base_ns; /* the part from before it was adopted; negative until it is read */
+    int64_t usual_turn_ns;  /* after a wake-up, where that was the only turn between two looks */
     bool has_just_arrived;  /* on a CPU, and the kernel has not yet counted its time there */
 };
 

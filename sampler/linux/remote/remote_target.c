@@ -9,7 +9,8 @@
 #include "sampler/linux/remote/perf_source.h"
 #include "sampler/linux/timer.h"
 
-/* A thread that has queued for less than this part of a period is taken not to be queued now. */
+/* A thread that has queued for less than this part of a period is taken not to be queued now,
+ * unless a look has lately found it so. */
 #define NEGLIGIBLE_QUEUEING 50
 
 static const char forbidden_note[] =
@@ -77,7 +78,7 @@ static bool is_queued(struct rp_observer *observer, struct rp_task *task)
 {
     struct rp_task_schedstat *known = &task->schedstat;
     int64_t queued_ns = known->last.queued_ns - known->looked.queued_ns;
-    if (task->thread.cpu_ns != task->looked_cpu_ns &&
+    if (task->thread.cpu_ns != task->looked_cpu_ns && task->recently_queued == 0 &&
         queued_ns < observer->period_ns / NEGLIGIBLE_QUEUEING)
         return false;
     struct rp_task_status status;
