@@ -6,6 +6,7 @@
 #define STANDARD_ERRORS 3
 /* Turns that ticks found stand for at most this many times their length. */
 #define MAX_STRETCH 1.5
+#define MAX_INTERVAL_NS 1e18
 
 /* By the share of the ticks, since the first and the last leave some of a life unseen. */
 static double runnable_ns(const struct rp_ticks *ticks)
@@ -88,7 +89,7 @@ static void take_stack(struct rp_observation *turn, const struct rp_observation 
     /* A running sample's error counts again in each turn that it lends its stack to. */
     turn->interval_ns =
         from->is_wait ? from->interval_ns
-                      : (int64_t)RP_MIN((double)from->interval_ns * (3 + stretch), INT64_MAX / 2);
+                      : (int64_t)RP_MIN((double)from->interval_ns * (3 + stretch), MAX_INTERVAL_NS);
 }
 
 static bool add_evenly(struct rp_observations *turns, const struct rp_observations *seen,

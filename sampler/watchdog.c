@@ -57,7 +57,9 @@ static void renew_slots_in_child(void)
     for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
         slot->thread = slot == own ? rp_os_thread_id() : 0;
         slot->start_ns = 0;
-        slot->dropped = slot->added = slot->taken = 0;
+        slot->dropped = 0;
+        slot->added = 0;
+        slot->taken = 0;
     }
 }
 

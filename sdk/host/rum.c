@@ -19,10 +19,10 @@
 
 _Static_assert(RUMPROF_MAX_ID + 1 == RP_ID_SIZE && RUMPROF_MAX_TEXT + 1 == RP_TEXT_SIZE &&
                    RUMPROF_MAX_LABELS == RP_MAX_LABELS && RUMPROF_MAX_ID == RP_MAX_LABEL_KEY &&
-                   RUMPROF_MAX_TEXT == RP_MAX_LABEL_VALUE &&
-                   RUMPROF_MAX_WATCHED == RP_MAX_WATCHED &&
-                   RUMPROF_MAX_OPERATIONS == RP_MAX_OPEN_HANGS,
+                   RUMPROF_MAX_TEXT == RP_MAX_LABEL_VALUE,
                "the public limits are the sampler's");
+_Static_assert(RUMPROF_MAX_WATCHED == RP_MAX_WATCHED, "likewise");
+_Static_assert(RUMPROF_MAX_OPERATIONS == RP_MAX_OPEN_HANGS, "likewise");
 
 static int unlock_with(int result)
 {

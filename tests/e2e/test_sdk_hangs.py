@@ -10,7 +10,7 @@ import pytest
 from support import sdk
 from support.sandbox import wait_until
 from support.sdk import ALSO_PICKED, DENIED, GRANTED, PICKED, App, deliver, rum_events
-from support.service import files
+from support.service import files, serve_once
 from support.waits import HOLDER, WAIT
 
 MS = 10**6
@@ -139,6 +139,10 @@ def test_a_killed_deadlock_is_a_fatal_hang_with_both_threads(sandbox, window_s, 
     wait_until(lambda: any(path.stat().st_size > 1000 for path in files(sandbox, "*/*.open")))
     app.kill()
     app.wait()
+    serve_once(sandbox, None)
+    told = sandbox.rumprof("why", "--event", "hang", sandbox.spool / "outbox").stdout
+    assert all(word in told for word in (
+        "Thread ui", "update_cache", "saver", "save_database", "deadlock", "died")), told
     profile = deliver(sandbox)[-1].profile
     (hang,) = map(json.loads, profile.comment_values("rum_event"))
     ui, saver = (profile.with_label("thread name", name).with_label(WAIT, "lock").samples[-1]

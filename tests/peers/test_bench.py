@@ -40,7 +40,7 @@ def test_every_section_gives_figures(sandbox):
         assert all("rumprof" in row["figures"] for row in section["rows"])
         compared = any("gperftools" in row["figures"] for row in section["rows"])
         alone = ("sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake",
-                 "threads", "pool")
+                 "threads", "pool", "why")
         assert compared == (name not in alone), section
     missed = any(row["verdict"] == "MISSED" for s in sections.values() for row in s["rows"])
     assert result.returncode == int(missed)
