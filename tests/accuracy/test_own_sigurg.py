@@ -20,7 +20,7 @@ from support.shares import Shares, count_running_samples
 STEPS = ["pg_parse_query", "pg_analyze_and_rewrite_fixedparams", "pg_plan_queries", "PortalRun",
          "secure_write"]
 # Two clients wait for each other's rows, and a backend wakes another with SIGURG.
-LOAD = '"$0" --initialize --quiet && "$0" --client 2 --time 3'
+LOAD = '"$0" --initialize --quiet && "$0" --client 2 --time 7'
 
 
 def assert_has_stacks(profile):
@@ -59,7 +59,7 @@ def profile_postgres(sandbox, data, perf_sandbox):
     wait_until(lambda: state.exists() and "ready" in state.read_text())
     postmaster = int(state.read_text().split()[0])
     load = perf_sandbox.run(
-        "perf", "record", "--event=cpu-clock", "--freq=997", "--call-graph=dwarf", "--no-buildid",
+        "perf", "record", "--event=cpu-clock", "--freq=499", "--call-graph=dwarf", "--no-buildid",
         "--no-bpf-event", "--output=perf.data", f"--pid={postmaster}", "--",
         "sh", "-c", LOAD, postgres_tool("pgbench"),
         env={"PGHOST": data, "PGUSER": "test", "PGDATABASE": "postgres"})

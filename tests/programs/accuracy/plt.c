@@ -44,7 +44,7 @@ int main(void)
     pthread_t thread = start_thread_at(call_through_stub, NULL);
     clockid_t clock;
     REQUIRE(pthread_getcpuclockid(thread, &clock) == 0);
-    while (read_clock(clock) < 150 * MS)
+    while (read_clock(clock) < 400 * MS)
         nap(5 * MS);
     *slot = target;
     pthread_join(thread, NULL);
