@@ -368,7 +368,8 @@ static void spread(struct accounting *accounting, const struct rp_observations *
         };
         if (slice.state == RP_SLICE_BLOCKED) {
             slice.wait = one->wait;
-            slice.holder = one->holder;
+            /* Nobody saw who held the lock in the time that a stretched wait makes up for. */
+            slice.holder = slice.wall_ns <= one->weight_ns + one->weight_ns / 2 ? one->holder : 0;
         }
         if (one->is_wait)
             slice.span_ns = RP_MAX(one->weight_ns - (one->end_ns - slice.end_ns), 0);

@@ -4,7 +4,7 @@ import pytest
 
 from support.pprof import CPU, WALL
 from support.replay import replay
-from support.waits import STATE
+from support.waits import HOLDER, STATE
 from support.windows import BLOCKED, MS, RUNNING, SECOND, START_NS, WOKEN, Window
 
 
@@ -90,3 +90,12 @@ def test_without_the_kernels_count_the_looks_decide(sandbox):
     profile = exported(sandbox, window)
     assert states_ms(profile, "parse") == {"running": 400, "queued": 600}
     assert states_ms(profile, "rest") == {"blocked": 750, "queued": 250}
+
+
+@pytest.mark.parametrize("seen_ms, holders", [(900, {8}), (100, set())])
+def test_a_wait_that_is_stretched_far_loses_its_holder(sandbox, seen_ms, holders):
+    window = Window(SECOND, states=True)
+    thread = window.thread(7, "ui", queued_ns=0)
+    window.state(thread, 0, BLOCKED, "rest", holder=8)
+    window.state(thread, seen_ms * MS, RUNNING)
+    assert exported(sandbox, window).label_values(HOLDER) == holders

@@ -19,6 +19,7 @@ PERIOD_NS = SECOND // 101
 START_NS = 1_790_000_000 * SECOND
 RUNTIME_ID = "5d1c0c0e-0000-4000-8000-000000000001"
 RUNNING, BLOCKED, UNOBSERVED, GONE, WOKEN = range(5)
+LOCK = 4
 NOT_SEALED, SEALED = range(2)
 OFF_TICK, ON_TICK, IN_PLACE_OF_TICK = range(3)
 RECORDS = {"begin": 1, "module": 5, "frame": 6, "thread": 7, "rename": 8, "clock": 9, "running": 10,
@@ -74,9 +75,10 @@ class Window:
     def running(self, thread, time_ns, function, weight_ns=PERIOD_NS, origin=OFF_TICK):
         self.add("running", thread, time_ns, self.stack(function), weight_ns, 0, origin)
 
-    def state(self, thread, time_ns, state, function=None, is_preempted=False, woken_ns=0):
-        self.add("state", thread, time_ns, state, self.stack(function) if function else 0, 0, 0, 0,
-                 0, int(is_preempted), woken_ns)
+    def state(self, thread, time_ns, state, function=None, is_preempted=False, woken_ns=0,
+              holder=0):
+        self.add("state", thread, time_ns, state, self.stack(function) if function else 0, 0, 0,
+                 LOCK if holder else 0, holder, int(is_preempted), woken_ns)
 
     def checkpoint(self, time_ns, seal=NOT_SEALED, profiler_cpu_ns=0, other_cpu_ns=0,
                    observer_cpu_ns=0):

@@ -134,6 +134,14 @@ static void count_waking(int signal)
     sleeps_seen = sleeps;
 }
 
+/* A page fault can sleep too, as when the sampler's thread holds the lock on the memory map. */
+static long fault_count(void)
+{
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
 static void rely_on_eintr(void)
 {
     int never_written[2];
@@ -145,10 +153,11 @@ static void rely_on_eintr(void)
     long missed = 0;
     for (int64_t end_ns = thread_cpu_ns() + 3 * WORK_NS; thread_cpu_ns() < end_ns;) {
         char byte;
+        long faults = fault_count();
         sleeps_seen = sleep_count();
         wakings = 0;
         CHECK(read(never_written[0], &byte, 1) == -1 && errno == EINTR);
-        missed += wakings > 1;
+        missed += wakings > 1 && fault_count() == faults;
     }
     CHECK(setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL) == 0);
     printf("missed %ld\n", missed);
