@@ -54,7 +54,7 @@ static void free_slot(void *used)
 static void renew_slots_in_child(void)
 {
     const struct slot *own = own_slot();
-    for (struct slot *slot = slots; slot < slots + slot_count; slot++) {
+    for (struct slot *slot = slots; slot && slot < slots + slot_count; slot++) {
         slot->thread = slot == own ? rp_os_thread_id() : 0;
         slot->start_ns = 0;
         slot->dropped = 0;
