@@ -187,7 +187,8 @@ static void look_in_turn(struct rp_observer *observer, struct rp_task *task, boo
     }
     task->seen_ns = observer->now_ns;
     if (task->thread.cpu_ns != task->blocked_cpu_ns) {
-        observer->parked.moved_count++;
+        /* A first look says nothing of whether the thread is restless. */
+        observer->parked.moved_count += task->looked_cpu_ns != 0;
         task->is_waking = !rp_task_is_light(observer, task);
         bool used_io_uring = task->uses_io_uring;
         rp_running_observe(observer, task);
