@@ -95,11 +95,18 @@ static void take_stack(struct rp_observation *turn, const struct rp_observation 
 static bool add_evenly(struct rp_observations *turns, const struct rp_observations *seen,
                        double time_ns, int64_t period_ns, double stretch)
 {
-    double owed_ns = 0;
+    /* Little time goes in equal parts, each at the middle of the samples that it stands for. */
+    double part_count = ceil(2 * time_ns / (double)RP_MAX(period_ns, 1));
+    bool is_thinned = 2 * part_count < (double)seen->list.count;
+    double passed = 0, given_count = 0;
     for (size_t i = 0; i < seen->list.count; i++) {
         const struct rp_observation *one = &seen->list.items[i];
-        owed_ns += time_ns * (double)one->weight_ns / seen->weight_ns;
-        if (owed_ns < 1 || (2 * owed_ns < (double)period_ns && i + 1 < seen->list.count))
+        double share = (double)one->weight_ns / seen->weight_ns;
+        passed += share;
+        double due_count = round(passed * part_count) - given_count;
+        given_count += due_count;
+        double owed_ns = time_ns * (is_thinned ? due_count / part_count : share);
+        if (owed_ns < 1)
             continue;
         struct rp_observation turn = {.end_ns = one->end_ns,
                                       .weight_ns = (int64_t)RP_MAX(1, owed_ns / MAX_STRETCH)};
@@ -107,7 +114,6 @@ static bool add_evenly(struct rp_observations *turns, const struct rp_observatio
         if (!one->is_wait && i > 0)
             turn.end_ns = RP_MAX(one[-1].end_ns, one->end_ns - one->weight_ns);
         take_stack(&turn, one, stretch);
-        owed_ns = 0;
         if (!add(turns, turn))
             return false;
     }

@@ -31,8 +31,8 @@ bool rp_queueing_cut_waits(struct rp_observations *waits, struct rp_observations
 
 /*
  * `turns` are the spans in which ticks found the thread queued. Each that has no stack gets that of
- * the next of `seen`. What they cannot explain of `total_ns` is added evenly along `seen`, about a
- * period at a time. False when memory ran out.
+ * the next of `seen`. What they cannot explain of `total_ns` is added evenly along `seen`. False
+ * when memory ran out.
  */
 bool rp_queueing_place(struct rp_observations *turns, const struct rp_observations *seen,
                        int64_t total_ns, int64_t period_ns);
