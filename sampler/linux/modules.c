@@ -107,6 +107,7 @@ static void describe(struct rp_modules *modules, struct entry *entry,
         .eh_frame_hdr = image->eh_frame_hdr,
         .loader_entry = image->bias == modules->roots.loader_base ? image->entry : 0,
         .tables = entry->module.tables,
+        .may_derive_rules = !image->is_go,
     };
     entry->hash = entry->lists = 0;
     modules->ranges[entry->index] = (struct range){image->start, image->limit};

@@ -6,6 +6,7 @@
 #define RP_SAMPLER_LINUX_OBSERVER_STATE_H
 
 #include "sampler/linux/events.h"
+#include "sampler/linux/own_indexes.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/release.h"
 #include "sampler/linux/target.h"
@@ -82,6 +83,7 @@ struct rp_observer {
     struct rp_trace trace;
     uint8_t chunk[RP_STACK_CHUNK];
     struct rp_unwinder unwinder;
+    struct rp_own_indexes own_indexes;
     struct rp_task_table table;
     struct rp_parked parked;
 };

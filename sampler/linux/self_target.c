@@ -102,6 +102,7 @@ static bool start(struct rp_observer *observer, bool is_on_host_thread, struct r
 static void stop(struct rp_observer *observer)
 {
     rp_timer_source_close(observer);
+    rp_own_indexes_free(&observer->own_indexes);
     rp_modules_free(observer->unwinder.modules);
 }
 
@@ -120,6 +121,8 @@ static bool attach(struct rp_observer *observer)
     observer->max_kept_file = (int)RP_MIN(files.rlim_cur, MAX_KEPT_FILE) - SPARE_FILES;
     rp_self_perf_prepare(observer, (int)RP_MIN(files.rlim_cur, MAX_PERF_FILE) - SPARE_FILES);
 
+    observer->unwinder.sites.index_finder =
+        rp_own_indexes_start(&observer->own_indexes, &observer->memory);
     if (!observer->unwinder.modules)
         observer->unwinder.modules = rp_modules_new(&observer->memory, &observer->roots);
     return observer->unwinder.modules;

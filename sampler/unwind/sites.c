@@ -24,15 +24,26 @@ static struct rp_site *reuse_oldest(struct rp_sites *sites, uint16_t *chain)
     return site;
 }
 
+static bool find_in_file(struct rp_memory *tables, uint64_t header, uint64_t bias, uint64_t address,
+                         struct rp_cfi *cfi)
+{
+    if (!rp_cfi_find(tables, header, address - bias, cfi))
+        return false;
+    cfi->function_start += bias;
+    return true;
+}
+
 static bool find_cfi(struct rp_sites *sites, const struct rp_module *module, uint64_t address,
                      struct rp_cfi *cfi)
 {
-    if (!module->tables)
-        return rp_cfi_find(sites->memory, module->eh_frame_hdr, address, cfi);
-    if (!rp_cfi_find(module->tables, module->eh_frame_hdr, address - module->record.bias, cfi))
-        return false;
-    cfi->function_start += module->record.bias;
-    return true;
+    struct rp_memory *tables = module->tables;
+    uint64_t bias = module->record.bias;
+    if (tables ? find_in_file(tables, module->eh_frame_hdr, bias, address, cfi)
+               : rp_cfi_find(sites->memory, module->eh_frame_hdr, address, cfi))
+        return true;
+    struct rp_index_finder *finder = sites->index_finder;
+    uint64_t header = finder ? finder->find(finder, module, &tables) : 0;
+    return find_in_file(tables, header, bias, address, cfi);
 }
 
 struct rp_site *rp_sites_find(struct rp_sites *sites, const struct rp_module *module,

@@ -23,8 +23,16 @@ struct rp_site {
     struct rp_locals locals;
 };
 
+/* Finds the rules that a module's file has beyond its .eh_frame_hdr, such as .debug_frame. */
+struct rp_index_finder {
+    /* Returns where a header of that form lies in `tables`, or 0. These have no bias. */
+    uint64_t (*find)(struct rp_index_finder *finder, const struct rp_module *module,
+                     struct rp_memory **tables);
+};
+
 struct rp_sites {
     struct rp_memory *memory;
+    struct rp_index_finder *index_finder; /* may be NULL */
     struct rp_site uncached;
     /* Chains of indexes plus 1, so that two hot sites with one hash never push each other out. */
     uint16_t by_hash[2 * RP_CACHED_SITES], links[RP_CACHED_SITES];

@@ -68,6 +68,16 @@ static size_t read_tables(struct rp_memory *memory, uint64_t address, void *byte
     return got;
 }
 
+static uint64_t find_index(struct rp_index_finder *finder, const struct rp_module *module,
+                           struct rp_memory **tables)
+{
+    (void)finder;
+    struct mapping *mapping = (struct mapping *)(*tables = module->tables);
+    return mapping && mapping->file ? rp_module_file_index(mapping->file) : 0;
+}
+
+static struct rp_index_finder index_finder = {find_index};
+
 /* A process's last samples are unwound after its end, and generated code is in no file. */
 static size_t read_generated(struct rp_address_space *space, uint64_t address, void *bytes,
                              size_t size)
@@ -259,6 +269,7 @@ struct rp_address_space *rp_address_space_open(struct rp_observer *observer,
     observer->memory = (struct rp_memory){.read = read_process};
     observer->unwinder.modules = space->modules;
     observer->unwinder.sites.memory = &observer->memory;
+    observer->unwinder.sites.index_finder = &index_finder;
     if (executable)
         add_event(space, executable, true);
     if (!rp_modules_executable(space->modules))

@@ -9,8 +9,9 @@
 
 #include "base/random.h"
 #include "sampler/linux/events.h"
+#include "sampler/linux/frame_index.h"
 #include "sampler/linux/procfs.h"
-#include "sampler/linux/remote/frame_index.h"
+#include "sampler/linux/remote/heap_sections.h"
 #include "sampler/linux/remote/host_file.h"
 
 #define MAX_UNUSED 256
@@ -39,7 +40,7 @@ struct rp_module_file {
     size_t segment_count;
     Elf64_Phdr segments[RP_MAX_SEGMENTS];
     struct rp_elf_image image; /* with no bias */
-    uint64_t index_address;    /* 0 if it needs no index */
+    uint64_t index_address;    /* 0 if it can have no index */
     bool is_indexed;
     struct rp_frame_index index;
     char held_path[48];
@@ -210,8 +211,7 @@ static struct rp_module_file *find_held(const struct rp_file_claim *claim, const
 static struct rp_module_file *keep(struct rp_module_file *file)
 {
     read_headers(file);
-    /* With cgo, the linker's index covers only the code that is not Go's. */
-    if (file->access != ONLY_HEADER && (file->image.eh_frame_hdr == 0 || file->image.is_go))
+    if (file->access != ONLY_HEADER)
         for (size_t i = 0; i < file->segment_count; i++)
             if (file->segments[i].p_type == PT_LOAD)
                 file->index_address = file->segments[i].p_vaddr + file->segments[i].p_memsz;
@@ -374,17 +374,26 @@ bool rp_module_file_is_go(const struct rp_module_file *file)
     return file->image.is_go;
 }
 
-uint64_t rp_module_file_tables(struct rp_module_file *file)
+uint64_t rp_module_file_index(struct rp_module_file *file)
 {
     if (file->index_address != 0 && !file->is_indexed) {
         while (cache.index_bytes > MAX_INDEX_BYTES && drop_oldest(INT64_MAX, false))
             continue;
         file->is_indexed = cache.index_bytes <= MAX_INDEX_BYTES;
         if (file->is_indexed)
-            file->index = rp_frame_index_build(&file->by_offset, file->index_address);
+            file->index = rp_frame_index_build(&file->by_offset, &rp_heap_sections,
+                                               file->index_address, file->image.eh_frame_hdr == 0);
         cache.index_bytes += file->index.header.size + file->index.frames.size;
     }
-    return file->index.header.size > 0 ? file->index_address : file->image.eh_frame_hdr;
+    return file->index.header.size > 0 ? file->index_address : 0;
+}
+
+uint64_t rp_module_file_tables(struct rp_module_file *file)
+{
+    /* These will need their index, and may be deleted before the first sample. */
+    if (file->image.eh_frame_hdr == 0 || file->image.is_go)
+        rp_module_file_index(file);
+    return file->image.eh_frame_hdr;
 }
 
 size_t rp_module_file_read(struct rp_module_file *file, uint64_t address, void *bytes, size_t size)

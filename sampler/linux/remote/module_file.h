@@ -45,8 +45,10 @@ bool rp_module_file_is_go(const struct rp_module_file *file);
 
 /* From here on, addresses are the file's own, without a bias. */
 
-/* Where its .eh_frame_hdr is, or the index that stands in for it. 0 without either. */
+/* Where its .eh_frame_hdr is, or 0. */
 uint64_t rp_module_file_tables(struct rp_module_file *file);
+/* Where the index of its other tables is, or 0. The first call builds it. */
+uint64_t rp_module_file_index(struct rp_module_file *file);
 /* As rp_memory_read, of the read-only segments and the index. */
 size_t rp_module_file_read(struct rp_module_file *file, uint64_t address, void *bytes, size_t size);
 /* Whether `memory` has the file's first bytes where `bias` would put them. */

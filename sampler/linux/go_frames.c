@@ -1,10 +1,7 @@
-#include "sampler/linux/remote/go_frames.h"
+#include "sampler/linux/go_frames.h"
 
 #include <elf.h>
-#include <stdlib.h>
 #include <string.h>
-
-#include "sampler/linux/remote/elf_section.h"
 
 #define PACKAGE "runtime."
 
@@ -48,15 +45,15 @@ static enum rp_go_frame kind_of(const char *name)
     return RP_GO_ORDINARY;
 }
 
-struct rp_go_frames rp_go_frames_find(struct rp_memory *file)
+struct rp_go_frames rp_go_frames_find(struct rp_memory *file, const struct rp_section_ops *ops)
 {
-    struct rp_section note = rp_section_load(file, ".go.buildinfo");
+    struct rp_section note = rp_section_load(file, ops, ".go.buildinfo");
     struct rp_go_frames frames = {.is_go = note.size > 0};
-    free(note.bytes);
+    rp_section_free(ops, &note);
     if (!frames.is_go)
         return frames;
-    struct rp_section symbols = rp_section_load(file, ".symtab");
-    struct rp_section names = rp_section_load(file, ".strtab");
+    struct rp_section symbols = rp_section_load(file, ops, ".symtab");
+    struct rp_section names = rp_section_load(file, ops, ".strtab");
     Elf64_Sym symbol;
     for (size_t at = 0; at + sizeof symbol <= symbols.size && frames.count < RP_MAX_GO_FRAMES;
          at += sizeof symbol) {
@@ -68,8 +65,8 @@ struct rp_go_frames rp_go_frames_find(struct rp_memory *file)
         frames.functions[frames.count].kind = kind;
         frames.count += kind != RP_GO_ORDINARY;
     }
-    free(symbols.bytes);
-    free(names.bytes);
+    rp_section_free(ops, &symbols);
+    rp_section_free(ops, &names);
     return frames;
 }
 

@@ -1,9 +1,7 @@
-#include "sampler/linux/remote/elf_section.h"
+#include "sampler/linux/elf_section.h"
 
 #include <elf.h>
-#include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #define MAX_SECTIONS 1024
 #define MAX_NAME 32
@@ -27,38 +25,45 @@ static bool find_header(struct rp_memory *file, const char *name, Elf64_Shdr *fo
     return false;
 }
 
-static struct rp_section allocate(uint64_t address, uint64_t size)
+struct rp_section rp_section_new(const struct rp_section_ops *ops, uint64_t address, uint64_t size)
 {
-    uint8_t *bytes = size <= RP_MAX_SECTION_SIZE ? calloc(size + 1, 1) : NULL;
+    uint8_t *bytes = size > 0 && size <= RP_MAX_SECTION_SIZE ? ops->allocate(size + 1) : NULL;
     return (struct rp_section){address, bytes ? size : 0, bytes};
 }
 
-static struct rp_section unpack(const struct rp_section *packed)
+void rp_section_free(const struct rp_section_ops *ops, struct rp_section *section)
+{
+    if (section->bytes)
+        ops->release(section->bytes, section->size + 1);
+    *section = (struct rp_section){0};
+}
+
+static struct rp_section unpack(const struct rp_section_ops *ops, const struct rp_section *packed)
 {
     Elf64_Chdr header;
     if (rp_section_read(packed, packed->address, &header, sizeof header) != sizeof header ||
         header.ch_type != ELFCOMPRESS_ZLIB)
         return (struct rp_section){0};
-    struct rp_section section = allocate(packed->address, header.ch_size);
-    uLongf size = section.size;
-    bool is_whole = size > 0 && uncompress(section.bytes, &size, packed->bytes + sizeof header,
-                                           packed->size - sizeof header) == Z_OK;
-    section.size = is_whole ? size : 0;
+    struct rp_section section = rp_section_new(ops, packed->address, header.ch_size);
+    if (section.size > 0 &&
+        !ops->inflate(&section, packed->bytes + sizeof header, packed->size - sizeof header))
+        rp_section_free(ops, &section);
     return section;
 }
 
-struct rp_section rp_section_load(struct rp_memory *file, const char *name)
+struct rp_section rp_section_load(struct rp_memory *file, const struct rp_section_ops *ops,
+                                  const char *name)
 {
     Elf64_Shdr header;
-    if (!find_header(file, name, &header))
+    if (!find_header(file, name, &header) || (header.sh_flags & SHF_COMPRESSED && !ops->inflate))
         return (struct rp_section){0};
-    struct rp_section stored = allocate(header.sh_addr, header.sh_size);
+    struct rp_section stored = rp_section_new(ops, header.sh_addr, header.sh_size);
     if (stored.size > 0 && !rp_memory_read_all(file, header.sh_offset, stored.bytes, stored.size))
-        stored.size = 0;
+        rp_section_free(ops, &stored);
     if (!(header.sh_flags & SHF_COMPRESSED))
         return stored;
-    struct rp_section section = unpack(&stored);
-    free(stored.bytes);
+    struct rp_section section = unpack(ops, &stored);
+    rp_section_free(ops, &stored);
     return section;
 }
 

@@ -1,11 +1,11 @@
 /*
  * Go's .debug_frame does not say where a stack ends, or which functions move to another stack. This
- * finds those functions by name, for the frame index and on the observer's thread.
+ * finds those functions by name, for the frame index and on the sampler's thread.
  */
-#ifndef RP_SAMPLER_LINUX_REMOTE_GO_FRAMES_H
-#define RP_SAMPLER_LINUX_REMOTE_GO_FRAMES_H
+#ifndef RP_SAMPLER_LINUX_GO_FRAMES_H
+#define RP_SAMPLER_LINUX_GO_FRAMES_H
 
-#include "sampler/memory.h"
+#include "sampler/linux/elf_section.h"
 
 #define RP_MAX_GO_FRAMES 48
 
@@ -26,7 +26,7 @@ struct rp_go_frames {
 };
 
 /* `file` reads by offset. */
-struct rp_go_frames rp_go_frames_find(struct rp_memory *file);
+struct rp_go_frames rp_go_frames_find(struct rp_memory *file, const struct rp_section_ops *ops);
 enum rp_go_frame rp_go_frame_at(const struct rp_go_frames *frames, uint64_t start);
 
 #endif

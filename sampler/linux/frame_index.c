@@ -1,11 +1,9 @@
-#include "sampler/linux/remote/frame_index.h"
+#include "sampler/linux/frame_index.h"
 
 #include <elf.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
-#include "sampler/linux/remote/go_frames.h"
+#include "sampler/linux/go_frames.h"
 #include "sampler/unwind/cfi.h"
 #include "sampler/unwind/reader.h"
 
@@ -38,7 +36,8 @@ struct builder {
     struct rp_memory memory; /* first: reads `section` */
     struct rp_section section;
     uint64_t address;
-    RP_ARRAY(struct row) rows;
+    struct row *rows;
+    size_t count, capacity;
 };
 
 static size_t read_section(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
@@ -56,20 +55,30 @@ static size_t entry_at(const struct rp_section *section, size_t offset, struct h
     return size >= sizeof *head && size <= section->size - offset ? size : 0;
 }
 
+static size_t count_entries(const struct rp_section *section)
+{
+    struct head head;
+    size_t count = 0;
+    for (size_t at = 0, size; (size = entry_at(section, at, &head)); at += size)
+        count++;
+    return count;
+}
+
 static void add_rows(struct builder *builder, struct rp_section section)
 {
     builder->section = section;
     struct head head;
     for (size_t at = 0, size, seen = 0;
-         seen < MAX_FUNCTIONS && builder->rows.count < MAX_FUNCTIONS &&
+         seen < MAX_FUNCTIONS && builder->count < builder->capacity &&
          (size = entry_at(&section, at, &head));
          at += size, seen++) {
         uint64_t fde = section.address + at;
+        /* A linker leaves the rules of a function that it discards at address 0. */
         uint64_t start = head.id ? rp_cfi_function_start(&builder->memory, fde) : 0;
         struct row row = {(int32_t)(start - builder->address), (int32_t)(fde - builder->address)};
         if (start != 0 && builder->address + (uint64_t)row.start == start &&
-            builder->address + (uint64_t)row.fde == fde && !rp_array_push(&builder->rows, row))
-            return;
+            builder->address + (uint64_t)row.fde == fde)
+            builder->rows[builder->count++] = row;
     }
 }
 
@@ -104,13 +113,14 @@ static void correct_go_fde(uint8_t *entry, size_t size, const struct rp_go_frame
 }
 
 /* The two forms differ in how a CIE is marked, and in how an FDE points to it. */
-static void convert(struct rp_section *frames, struct rp_memory *file)
+static void convert(struct rp_section *frames, struct rp_memory *file,
+                    const struct rp_section_ops *ops)
 {
     Elf64_Ehdr elf;
-    struct rp_go_frames go = rp_go_frames_find(file);
+    struct rp_go_frames go = rp_go_frames_find(file, ops);
     /* Uncorrected, Go's rules would make callers out of what lies above a switch of stacks. */
     if (!rp_memory_read_all(file, 0, &elf, sizeof elf) || (go.is_go && go.count == 0))
-        frames->size = 0;
+        rp_section_free(ops, frames);
     struct head head;
     for (size_t at = 0, size; (size = entry_at(frames, at, &head)); at += size) {
         uint8_t *entry = frames->bytes + at;
@@ -123,53 +133,75 @@ static void convert(struct rp_section *frames, struct rp_memory *file)
     }
 }
 
-static int compare_rows(const void *left, const void *right)
+static void sift_down(struct row *rows, size_t at, size_t count)
 {
-    const struct row *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    struct row row = rows[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && rows[child + 1].start > rows[child].start;
+        if (rows[child].start <= row.start)
+            break;
+        rows[at] = rows[child];
+    }
+    rows[at] = row;
 }
 
-static struct rp_section make_header(struct builder *builder)
+/* A heapsort, since qsort calls malloc. */
+static void sort(struct row *rows, size_t count)
 {
-    struct header header = {.version = 1,
-                            .frame_encoding = EH_UDATA4,
-                            .count_encoding = EH_UDATA4,
-                            .table_encoding = RP_EH_DATAREL | RP_EH_SDATA4,
-                            .count = (uint32_t)builder->rows.count};
-    size_t table_size = header.count * sizeof(struct row);
-    uint8_t *bytes = table_size > 0 ? malloc(sizeof header + table_size) : NULL;
-    if (!bytes)
-        return (struct rp_section){0};
-    qsort(builder->rows.items, header.count, sizeof(struct row), compare_rows);
-    memcpy(bytes, &header, sizeof header);
-    memcpy(bytes + sizeof header, builder->rows.items, table_size);
-    return (struct rp_section){builder->address, sizeof header + table_size, bytes};
+    for (size_t at = count / 2; at-- > 0;)
+        sift_down(rows, at, count);
+    while (count-- > 1) {
+        struct row last = rows[count];
+        rows[count] = rows[0];
+        rows[0] = last;
+        sift_down(rows, 0, count);
+    }
 }
 
-struct rp_frame_index rp_frame_index_build(struct rp_memory *file, uint64_t address)
+/* Returns how many functions the header lists. */
+static size_t fill_header(struct rp_frame_index *index, struct rp_section eh_frame, size_t capacity)
 {
-    struct builder builder = {.memory.read = read_section, .address = address};
-    struct rp_section eh_frame = rp_section_load(file, ".eh_frame");
+    struct header *header = (struct header *)index->header.bytes;
+    struct builder builder = {.memory.read = read_section,
+                              .address = index->header.address,
+                              .rows = (struct row *)(header + 1),
+                              .capacity = capacity};
     add_rows(&builder, eh_frame);
-    free(eh_frame.bytes);
+    add_rows(&builder, index->frames);
+    sort(builder.rows, builder.count);
+    *header = (struct header){.version = 1,
+                              .frame_encoding = EH_UDATA4,
+                              .count_encoding = EH_UDATA4,
+                              .table_encoding = RP_EH_DATAREL | RP_EH_SDATA4,
+                              .count = (uint32_t)builder.count};
+    return builder.count;
+}
 
-    struct rp_frame_index index = {.frames = rp_section_load(file, ".debug_frame")};
+struct rp_frame_index rp_frame_index_build(struct rp_memory *file, const struct rp_section_ops *ops,
+                                           uint64_t address, bool with_eh_frame)
+{
+    struct rp_frame_index index = {.frames = rp_section_load(file, ops, ".debug_frame"),
+                                   .ops = ops};
     index.frames.address = address + sizeof(struct header) + MAX_FUNCTIONS * sizeof(struct row);
     if (index.frames.size > 0)
-        convert(&index.frames, file);
-    add_rows(&builder, index.frames);
-    index.header = make_header(&builder);
-    free(builder.rows.items);
-    if (index.header.size == 0)
+        convert(&index.frames, file, ops);
+    struct rp_section eh_frame =
+        with_eh_frame ? rp_section_load(file, ops, ".eh_frame") : (struct rp_section){0};
+    size_t entries = count_entries(&eh_frame) + count_entries(&index.frames);
+    size_t capacity = RP_MIN(entries, MAX_FUNCTIONS);
+    if (capacity > 0)
+        index.header =
+            rp_section_new(ops, address, sizeof(struct header) + capacity * sizeof(struct row));
+    if (index.header.size == 0 || fill_header(&index, eh_frame, capacity) == 0)
         rp_frame_index_free(&index);
+    rp_section_free(ops, &eh_frame);
     return index;
 }
 
 void rp_frame_index_free(struct rp_frame_index *index)
 {
-    free(index->header.bytes);
-    free(index->frames.bytes);
-    *index = (struct rp_frame_index){0};
+    rp_section_free(index->ops, &index->header);
+    rp_section_free(index->ops, &index->frames);
 }
 
 size_t rp_frame_index_read(const struct rp_frame_index *index, uint64_t address, void *bytes,
