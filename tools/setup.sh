@@ -17,7 +17,7 @@ packages_of() {
         echo esbuild node-d3-array node-d3-color node-d3-interpolate
         ;;
     test)
-        echo libcmocka-dev libdebuginfod1 python3-pytest python3-protobuf g++ lld elfutils libjemalloc2 \
+        echo libcmocka-dev libdebuginfod1 python3-pytest python3-protobuf g++ lld mold elfutils libjemalloc2 \
             python3-pytest-xdist procps locales sqlite3 openssl clang strace zstd lz4 abigail-tools \
             cmake groff-base systemd musl-tools
         ;;

@@ -8,6 +8,8 @@
 
 #define MAX_NOTE_BYTES 1024
 #define NT_GO_BUILD_ID 4
+#define SEARCHED_ENTRY_SIZE 1536 /* more than any loader's record of a file */
+#define MAX_IMAGE_SIZE (UINT64_C(1) << 36)
 
 /* Without `memory`, the address is in this process and known to be mapped. */
 static bool read_bytes(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
@@ -49,10 +51,17 @@ bool rp_elf_image_describe(struct rp_memory *memory, const Elf64_Phdr *headers, 
         uint64_t address = image->bias + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && image->header == 0)
             image->header = address - segment->p_offset;
+        if (segment->p_type == PT_LOAD && segment->p_filesz != 0)
+            image->last_segment = address;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+            uint64_t start = address & ~page_mask;
             if (image->limit == 0) {
-                image->start = address & ~page_mask;
+                image->start = start;
                 image->file_offset = segment->p_offset & ~page_mask;
+            } else if (start > image->limit &&
+                       start - image->limit > image->gap_limit - image->gap_start) {
+                image->gap_start = image->limit;
+                image->gap_limit = start;
             }
             image->limit = (address + segment->p_memsz + page_mask) & ~page_mask;
         } else if (segment->p_type == PT_GNU_EH_FRAME) {
@@ -66,18 +75,71 @@ bool rp_elf_image_describe(struct rp_memory *memory, const Elf64_Phdr *headers, 
     return image->start < image->limit;
 }
 
-bool rp_elf_image_of_library(struct rp_memory *memory, uint64_t bias, struct rp_elf_image *image)
+bool rp_elf_image_of_library(struct rp_memory *memory, uint64_t header, struct rp_elf_image *image)
 {
     Elf64_Ehdr file;
     Elf64_Phdr headers[RP_MAX_SEGMENTS];
-    *image = (struct rp_elf_image){.bias = bias};
-    if (!rp_memory_read_all(memory, bias, &file, sizeof file) ||
-        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
+    *image = (struct rp_elf_image){0};
+    if (!rp_memory_read_all(memory, header, &file, sizeof file) ||
+        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_ident[EI_CLASS] != ELFCLASS64)
         return false;
     size_t count = RP_MIN(file.e_phnum, RP_MAX_SEGMENTS);
-    image->entry = bias + file.e_entry;
-    return rp_memory_read_all(memory, bias + file.e_phoff, headers, count * sizeof *headers) &&
-           rp_elf_image_describe(memory, headers, count, image);
+    if (!rp_memory_read_all(memory, header + file.e_phoff, headers, count * sizeof *headers))
+        return false;
+    for (size_t i = count; i-- > 0;)
+        if (headers[i].p_type == PT_LOAD)
+            image->bias = header - (headers[i].p_vaddr - headers[i].p_offset);
+    image->entry = image->bias + file.e_entry;
+    return rp_elf_image_describe(memory, headers, count, image);
+}
+
+/* patchelf may have moved the program headers far off. Only the usual place is trusted then. */
+static bool is_header_of(struct rp_memory *memory, struct rp_listed_file file, uint64_t address,
+                         uint8_t head[RP_ELF_HEAD_SIZE])
+{
+    Elf64_Ehdr elf;
+    Elf64_Phdr segment;
+    if (!rp_memory_read_all(memory, address, head, RP_ELF_HEAD_SIZE) ||
+        memcmp(head, ELFMAG, SELFMAG) != 0)
+        return false;
+    memcpy(&elf, head, sizeof elf);
+    uint64_t at = elf.e_phoff;
+    bool has_met_load = false;
+    for (size_t i = 0; i < elf.e_phnum && at <= RP_ELF_HEAD_SIZE - sizeof segment; i++) {
+        memcpy(&segment, head + at, sizeof segment);
+        at += sizeof segment;
+        if (segment.p_type == PT_LOAD && !has_met_load &&
+            file.bias + segment.p_vaddr - segment.p_offset != address)
+            return false;
+        has_met_load |= segment.p_type == PT_LOAD;
+        if (segment.p_type == PT_DYNAMIC && file.dynamic != 0 &&
+            file.bias + segment.p_vaddr != file.dynamic)
+            return false;
+    }
+    return has_met_load || address == file.bias;
+}
+
+/*
+ * A file that was linked at an address other than 0 does not begin at its bias. Every loader keeps
+ * the true start in the private part of its entry, so each word there that could be it is tried.
+ */
+uint64_t rp_elf_image_find_header(struct rp_memory *memory, struct rp_listed_file file,
+                                  uint8_t head[RP_ELF_HEAD_SIZE])
+{
+    if (file.bias != 0 && is_header_of(memory, file, file.bias, head))
+        return file.bias;
+    uint64_t words[16] = {0};
+    for (size_t at = 0; at < SEARCHED_ENTRY_SIZE; at += sizeof words) {
+        size_t count = rp_memory_read(memory, file.entry + at, words, sizeof words) / sizeof *words;
+        for (size_t i = 0; i < count; i++)
+            if (words[i] != 0 && words[i] % 4096 == 0 && words[i] != file.bias &&
+                file.dynamic - words[i] < MAX_IMAGE_SIZE &&
+                is_header_of(memory, file, words[i], head))
+                return words[i];
+        if (count < RP_COUNT(words))
+            break;
+    }
+    return 0;
 }
 
 bool rp_elf_image_of_executable(struct rp_memory *memory, uint64_t headers, size_t header_count,

@@ -6,6 +6,7 @@
 #define RP_SAMPLER_LINUX_EVENTS_H
 
 #include "arch.h"
+#include "sampler/linux/elf_image.h"
 #include "sampler/linux/queue.h"
 
 enum rp_event_kind {
@@ -45,7 +46,7 @@ struct rp_life_event {
     char name[16];
 };
 
-#define RP_MODULE_HEADER_SIZE 1024
+#define RP_MODULE_HEADER_SIZE RP_ELF_HEAD_SIZE
 #define RP_MODULE_PATH_SIZE 1024
 
 /*

@@ -33,8 +33,8 @@ static void copy_namespace(struct rp_link_map *map, struct rp_memory *memory, ui
     for (; address && make_room(map); address = (uint64_t)entry.l_next) {
         if (!rp_memory_read_all(memory, address, &entry, sizeof entry))
             return;
-        map->libraries[map->count++] =
-            (struct rp_library){.bias = entry.l_addr, .name = (uint64_t)entry.l_name};
+        map->libraries[map->count++] = (struct rp_library){
+            .file = {address, entry.l_addr, (uint64_t)entry.l_ld}, .name = (uint64_t)entry.l_name};
         if (!is_first)
             continue;
         map->last_address = address;
@@ -78,13 +78,42 @@ void rp_link_map_expire(struct rp_link_map *map)
     map->count = 0;
 }
 
-struct rp_library *rp_link_map_nearest(struct rp_link_map *map, uint64_t address)
+static bool spans(struct rp_library *library, struct rp_memory *memory, uint64_t address,
+                  struct rp_elf_image *wanted)
 {
-    struct rp_library *nearest = NULL;
+    bool is_inside = address >= library->start && address < library->limit;
+    if (library->limit != 0 && (!is_inside || !wanted))
+        return is_inside;
+    uint8_t head[RP_ELF_HEAD_SIZE];
+    struct rp_elf_image image;
+    uint64_t header = rp_elf_image_find_header(memory, library->file, head);
+    if (header == 0 || !rp_elf_image_of_library(memory, header, &image))
+        return false;
+    library->start = image.start;
+    library->limit = image.limit;
+    if (wanted)
+        *wanted = image;
+    return address >= image.start && address < image.limit;
+}
+
+/* A bias says nothing of where a library lies, but its dynamic section is within it. */
+static uint64_t place_of(const struct rp_library *library)
+{
+    return library->file.dynamic ? library->file.dynamic : library->file.bias;
+}
+
+struct rp_library *rp_link_map_find(struct rp_link_map *map, struct rp_memory *memory,
+                                    uint64_t address, struct rp_elf_image *image)
+{
+    struct rp_library *above = NULL, *below = NULL;
     for (size_t i = 0; i < map->count; i++) {
         struct rp_library *one = &map->libraries[i];
-        if (one->bias != 0 && one->bias <= address && (!nearest || one->bias > nearest->bias))
-            nearest = one;
+        if (place_of(one) > address && (!above || place_of(one) < place_of(above)))
+            above = one;
+        else if (place_of(one) <= address && (!below || place_of(one) > place_of(below)))
+            below = one;
     }
-    return nearest;
+    return above && spans(above, memory, address, image)   ? above
+           : below && spans(below, memory, address, image) ? below
+                                                           : NULL;
 }

@@ -7,10 +7,11 @@
 
 #include <link.h>
 
-#include "sampler/memory.h"
+#include "sampler/linux/elf_image.h"
 
 struct rp_library {
-    uint64_t bias, name;   /* `name` is the address of its path */
+    struct rp_listed_file file;
+    uint64_t name;         /* the address of its path */
     uint64_t start, limit; /* of its code, once somebody has looked; else 0 */
     bool is_permanent;     /* it was loaded with the program */
 };
@@ -32,7 +33,8 @@ void rp_link_map_free(struct rp_link_map *map);
 /* Makes the next refresh copy the list. */
 void rp_link_map_expire(struct rp_link_map *map);
 
-/* The only library that could hold `address`, or NULL. */
-struct rp_library *rp_link_map_nearest(struct rp_link_map *map, uint64_t address);
+/* The library whose code spans `address`, or NULL. `image` may be NULL, which is cheaper. */
+struct rp_library *rp_link_map_find(struct rp_link_map *map, struct rp_memory *memory,
+                                    uint64_t address, struct rp_elf_image *image);
 
 #endif

@@ -2,21 +2,19 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 #include "base/format.h"
-#include "base/linux/syscall.h"
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/elf_image.h"
 #include "sampler/linux/libc.h"
 #include "sampler/linux/link_map.h"
-#include "sampler/linux/procfs.h"
+#include "sampler/linux/mapped_file.h"
 #include "sampler/linux/remote_modules.h"
 
 #define MAX_MODULES 2048
 #define CHUNK_ENTRIES 16
-#define MAX_PATH 1024
+#define MAX_PATH RP_MAPPED_PATH_SIZE
 /* A library that was found in place this often in a row keeps its name while others come and go. */
 #define CHECKS_TO_TRUST 32
 #define KEPT_LISTS 64
@@ -56,7 +54,7 @@ struct rp_modules {
     uint64_t list_generations[KEPT_LISTS], list_count; /* a ring of the stub's latest lists */
     uint64_t moment_list;                              /* the bit of the moment's, or 0 */
     struct range {
-        uint64_t start, limit;
+        uint64_t start, limit, gap_start, gap_limit;
     } ranges[MAX_MODULES];                             /* of the entries, packed for searching */
     struct entry *chunks[MAX_MODULES / CHUNK_ENTRIES]; /* each is mapped when it is needed */
     struct rp_link_map link_map;
@@ -65,6 +63,25 @@ struct rp_modules {
 static struct entry *entry_at(const struct rp_modules *modules, size_t index)
 {
     return &modules->chunks[index / CHUNK_ENTRIES][index % CHUNK_ENTRIES];
+}
+
+static struct range range_of(const struct rp_elf_image *image)
+{
+    return (struct range){image->start, image->limit, image->gap_start, image->gap_limit};
+}
+
+/* The kernel leaves the gap between a program's segments free for others. */
+static bool holds(const struct range *range, uint64_t address)
+{
+    return address >= range->start && address < range->limit &&
+           (address < range->gap_start || address >= range->gap_limit);
+}
+
+static bool overlaps(const struct range *a, const struct range *b)
+{
+    return a->start < b->limit && b->start < a->limit &&
+           !(b->start >= a->gap_start && b->limit <= a->gap_limit) &&
+           !(a->start >= b->gap_start && a->limit <= b->gap_limit);
 }
 
 static struct entry *add_entry(struct rp_modules *modules)
@@ -105,12 +122,13 @@ static void describe(struct rp_modules *modules, struct entry *entry,
                    entry->build_id, file.size, (uint64_t)file.modified_epoch_ns, ""},
         .serial = ++modules->last_serial,
         .eh_frame_hdr = image->eh_frame_hdr,
-        .loader_entry = image->bias == modules->roots.loader_base ? image->entry : 0,
+        .loader_entry =
+            image->bias != 0 && image->bias == modules->roots.loader_base ? image->entry : 0,
         .tables = entry->module.tables,
         .may_derive_rules = !image->is_go,
     };
     entry->hash = entry->lists = 0;
-    modules->ranges[entry->index] = (struct range){image->start, image->limit};
+    modules->ranges[entry->index] = range_of(image);
 }
 
 static struct mark read_mark(struct rp_modules *modules, uint64_t address, size_t size)
@@ -123,6 +141,21 @@ static struct mark read_mark(struct rp_modules *modules, uint64_t address, size_
 static bool same_bytes(const struct mark *a, const struct mark *b)
 {
     return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+/* `name` is the one by which it was loaded. */
+static void set_path(struct rp_modules *modules, struct entry *entry,
+                     const struct rp_elf_image *image, const char *name, bool may_use_name)
+{
+    struct rp_mapped_file mapped;
+    if (image->header != 0 && image->header == modules->roots.vdso_base)
+        name = "[vdso]";
+    else if ((!may_use_name || name[0] != '/' || strncmp(name, "/proc/", 6) == 0) &&
+             rp_mapped_file_find(*modules->roots.process_folder, !modules->roots.remote, image,
+                                 &mapped))
+        name = mapped.path;
+    entry->path[0] = '\0';
+    rp_format_text(entry->path, sizeof entry->path, name);
 }
 
 struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_module_roots *roots)
@@ -147,9 +180,7 @@ struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_modu
     }
     entry->is_permanent = true;
     entry->mark = read_mark(modules, image.build_id_address, image.build_id_size);
-    if (!rp_procfs_mapped_path(*roots->process_folder, roots->executable_headers, entry->path,
-                               sizeof entry->path))
-        rp_format_text(entry->path, sizeof entry->path, roots->executable_path);
+    set_path(modules, entry, &image, roots->executable_path, false);
     describe(modules, entry, &image);
     return modules;
 }
@@ -187,7 +218,7 @@ static bool is_still_listed(struct rp_modules *modules, struct entry *entry)
     rp_link_map_refresh(&modules->link_map, modules->memory, modules->now_ns);
     modules->listed_generation = entry->listed_generation = generation;
     const struct rp_library *library =
-        rp_link_map_nearest(&modules->link_map, entry->module.record.start);
+        rp_link_map_find(&modules->link_map, modules->memory, entry->module.record.start, NULL);
     return library && library->name == entry->name;
 }
 
@@ -230,9 +261,10 @@ static struct entry *admit(struct rp_modules *modules, const struct rp_elf_image
                            const struct mark *mark, bool *is_new)
 {
     struct entry *entry = NULL;
+    const struct range range = range_of(image);
     for (size_t i = 0; i < modules->count; i++) {
         struct entry *other = entry_at(modules, i);
-        if (modules->ranges[i].limit <= image->start || modules->ranges[i].start >= image->limit)
+        if (!overlaps(&modules->ranges[i], &range))
             continue;
         if (modules->ranges[i].start == image->start && same_bytes(mark, &other->mark))
             entry = other;
@@ -249,65 +281,16 @@ static struct entry *admit(struct rp_modules *modules, const struct rp_elf_image
     return entry;
 }
 
-static void append_hex(char *text, size_t size, uint64_t number)
-{
-    char digits[17] = "", *first = digits + sizeof digits - 1;
-    for (; number > 0; number >>= 4)
-        *--first = hex_digits[number & 15];
-    rp_format_text(text, size, first);
-}
-
-/*
- * Reading `maps` for each of many libraries takes quadratic time. This link is found at once, if
- * the code is still one mapping.
- */
-static bool read_code_link(const struct rp_modules *modules, const struct rp_elf_image *image,
-                           char path[MAX_PATH])
-{
-    static const char deleted[] = " (deleted)";
-    uint64_t page_mask = getauxval(AT_PAGESZ) - 1;
-    char link[64] = "";
-    /* Inside a host, the folder is a thread's, which has no such links. */
-    rp_format_text(link, sizeof link, modules->roots.remote ? "map_files/" : "../../map_files/");
-    append_hex(link, sizeof link, image->start & ~page_mask);
-    rp_format_text(link, sizeof link, "-");
-    append_hex(link, sizeof link, (image->limit + page_mask) & ~page_mask);
-    long size =
-        rp_syscall(SYS_readlinkat, *modules->roots.process_folder, link, path, MAX_PATH - 1);
-    long suffix = sizeof deleted - 1;
-    if (size > suffix && memcmp(path + size - suffix, deleted, (size_t)suffix) == 0)
-        size -= suffix;
-    path[RP_MAX(size, 0)] = '\0';
-    return size > 0;
-}
-
-static void set_path(struct rp_modules *modules, struct entry *entry,
-                     const struct rp_elf_image *image, const char *loader_name)
-{
-    bool is_vdso = image->bias == modules->roots.vdso_base;
-    bool is_usable = loader_name[0] == '/' && strncmp(loader_name, "/proc/", 6) != 0;
-    entry->path[0] = '\0';
-    if (is_vdso || is_usable ||
-        !(read_code_link(modules, image, entry->path) ||
-          rp_procfs_mapped_path(*modules->roots.process_folder, image->bias, entry->path,
-                                sizeof entry->path)))
-        rp_format_text(entry->path, sizeof entry->path, is_vdso ? "[vdso]" : loader_name);
-}
-
 static struct entry *discover(struct rp_modules *modules, uint64_t address)
 {
     struct rp_remote_modules *remote = modules->roots.remote;
     if (modules->refreshed_round != modules->round)
         rp_link_map_refresh(&modules->link_map, modules->memory, modules->now_ns);
     modules->refreshed_round = modules->round;
-    struct rp_library *library = rp_link_map_nearest(&modules->link_map, address);
     struct rp_elf_image image;
-    if (!library || (library->limit && (address < library->start || address >= library->limit)) ||
-        !rp_elf_image_of_library(modules->memory, library->bias, &image))
-        return NULL;
-    library->start = image.start;
-    library->limit = image.limit;
-    if (address < image.start || address >= image.limit)
+    struct rp_library *library =
+        rp_link_map_find(&modules->link_map, modules->memory, address, &image);
+    if (!library || (address >= image.gap_start && address < image.gap_limit))
         return NULL;
 
     char name[MAX_PATH] = "";
@@ -325,7 +308,7 @@ static struct entry *discover(struct rp_modules *modules, uint64_t address)
     entry->checked_generation = remote ? remote->generation : 0;
     if (is_new) {
         entry->is_permanent = library->is_permanent;
-        set_path(modules, entry, &image, name);
+        set_path(modules, entry, &image, name, true);
         describe(modules, entry, &image);
         if (remote)
             remote->find_file(remote, &entry->module, &image);
@@ -351,8 +334,7 @@ static void put_in_list(struct rp_modules *modules, struct entry *entry, uint64_
     }
     const struct range *own = &modules->ranges[entry->index];
     for (size_t i = 0; i < modules->count; i++)
-        if (is_new ||
-            (modules->ranges[i].start < own->limit && modules->ranges[i].limit > own->start))
+        if (is_new || overlaps(&modules->ranges[i], own))
             entry_at(modules, i)->lists &= ~list;
     entry->lists |= list;
 }
@@ -378,8 +360,7 @@ void rp_modules_relist(struct rp_modules *modules, uint64_t bias, uint64_t hash,
 static struct entry *permanent_at(struct rp_modules *modules, uint64_t address)
 {
     for (size_t i = 0; i < modules->count; i++)
-        if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
-            entry_at(modules, i)->is_permanent)
+        if (holds(&modules->ranges[i], address) && entry_at(modules, i)->is_permanent)
             return entry_at(modules, i);
     return NULL;
 }
@@ -410,7 +391,7 @@ struct rp_module *rp_modules_add(struct rp_modules *modules, const struct rp_add
     for (struct entry *other; (other = find_listed(modules, image->bias, added->hash));)
         other->hash = 0;
     entry->hash = added->hash;
-    if (added->is_loader)
+    if (added->is_loader || (added->is_executable && image->bias == modules->roots.loader_base))
         entry->module.loader_entry = image->entry;
     if (added->is_executable)
         modules->executable = entry;
@@ -432,7 +413,7 @@ static bool was_replaced_since(const struct rp_modules *modules, uint64_t addres
     if (!modules->roots.remote || modules->moment_ns == modules->now_ns)
         return false;
     for (size_t i = 0; i < modules->count; i++)
-        if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
+        if (holds(&modules->ranges[i], address) &&
             entry_at(modules, i)->gone_ns >= RP_MIN(modules->moment_ns, modules->now_ns))
             return true;
     return false;
@@ -451,12 +432,12 @@ static struct entry *find_known(struct rp_modules *modules, uint64_t address, bo
 {
     *is_doubtful = false;
     for (size_t i = 0; modules->moment_list != 0 && i < modules->count; i++)
-        if (address >= modules->ranges[i].start && address < modules->ranges[i].limit &&
+        if (holds(&modules->ranges[i], address) &&
             (entry_at(modules, i)->is_permanent ||
              entry_at(modules, i)->lists & modules->moment_list))
             return entry_at(modules, i);
     for (size_t i = 0; i < modules->count; i++) {
-        if (address < modules->ranges[i].start || address >= modules->ranges[i].limit)
+        if (!holds(&modules->ranges[i], address))
             continue;
         if (is_still_loaded(modules, entry_at(modules, i)))
             return entry_at(modules, i);

@@ -89,9 +89,6 @@ bool rp_procfs_read_schedstat(int file, struct rp_schedstat *reading);
 /* Where a thread's descriptor leads, as far as `target` has room. False if that cannot be told. */
 bool rp_procfs_read_descriptor(int tasks, int task, int fd, char *target, size_t size);
 
-/* The path of the file that is mapped at `address`. */
-bool rp_procfs_mapped_path(int process_folder, uint64_t address, char *path, size_t size);
-
 /* Reads digits up to the first other character, and moves *text past them. */
 uint64_t rp_procfs_number(const char **text, unsigned base);
 

@@ -17,7 +17,6 @@
 #include "sampler/linux/libc.h"
 #include "sdk/stub/stub.h"
 
-#define LOWEST_FIXED_ADDRESS (256 * RP_MIB) /* that libraries are prelinked for */
 #define MAX_MODULES 8192
 #define MAX_REMEMBERED 1024
 
@@ -25,6 +24,8 @@ static struct rp_module_event executable;
 static const struct r_debug *loader;
 static const struct link_map *last_permanent;
 static uint64_t vdso_base;
+/* Of the permanent libraries that were not linked at 0. */
+static uint64_t lowest_link_address = UINT64_MAX;
 /* Where the loader's counts are not known, as under musl, whose list only grows. */
 static const struct link_map *_Atomic last_counted;
 static _Atomic uint64_t counted;
@@ -80,10 +81,22 @@ static int describe_executable(struct dl_phdr_info *file, size_t size, void *is_
     return 1;
 }
 
+static int note_link_address(struct dl_phdr_info *file, size_t size, void *count)
+{
+    (void)size;
+    const ElfW(Phdr) *part = file->dlpi_phdr, *end = part + file->dlpi_phnum;
+    while (part < end && part->p_type != PT_LOAD)
+        part++;
+    if (++*(size_t *)count > 1 && part < end && part->p_vaddr != 0)
+        lowest_link_address = RP_MIN(lowest_link_address, part->p_vaddr);
+    return 0;
+}
+
 bool rp_stub_modules_prepare(void)
 {
     bool is_go = false;
     dl_iterate_phdr(describe_executable, &is_go);
+    dl_iterate_phdr(note_link_address, &(size_t){0});
     /* Without AT_BASE the loader was run as a program, and is what /proc names. */
     if (getauxval(AT_BASE) == 0 || rp_syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe",
                                               executable.path, sizeof executable.path - 1) <= 0)
@@ -139,10 +152,31 @@ static uint64_t generation_now(bool may_count)
     return counted << 1 | 1;
 }
 
-/* False if there is no such file, or no longer. */
-static bool read_module(const struct link_map *entry, bool is_permanent)
+static size_t read_own_memory(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
 {
-    const void *header = (const void *)entry->l_addr;
+    (void)memory;
+    long got = read_safely(bytes, (const void *)address, size);
+    return got > 0 ? (size_t)got : 0;
+}
+
+/* `entry` is the loader's at `address`, or a copy. */
+static bool read_header(const struct link_map *entry, const void *address, bool is_permanent)
+{
+    static struct rp_memory memory = {.read = read_own_memory};
+    struct rp_listed_file file = {(uint64_t)address, entry->l_addr, (uint64_t)entry->l_ld};
+    if (rp_elf_image_find_header(&memory, file, module.header))
+        return true;
+    /* If a sandbox refuses the call, only a permanent file that begins at its bias can be read. */
+    if (!is_permanent || file.bias == 0 || file.dynamic - file.bias >= lowest_link_address ||
+        read_safely(module.header, address, 1) > 0)
+        return false;
+    rp_arch_copy(module.header, (const void *)file.bias, sizeof module.header);
+    return memcmp(module.header, ELFMAG, SELFMAG) == 0;
+}
+
+/* False if there is no such file, or no longer. */
+static bool read_module(const struct link_map *entry, const void *address, bool is_permanent)
+{
     module.bias = entry->l_addr;
     module.is_permanent = is_permanent;
     module.is_loader = module.bias == loader->r_ldbase;
@@ -154,17 +188,12 @@ static bool read_module(const struct link_map *entry, bool is_permanent)
         long length = read_safely(module.path, entry->l_name, sizeof module.path - 1);
         module.path[RP_MAX(length, 0)] = '\0';
     }
-    long size = read_safely(module.header, header, sizeof module.header);
-    /* If a sandbox refuses the call, only a permanent file that begins at its bias can be read. */
-    if (size < 0 && size != -EFAULT && is_permanent && header &&
-        (uint64_t)entry->l_ld - module.bias < LOWEST_FIXED_ADDRESS)
-        rp_arch_copy(module.header, header, sizeof module.header);
-    else if (size != sizeof module.header)
+    if (!read_header(entry, address, is_permanent))
         return false;
     take_hash(&module);
     if (!module.is_vdso)
         rp_stub_make_absolute(module.path, sizeof module.path);
-    return memcmp(module.header, ELFMAG, SELFMAG) == 0;
+    return true;
 }
 
 static bool send_module(struct rp_stub_page *page, size_t size)
@@ -185,7 +214,7 @@ static bool list_permanent(struct rp_stub_page *page)
         entry = entry->l_next;
         if (number < rp_stub->permanent_count)
             continue;
-        if (read_module(entry, true) && !send_module(page, size_of(&module)))
+        if (read_module(entry, entry, true) && !send_module(page, size_of(&module)))
             return false;
         rp_stub->permanent_count++;
     }
@@ -222,7 +251,7 @@ static bool list_changeable(struct rp_stub_page *page, uint64_t last_generation)
         }
         if (read_safely(&entry, next, sizeof entry) != sizeof entry)
             break;
-        bool is_read = entry.l_addr != loader->r_ldbase && read_module(&entry, false);
+        bool is_read = entry.l_addr != loader->r_ldbase && read_module(&entry, next, false);
         /* What was read after a change must not pass for an earlier sample's. */
         if (generation_now(false) != module.generation ||
             (is_read && !send_changeable(page, last_generation)))

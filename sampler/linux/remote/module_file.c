@@ -10,7 +10,7 @@
 #include "base/random.h"
 #include "sampler/linux/events.h"
 #include "sampler/linux/frame_index.h"
-#include "sampler/linux/procfs.h"
+#include "sampler/linux/mapped_file.h"
 #include "sampler/linux/remote/heap_sections.h"
 #include "sampler/linux/remote/host_file.h"
 
@@ -267,25 +267,22 @@ static struct rp_module_file *adopt(const struct rp_file_claim *claim, const cha
     return keep(file);
 }
 
-/* `bare` is the file with only its header. */
+/* `link` is the file's in `map_files`, or NULL. */
 static struct rp_module_file *open_as_host(const struct rp_file_claim *claim, const char *path,
-                                           const struct rp_module_file *bare)
+                                           const char *link)
 {
     struct rp_identity identity = *claim->identity;
     /* Only root can have become another user by itself. For any other, that is a setuid program. */
     if (identity.user == 0)
         rp_identity_of_process(claim->folder, &identity);
-    char mapped[64];
-    snprintf(mapped, sizeof mapped, "map_files/%" PRIx64 "-%" PRIx64,
-             claim->bias + bare->image.start, claim->bias + bare->image.limit);
     const struct {
         enum rp_path_base base;
         const char *path;
     } ways[] = {{RP_IN_HOST_ROOT, path},
                 {RP_IN_OWN_ROOT, path},
                 {RP_IN_PROCESS, "exe"},
-                {RP_IN_PROCESS, mapped}};
-    for (size_t i = 0; i < RP_COUNT(ways); i++) {
+                {RP_IN_PROCESS, link}};
+    for (size_t i = 0; i < RP_COUNT(ways) && ways[i].path; i++) {
         struct rp_sys_status status;
         int fd = rp_host_file_open(claim->folder, &identity, ways[i].base, ways[i].path, &status);
         struct rp_module_file *file =
@@ -310,15 +307,17 @@ static struct rp_module_file *load(const struct rp_file_claim *claim)
     }
     read_headers(bare);
     /* The loader keeps the name that it was given, which may mean something else by now. */
-    char mapped[RP_MODULE_PATH_SIZE];
     bool is_plain = claim->path[0] == '/' && strncmp(claim->path, "/proc/", 6) != 0;
     if (is_plain)
-        file = open_as_host(claim, claim->path, bare);
-    if (!file &&
-        rp_procfs_mapped_path(claim->folder, claim->bias + bare->image.start, mapped,
-                              sizeof mapped) &&
-        strcmp(mapped, claim->path) != 0 && !(file = find_by_path(claim, mapped)))
-        file = open_as_host(claim, mapped, bare);
+        file = open_as_host(claim, claim->path, NULL);
+    struct rp_mapped_file mapped;
+    struct rp_elf_image placed = {.start = claim->bias + bare->image.start,
+                                  .limit = claim->bias + bare->image.limit,
+                                  .last_segment = claim->bias + bare->image.last_segment,
+                                  .header = claim->bias + bare->image.header};
+    if (!file && rp_mapped_file_find(claim->folder, false, &placed, &mapped) &&
+        !(file = find_by_path(claim, mapped.path)))
+        file = open_as_host(claim, mapped.path, mapped.link);
     if (!file)
         return keep(bare);
     destroy(bare);

@@ -44,18 +44,6 @@ static uint64_t dynamic_slot(struct rp_memory *memory, const struct rp_elf_image
     return 0;
 }
 
-/* A static program may lack the segment from which rp_elf_image_of_executable takes the bias. */
-static bool image_at(struct rp_memory *memory, uint64_t address, struct rp_elf_image *image)
-{
-    Elf64_Ehdr elf;
-    if (!rp_memory_read_all(memory, address, &elf, sizeof elf) ||
-        memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 || elf.e_ident[EI_CLASS] != ELFCLASS64)
-        return false;
-    return elf.e_type == ET_DYN
-               ? rp_elf_image_of_library(memory, address, image)
-               : rp_elf_image_of_executable(memory, address + elf.e_phoff, elf.e_phnum, image);
-}
-
 /* After `ld.so PROGRAM`. Of all that is mapped, only a program has a slot for the loader. */
 static bool search_maps(int folder, struct rp_memory *memory, struct rp_program *program)
 {
@@ -66,7 +54,7 @@ static bool search_maps(int folder, struct rp_memory *memory, struct rp_program 
         const char *field = line;
         struct rp_elf_image image;
         if (strstr(line, "p 00000000 ") && strchr(line, '/') &&
-            image_at(memory, rp_procfs_number(&field, 16), &image) &&
+            rp_elf_image_of_library(memory, rp_procfs_number(&field, 16), &image) &&
             (program->loader_state_slot = dynamic_slot(memory, &image, DT_DEBUG))) {
             program->executable = image;
             return true;
@@ -83,8 +71,9 @@ bool rp_program_find(int folder, struct rp_memory *memory, struct rp_program *pr
                                    .vdso_base = auxiliary_value(vector, AT_SYSINFO_EHDR)};
     uint64_t headers = auxiliary_value(vector, AT_PHDR);
     struct rp_elf_image *image = &program->executable;
+    /* A static program may lack the segment from which the second way takes the bias. */
     if (headers == 0 ||
-        (!image_at(memory, headers & ~PAGE_MASK, image) &&
+        (!rp_elf_image_of_library(memory, headers & ~PAGE_MASK, image) &&
          !rp_elf_image_of_executable(memory, headers, auxiliary_value(vector, AT_PHNUM), image)))
         return false;
     program->loader_state_slot = dynamic_slot(memory, image, DT_DEBUG);
