@@ -30,6 +30,22 @@ static uint32_t copy_string(struct merge *merge, uint32_t id)
     return merge->strings[id];
 }
 
+static void note_merge(struct rp_profile *into, uint32_t function)
+{
+    struct rp_merges now = {into->merge_count, into->merge_count};
+    while (!into->failed && into->function_merges.count < function)
+        into->failed = !rp_array_push(&into->function_merges, now);
+    if (function && !into->failed)
+        into->function_merges.items[function - 1].last = now.last;
+}
+
+struct rp_merges rp_profile_merges(const struct rp_profile *profile, uint32_t function)
+{
+    return function && function <= profile->function_merges.count
+               ? profile->function_merges.items[function - 1]
+               : (struct rp_merges){0, profile->merge_count};
+}
+
 static uint32_t copy_function(struct merge *merge, uint32_t id)
 {
     if (!merge->functions[id]) {
@@ -38,6 +54,7 @@ static uint32_t copy_function(struct merge *merge, uint32_t id)
         function.system_name = copy_string(merge, function.system_name);
         function.filename = copy_string(merge, function.filename);
         merge->functions[id] = rp_profile_add_function(merge->into, function);
+        note_merge(merge->into, merge->functions[id]);
     }
     return merge->functions[id];
 }
@@ -230,6 +247,7 @@ int rp_profile_merge(struct rp_profile *into, const struct rp_profile *from,
     bool ready = id_maps && merge.shifts && !from->failed;
     int result = ready ? match_types(&merge, error) : 0;
     if (ready && result == 0) {
+        into->merge_count++;
         merge_header(&merge);
         merge_samples(&merge);
     }

@@ -22,6 +22,7 @@ void rp_profile_free(struct rp_profile *profile)
     free(profile->totals.items);
     free(profile->values.items);
     free(profile->keyed_samples.items);
+    free(profile->function_merges.items);
     struct rp_intern_table *tables[] = {
         &profile->strings,   &profile->functions,   &profile->mapping_keys,
         &profile->locations, &profile->stacks,      &profile->label_sets,

@@ -117,6 +117,11 @@ struct rp_total {
     int64_t value;
 };
 
+/* The first and the last of the merges that brought something into a profile, counted from 1. */
+struct rp_merges {
+    uint32_t first, last;
+};
+
 struct rp_profile {
     RP_ARRAY(struct rp_value_type) types;
     struct rp_value_type period_type;
@@ -125,6 +130,7 @@ struct rp_profile {
     RP_ARRAY(struct rp_sample) samples;
     RP_ARRAY(struct rp_mapping) mappings; /* id N is items[N - 1]; the executable is first */
     RP_ARRAY(struct rp_total) totals;
+    uint32_t merge_count; /* how many profiles were added to it in memory */
     bool failed;
     /* Reached through the functions below. */
     RP_ARRAY(int64_t) values;
@@ -132,6 +138,7 @@ struct rp_profile {
         comments;
     struct rp_intern_table total_names, sample_keys;
     RP_ARRAY(uint32_t) keyed_samples;
+    RP_ARRAY(struct rp_merges) function_merges;
 };
 
 void rp_profile_free(struct rp_profile *profile);
@@ -170,6 +177,8 @@ int rp_profile_find_type(const struct rp_profile *profile, const char *type); /*
 int64_t *rp_profile_values(const struct rp_profile *profile, size_t sample_index);
 int64_t rp_profile_sum(const struct rp_profile *profile, int type_index); /* 0 for index -1 */
 struct rp_function rp_profile_function(const struct rp_profile *profile, uint32_t id);
+/* Without build ids, only this tells two versions of a program apart. It is never written. */
+struct rp_merges rp_profile_merges(const struct rp_profile *profile, uint32_t function);
 struct rp_location rp_profile_location(const struct rp_profile *profile, uint32_t id);
 struct rp_stack rp_profile_stack(const struct rp_profile *profile, uint32_t id);
 const struct rp_label *rp_profile_labels(const struct rp_profile *profile, uint32_t id,

@@ -198,3 +198,25 @@ def test_inlined_and_nameless_frames_in_unpacked_lists(sandbox):
     data = message.SerializeToString() + bytes([18, len(sample)]) + sample
     result = top(sandbox, data, "--folded")
     assert result.stdout == "Shop+0x234;[anonymous] app.js:7;inner 9\n"
+
+
+def difference(base_labels):
+    """`load` became 500 ms faster, and `save` 200 ms slower."""
+    return bytes(Draft(types=[pprof.WALL])
+                 .sample("save", 300 * MS).sample("save", -100 * MS, labels=base_labels)
+                 .sample("load", 400 * MS).sample("load", -900 * MS, labels=base_labels))
+
+
+def test_a_difference_has_signs_and_shares_of_the_earlier_total(sandbox):
+    result = top(sandbox, difference({"pprof::base": "true"}))
+    assert result.stdout.splitlines()[:2] == [
+        "-300 ms of wall time in 1 thread.",
+        "This is a difference of two profiles. Shares are of the earlier one's total, 1.00 s."]
+    assert [re.sub(r"±\d+ ms", "±", row) for row in tables(result)[1]] == [
+        "-500 ms ± -50.0% load", "+200 ms ± +20.0% save"]
+
+
+def test_a_difference_without_its_base_has_no_margins(sandbox):
+    result = top(sandbox, difference(None))
+    assert "Shares are of all gains and losses together, 700 ms." in result.stdout
+    assert tables(result)[1] == ["-500 ms -71.4% load", "+200 ms +28.6% save"]

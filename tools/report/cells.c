@@ -62,7 +62,7 @@ static bool opens_arguments(const char *name, size_t at)
            (at < length || strncmp(name + at - length, "operator", length) != 0);
 }
 
-static void append_without_arguments(struct rp_buffer *out, const char *name)
+void rp_append_without_arguments(struct rp_buffer *out, const char *name)
 {
     size_t depth = 0, opened = 0;
     for (size_t at = 0; name[at]; at++) {
@@ -87,7 +87,7 @@ void rp_append_name(struct rp_buffer *out, const char *name, size_t width)
     struct rp_buffer whole = {0}, brief = {0};
     rp_text_append_printable(&whole, name);
     if (whole.size > width) {
-        append_without_arguments(&brief, whole.data);
+        rp_append_without_arguments(&brief, whole.data);
         rp_text_shorten(&brief, width);
     }
     if (whole.data)

@@ -17,6 +17,9 @@ struct rp_cell rp_format_amount(int64_t value, const char *unit);
 struct rp_cell rp_format_margin(int64_t value, const char *unit);
 struct rp_cell rp_format_share(int64_t value, int64_t sum);
 
+/* Appends std::vector<> for std::vector<int>. */
+void rp_append_without_arguments(struct rp_buffer *out, const char *name);
+
 /* Safe for a terminal. Past `width`, it loses its template arguments, then its middle. */
 void rp_append_name(struct rp_buffer *out, const char *name, size_t width);
 void rp_print_name(FILE *stream, const char *name, size_t width);

@@ -5,14 +5,15 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "tools/report/frame_names.h"
+#include "tools/report/functions.h"
 
 struct folding {
     const struct rp_profile *profile;
     struct rp_profile folded; /* where a stack's location is the string of its name */
-    RP_ARRAY(uint32_t) names; /* of each location's frames, the outermost first */
-    size_t *first_names;      /* location N has those from [N - 1] up to [N] */
-    uint32_t *stacks;         /* for each of the profile's, the folded one */
+    struct rp_functions functions;
+    struct rp_frames frames;
+    uint32_t *names;  /* by sighting */
+    uint32_t *stacks; /* for each of the profile's, the folded one */
 };
 
 static uint32_t add_name(struct rp_profile *folded, const char *name)
@@ -31,18 +32,10 @@ static uint32_t add_name(struct rp_profile *folded, const char *name)
     return id;
 }
 
-static void name_locations(struct folding *folding)
+static void name_sightings(struct folding *folding)
 {
-    for (uint32_t id = 1; id <= rp_intern_table_count(&folding->profile->locations); id++) {
-        struct rp_location location = rp_profile_location(folding->profile, id);
-        for (size_t i = rp_location_frame_count(location); i-- > 0;) {
-            struct rp_named_frame frame;
-            rp_location_name_frame(folding->profile, location, i, &frame);
-            uint32_t name = add_name(&folding->folded, frame.name);
-            folding->folded.failed |= !rp_array_push(&folding->names, name);
-        }
-        folding->first_names[id] = folding->names.count;
-    }
+    for (uint32_t id = 1; id <= folding->functions.sightings.count; id++)
+        folding->names[id] = add_name(&folding->folded, rp_function_label(&folding->functions, id));
 }
 
 /* A stack's callers always have a lower id. */
@@ -51,12 +44,13 @@ static void fold_stacks(struct folding *folding)
     for (uint32_t id = 1; id <= rp_intern_table_count(&folding->profile->stacks); id++) {
         struct rp_stack stack = rp_profile_stack(folding->profile, id);
         uint32_t folded = folding->stacks[stack.callers];
-        for (size_t i = folding->first_names[stack.location - 1];
-             i < folding->first_names[stack.location] && i < folding->names.count; i++)
-            folded = rp_profile_add_stack(&folding->folded, folded, folding->names.items[i]);
+        const struct rp_frames *frames = &folding->frames;
+        for (size_t i = frames->ends[stack.location - 1]; i < frames->ends[stack.location]; i++)
+            folded = rp_profile_add_stack(&folding->folded, folded,
+                                          folding->names[frames->sightings[i]]);
         folding->stacks[id] = folded;
     }
-    uint32_t name = add_name(&folding->folded, RP_FRAME_NO_STACK);
+    uint32_t name = folding->names[folding->frames.no_stack];
     folding->stacks[0] = rp_profile_add_stack(&folding->folded, 0, name);
 }
 
@@ -85,12 +79,14 @@ static bool print_lines(FILE *stream, const struct rp_profile *folded)
 int rp_report_folded(FILE *stream, const struct rp_profile *profile, int type)
 {
     struct folding folding = {.profile = profile};
-    folding.first_names = calloc(rp_intern_table_count(&profile->locations) + 1, sizeof(size_t));
+    bool whole = rp_functions_add(&folding.functions, profile, &folding.frames) &&
+                 rp_functions_settle(&folding.functions);
+    folding.names = calloc(folding.functions.sightings.count + 1, sizeof(uint32_t));
     folding.stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof(uint32_t));
-    bool whole = folding.first_names && folding.stacks && !profile->failed &&
-                 rp_profile_add_type(&folding.folded, "", "") == 0;
+    whole = whole && folding.names && folding.stacks &&
+            rp_profile_add_type(&folding.folded, "", "") == 0;
     if (whole) {
-        name_locations(&folding);
+        name_sightings(&folding);
         fold_stacks(&folding);
     }
     for (size_t i = 0; whole && type >= 0 && i < profile->samples.count; i++)
@@ -98,8 +94,9 @@ int rp_report_folded(FILE *stream, const struct rp_profile *profile, int type)
                               rp_profile_values(profile, i) + type);
     whole = whole && !folding.folded.failed && print_lines(stream, &folding.folded);
     rp_profile_free(&folding.folded);
-    free(folding.names.items);
-    free(folding.first_names);
+    rp_functions_free(&folding.functions);
+    rp_frames_free(&folding.frames);
+    free(folding.names);
     free(folding.stacks);
     return whole ? 0 : -ENOMEM;
 }

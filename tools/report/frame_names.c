@@ -19,7 +19,10 @@ void rp_location_name_frame(const struct rp_profile *profile, struct rp_location
         mapping = profile->mappings.items[location.mapping - 1];
     if (index < location.line_count)
         function = rp_profile_function(profile, location.lines[index].function);
-    frame->module = rp_path_base_name(rp_profile_string(profile, mapping.filename));
+    const char *module = rp_path_base_name(rp_profile_string(profile, mapping.filename));
+    frame->symbol = rp_profile_string(profile, function.system_name);
+    frame->line = index < location.line_count ? location.lines[index].line : 0;
+    frame->start_line = function.start_line;
     frame->file = rp_profile_string(profile, function.filename);
     frame->name = rp_profile_string(profile, function.name ? function.name : function.system_name);
     if (*frame->name)
@@ -28,9 +31,9 @@ void rp_location_name_frame(const struct rp_profile *profile, struct rp_location
     if (*frame->file && !location.address) /* a script's function */
         snprintf(frame->made_name, sizeof frame->made_name, "[anonymous] %.200s:%" PRIu32,
                  rp_path_base_name(frame->file),
-                 function.start_line ? function.start_line : location.lines[index].line);
-    else if (*frame->module)
-        snprintf(frame->made_name, sizeof frame->made_name, "%.200s+0x%" PRIx64, frame->module,
+                 function.start_line ? function.start_line : frame->line);
+    else if (*module)
+        snprintf(frame->made_name, sizeof frame->made_name, "%.200s+0x%" PRIx64, module,
                  location.address - (mapping.start - mapping.file_offset));
     else
         snprintf(frame->made_name, sizeof frame->made_name, "0x%" PRIx64, location.address);

@@ -1,5 +1,5 @@
 /*
- * This gives a name to each frame of a location, in any tool's profile. The reports, the viewer and
+ * This gives a name to each frame of a location, in any tool's profile. The table of functions and
  * the fixtures call it, on any thread.
  */
 #ifndef RP_TOOLS_REPORT_FRAME_NAMES_H
@@ -12,7 +12,8 @@
 /* It may point into itself, so it must not be copied. */
 struct rp_named_frame {
     const char *name; /* never empty: without a function, as in Shop+0x1a40 */
-    const char *module, *file;
+    const char *symbol, *file;
+    uint32_t line, start_line;
     char made_name[256];
 };
 

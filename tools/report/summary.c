@@ -12,6 +12,7 @@
 #define NAME_WIDTH 60
 #define DETAIL_WIDTH 40
 #define MARGIN_WIDTH 8
+#define SIGNS_WIDTH 2 /* of a value and of its share */
 
 struct report {
     FILE *stream;
@@ -28,12 +29,35 @@ struct table {
     bool with_margins[RP_MAX_COLUMNS];
 };
 
+/* A change has its sign either way. */
+static struct rp_cell with_sign(const struct report *report, struct rp_cell cell, int64_t value)
+{
+    if (!report->tally.is_difference || value <= 0 || cell.text[0] == '-')
+        return cell;
+    struct rp_cell longer;
+    snprintf(longer.text, sizeof longer.text, "+%.30s", cell.text);
+    return longer;
+}
+
+static void print_basis(const struct report *report)
+{
+    const struct rp_tally *tally = &report->tally;
+    fprintf(report->stream, "This is a difference of two profiles. Shares are of %s",
+            tally->has_base ? "the earlier one's total" : "all gains and losses together");
+    for (size_t i = 0; i < tally->column_count; i++)
+        fprintf(report->stream, "%s%s", i ? " and " : ", ",
+                rp_format_amount(tally->columns[i].whole, tally->columns[i].unit).text);
+    fputs(".\n", report->stream);
+}
+
 static void print_overview(const struct report *report, const struct rp_profile *profile)
 {
     const struct rp_tally *tally = &report->tally;
     for (size_t i = 0; i < tally->column_count; i++) {
         fprintf(report->stream, "%s%s of ", i ? " and " : "",
-                rp_format_amount(tally->columns[i].sum, tally->columns[i].unit).text);
+                with_sign(report, rp_format_amount(tally->columns[i].sum, tally->columns[i].unit),
+                          tally->columns[i].sum)
+                    .text);
         rp_text_print(report->stream, tally->columns[i].title);
     }
     if (tally->thread_count > 0)
@@ -41,10 +65,12 @@ static void print_overview(const struct report *report, const struct rp_profile 
                 tally->thread_count == 1 ? "" : "s");
     if (tally->process_count > 1)
         fprintf(report->stream, " of %zu processes", tally->process_count);
-    if (profile->duration_ns > 0)
+    if (profile->duration_ns > 0 && !tally->is_difference)
         fprintf(report->stream, ", over %s",
                 rp_format_amount(profile->duration_ns, RP_UNIT_NANOSECONDS).text);
     fputs(".\n", report->stream);
+    if (tally->is_difference)
+        print_basis(report);
 }
 
 static void print_heading(const struct report *report, const struct table *table)
@@ -53,7 +79,8 @@ static void print_heading(const struct report *report, const struct table *table
         const char *title = report->tally.columns[i].title;
         bool is_known = report->tally.columns[i].is_known;
         int length = is_known ? (int)strcspn(title, " ") : 0; /* others are in the overview */
-        int more = table->with_margins[i] ? MARGIN_WIDTH : 0;
+        int more = (table->with_margins[i] ? MARGIN_WIDTH : 0) +
+                   (report->tally.is_difference ? SIGNS_WIDTH : 0);
         if (table->with_totals)
             fprintf(report->stream, "%*.*s self %*.*s total", 12 + more, length, title, 10 + more,
                     length, title);
@@ -67,13 +94,18 @@ static void print_value(const struct report *report, const struct table *table, 
                         const struct rp_amount *amount)
 {
     const struct rp_column *column = &report->tally.columns[index];
-    fprintf(report->stream, " %9s", rp_format_amount(amount->value, column->unit).text);
+    int sign_width = report->tally.is_difference;
+    fprintf(report->stream, " %*s", 9 + sign_width,
+            with_sign(report, rp_format_amount(amount->value, column->unit), amount->value).text);
     if (table->with_margins[index]) {
         int64_t margin = rp_margin(&amount->uncertainty, &column->uncertainty);
         fprintf(report->stream, " %s%-*s", margin ? "±" : " ", MARGIN_WIDTH - 2,
                 margin ? rp_format_margin(margin, column->unit).text : "");
     }
-    fprintf(report->stream, " %6s", rp_format_share(amount->value, column->sum).text);
+    fprintf(report->stream, " %*s", 6 + sign_width,
+            with_sign(report, rp_format_share(amount->value, column->whole),
+                      column->whole ? amount->value : 0)
+                .text);
 }
 
 static void print_row(const struct report *report, const struct table *table,

@@ -7,21 +7,21 @@
 
 #include "exporter/intervals.h"
 #include "proto/sample_types.h"
-#include "spool/format/window_records.h"
+#include "tools/report/functions.h"
 
-/* SKIPPED is the profiler's own code and markers, which are neither a caller nor a callee. */
-enum origin { OWN, SYSTEM, SKIPPED };
+#define BASE_LABEL "pprof::base"
 
 struct frame {
     uint32_t name, row;
-    enum origin origin;
+    enum rp_origin origin;
 };
 
 struct counter {
     struct rp_tally *tally;
     const struct rp_profile *profile;
-    RP_ARRAY(struct frame) frames;
-    size_t *first_frames; /* location N has the frames from [N - 1] up to [N] */
+    struct rp_functions functions;
+    struct rp_frames frames;
+    struct frame *by_sighting;
 };
 
 static void add_column(struct rp_tally *tally, const struct rp_profile *profile, int type,
@@ -80,48 +80,19 @@ static void add_values(struct rp_amount *sums, const struct rp_amount *values)
     }
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0)
-        prefixes++;
-    return *prefixes != NULL;
-}
-
-static enum origin classify(const char *module, const char *name, const char *file)
-{
-    static const char *const libraries[] = {"libc.so",    "libc-2.",  "libm.so",  "libm-2.",
-                                            "libpthread", "librt.so", "libdl.so", "libstdc++",
-                                            "libc++",     "libgcc_s", "libstd-",  "ld-linux",
-                                            "ld-musl",    "[vdso]",   NULL};
-    static const char *const namespaces[] = {
-        "std::",  "__gnu_cxx::", "__gthread", "core::",   "alloc::",
-        "<std::", "<core::",     "<alloc::",  "runtime.", NULL};
-    static const char *const sources[] = {"/usr/include/", "/rustc/", NULL};
-    if (strncmp(module, "librumprof", strlen("librumprof")) == 0 || strcmp(name, "_start") == 0 ||
-        strcmp(name, rp_marker_name(RP_MARKER_TRUNCATED)) == 0 ||
-        strcmp(name, rp_marker_name(RP_MARKER_UNKNOWN_CALLER)) == 0)
-        return SKIPPED;
-    return starts_with_any(module, libraries) || starts_with_any(name, namespaces) ||
-                   starts_with_any(file, sources) || strstr(name, "@plt")
-               ? SYSTEM
-               : OWN;
-}
-
-bool rp_tally_is_own(const struct rp_named_frame *frame)
-{
-    return classify(frame->module, frame->name, frame->file) == OWN;
-}
-
-static void add_frames(struct counter *counter, struct rp_location location)
+/* Rows that tie keep the order in which they are added here: that of the frames, from the leaf. */
+static void add_frames(struct counter *counter, uint32_t location)
 {
     struct rp_tally *tally = counter->tally;
-    for (size_t i = 0; i < rp_location_frame_count(location); i++) {
-        struct rp_named_frame named;
-        rp_location_name_frame(counter->profile, location, i, &named);
-        struct frame frame = {.name = rp_profile_add_string(&tally->text, named.name)};
-        frame.row = find_row(tally, &tally->functions, frame.name, 0);
-        frame.origin = classify(named.module, named.name, named.file);
-        tally->text.failed |= !rp_array_push(&counter->frames, frame);
+    for (size_t i = counter->frames.ends[location]; i-- > counter->frames.ends[location - 1];) {
+        uint32_t id = counter->frames.sightings[i];
+        struct frame *frame = &counter->by_sighting[id];
+        if (frame->row)
+            continue;
+        frame->name =
+            rp_profile_add_string(&tally->text, rp_function_label(&counter->functions, id));
+        frame->row = find_row(tally, &tally->functions, frame->name, 0);
+        frame->origin = rp_function_of(&counter->functions, id)->origin;
     }
 }
 
@@ -131,9 +102,9 @@ static void count_stack(struct counter *counter, uint32_t id, const struct rp_am
     uint32_t leaf = 0, caller = 0, callee = 0;
     for (struct rp_stack stack = {.callers = id}; stack.callers;) {
         stack = rp_profile_stack(counter->profile, stack.callers);
-        for (size_t i = counter->first_frames[stack.location - 1];
-             i < counter->first_frames[stack.location] && i < counter->frames.count; i++) {
-            struct frame frame = counter->frames.items[i];
+        const size_t *ends = counter->frames.ends;
+        for (size_t i = ends[stack.location]; i-- > ends[stack.location - 1];) {
+            struct frame frame = counter->by_sighting[counter->frames.sightings[i]];
             struct rp_row *row = &tally->functions.list.items[frame.row - 1];
             if (!leaf) {
                 leaf = frame.name;
@@ -142,9 +113,10 @@ static void count_stack(struct counter *counter, uint32_t id, const struct rp_am
             if (row->last_stack != id)
                 add_values(row->total, values);
             row->last_stack = id;
-            if (!caller && frame.origin == OWN)
+            if (!caller && frame.origin == RP_ORIGIN_OWN)
                 caller = frame.name;
-            else if (!caller && frame.origin == SYSTEM)
+            else if (!caller &&
+                     (frame.origin == RP_ORIGIN_DEPENDENCY || frame.origin == RP_ORIGIN_RUNTIME))
                 callee = frame.name;
         }
     }
@@ -263,6 +235,39 @@ static void count_sample(struct counter *counter, size_t index, struct sums *sta
     stack->used = set->sums.used = true;
 }
 
+static int64_t size_of(int64_t value)
+{
+    return value == INT64_MIN ? INT64_MAX : value < 0 ? -value : value;
+}
+
+static void find_wholes(struct rp_tally *tally, const struct rp_profile *profile,
+                        const struct label_set *label_sets)
+{
+    for (size_t i = 0; i < tally->column_count; i++)
+        for (size_t sample = 0; sample < profile->samples.count && !tally->is_difference; sample++)
+            tally->is_difference = rp_profile_values(profile, sample)[tally->columns[i].type] < 0;
+    int64_t bases[RP_MAX_COLUMNS] = {0};
+    for (uint32_t id = 1; tally->is_difference && id <= rp_intern_table_count(&profile->label_sets);
+         id++) {
+        if (!label_sets[id].sums.used || !rp_profile_find_label(profile, id, BASE_LABEL))
+            continue;
+        tally->has_base = true;
+        for (size_t i = 0; i < tally->column_count; i++)
+            bases[i] = rp_value_add(bases[i], size_of(label_sets[id].sums.values[i].value));
+    }
+    for (size_t i = 0; i < tally->column_count; i++) {
+        struct rp_column *column = &tally->columns[i];
+        column->whole = tally->is_difference ? bases[i] : column->sum;
+        if (!tally->is_difference || tally->has_base)
+            continue;
+        for (size_t row = 0; row < tally->functions.list.count; row++)
+            column->whole = rp_value_add(column->whole,
+                                         size_of(tally->functions.list.items[row].self[i].value));
+        /* Samples may have cancelled out, and their errors would be missing. */
+        column->uncertainty.is_unknown = true;
+    }
+}
+
 /* Adds up by stack and by label set first, so that each is walked once. */
 static void count_samples(struct counter *counter, struct sums *stacks,
                           struct label_set *label_sets)
@@ -282,6 +287,7 @@ static void count_samples(struct counter *counter, struct sums *stacks,
     for (uint32_t id = 0; id <= rp_intern_table_count(&profile->label_sets); id++)
         if (label_sets[id].sums.used)
             count_thread(counter, id, label_sets[id].sums.values);
+    find_wholes(tally, profile, label_sets);
 }
 
 int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, int type)
@@ -289,19 +295,20 @@ int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, i
     choose_columns(tally, profile, type);
     uint32_t location_count = rp_intern_table_count(&profile->locations);
     struct counter counter = {.tally = tally, .profile = profile};
-    counter.first_frames = calloc(location_count + 1, sizeof *counter.first_frames);
+    bool ready = rp_functions_add(&counter.functions, profile, &counter.frames) &&
+                 rp_functions_settle(&counter.functions);
+    counter.by_sighting = calloc(counter.functions.sightings.count + 1, sizeof(struct frame));
     struct sums *stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof *stacks);
     struct label_set *label_sets =
         calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *label_sets);
-    bool ready = counter.first_frames && stacks && label_sets && !profile->failed;
-    for (uint32_t id = 1; ready && id <= location_count; id++) {
-        add_frames(&counter, rp_profile_location(profile, id));
-        counter.first_frames[id] = counter.frames.count;
-    }
+    ready = ready && counter.by_sighting && stacks && label_sets;
+    for (uint32_t id = 1; ready && id <= location_count; id++)
+        add_frames(&counter, id);
     if (ready && !tally->text.failed)
         count_samples(&counter, stacks, label_sets);
-    free(counter.first_frames);
-    free(counter.frames.items);
+    rp_functions_free(&counter.functions);
+    rp_frames_free(&counter.frames);
+    free(counter.by_sighting);
     free(stacks);
     free(label_sets);
     return ready && !tally->text.failed ? 0 : -ENOMEM;
@@ -311,10 +318,10 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct rp_row *a = left, *b = right;
     size_t column = *(const size_t *)context;
-    if (a->self[column].value != b->self[column].value)
-        return a->self[column].value > b->self[column].value ? -1 : 1;
-    if (a->total[column].value != b->total[column].value)
-        return a->total[column].value > b->total[column].value ? -1 : 1;
+    if (size_of(a->self[column].value) != size_of(b->self[column].value))
+        return size_of(a->self[column].value) > size_of(b->self[column].value) ? -1 : 1;
+    if (size_of(a->total[column].value) != size_of(b->total[column].value))
+        return size_of(a->total[column].value) > size_of(b->total[column].value) ? -1 : 1;
     if (a->name != b->name)
         return a->name < b->name ? -1 : 1;
     return (a->detail > b->detail) - (a->detail < b->detail);

@@ -1,12 +1,11 @@
 /*
  * A tally adds up any tool's profile by function, by caller and by thread. The reports print it, on
- * the main thread. The viewer shares rp_tally_is_own, which any thread may call.
+ * the main thread.
  */
 #ifndef RP_TOOLS_REPORT_TALLY_H
 #define RP_TOOLS_REPORT_TALLY_H
 
 #include "proto/profile.h"
-#include "tools/report/frame_names.h"
 #include "tools/report/margin.h"
 
 #define RP_MAX_COLUMNS 2
@@ -17,6 +16,8 @@ struct rp_column {
     bool is_known; /* it is among rp_sample_types, so its title is short and safe to print */
     int type;
     int64_t sum;
+    int64_t whole; /* what shares are of: the sum, but in a difference the total before, or of all
+                      changes */
     struct rp_uncertainty uncertainty; /* of all samples: the whole, for rp_margin */
 };
 
@@ -41,24 +42,24 @@ struct rp_tally {
     struct rp_column columns[RP_MAX_COLUMNS];
     size_t column_count;
     struct rp_rows functions;
-    /* The last function before the system's libraries, with the one it called as the detail. */
+    /* The last function before others' code, with the one it called as the detail. */
     struct rp_rows callers;
     struct rp_rows threads; /* the detail is the thread's id and process */
     size_t thread_count, process_count;
+    /* A column has negative values. pprof's -diff_base also marks those of the earlier profile. */
+    bool is_difference, has_base;
     struct rp_profile text;
 };
 
 /* The first of rp_sample_types that it has, else its own default. -1 when it has no type. */
 int rp_tally_default_type(const struct rp_profile *profile);
 
-/* Whether it is the program's, and not of the system's libraries or the profiler. */
-bool rp_tally_is_own(const struct rp_named_frame *frame);
-
 /*
  * Fills a zeroed tally, with the type of that index among its columns; free it whatever the result.
  * Returns 0 or -ENOMEM.
  */
 int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, int type);
+/* The largest first, whatever its sign. */
 void rp_tally_sort(struct rp_rows *rows, size_t column);
 void rp_tally_free(struct rp_tally *tally);
 

@@ -75,7 +75,7 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     rp_page_append_json(out, ",\"rumEvents\":", parse_or_null(upload->files.rum_events));
     if (is_readable) {
         rp_buffer_printf(out, ",\"profile\":");
-        rp_page_append_profile(out, &profile);
+        rp_page_append_profile(out, &profile, &data->why.functions);
         rp_why_add(&data->why, &profile, upload->files.rum_events.data,
                    upload->files.rum_events.size);
     }
@@ -114,7 +114,9 @@ int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct 
                                 ? json_incref(stored)
                                 : rp_findings_json(&data->validations.items[i].findings));
     }
-    rp_buffer_printf(out, "],\"why\":");
+    rp_buffer_printf(out, "],\"functions\":");
+    rp_page_append_functions(out, &data->why.functions);
+    rp_buffer_printf(out, ",\"why\":");
     rp_page_append_why(out, &data->why);
     rp_buffer_printf(out, "}");
     return check_size(out, error);

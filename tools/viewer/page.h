@@ -28,7 +28,7 @@ struct rp_page_data {
     struct rp_buffer uploads; /* JSON objects, with commas between them */
     RP_ARRAY(struct rp_validation) validations;
     json_t *stored_findings; /* for each upload, a list or null */
-    struct rp_why why;
+    struct rp_why why;       /* its table of functions serves the whole page */
 };
 
 void rp_page_data_free(struct rp_page_data *data);

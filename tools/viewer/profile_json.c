@@ -7,7 +7,8 @@
 #include "base/encoding/json.h"
 #include "exporter/intervals.h"
 #include "proto/sample_types.h"
-#include "tools/report/tally.h"
+#include "tools/report/code_paths.h"
+#include "tools/report/margin.h"
 
 void rp_page_append_json(struct rp_buffer *out, const char *before, json_t *value)
 {
@@ -57,55 +58,44 @@ static void append_comments(struct rp_buffer *out, const struct rp_profile *prof
     rp_buffer_printf(out, "}");
 }
 
-/* Functions are one for each name, as in pprof's own reports. */
-struct functions {
-    struct rp_intern_table names;
-    struct rp_buffer json;
-};
-
-static uint32_t function_index(struct functions *functions, const struct rp_named_frame *frame)
+void rp_page_append_functions(struct rp_buffer *out, const struct rp_functions *functions)
 {
-    uint32_t known = rp_intern_table_count(&functions->names);
-    uint32_t id = rp_intern_table_add(&functions->names, frame->name, strlen(frame->name));
-    if (id > known)
-        rp_page_append_json(&functions->json, comma(known),
-                            json_pack("[ossb]", rp_json_of_text(frame->name), frame->module,
-                                      frame->file, rp_tally_is_own(frame)));
-    functions->json.failed |= !id;
-    return id - 1;
-}
-
-static void append_location(struct rp_buffer *out, struct functions *functions,
-                            const struct rp_profile *profile, struct rp_location location)
-{
-    size_t count = rp_location_frame_count(location);
-    for (size_t i = 0; i < count; i++) {
-        struct rp_named_frame frame;
-        rp_location_name_frame(profile, location, count - 1 - i, &frame);
-        rp_buffer_printf(out, "%s%" PRIu32, comma(i), function_index(functions, &frame));
+    rp_buffer_printf(out, "[0");
+    for (uint32_t id = 1; id <= functions->sightings.count; id++) {
+        const struct rp_sighting *seen = rp_sighting(functions, id);
+        if (seen->function != id)
+            rp_buffer_printf(out, ",%" PRIu32, seen->function);
+        else
+            rp_page_append_json(
+                out, ",",
+                json_pack("[sssb]", rp_function_label(functions, id),
+                          rp_path_tail(rp_functions_string(functions, seen->module), 1),
+                          rp_functions_string(functions, seen->file),
+                          seen->origin == RP_ORIGIN_OWN));
     }
+    rp_buffer_printf(out, "]");
 }
 
-static void append_code(struct rp_buffer *out, const struct rp_profile *profile)
+static void append_code(struct rp_buffer *out, const struct rp_profile *profile,
+                        struct rp_functions *functions)
 {
-    struct functions functions = {0};
+    struct rp_frames frames = {0};
+    out->failed |= !rp_functions_add(functions, profile, &frames);
     rp_buffer_printf(out, ",\"locations\":[[]");
-    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->locations); id++) {
+    for (uint32_t id = 1; id <= rp_intern_table_count(&profile->locations) && !out->failed; id++) {
         rp_buffer_printf(out, ",[");
-        append_location(out, &functions, profile, rp_profile_location(profile, id));
+        for (size_t i = frames.ends[id - 1]; i < frames.ends[id]; i++)
+            rp_buffer_printf(out, "%s%" PRIu32, comma(i - frames.ends[id - 1]),
+                             frames.sightings[i]);
         rp_buffer_printf(out, "]");
     }
-    rp_buffer_printf(out, "],\"functions\":[");
-    rp_buffer_append(out, functions.json.data, functions.json.size);
+    rp_frames_free(&frames);
     rp_buffer_printf(out, "],\"stacks\":[0,0");
     for (uint32_t id = 1; id <= rp_intern_table_count(&profile->stacks); id++) {
         struct rp_stack stack = rp_profile_stack(profile, id);
         rp_buffer_printf(out, ",%" PRIu32 ",%" PRIu32, stack.callers, stack.location);
     }
     rp_buffer_printf(out, "]");
-    out->failed |= functions.json.failed;
-    rp_buffer_free(&functions.json);
-    rp_intern_table_free(&functions.names);
 }
 
 /* Numbers go as text too, since an id may need all 64 bits. */
@@ -175,7 +165,8 @@ static void append_samples(struct rp_buffer *out, const struct rp_profile *profi
     rp_buffer_printf(out, "]");
 }
 
-void rp_page_append_profile(struct rp_buffer *out, const struct rp_profile *profile)
+void rp_page_append_profile(struct rp_buffer *out, const struct rp_profile *profile,
+                            struct rp_functions *functions)
 {
     int64_t origin_s = origin_seconds(profile);
     rp_buffer_printf(out,
@@ -184,7 +175,7 @@ void rp_page_append_profile(struct rp_buffer *out, const struct rp_profile *prof
     append_time(out, profile->start_epoch_ns, origin_s);
     append_types(out, profile);
     append_comments(out, profile);
-    append_code(out, profile);
+    append_code(out, profile, functions);
     append_labels(out, profile);
     append_samplings(out, profile);
     append_samples(out, profile, origin_s);

@@ -38,7 +38,7 @@ static uint32_t find_cause(struct rp_why *why, struct rp_why_cause cause)
 /* The call is named where it says more than the activity does. */
 static uint32_t cause_of(struct rp_why *why, uint32_t parent, const struct rp_why_span *span)
 {
-    const char *call = rp_why_string(why, span->site.call);
+    const char *call = rp_function_name(&why->functions, span->site.last_call);
     bool is_plain = span->activity == RP_ACTIVITY_QUEUED || span->activity == RP_ACTIVITY_SLEEP ||
                     (span->activity == RP_ACTIVITY_RUNNING && !rp_why_is_io_call(call)) ||
                     (span->activity == RP_ACTIVITY_LOCK && strstr(call, "mutex"));

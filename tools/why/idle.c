@@ -42,7 +42,7 @@ struct judge {
 
 static bool is_called(const struct rp_why *why, struct rp_why_site site, const char *word)
 {
-    return strstr(rp_why_string(why, site.call ? site.call : site.function), word);
+    return strstr(rp_why_last_name(why, site), word);
 }
 
 /* The end of another thread or process is no cause, where the profile shows what that did. */
@@ -55,7 +55,7 @@ static enum prospect prospect_of(const struct judge *judge, const struct rp_why_
     case RP_ACTIVITY_SLEEP:
         return IN_LOOP;
     case RP_ACTIVITY_CONDITION:
-        return span->site.call && is_called(why, span->site, "join") ? ALWAYS : IN_LOOP;
+        return span->site.last_call && is_called(why, span->site, "join") ? ALWAYS : IN_LOOP;
     case RP_ACTIVITY_CHILD:
         return judge->has_other_processes ? ALWAYS : NEVER;
     case RP_ACTIVITY_NETWORK:
@@ -153,7 +153,8 @@ static bool is_at_base(struct judge *judge, uint32_t id, const struct candidate 
         bool is_start_up =
             wait->prospect == IN_LOOP && span->is_placed && span->end_ns <= wait->first_ns;
         /* It takes some computing to wait, and a woken thread queues. */
-        bool is_in_call = span->site.path == wait->site.path && span->site.call == wait->site.call;
+        bool is_in_call =
+            span->site.path == wait->site.path && span->site.last_call == wait->site.last_call;
         if (!is_at(span, wait) && !is_in_call && !is_start_up)
             work_ns[shared_depth(judge, id, span->site.path)] += (double)span->time_ns;
     }

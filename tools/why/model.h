@@ -1,12 +1,13 @@
 /*
  * What the analysis of why.h finds. Its steps fill this in, and its callers read it, on one thread.
- * Threads, causes, paths and strings have ids that count from 1, and 0 is "none".
+ * Threads, causes, paths, functions and strings have ids that count from 1, and 0 is "none".
  */
 #ifndef RP_TOOLS_WHY_MODEL_H
 #define RP_TOOLS_WHY_MODEL_H
 
 #include "proto/profile.h"
 #include "spool/format/window_records.h"
+#include "tools/report/functions.h"
 
 /* Past this, a time from a file is nonsense, and sums of a few could overflow. */
 #define RP_WHY_MAX_NS (INT64_C(1) << 61)
@@ -24,15 +25,16 @@ enum rp_activity {
     RP_ACTIVITY_COUNT
 };
 
-/* A function of the program's, under its callers. */
+/* A function of the program's or of a dependency's, under its callers. */
 struct rp_why_path {
-    uint32_t callers, name, depth;
+    uint32_t callers, function, depth;
 };
 
-/* Where a stack stands, in the program's own terms. */
+/* Where a stack stands, in the program's own terms. Until all are read, functions are sightings. */
 struct rp_why_site {
     uint32_t path;
-    uint32_t function, call; /* strings; the call is into a library, and may be 0 */
+    uint32_t function, call; /* the call is into a library, and may be 0 */
+    uint32_t last_call;      /* from the path's end, as `poll` is under GLib's loop; may be 0 */
 };
 
 /* A sample's time in one activity. A sample without a state may have two. */
@@ -96,6 +98,7 @@ struct rp_why {
     bool has_wall_time;
     bool has_guesses; /* a function's name stood in for the kind of a wait */
     struct rp_intern_table paths, processes, thread_keys, cause_keys, event_keys;
+    struct rp_functions functions;
     struct rp_profile text; /* its `failed` says that memory ran out anywhere */
 };
 

@@ -2,21 +2,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/report/tally.h"
 #include "tools/why/steps.h"
 
 enum role { LIBRARY, PRIMITIVE, NAMED, STRIPPED };
 
 struct frame {
-    uint32_t name;
+    uint32_t sighting;
     enum role role;
-    bool has_symbol, is_inlined;
+    bool has_symbol, is_inlined, is_dependency;
 };
 
 struct reading {
     uint32_t path, named, innermost, call, leaf;
     bool is_in_primitive;
     bool keeps_name; /* what was inlined into this function counts as a part of it */
+};
+
+/* A dependency may hold a thread's loop, so paths go through it. The words name the program. */
+struct readings {
+    struct reading own, with_dependencies;
 };
 
 /* Every wait of a program may pass through these, so only their callers tell the waits apart. */
@@ -32,48 +36,61 @@ static bool is_primitive(const char *name)
     return false;
 }
 
-static struct frame read_frame(struct rp_why *why, const struct rp_named_frame *named,
-                               bool is_inlined)
+static struct frame read_frame(const struct rp_functions *functions, uint32_t id)
 {
-    bool has_symbol = !strstr(named->name, "+0x") && strncmp(named->name, "0x", 2) != 0;
-    return (struct frame){rp_profile_add_string(&why->text, named->name),
-                          !rp_tally_is_own(named)     ? LIBRARY
-                          : is_primitive(named->name) ? PRIMITIVE
-                          : has_symbol                ? NAMED
-                                                      : STRIPPED,
-                          has_symbol && strncmp(named->module, "librumprof", 10) != 0, is_inlined};
+    const struct rp_sighting *seen = rp_sighting(functions, id);
+    const char *name = rp_function_name(functions, id);
+    bool has_symbol = !strstr(name, "+0x") && strncmp(name, "0x", 2) != 0;
+    return (struct frame){id,
+                          seen->origin > RP_ORIGIN_DEPENDENCY ? LIBRARY
+                          : is_primitive(name)                ? PRIMITIVE
+                          : has_symbol                        ? NAMED
+                                                              : STRIPPED,
+                          has_symbol && seen->origin != RP_ORIGIN_PROFILER, seen->is_inlined,
+                          seen->origin == RP_ORIGIN_DEPENDENCY};
 }
 
 static void descend(struct rp_why *why, struct reading *reading, struct frame frame)
 {
-    reading->leaf = frame.name;
+    reading->leaf = frame.sighting;
     /* A whole program may be inlined into main, or into a thread's start routine. */
     if (!frame.is_inlined)
         reading->keeps_name = frame.role == NAMED && reading->path;
     if (frame.role == NAMED || (frame.role == STRIPPED && !reading->is_in_primitive)) {
-        struct rp_why_path path = {reading->path, frame.name,
+        struct rp_why_path path = {reading->path, frame.sighting,
                                    rp_why_path(why, reading->path).depth + 1};
         reading->path = rp_why_intern(why, &why->paths, &path, sizeof path);
         if (frame.role == NAMED && !(frame.is_inlined && reading->keeps_name))
-            reading->named = frame.name;
-        reading->innermost = frame.name;
+            reading->named = frame.sighting;
+        reading->innermost = frame.sighting;
         reading->call = 0;
         reading->is_in_primitive = false;
     } else if (!reading->call && reading->path && frame.has_symbol) {
-        reading->call = frame.name;
+        reading->call = frame.sighting;
         reading->is_in_primitive = frame.role == PRIMITIVE;
     }
 }
 
-static struct rp_why_stack conclude(const struct rp_why *why, struct reading reading)
+static void read_step(struct rp_why *why, struct readings *readings, struct frame frame)
 {
+    descend(why, &readings->with_dependencies, frame);
+    if (frame.is_dependency && frame.role != PRIMITIVE)
+        frame.role = LIBRARY;
+    descend(why, &readings->own, frame);
+}
+
+static struct rp_why_stack conclude(const struct rp_why *why, const struct readings *readings)
+{
+    const struct reading *whole = &readings->with_dependencies;
+    struct reading reading = readings->own.path ? readings->own : *whole;
     /* A stripped function's named caller says more than its address, unless that is just main. */
-    bool is_telling = reading.named && strcmp(rp_why_string(why, reading.named), "main") != 0;
+    bool is_telling =
+        reading.named && strcmp(rp_function_name(&why->functions, reading.named), "main") != 0;
     uint32_t function = is_telling          ? reading.named
                         : reading.innermost ? reading.innermost
                                             : reading.leaf;
-    const char *leaf = rp_why_string(why, reading.leaf);
-    return (struct rp_why_stack){{reading.path, function, reading.call},
+    const char *leaf = rp_function_name(&why->functions, reading.leaf);
+    return (struct rp_why_stack){{whole->path, function, reading.call, whole->call},
                                  strcmp(leaf, rp_marker_name(RP_MARKER_RUNNING_NOT_SAMPLED)) == 0 ||
                                      strcmp(leaf, rp_marker_name(RP_MARKER_BLOCKED_UNREADABLE)) ==
                                          0 ||
@@ -83,35 +100,61 @@ static struct rp_why_stack conclude(const struct rp_why *why, struct reading rea
 struct rp_why_stack *rp_why_read_stacks(struct rp_why *why, const struct rp_profile *profile)
 {
     uint32_t count = rp_intern_table_count(&profile->stacks);
-    uint32_t location_count = rp_intern_table_count(&profile->locations);
+    struct rp_frames frames = {0};
+    why->text.failed |= !rp_functions_add(&why->functions, profile, &frames);
     struct rp_why_stack *stacks = rp_why_allocate(why, count, sizeof *stacks);
-    struct reading *readings = rp_why_allocate(why, count, sizeof *readings);
-    /* Location N has the frames from ends[N - 1] up to ends[N], the outermost first. */
-    size_t *ends = rp_why_allocate(why, location_count, sizeof *ends);
-    RP_ARRAY(struct frame) frames = {0};
-    for (uint32_t id = 1; ends && id <= location_count; id++) {
-        struct rp_location location = rp_profile_location(profile, id);
-        for (size_t i = rp_location_frame_count(location); i-- > 0;) {
-            struct rp_named_frame named;
-            rp_location_name_frame(profile, location, i, &named);
-            why->text.failed |=
-                !rp_array_push(&frames, read_frame(why, &named, i + 1 < location.line_count));
-        }
-        ends[id] = frames.count;
-    }
+    struct readings *readings = rp_why_allocate(why, count, sizeof *readings);
+    /* By sighting, each read when it is first needed. */
+    struct frame *known = rp_why_allocate(why, why->functions.sightings.count, sizeof *known);
     if (stacks)
-        stacks[0].site.function = rp_profile_add_string(&why->text, RP_FRAME_NO_STACK);
-    for (uint32_t id = 1; stacks && readings && ends && frames.items && id <= count; id++) {
+        stacks[0].site.function = frames.no_stack;
+    for (uint32_t id = 1; stacks && readings && known && !why->text.failed && id <= count; id++) {
         struct rp_stack stack = rp_profile_stack(profile, id);
         readings[id] = readings[stack.callers];
-        for (size_t i = ends[stack.location - 1]; i < ends[stack.location]; i++)
-            descend(why, &readings[id], frames.items[i]);
-        stacks[id] = conclude(why, readings[id]);
+        for (size_t i = frames.ends[stack.location - 1]; i < frames.ends[stack.location]; i++) {
+            uint32_t sighting = frames.sightings[i];
+            if (!known[sighting].sighting)
+                known[sighting] = read_frame(&why->functions, sighting);
+            read_step(why, &readings[id], known[sighting]);
+        }
+        stacks[id] = conclude(why, &readings[id]);
     }
     free(readings);
-    free(ends);
-    free(frames.items);
+    free(known);
+    rp_frames_free(&frames);
     return stacks;
+}
+
+static uint32_t function_of(const struct rp_why *why, uint32_t sighting)
+{
+    return sighting ? rp_sighting(&why->functions, sighting)->function : 0;
+}
+
+void rp_why_settle_sites(struct rp_why *why)
+{
+    uint32_t count = rp_intern_table_count(&why->paths);
+    uint32_t *ids = rp_why_allocate(why, count, sizeof *ids);
+    struct rp_intern_table paths = {0};
+    why->text.failed |= !rp_functions_settle(&why->functions);
+    for (uint32_t id = 1; ids && id <= count && !why->text.failed; id++) {
+        struct rp_why_path path = rp_why_path(why, id);
+        path = (struct rp_why_path){ids[path.callers], function_of(why, path.function), path.depth};
+        ids[id] = rp_why_intern(why, &paths, &path, sizeof path);
+    }
+    for (size_t i = 0; ids && i < why->spans.count && !why->text.failed; i++) {
+        struct rp_why_site *site = &why->spans.items[i].site;
+        *site =
+            (struct rp_why_site){ids[site->path], function_of(why, site->function),
+                                 function_of(why, site->call), function_of(why, site->last_call)};
+    }
+    rp_intern_table_free(&why->paths);
+    why->paths = paths;
+    free(ids);
+}
+
+const char *rp_why_last_name(const struct rp_why *why, struct rp_why_site site)
+{
+    return rp_function_name(&why->functions, site.last_call ? site.last_call : site.function);
 }
 
 /* The list has a space before and after each name. */
@@ -151,7 +194,7 @@ enum rp_activity rp_why_guess_wait(const struct rp_why *why, struct rp_why_site 
         [RP_ACTIVITY_SLEEP] = " sleep usleep nanosleep clock_nanosleep pause ",
         [RP_ACTIVITY_CHILD] = " waitpid wait4 waitid system ",
     };
-    const char *name = rp_why_string(why, site.call ? site.call : site.function);
+    const char *name = rp_why_last_name(why, site);
     for (size_t wait = 0; wait < RP_COUNT(calls); wait++)
         if (is_listed(calls[wait], name))
             return (enum rp_activity)wait;

@@ -11,6 +11,10 @@ struct rp_why_stack {
 
 /* sites.c: one for each of the profile's stacks, by id, to be freed. NULL without memory. */
 struct rp_why_stack *rp_why_read_stacks(struct rp_why *why, const struct rp_profile *profile);
+/* Tells the functions apart, and puts them in the place of their sightings. */
+void rp_why_settle_sites(struct rp_why *why);
+/* The name that says most of how a site waits. */
+const char *rp_why_last_name(const struct rp_why *why, struct rp_why_site site);
 /* The kind of wait that a site's innermost function is known for, or `otherwise`. */
 enum rp_activity rp_why_guess_wait(const struct rp_why *why, struct rp_why_site site,
                                    enum rp_activity otherwise);

@@ -16,9 +16,9 @@ void rp_why_add(struct rp_why *why, const struct rp_profile *profile, const char
 
 int rp_why_finish(struct rp_why *why)
 {
-    static void (*const steps[])(struct rp_why *) = {rp_why_place_spans, rp_why_settle_events,
-                                                     rp_why_title_threads, rp_why_find_causes,
-                                                     rp_why_find_idle_time};
+    static void (*const steps[])(struct rp_why *) = {rp_why_settle_sites,  rp_why_place_spans,
+                                                     rp_why_settle_events, rp_why_title_threads,
+                                                     rp_why_find_causes,   rp_why_find_idle_time};
     for (size_t i = 0; i < RP_COUNT(steps) && !why->text.failed; i++)
         steps[i](why);
     return why->text.failed ? -ENOMEM : 0;
@@ -34,5 +34,6 @@ void rp_why_free(struct rp_why *why)
                                         &why->cause_keys, &why->event_keys};
     for (size_t i = 0; i < RP_COUNT(tables); i++)
         rp_intern_table_free(tables[i]);
+    rp_functions_free(&why->functions);
     rp_profile_free(&why->text);
 }

@@ -32,23 +32,29 @@ void rp_why_word_time(struct rp_buffer *out, double time_ns)
     rp_buffer_printf(out, "%s", rp_format_amount(rounded_ns, RP_UNIT_NANOSECONDS).text);
 }
 
+static void word_text(struct rp_buffer *out, const char *before, const char *name,
+                      const char *after)
+{
+    rp_buffer_printf(out, "%s" RP_SLOT_NAME, before);
+    rp_append_name(out, name, NAME_WIDTH);
+    rp_buffer_printf(out, RP_SLOT_NAME "%s", after);
+}
+
 static void word_name(struct rp_buffer *out, const struct rp_why *why, const char *before,
                       uint32_t name, const char *after)
 {
-    rp_buffer_printf(out, "%s" RP_SLOT_NAME, before);
-    rp_append_name(out, rp_why_string(why, name), NAME_WIDTH);
-    rp_buffer_printf(out, RP_SLOT_NAME "%s", after);
+    word_text(out, before, rp_why_string(why, name), after);
 }
 
 void rp_why_word_place(struct rp_buffer *out, const struct rp_why *why, uint32_t id)
 {
     const struct rp_why_cause *cause = rp_why_cause(why, id);
     if (cause->function)
-        word_name(out, why, "", cause->function, "");
+        word_text(out, "", rp_function_label(&why->functions, cause->function), "");
     else
         rp_buffer_printf(out, RP_SLOT_COUNT " scattered places");
     if (cause->call)
-        word_name(out, why, " (", cause->call, ")");
+        word_text(out, " (", rp_function_label(&why->functions, cause->call), ")");
 }
 
 void rp_why_word_cause(struct rp_buffer *out, const struct rp_why *why, uint32_t id)

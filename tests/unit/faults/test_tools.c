@@ -9,6 +9,7 @@
 #include "tests/unit/faults/example.h"
 #include "tests/unit/faults/injector/sweep.h"
 #include "tests/unit/spool/temporary_spool.h"
+#include "tools/report/functions.h"
 #include "tools/send/fresh.h"
 #include "tools/send/replay.h"
 #include "tools/send/send_file.h"
@@ -146,14 +147,19 @@ static void build_deadlock(struct rp_profile *profile)
                            "{\"type\":\"error\",\"start_ns\":1,\"thread_id\":1}");
 }
 
-static void save_deadlock(void)
+static void save_built(void (*build)(struct rp_profile *), const char *name)
 {
     struct rp_profile profile = {0};
-    build_deadlock(&profile);
+    build(&profile);
     assert_int_equal(rp_profile_write(&profile, &input, NULL), 0);
-    spool_write("deadlock.pprof", input.data, input.size);
+    spool_write(name, input.data, input.size);
     rp_buffer_free(&input);
     rp_profile_free(&profile);
+}
+
+static void save_deadlock(void)
+{
+    save_built(build_deadlock, "deadlock.pprof");
 }
 
 static void explain_deadlock(void)
@@ -182,9 +188,62 @@ static void explaining(void **state)
     sweep_work(save_deadlock, explain_deadlock);
 }
 
+/* Two overloads, and a static function in each of two libraries with one name. */
+static void build_namesakes(struct rp_profile *profile)
+{
+    static const char *const frames[][3] = {{"_Z1fi", "/src/../f.cc", "/app"},
+                                            {"_Z1fd", "/f.cc", "/app"},
+                                            {"f", "/a/f.c", "/a/plugin.so"},
+                                            {"f", "/b/f.c", "/b/plugin.so"}};
+    rp_sample_type_add(profile, RP_SAMPLE_WALL);
+    uint32_t stack = 0;
+    for (size_t i = 0; i < RP_COUNT(frames); i++) {
+        struct rp_function function = {rp_profile_add_string(profile, "f"), .start_line = 1};
+        function.system_name = rp_profile_add_string(profile, frames[i][0]);
+        function.filename = rp_profile_add_string(profile, frames[i][1]);
+        struct rp_line line = {rp_profile_add_function(profile, function), 2};
+        uint64_t shift;
+        struct rp_mapping mapping = {.filename = rp_profile_add_string(profile, frames[i][2])};
+        struct rp_location location = {i, rp_profile_add_mapping(profile, mapping, &shift), 1,
+                                       &line};
+        stack = rp_profile_add_stack(profile, stack, rp_profile_add_location(profile, location));
+    }
+    rp_profile_add_sample(profile, (struct rp_sample){.stack = stack}, (int64_t[]){RP_SECOND});
+}
+
+static void save_namesakes(void)
+{
+    save_built(build_namesakes, "namesakes.pprof");
+}
+
+static void label_namesakes(void)
+{
+    struct rp_profile profile = {0};
+    struct rp_functions functions = {0};
+    struct rp_frames frames = {0};
+    result = rp_input_read_profile(&profile, spool_path("namesakes.pprof"), NULL);
+    if (result == 0 &&
+        !(rp_functions_add(&functions, &profile, &frames) && rp_functions_settle(&functions)))
+        result = -ENOMEM;
+    for (uint32_t id = 1; result == 0 && id <= functions.sightings.count; id++) {
+        rp_buffer_printf(&output, "%s\n", rp_function_label(&functions, id));
+        result = output.failed ? -ENOMEM : 0;
+    }
+    rp_frames_free(&frames);
+    rp_functions_free(&functions);
+    rp_profile_free(&profile);
+}
+
+static void labelling(void **state)
+{
+    (void)state;
+    sweep_work(save_namesakes, label_namesakes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {sweep_test(inflating), sweep_test(sending),
-                                       sweep_test(viewing), sweep_test(explaining)};
+                                       sweep_test(viewing), sweep_test(explaining),
+                                       sweep_test(labelling)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

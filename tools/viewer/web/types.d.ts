@@ -5,8 +5,12 @@ interface PageData {
     uploads: PageUpload[];
     /** A list for each upload. */
     findings: Finding[][];
+    /** No two have one name. A number is the index of the entry that describes that function. */
+    functions: (PageFunction | number)[];
     why: PageWhy;
 }
+
+type PageFunction = [name: string, module: string, file: string, isOwn: boolean];
 
 /** What tools/viewer/why_json.c writes. Causes and threads count from 1, and texts are templates. */
 interface PageWhy {
@@ -92,8 +96,7 @@ interface PageProfile {
     defaultType: number;
     comments: string[];
     totals: Record<string, number>;
-    functions: [name: string, module: string, file: string, isOwn: boolean][];
-    /** Each is a list of functions, the outermost first. */
+    /** Each is a list of indexes of the page's functions, the outermost first. */
     locations: number[][];
     /** Pairs of the callers' stack and a location. Stack 0 is empty. */
     stacks: number[];

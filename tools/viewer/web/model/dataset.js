@@ -137,7 +137,7 @@ export function buildDataset(data, wanted) {
         isTime = measure === 'time';
     const originSeconds = min(sources, ({profile}) => profile.originSeconds || undefined) || 0;
     const samples = emptySamples(sum(sources, s => s.profile.samples.length / s.stride));
-    const builder = treeBuilder(),
+    const builder = treeBuilder(data.functions),
         threads = new Map();
     /** @type {Group[]} */
     const groups = [];

@@ -1,7 +1,10 @@
 // The call tree that all the profiles share.
 
-/** Adds stacks, then `finish` puts them in order. */
-export function treeBuilder() {
+/**
+ * Adds stacks, then `finish` puts them in order.
+ * @param {PageData['functions']} entries
+ */
+export function treeBuilder(entries) {
     /** @type {Fn[]} */
     const functions = [{name: 'all', module: '', file: '', isOwn: false}];
     /** @type {Map<string, number>} */
@@ -15,6 +18,17 @@ export function treeBuilder() {
     function addFunction(fn) {
         if (!byName.has(fn.name)) byName.set(fn.name, functions.push(fn) - 1);
         return /** @type {number} */ (byName.get(fn.name));
+    }
+
+    /** @type {number[]} The function of each entry that a profile has used. */
+    const ids = [];
+
+    /** @param {number} index @returns {number} */
+    function addEntry(index) {
+        const entry = entries[index];
+        if (typeof entry === 'number') return addEntry(entry);
+        const [name, module, file, isOwn] = entry;
+        return ids[index] || (ids[index] = addFunction({name, module, file, isOwn}));
     }
 
     /** @param {number} parent @param {number} fn */
@@ -33,14 +47,12 @@ export function treeBuilder() {
      * Returns the node of each of its stacks.
      * @param {PageProfile} profile
      */
-    function addProfile({functions: own, locations, stacks}) {
-        const ids = own.map(([name, module, file, isOwn]) =>
-            addFunction({name, module, file, isOwn}),
-        );
+    function addProfile({locations, stacks}) {
+        const frames = locations.map(location => location.map(addEntry));
         const nodes = new Int32Array(stacks.length / 2);
         for (let stack = 1; stack < nodes.length; stack++) {
             let node = nodes[stacks[2 * stack]];
-            for (const fn of locations[stacks[2 * stack + 1]]) node = addNode(node, ids[fn]);
+            for (const fn of frames[stacks[2 * stack + 1]]) node = addNode(node, fn);
             nodes[stack] = node;
         }
         nodes[0] = addNode(

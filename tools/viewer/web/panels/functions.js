@@ -56,9 +56,10 @@ export function nameColumn({functions}, subject) {
 
 /** @param {Fn} fn @param {string} place @param {boolean} isSubject */
 function link({name, module}, place, isSubject) {
+    const showsModule = place === 'row' && !name.endsWith(`(${module})`);
     return button(
         `${place}:${name}`,
-        [code(name), place === 'row' && h('small', {}, ' ', module)],
+        [code(name), showsModule && h('small', {}, ' ', module)],
         () => state.set({function: name, tab: 'functions'}),
         {class: 'cut', 'aria-pressed': String(isSubject)},
     );
