@@ -19,6 +19,8 @@ enum rp_rule {
 };
 
 #define RP_CFA_IS_EXPRESSION UINT8_MAX
+/* An offset from the word that lies operands[RP_REG_SP] above the stack pointer. */
+#define RP_CFA_IS_SAVED (UINT8_MAX - 1)
 
 struct rp_cfi_row {
     int32_t cfa_operand; /* an offset from cfa_register, or an expression */

@@ -6,6 +6,7 @@ void rp_reader_start(struct rp_reader *reader, struct rp_memory *memory, uint64_
     reader->address = address;
     reader->failed = false;
     reader->buffer_address = reader->buffer_size = 0;
+    reader->read_size = sizeof reader->buffer;
 }
 
 uint8_t rp_read_byte(struct rp_reader *reader)
@@ -13,7 +14,7 @@ uint8_t rp_read_byte(struct rp_reader *reader)
     if (!reader->failed && reader->address - reader->buffer_address >= reader->buffer_size) {
         reader->buffer_address = reader->address;
         reader->buffer_size =
-            rp_memory_read(reader->memory, reader->address, reader->buffer, sizeof reader->buffer);
+            rp_memory_read(reader->memory, reader->address, reader->buffer, reader->read_size);
         reader->failed = reader->buffer_size == 0;
     }
     return reader->failed ? 0 : reader->buffer[reader->address++ - reader->buffer_address];

@@ -9,7 +9,7 @@ struct rp_reader {
     uint64_t address; /* of the next byte; may be moved freely */
     bool failed;      /* stays set; reads then give 0 */
     uint64_t buffer_address;
-    size_t buffer_size;
+    size_t buffer_size, read_size; /* the second may be lowered after the start */
     uint8_t buffer[512];
 };
 

@@ -65,7 +65,7 @@ struct rp_site *rp_sites_find(struct rp_sites *sites, const struct rp_module *mo
         .address = address,
         .module_serial = module ? module->serial : 0,
         .is_return = is_return,
-        .may_derive_rules = module && module->may_derive_rules,
+        .may_derive_rules = !module || module->may_derive_rules,
     };
     site->has_cfi = module && find_cfi(sites, module, address - is_return, &site->cfi);
     if (is_return)

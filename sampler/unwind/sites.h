@@ -17,7 +17,8 @@ struct rp_site {
     bool has_cfi, has_locals;
     bool has_derived_rules; /* there are no tables, but `cfi` holds rules read from the code */
     bool was_examined;      /* for such rules */
-    bool may_derive_rules;  /* as its module says */
+    bool may_derive_rules;  /* as its module says, if it has one */
+    bool was_sought;        /* its prologue, where there are no tables. If found, it has locals. */
     struct rp_cfi cfi;
     struct rp_call call; /* for a return address */
     struct rp_locals locals;

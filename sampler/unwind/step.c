@@ -17,6 +17,13 @@ enum rp_evaluation rp_step_find_cfa(struct rp_stepper *stepper, const struct rp_
     const struct rp_cfi_row *row = &cfi->row;
     if (row->cfa_register == RP_CFA_IS_EXPRESSION)
         return evaluate(stepper, cfi, row->cfa_operand, registers, NULL, cfa);
+    if (row->cfa_register == RP_CFA_IS_SAVED) {
+        uint64_t slot = registers->value[RP_REG_SP] + (uint64_t)row->operands[RP_REG_SP];
+        if (!rp_stack_read(stepper->stack, slot, cfa))
+            return RP_NOT_EVALUATED;
+        *cfa += (uint64_t)row->cfa_operand;
+        return RP_EVALUATED;
+    }
     if (!rp_register_known(registers, row->cfa_register))
         return RP_NEEDS_REGISTER;
     *cfa = registers->value[row->cfa_register] + (uint64_t)row->cfa_operand;

@@ -190,6 +190,7 @@ enum rp_marker rp_walk_from(struct rp_walk *walk, struct rp_registers registers,
         }
 
         const struct rp_cfi *cfi = &site->cfi;
+        walk->is_stack_pointer_rough = false;
         if (cfi->function_start == forbidden_function)
             return RP_MARKER_UNKNOWN_CALLER;
         add_frame(walk, module, pc - (is_return && !is_trampoline), cfi->function_start);

@@ -20,7 +20,7 @@ struct rp_walk {
     int guesses, searched_callees;
     bool is_unconfirmed[RP_MAX_FRAMES]; /* its call goes to some other function than its callee */
     uint64_t sought_function;           /* the one whose caller is being guessed */
-    bool is_stack_pointer_rough;        /* kept by rp_walk_step_without_tables */
+    bool is_stack_pointer_rough;        /* it came from a frame pointer, and may be too low */
 };
 
 /* Adds frames until the stack ends, and returns how it did. */

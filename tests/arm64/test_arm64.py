@@ -14,6 +14,7 @@ from support.chains import (CLOCK, MAIN, SPIN, THREAD, assert_chain, assert_root
                             chain, has_stack, reaches_root, thread)
 from support.hazards import assert_sampled
 from support.pprof import CPU, WALL
+from support.programs import NO_TABLES
 from support.shapes import HOT_SPOTS, SHAPES
 
 WITH, WITHOUT = "-fno-omit-frame-pointer", "-fomit-frame-pointer"
@@ -29,7 +30,8 @@ TRUTH = {name: [Job("truth.c", f"{name} {seconds}", recipe, mode, hz=101)
 STATIC = [Job("truth.c", "busy 4", "gcc -static", guest.PERF, hz=101)]
 ALL_SHAPES = " ".join([*SHAPES, *HOT_SPOTS])
 STACKS = [*(Job("accuracy/stacks.c", ALL_SHAPES, recipe) for recipe in GCC),
-          Job("accuracy/stacks.c", ALL_SHAPES, "gcc -O0", hosts.UNWRAPPED)]
+          Job("accuracy/stacks.c", ALL_SHAPES, "gcc -O0", hosts.UNWRAPPED),
+          Job("accuracy/stacks.c", ALL_SHAPES, " ".join(["gcc", *NO_TABLES]), hosts.UNWRAPPED)]
 LEAVES = [Job("accuracy/leaves.c", recipe=recipe) for recipe in GCC + CLANG]
 UNTABLED = [Job("accuracy/untabled_aarch64.c", recipe=recipe) for recipe in GCC[:2]]
 STUBS = [Job("accuracy/plt.c", recipe=f"gcc {linking}")

@@ -6,6 +6,7 @@ from support.chains import (SPIN, THREAD, assert_chain, assert_rooted, assert_wa
                             has_stack, thread)
 from support.modes import build
 from support.pprof import CPU
+from support.programs import NO_TABLES
 from support.shapes import HOT_SPOTS, SHAPES
 
 FRAME_POINTERS, NO_FRAME_POINTERS = "-fno-omit-frame-pointer", "-fomit-frame-pointer"
@@ -14,6 +15,9 @@ BUILDS = [
       for pointers in (FRAME_POINTERS, NO_FRAME_POINTERS)),
     f"gcc -fstack-clash-protection -fcf-protection {FRAME_POINTERS} -fuse-ld=lld -no-pie",
     f"clang -fstack-clash-protection {FRAME_POINTERS} -fuse-ld=lld -fPIE -pie",
+    # These have their rules only in .debug_frame.
+    f"gcc {NO_FRAME_POINTERS} {' '.join(NO_TABLES)} -ffunction-sections -Wl,--gc-sections",
+    f"clang -O0 {NO_FRAME_POINTERS} {' '.join(NO_TABLES)} -fuse-ld=lld",
 ]
 
 

@@ -8,7 +8,6 @@ from support.modes import build
 from support.pprof import CPU
 
 CALLERS = f"plugin_work < plugin_entry < use_library < {MAIN}"
-NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"]
 WRAPPED = [hosts.OUTSIDE, hosts.PRELOADED]
 
 
@@ -48,15 +47,12 @@ def test_many_libraries_from_relative_paths_are_named_without_reading_maps_for_e
 
 
 @pytest.mark.parametrize("pointers", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
-@pytest.mark.parametrize("flags", [["-Wl,--no-eh-frame-hdr"], NO_TABLES],
-                         ids=["no header", "no tables"])
-def test_a_library_without_unwind_tables_invents_no_callers(modes, flags, pointers):
-    library = plugin(*flags, pointers)
-    true_or_cut_short = rf"{CALLERS}|plugin_work < (?:plugin_entry < )?\[unknown caller\]"
-    for mode, run in modes.run(build("libraries.c", pointers), library).items():
-        assert_chains(mode, run.profile, f"(?:{true_or_cut_short})")
-        if pointers == "-fno-omit-frame-pointer":
-            assert_chain(mode, run.profile, CPU, "spin", f"{SPIN} < called_back < {CALLERS}")
+@pytest.mark.parametrize("flags", [["-Wl,--no-eh-frame-hdr"], programs.NO_TABLES,
+                                   [*programs.NO_TABLES, "-g0"]],
+                         ids=["no header", "only .debug_frame", "no tables"])
+def test_a_library_without_loaded_unwind_tables_keeps_its_callers(modes, flags, pointers):
+    for mode, run in modes.run(build("libraries.c", pointers), plugin(*flags, pointers)).items():
+        assert_chains(mode, run.profile, CALLERS)
 
 
 @pytest.mark.parametrize("mode", WRAPPED)

@@ -1,10 +1,10 @@
-"""Our unwinder against libdw's, frame by frame, on stopped threads of real programs."""
+"""Our unwinder against libdw's and against single steps, frame by frame, in real programs."""
 
 import json
 
 import pytest
 
-from support import programs
+from support import programs, single_steps
 
 STOPS = 1500
 QUERY = """select 'ready';
@@ -48,6 +48,23 @@ def test_python_with_two_threads(sandbox):
 def test_cpp_frames_of_many_shapes(sandbox, flags):
     subject = programs.build("unwind_subject.cpp", *flags.split())
     assert compare(sandbox, subject)["blocked"] > 100
+
+
+@pytest.mark.parametrize("recipe", ["gcc -O0", "gcc -O2 -fstack-clash-protection -fcf-protection",
+                                    "clang -O1 -fuse-ld=lld"])
+@pytest.mark.parametrize("pointers", ["-fno-omit-frame-pointer", "-fomit-frame-pointer"])
+def test_code_without_tables_has_true_callers_at_every_instruction(sandbox, recipe, pointers):
+    compiler, *flags = recipe.split()
+    subject = programs.build("untabled.c", *flags, pointers, *programs.NO_TABLES, "-g0",
+                             "-Wl,-z,now", compiler=compiler)
+    running, blocked, errors = single_steps.compare(sandbox, 1, 8000, subject)
+    assert running["without_tables"] > 7000 and blocked["without_tables"] > 40
+    if pointers == "-fno-omit-frame-pointer":
+        assert running["cut_short"] == blocked["cut_short"] == 0, errors
+    else:
+        # Nothing leads out of a function that never returns, or a blocked frame of variable size.
+        assert running["cut_short"] < running["stacks"] / 5, errors
+        assert blocked["cut_short"] < blocked["stacks"] * 2 / 3, errors
 
 
 @pytest.mark.parametrize("library", ["libc.so.6", "libsqlite3.so.0"])

@@ -17,6 +17,11 @@ static struct rp_memory memory;
 static struct rp_elf_image image;
 static long functions, undecoded, calls, same, different;
 
+static int32_t place_of_frame_pointer(const struct rp_cfi *cfi)
+{
+    return cfi->row.rules[RP_REG_FP] == RP_RULE_AT_OFFSET ? cfi->row.operands[RP_REG_FP] : 0;
+}
+
 static void compare(uint64_t address)
 {
     struct rp_cfi tabled, derived;
@@ -24,10 +29,11 @@ static void compare(uint64_t address)
         tabled.row.cfa_register != RP_REG_SP)
         return;
     calls++;
-    if (!rp_derive_rules(&memory, address, true, &derived))
+    if (!rp_derive_rules(&memory, address, true, false, &derived))
         return;
-    if (derived.row.cfa_operand == tabled.row.cfa_operand &&
-        derived.row.operands[RP_REG_FP] == tabled.row.operands[RP_REG_FP])
+    if (derived.row.cfa_register == RP_REG_SP &&
+        derived.row.cfa_operand == tabled.row.cfa_operand &&
+        place_of_frame_pointer(&derived) == place_of_frame_pointer(&tabled))
         same++;
     else
         different++;

@@ -5,22 +5,17 @@
  * once with every register, and once with the two that /proc gives for a blocked thread. Prints
  * the counts as JSON, and each disagreement on standard error.
  */
-#include <dlfcn.h>
-#include <elf.h>
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/sys.h"
-#include "sampler/unwind/unwinder.h"
+#include "traced.h"
 
 struct expected {
     size_t count;
@@ -31,40 +26,7 @@ static struct {
     long stacks, frames, blocked, beyond_libdw, different, different_without_registers;
 } counts;
 
-static pid_t child;
 static Dwfl *dwfl;
-static struct rp_memory memory;
-static struct rp_unwinder unwinder;
-
-static int open_in_proc(const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", child, name);
-    return open(path, O_RDONLY);
-}
-
-static struct rp_module_roots find_roots(void)
-{
-    static int folder;
-    folder = open_in_proc(".");
-    uint64_t values[64] = {0}, pair[2];
-    int fd = open_in_proc("auxv");
-    while (read(fd, pair, sizeof pair) == sizeof pair)
-        if (pair[0] < RP_COUNT(values))
-            values[pair[0]] = pair[1];
-    close(fd);
-    /* The child has the same loader as this program, at another address. */
-    uint64_t state = (uint64_t)dlsym(RTLD_DEFAULT, "_r_debug");
-    return (struct rp_module_roots){
-        .executable_headers = values[AT_PHDR],
-        .executable_header_count = values[AT_PHNUM],
-        .loader_state = state - getauxval(AT_BASE) + values[AT_BASE],
-        .loader_base = values[AT_BASE],
-        .vdso_base = values[AT_SYSINFO_EHDR],
-        .executable_path = "",
-        .process_folder = &folder,
-    };
-}
 
 static int add_expected(Dwfl_Frame *frame, void *context)
 {
@@ -85,10 +47,8 @@ static const char *name_of(uint64_t address)
 
 static bool agrees(const struct rp_registers *registers, const struct expected *expected)
 {
-    static uint8_t chunk[RP_STACK_CHUNK];
     static struct rp_trace trace;
-    struct rp_stack_view stack = {.live = &memory, .chunk = chunk};
-    rp_unwind(&unwinder, registers, &stack, &trace);
+    unwind(registers, &trace);
     bool is_same = trace.count == expected->count && trace.root == RP_MARKER_NONE;
     for (size_t i = 0; is_same && i < trace.count; i++)
         is_same = trace.frames[i].address == expected->addresses[i];
@@ -112,9 +72,7 @@ static void compare(pid_t thread)
         counts.beyond_libdw++;
         return;
     }
-    struct rp_registers registers = {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
-                                      r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-                                     (1u << RP_REG_COUNT) - 1};
+    struct rp_registers registers = all_registers(r);
     counts.stacks++;
     counts.frames += (long)expected.count;
     counts.different += !agrees(&registers, &expected);
@@ -168,10 +126,7 @@ int main(int argc, char **argv)
     if (dwfl_linux_proc_report(dwfl, child) != 0 || dwfl_report_end(dwfl, NULL, NULL) != 0 ||
         dwfl_linux_proc_attach(dwfl, child, true) != 0)
         return 1;
-    memory.task = child;
-    struct rp_module_roots roots = find_roots();
-    unwinder.modules = rp_modules_new(&memory, &roots);
-    unwinder.sites.memory = &memory;
+    start_unwinder();
 
     int threads = open_in_proc("task");
     for (long stops = strtol(argv[1], NULL, 10); stops > 0; stops--) {

@@ -15,6 +15,8 @@ import threading
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("TEST_BUILD", ROOT / "build"))
 SOURCES = ROOT / "tests" / "programs"
+# With -g, which `build` gives, the rules then go into .debug_frame.
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 
 @functools.cache

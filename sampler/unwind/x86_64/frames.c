@@ -3,6 +3,7 @@
 
 #include "sampler/unwind/walk.h"
 #include "sampler/unwind/x86_64/derive.h"
+#include "sampler/unwind/x86_64/prologue.h"
 
 #define ENTRY_REACH 128   /* a function this young may have pushed nothing */
 #define PUSHED_FP_REACH 8 /* and this young, only the frame pointer */
@@ -36,6 +37,10 @@ static bool step_from_entry(struct rp_walk *walk, struct rp_registers *registers
                                          : NULL;
         uint64_t reach = slot == sp ? ENTRY_REACH : PUSHED_FP_REACH;
         if (site && (pc - site->call.stub < reach || pc - site->call.target < reach)) {
+            /* It may have made its frame already. */
+            uint64_t *fp = &registers->value[RP_REG_FP];
+            if (slot != sp && *fp == sp)
+                rp_stack_read(walk->stepper.stack, sp, fp);
             rp_register_set(registers, RP_REG_PC, word);
             rp_register_set(registers, RP_REG_SP, slot + RP_WORD);
             return true;
@@ -95,45 +100,122 @@ static bool frame_pointer_is_callers(struct rp_walk *walk, uint64_t sp, uint64_t
     return false;
 }
 
-static bool step_by_frame_pointer(struct rp_walk *walk, struct rp_registers *registers)
+static bool read_record(struct rp_walk *walk, uint64_t fp, uint64_t *saved_fp,
+                        uint64_t *return_address)
+{
+    return rp_stack_read(walk->stepper.stack, fp, saved_fp) &&
+           rp_stack_read(walk->stepper.stack, fp + RP_WORD, return_address);
+}
+
+static void leave_record(struct rp_registers *registers, uint64_t fp, uint64_t saved_fp,
+                         uint64_t return_address)
+{
+    registers->known = 0;
+    rp_register_set(registers, RP_REG_FP, saved_fp);
+    rp_register_set(registers, RP_REG_SP, fp + 2 * RP_WORD);
+    rp_register_set(registers, RP_REG_PC, return_address);
+}
+
+/* Whether the site's function has set a frame pointer of its own. It then has `locals`. */
+static bool has_prologue(struct rp_walk *walk, struct rp_site *site)
+{
+    if (!site->was_sought && site->may_derive_rules)
+        site->has_locals = rp_prologue_find(walk->sites->memory, site->address,
+                                            site->module_serial == 0, &site->locals);
+    site->was_sought = true;
+    return site->has_locals;
+}
+
+/*
+ * A blocked thread gives no frame pointer, but a frame of fixed size says where it points. In any
+ * other, stale frames could not be told from the true one.
+ */
+static bool step_by_prologue(struct rp_walk *walk, struct rp_registers *registers, bool is_return)
+{
+    struct rp_site *site = rp_walk_site(walk, registers->value[RP_REG_PC], is_return);
+    if (!has_prologue(walk, site) || !site->locals.is_exact)
+        return false;
+    uint64_t fp = registers->value[RP_REG_SP] + site->locals.size, saved_fp, return_address;
+    /* Compilers may align the stack with one more word. */
+    for (uint64_t last = fp + (site->module_serial != 0 ? RP_WORD : 0); fp <= last; fp += RP_WORD) {
+        if (read_record(walk, fp, &saved_fp, &return_address) &&
+            rp_walk_call_site(walk, return_address, true)) {
+            leave_record(registers, fp, saved_fp, return_address);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `may_read_prologue` is for a call in a module, where the answer is cached. */
+static bool step_by_frame_pointer(struct rp_walk *walk, struct rp_registers *registers,
+                                  bool may_read_prologue)
 {
     uint64_t sp = registers->value[RP_REG_SP], fp = registers->value[RP_REG_FP];
     uint64_t saved_fp, return_address, start;
-    if (!rp_register_known(registers, RP_REG_FP) || fp < sp || fp % RP_WORD != 0 ||
-        !rp_stack_read(walk->stepper.stack, fp, &saved_fp) ||
-        !rp_stack_read(walk->stepper.stack, fp + RP_WORD, &return_address))
+    if (fp < sp || fp % RP_WORD != 0 || !read_record(walk, fp, &saved_fp, &return_address))
         return false;
     /* A call to a function that has tables did not make this frame. */
     const struct rp_site *site = rp_walk_call_site(walk, return_address, false);
     if (site && site->call.kind == RP_CALL_DIRECT &&
         rp_walk_has_cfi_at(walk, site->call.target, &start))
         return false;
-    if (frame_pointer_is_callers(walk, sp, fp))
+    if (frame_pointer_is_callers(walk, sp, fp) &&
+        !(may_read_prologue &&
+          has_prologue(walk, rp_walk_site(walk, registers->value[RP_REG_PC], true))))
         return false;
-    registers->known = 0;
-    rp_register_set(registers, RP_REG_FP, saved_fp);
-    rp_register_set(registers, RP_REG_SP, fp + 2 * RP_WORD);
-    rp_register_set(registers, RP_REG_PC, return_address);
+    leave_record(registers, fp, saved_fp, return_address);
     return true;
+}
+
+/*
+ * A callee's frame pointer does not always tell where its caller's stack ended: gcc realigns below
+ * it, and HotSpot's interpreter extends it. Such a caller is better left by its own frame pointer.
+ */
+static bool prefers_frame_pointer(struct rp_walk *walk, struct rp_site *site,
+                                  const struct rp_registers *registers, uint64_t cfa)
+{
+    return walk->is_stack_pointer_rough && site->cfi.row.cfa_register == RP_REG_SP &&
+           site->cfi.row.rules[RP_REG_FP] == RP_RULE_AT_OFFSET &&
+           rp_register_known(registers, RP_REG_FP) &&
+           registers->value[RP_REG_FP] != cfa - 2 * RP_WORD &&
+           (site->module_serial == 0 || has_prologue(walk, site));
+}
+
+/* An interpreter in generated code pushes return addresses that follow no call. */
+static bool is_in_interpreter(struct rp_walk *walk, uint64_t address, uint64_t sp)
+{
+    bool is_doubtful;
+    uint64_t word;
+    return !rp_modules_find(walk->modules, address, &is_doubtful) &&
+           address - sp > RP_MAX_STACK_BYTES &&
+           rp_memory_read_all(walk->sites->memory, address, &word, sizeof word);
 }
 
 static bool step_by_code(struct rp_walk *walk, struct rp_site *site, struct rp_registers *registers)
 {
+    bool is_generated = site->module_serial == 0, is_leaf = !site->is_return;
     if (site->may_derive_rules && !site->was_examined)
-        site->has_derived_rules =
-            rp_derive_rules(walk->sites->memory, site->address, site->is_return, &site->cfi);
+        site->has_derived_rules = rp_derive_rules(walk->sites->memory, site->address,
+                                                  site->is_return, is_generated, &site->cfi);
     site->was_examined = true;
     struct rp_registers caller;
-    uint64_t cfa;
+    uint64_t cfa, sp = registers->value[RP_REG_SP];
     if (!site->has_derived_rules ||
-        rp_step_find_cfa(&walk->stepper, &site->cfi, registers, &cfa) != RP_EVALUATED)
+        rp_step_find_cfa(&walk->stepper, &site->cfi, registers, &cfa) != RP_EVALUATED ||
+        cfa <= sp || prefers_frame_pointer(walk, site, registers, cfa))
         return false;
+    bool is_rough = site->cfi.row.cfa_register == RP_REG_FP;
+    bool is_frameless = site->cfi.row.rules[RP_REG_FP] == RP_RULE_IN_REGISTER;
     rp_step_restore(&walk->stepper, &site->cfi, registers, cfa, &caller);
-    bool is_called = rp_register_known(&caller, RP_REG_PC) &&
-                     rp_walk_call_site(walk, caller.value[RP_REG_PC], false);
-    if (is_called)
-        *registers = caller;
-    return is_called;
+    uint64_t pc = caller.value[RP_REG_PC];
+    if (!rp_register_known(&caller, RP_REG_PC) ||
+        !(rp_walk_call_site(walk, pc, true) ||
+          (is_generated && is_leaf && is_frameless && is_in_interpreter(walk, pc, sp))))
+        return false;
+    *registers = caller;
+    walk->is_stack_pointer_rough = is_rough;
+    return true;
 }
 
 bool rp_walk_step_without_tables(struct rp_walk *walk, struct rp_site *site,
@@ -144,9 +226,16 @@ bool rp_walk_step_without_tables(struct rp_walk *walk, struct rp_site *site,
     if (!is_return && site->module_serial == 0 &&
         !rp_memory_read_all(walk->sites->memory, site->address, &byte, 1))
         return false;
-    return step_by_code(walk, site, registers) ||
-           (!is_return && (step_from_entry(walk, registers) || step_from_edge(walk, registers))) ||
-           step_by_frame_pointer(walk, registers);
+    bool is_call_in_module = is_return && site->module_serial != 0;
+    if (step_by_code(walk, site, registers))
+        return true;
+    bool was_rough = walk->is_stack_pointer_rough;
+    walk->is_stack_pointer_rough = true;
+    if (!is_return && (step_from_entry(walk, registers) || step_from_edge(walk, registers)))
+        return true;
+    return rp_register_known(registers, RP_REG_FP)
+               ? step_by_frame_pointer(walk, registers, is_call_in_module)
+               : !was_rough && step_by_prologue(walk, registers, is_return);
 }
 
 /* Only faulty tables leave a return address in a register here. */
