@@ -8,7 +8,6 @@
 #include "exporter/comments.h"
 #include "exporter/symbolizer/perf_map.h"
 
-#define GENERATED_CODE "[generated code]"
 #define HAS_SOURCE (RP_HAS_FILENAMES | RP_HAS_LINE_NUMBERS | RP_HAS_INLINE_FRAMES)
 
 struct module_use {
@@ -134,7 +133,8 @@ static uint32_t add_location(struct builder *builder, const struct rp_frame_reco
     if (frame->module)
         return add_module_location(builder, frame);
     const char *name = rp_perf_map_find(&builder->perf_map, frame->address);
-    return add_unmapped_location(builder->profile, name ? name : GENERATED_CODE, frame->address);
+    return add_unmapped_location(builder->profile, name ? name : RP_FRAME_GENERATED_CODE,
+                                 frame->address);
 }
 
 static uint32_t find_or_add_location(struct builder *builder, const struct rp_frame_record *frame)

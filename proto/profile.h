@@ -41,6 +41,9 @@
 #define RP_LABEL_INTERVAL "rumprof.interval_ns"
 #define RP_LABEL_DOUBT "rumprof.doubt_permille"
 
+/* The function of a frame that is in no file and no perf map. */
+#define RP_FRAME_GENERATED_CODE "[generated code]"
+
 #define RP_COMMENT_NOTE "note="
 #define RP_COMMENT_HOME "#home="
 /* The period does not give the interval of a sample without such a label. "true" follows. */

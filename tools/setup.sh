@@ -23,7 +23,8 @@ packages_of() {
         ;;
     peers)
         echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
-            openssh-server openssh-client libnss-wrapper linux-perf postgresql "$BROWSER_PACKAGES"
+            openssh-server openssh-client libnss-wrapper linux-perf postgresql \
+            default-jdk-headless x264 "$BROWSER_PACKAGES"
         ;;
     bench) echo python3 binutils curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
     deb) echo build-essential debhelper ;;

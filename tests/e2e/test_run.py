@@ -94,6 +94,7 @@ def test_an_interpreter_is_named_through_a_script(sandbox):
     profile, result = sandbox.profile(script)
     assert result.stdout == "42\n" and "service:tool" in profile.tags
     assert "python3 is an interpreter: its frames are native ones" in result.stderr
+    assert "-X perf adds those" in result.stderr
 
 
 def test_the_users_preloads_and_sanitizer_options_are_kept(sandbox):

@@ -7,6 +7,7 @@
 #include "proto/sample_types.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/run/run_state.h"
+#include "tools/cli/run/runtimes.h"
 #include "tools/report/summary.h"
 #include "tools/why/explain.h"
 
@@ -57,10 +58,7 @@ static void say_limits(const struct rp_run *run)
 {
     const struct rp_profile *profile = &run->collector.profile;
     rp_program_say_obstacle(&run->program, "", rp_run_obstacle_effect(run));
-    const char *interpreter = find_interpreter(run);
-    if (interpreter)
-        rp_cli_say("%s is an interpreter: its frames are native ones, not the script's functions",
-                   rp_path_base_name(interpreter));
+    rp_runtimes_advise(profile, find_interpreter(run));
     size_t cursor = 0;
     for (const char *note; (note = rp_export_next_note(profile, &cursor));)
         rp_log(&run->logger, RP_LOG_WARNING, "%s", note);
