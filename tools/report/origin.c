@@ -142,7 +142,8 @@ static enum rp_origin origin_of_symbol(const struct rp_origins *origins, uint32_
                                            "__cxxabi",        "_Unwind_", "operator new",
                                            "operator delete", NULL};
     if (rp_starts_with_any(frame->name, reserved) ||
-        (!rp_symbol_is_cxx(frame->symbol) && is_of_standard_crate(frame->name)) ||
+        (strstr(frame->name, "::") && !rp_symbol_is_cxx(frame->symbol) &&
+         is_of_standard_crate(frame->name)) ||
         (origins->modules[mapping].holds_libc && is_of_static_libc(frame)))
         return RP_ORIGIN_RUNTIME;
     return origin_of_go(origins, frame);

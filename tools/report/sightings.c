@@ -9,9 +9,9 @@
 struct frame {
     uint64_t address;
     uint32_t mapping, location, index;
-    struct rp_function function; /* zeroed if it has none */
-    bool has_line;
-    uint32_t declared; /* a function of the profile that says where it starts, or 0 */
+    uint32_t function, name, symbol; /* the profile's, or 0 */
+    uint32_t declared;               /* a function of the profile that says where it starts, or 0 */
+    bool has_line, is_inlined, is_stray;
 };
 
 struct reader {
@@ -19,6 +19,9 @@ struct reader {
     const struct rp_profile *profile;
     struct rp_origins origins;
     uint32_t *builds, *stems; /* strings, by mapping */
+    /* Many frames differ only in their addresses. */
+    struct rp_intern_table alike;
+    RP_ARRAY(uint32_t) alike_sightings;
 };
 
 static void widen(struct rp_merges *inputs, struct rp_merges more)
@@ -42,10 +45,7 @@ static uint32_t add_sighting(struct rp_functions *functions, struct rp_sighting 
     widen(&functions->file_inputs.items[file - 1], seen.inputs);
     if (id > functions->sightings.count)
         functions->sightings.items[functions->sightings.count++] = seen;
-    struct rp_sighting *known = rp_sighting(functions, id);
-    widen(&known->inputs, seen.inputs);
-    known->first_offset = RP_MIN(known->first_offset, seen.first_offset);
-    known->last_offset = RP_MAX(known->last_offset, seen.last_offset);
+    widen(&rp_sighting(functions, id)->inputs, seen.inputs);
     return id;
 }
 
@@ -75,12 +75,12 @@ static uint32_t sight(const struct reader *reader, const struct frame *frame)
         .symbol = rp_profile_add_string(&functions->text, named.symbol),
         .start_line = named.start_line,
         .source = source_of(&named, frame->mapping != 0),
-        .is_inlined = frame->index + 1 < location.line_count,
+        .is_inlined = frame->is_inlined,
+        .first_offset = UINT64_MAX,
         .origin = rp_origin_of(&reader->origins, frame->mapping, &named),
         .build = reader->builds[frame->mapping],
         .stem = reader->stems[frame->mapping],
-        .inputs = rp_profile_merges(
-            profile, location.line_count ? location.lines[frame->index].function : 0),
+        .inputs = rp_profile_merges(profile, frame->function),
     };
     seen.inputs.first += functions->input_count;
     seen.inputs.last += functions->input_count;
@@ -92,15 +92,36 @@ static uint32_t sight(const struct reader *reader, const struct frame *frame)
         seen.module =
             rp_profile_add_string(&functions->text, rp_profile_string(profile, mapping.filename));
         seen.has_build_id = mapping.build_id != 0;
-        seen.first_offset = seen.last_offset = frame->address - mapping.start + mapping.file_offset;
     }
     return add_sighting(functions, seen);
 }
 
+static uint32_t sighting_of(struct reader *reader, const struct frame *frame)
+{
+    struct rp_functions *functions = reader->functions;
+    /* A frame without a name gets one from its location. */
+    uint32_t key[] = {frame->mapping,  frame->function,   frame->declared,
+                      frame->has_line, frame->is_inlined, frame->name ? 0 : frame->location};
+    uint32_t alike = rp_functions_intern(functions, &reader->alike, key, sizeof key);
+    if (alike > reader->alike_sightings.count)
+        functions->text.failed |= !rp_array_push(&reader->alike_sightings, sight(reader, frame));
+    if (functions->text.failed)
+        return 0;
+    uint32_t id = reader->alike_sightings.items[alike - 1];
+    if (frame->mapping) {
+        struct rp_mapping mapping = reader->profile->mappings.items[frame->mapping - 1];
+        struct rp_sighting *seen = rp_sighting(functions, id);
+        uint64_t offset = frame->address - mapping.start + mapping.file_offset;
+        seen->first_offset = RP_MIN(seen->first_offset, offset);
+        seen->last_offset = RP_MAX(seen->last_offset, offset);
+    }
+    return id;
+}
+
 static int compare_symbols(const struct frame *a, const struct frame *b)
 {
-    uint32_t left[] = {a->mapping, a->function.name, a->function.system_name};
-    uint32_t right[] = {b->mapping, b->function.name, b->function.system_name};
+    uint32_t left[] = {a->mapping, a->name, a->symbol};
+    uint32_t right[] = {b->mapping, b->name, b->symbol};
     return memcmp(left, right, sizeof left);
 }
 
@@ -120,7 +141,7 @@ static int compare_frames(const void *left, const void *right)
 static void adopt_strays(struct frame **sorted, size_t count)
 {
     for (size_t first = 0, end; first < count; first = end + 1) {
-        for (end = first; end < count && !sorted[end]->function.start_line;)
+        for (end = first; end < count && !sorted[end]->declared;)
             end++;
         for (size_t i = first; i < end; i++) {
             struct frame *stray = sorted[i];
@@ -130,7 +151,7 @@ static void adopt_strays(struct frame **sorted, size_t count)
             above = above && compare_symbols(above, stray) == 0 ? above : NULL;
             if (below && above && above->address - stray->address < stray->address - below->address)
                 below = NULL;
-            if (stray->mapping && stray->has_line && (below || above))
+            if (stray->is_stray && (below || above))
                 stray->declared = (below ? below : above)->declared;
         }
     }
@@ -141,15 +162,21 @@ static struct frame frame_at(const struct rp_profile *profile, uint32_t id, uint
     struct rp_location location = rp_profile_location(profile, id);
     struct frame frame = {location.address, location.mapping, id, .index = index};
     if (index < location.line_count) {
-        frame.function = rp_profile_function(profile, location.lines[index].function);
-        frame.has_line = location.lines[index].line ||
-                         strchr(rp_profile_string(profile, frame.function.filename), '/');
-        frame.declared = frame.function.start_line ? location.lines[index].function : 0;
+        frame.function = location.lines[index].function;
+        struct rp_function function = rp_profile_function(profile, frame.function);
+        frame.name = function.name;
+        frame.symbol = function.system_name;
+        frame.declared = function.start_line ? frame.function : 0;
+        frame.has_line = location.lines[index].line != 0;
+        frame.is_inlined = index + 1 < location.line_count;
+        frame.is_stray =
+            frame.mapping && !frame.declared &&
+            (frame.has_line || strchr(rp_profile_string(profile, function.filename), '/'));
     }
     return frame;
 }
 
-static void read_frames(const struct reader *reader, struct rp_frames *out)
+static void read_frames(struct reader *reader, struct rp_frames *out)
 {
     struct rp_functions *functions = reader->functions;
     const struct rp_profile *profile = reader->profile;
@@ -161,19 +188,26 @@ static void read_frames(const struct reader *reader, struct rp_frames *out)
     out->sightings = rp_functions_allocate(functions, count, sizeof *out->sightings);
     struct frame *frames = rp_functions_allocate(functions, count, sizeof *frames);
     struct frame **sorted = rp_functions_allocate(functions, count, sizeof(struct frame *));
-    if (out->sightings && frames && sorted) {
+    bool *has_strays =
+        rp_functions_allocate(functions, rp_intern_table_count(&profile->strings), sizeof(bool));
+    if (out->sightings && frames && sorted && has_strays) {
         for (uint32_t id = 1, i = 0; i < count; i++) {
             id += i == out->ends[id];
             frames[i] = frame_at(profile, id, (uint32_t)(out->ends[id] - 1 - i));
-            sorted[i] = &frames[i];
+            has_strays[frames[i].name] |= frames[i].is_stray;
         }
-        qsort(sorted, count, sizeof(struct frame *), compare_frames);
-        adopt_strays(sorted, count);
+        size_t sorted_count = 0;
+        for (size_t i = 0; i < count; i++)
+            if (has_strays[frames[i].name])
+                sorted[sorted_count++] = &frames[i];
+        qsort(sorted, sorted_count, sizeof(struct frame *), compare_frames);
+        adopt_strays(sorted, sorted_count);
         for (size_t i = 0; i < count && !functions->text.failed; i++)
-            out->sightings[i] = sight(reader, &frames[i]);
+            out->sightings[i] = sighting_of(reader, &frames[i]);
     }
     free(frames);
     free(sorted);
+    free(has_strays);
 }
 
 static void read_mappings(const struct reader *reader)
@@ -214,5 +248,7 @@ bool rp_functions_add(struct rp_functions *functions, const struct rp_profile *p
     free(reader.origins.modules);
     free(reader.builds);
     free(reader.stems);
+    free(reader.alike_sightings.items);
+    rp_intern_table_free(&reader.alike);
     return !functions->text.failed;
 }

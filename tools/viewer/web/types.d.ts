@@ -10,7 +10,7 @@ interface PageData {
     why: PageWhy;
 }
 
-type PageFunction = [name: string, module: string, file: string, isOwn: boolean];
+type PageFunction = [name: string, module: string, file: string, isOwn: boolean, addition: string];
 
 /** What tools/viewer/why_json.c writes. Causes and threads count from 1, and texts are templates. */
 interface PageWhy {
@@ -123,6 +123,8 @@ interface Span {
 
 interface Fn {
     name: string;
+    /** The end of the name that tells it from its namesakes, which must stay in sight. */
+    addition: string;
     module: string;
     file: string;
     /** The program's, and not the system's. */

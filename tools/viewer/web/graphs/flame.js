@@ -8,7 +8,8 @@ import {boxBeside, layOut} from './flame_layout.js';
 import {palette} from './palette.js';
 
 const ROW = 22,
-    PADDING = 5;
+    PADDING = 5,
+    SHORTEST_START = 4;
 const FONT = '12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace';
 
 /** @typedef {import('./flame_layout.js').Box} Box */
@@ -25,15 +26,15 @@ const FONT = '12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace'
 /**
  * @param {CanvasRenderingContext2D} context
  * @param {Box} box
- * @param {string} name
+ * @param {Fn} fn
  * @param {() => string} figure
  * @param {number} letter its width
  */
-function drawLabel(context, box, name, figure, letter) {
+function drawLabel(context, box, {name, addition}, figure, letter) {
     const room = Math.floor((box.width - 2 * PADDING) / letter),
         y = box.row * ROW + 15;
-
-    const shown = name.length > room ? `${name.slice(0, room - 1)}…` : name;
+    const end = addition.length + SHORTEST_START < room ? addition : '';
+    const shown = name.length > room ? `${name.slice(0, room - 1 - end.length)}…${end}` : name;
     context.fillText(shown, box.x + PADDING, y, box.width - 2 * PADDING);
     const after = room > name.length + 6 ? figure() : '';
     if (!after || name.length + after.length + 2 > room) return;
@@ -65,13 +66,8 @@ function draw(context, rows, {dataset, matches}, look) {
         context.fillRect(left, box.row * ROW, width > 3 ? width - 1 : Math.max(width, 1), ROW - 1);
         if (box.width < 2 * PADDING + 3 * letter) continue;
         context.fillStyle = isFaint && !isMatch ? colours.faintText : colours.text;
-        drawLabel(
-            context,
-            box,
-            functionOf(dataset, box.node).name,
-            () => look.figureOf(box.node),
-            letter,
-        );
+        const fn = functionOf(dataset, box.node);
+        drawLabel(context, box, fn, () => look.figureOf(box.node), letter);
     }
 }
 

@@ -6,7 +6,7 @@
  */
 export function treeBuilder(entries) {
     /** @type {Fn[]} */
-    const functions = [{name: 'all', module: '', file: '', isOwn: false}];
+    const functions = [{name: 'all', module: '', file: '', isOwn: false, addition: ''}];
     /** @type {Map<string, number>} */
     const byName = new Map();
     const parents = [0],
@@ -27,8 +27,8 @@ export function treeBuilder(entries) {
     function addEntry(index) {
         const entry = entries[index];
         if (typeof entry === 'number') return addEntry(entry);
-        const [name, module, file, isOwn] = entry;
-        return ids[index] || (ids[index] = addFunction({name, module, file, isOwn}));
+        const [name, module, file, isOwn, addition] = entry;
+        return ids[index] || (ids[index] = addFunction({name, module, file, isOwn, addition}));
     }
 
     /** @param {number} parent @param {number} fn */
@@ -57,7 +57,7 @@ export function treeBuilder(entries) {
         }
         nodes[0] = addNode(
             0,
-            addFunction({name: '[no stack]', module: '', file: '', isOwn: false}),
+            addFunction({name: '[no stack]', module: '', file: '', isOwn: false, addition: ''}),
         );
         return nodes;
     }

@@ -9,7 +9,17 @@ import {foldedStacks} from '../model/folded.js';
 import {nodeMargins} from '../model/margin.js';
 import {functionOf} from '../model/tree.js';
 import {culprits, matchedTotal, waiting, weigh} from '../model/weights.js';
-import {bar, button, card, code, figure, margin, rampLegend, titleOf} from '../parts/controls.js';
+import {
+    bar,
+    button,
+    card,
+    code,
+    figure,
+    functionName,
+    margin,
+    rampLegend,
+    titleOf,
+} from '../parts/controls.js';
 import * as state from '../state.js';
 import {missingTime} from './missing.js';
 
@@ -98,7 +108,7 @@ function culpritList(scene, kind) {
                     h(
                         'span',
                         {class: 'cut'},
-                        code(functions[fn].name),
+                        functionName(functions[fn]),
                         callee > 0 && h('small', {}, ' in ', code(functions[callee].name)),
                     ),
                     bar(kind, figure(value, unit), ratio(value, all)),

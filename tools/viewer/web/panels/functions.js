@@ -6,7 +6,17 @@ import {ratio} from '../format.js';
 import {memo} from '../memo.js';
 import {functionMargins} from '../model/margin.js';
 import {byFunction, neighboursOf, waiting} from '../model/weights.js';
-import {bar, button, card, code, figure, margin, marginNote, titleOf} from '../parts/controls.js';
+import {
+    bar,
+    button,
+    card,
+    code,
+    figure,
+    functionName,
+    margin,
+    marginNote,
+    titleOf,
+} from '../parts/controls.js';
 import {difference, sortedTable} from '../parts/table.js';
 import * as state from '../state.js';
 
@@ -55,11 +65,12 @@ export function nameColumn({functions}, subject) {
 }
 
 /** @param {Fn} fn @param {string} place @param {boolean} isSubject */
-function link({name, module}, place, isSubject) {
+function link(fn, place, isSubject) {
+    const {name, module} = fn;
     const showsModule = place === 'row' && !name.endsWith(`(${module})`);
     return button(
         `${place}:${name}`,
-        [code(name), showsModule && h('small', {}, ' ', module)],
+        [functionName(fn), showsModule && h('small', {}, ' ', module)],
         () => state.set({function: name, tab: 'functions'}),
         {class: 'cut', 'aria-pressed': String(isSubject)},
     );
