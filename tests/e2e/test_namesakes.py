@@ -87,6 +87,8 @@ ONE_PROFILE = {
         [Code("poll", module="/lib/libc.so.6"),
          Code("poll", module="/lib/librumprof-stub.so", **LATER)],
         {"poll": 1, "poll (librumprof-stub.so)": 2}),
+    "the vdso": ([Code("time", module="/lib/libc.so.6"), Code("time", module="[vdso]", **LATER)],
+                 {"time": 3}),
     "scripts": ([SCRIPT, SCRIPT.but(file="/srv/1/admin/index.js")],
                 {"handle (routes/index.js)": 1, "handle (admin/index.js)": 2}),
     "a name like a label": ([TALLY, TALLY.but(file="/b.c"), Code("tally (b.c)")],

@@ -9,17 +9,8 @@ import {foldedStacks} from '../model/folded.js';
 import {nodeMargins} from '../model/margin.js';
 import {functionOf} from '../model/tree.js';
 import {culprits, matchedTotal, waiting, weigh} from '../model/weights.js';
-import {
-    bar,
-    button,
-    card,
-    code,
-    figure,
-    functionName,
-    margin,
-    rampLegend,
-    titleOf,
-} from '../parts/controls.js';
+import {bar, button, card, code, figure, margin, rampLegend, titleOf} from '../parts/controls.js';
+import {functionName} from '../parts/function_name.js';
 import * as state from '../state.js';
 import {missingTime} from './missing.js';
 

@@ -6,17 +6,8 @@ import {ratio} from '../format.js';
 import {memo} from '../memo.js';
 import {functionMargins} from '../model/margin.js';
 import {byFunction, neighboursOf, waiting} from '../model/weights.js';
-import {
-    bar,
-    button,
-    card,
-    code,
-    figure,
-    functionName,
-    margin,
-    marginNote,
-    titleOf,
-} from '../parts/controls.js';
+import {bar, button, card, code, figure, margin, marginNote, titleOf} from '../parts/controls.js';
+import {functionName} from '../parts/function_name.js';
 import {difference, sortedTable} from '../parts/table.js';
 import * as state from '../state.js';
 

@@ -67,20 +67,6 @@ export function bar(kind, value, share) {
 /** @param {string} name */
 export const code = name => h('bdi', {class: 'name', title: name}, name);
 
-/**
- * Where room is short, it loses its middle rather than what tells it from its namesakes.
- * @param {Fn} fn
- */
-export function functionName({name, addition}) {
-    if (!addition) return code(name);
-    const parts = [name.slice(0, -addition.length), addition];
-    return h(
-        'bdi',
-        {class: 'name namesake', title: name},
-        parts.map(part => h('span', {}, part)),
-    );
-}
-
 /** @param {Child} title @param {Child} aside @param {Child[]} content */
 export function card(title, aside, ...content) {
     return h(
