@@ -14,6 +14,7 @@
 struct rp_sys_status {
     uint64_t device, inode, size, links;
     int64_t modified_epoch_ns, changed_epoch_ns;
+    uint32_t owner;
     bool is_regular, is_folder;
 };
 

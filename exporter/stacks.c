@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "exporter/comments.h"
+#include "exporter/symbolizer/demangle.h"
 #include "exporter/symbolizer/perf_map.h"
 
 #define HAS_SOURCE (RP_HAS_FILENAMES | RP_HAS_LINE_NUMBERS | RP_HAS_INLINE_FRAMES)
@@ -75,7 +76,14 @@ static struct module_use *use_module(struct builder *builder, uint64_t id)
         builder->profile->failed = true;
         return NULL;
     }
-    if (rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_MISSING) {
+    bool is_missing = rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_MISSING;
+    if (is_missing && rp_window_has_symbols(builder->window, id)) {
+        rp_profile_add_comment(builder->profile,
+                               RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
+                                               "have no lines, and only the names that the sampler "
+                                               "saved.",
+                               record->path);
+    } else if (is_missing) {
         builder->unopened++;
         rp_profile_add_comment(builder->profile,
                                RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
@@ -100,6 +108,17 @@ static struct rp_line stripped_line(struct rp_profile *profile, const char *path
     return plain_line(profile, name);
 }
 
+static struct rp_line saved_line(struct rp_profile *profile, const char *symbol)
+{
+    struct rp_buffer name = {0};
+    rp_demangle(&name, symbol);
+    profile->failed |= name.failed;
+    struct rp_function function = {.name = rp_profile_add_bytes(profile, name.data, name.size)};
+    function.system_name = rp_profile_add_string(profile, symbol);
+    rp_buffer_free(&name);
+    return (struct rp_line){.function = rp_profile_add_function(profile, function)};
+}
+
 static uint32_t add_module_location(struct builder *builder, const struct rp_frame_record *frame)
 {
     struct rp_profile *profile = builder->profile;
@@ -114,6 +133,10 @@ static uint32_t add_module_location(struct builder *builder, const struct rp_fra
     start = function ? function->start : start;
     struct rp_line lines[RP_MAX_INLINE_DEPTH];
     uint32_t count = rp_symbolizer_describe(use->symbolizer, address, start, profile, lines);
+    const char *saved =
+        count > 0 ? NULL : rp_window_find_symbol(builder->window, frame->module, frame->address);
+    if (saved)
+        lines[count++] = saved_line(profile, saved);
     /*
      * pprof names every frame of an open mapping afresh. That is how a debug file found later gets
      * used; where we had the DWARF, it would only replace good names with worse ones.
@@ -132,7 +155,8 @@ static uint32_t add_location(struct builder *builder, const struct rp_frame_reco
         return add_unmapped_location(builder->profile, rp_marker_name(frame->marker), 0);
     if (frame->module)
         return add_module_location(builder, frame);
-    const char *name = rp_perf_map_find(&builder->perf_map, frame->address);
+    const char *name = rp_window_find_symbol(builder->window, 0, frame->address);
+    name = name ? name : rp_perf_map_find(&builder->perf_map, frame->address);
     return add_unmapped_location(builder->profile, name ? name : RP_FRAME_GENERATED_CODE,
                                  frame->address);
 }
@@ -159,11 +183,14 @@ static void name_frames(struct builder *builder, const rp_slices *slices, uint32
     for (size_t id = count; id > 0; id--) {
         const struct rp_frame_record *frame = &frames[id - 1];
         stacks[frame->caller] |= stacks[id];
-        if (stacks[id] && !frame->module && !frame->marker)
+        if (stacks[id] && !frame->module && !frame->marker &&
+            !rp_window_find_symbol(builder->window, 0, frame->address))
             rp_perf_map_want(&builder->perf_map, frame->address);
     }
     stacks[0] = 0;
-    rp_perf_map_read(&builder->perf_map, builder->window->begin.process_id);
+    const struct rp_perf_map_record *place = &builder->window->perf_map;
+    rp_perf_map_read(&builder->perf_map, builder->window->begin.process_id,
+                     place->path ? place : NULL);
     builder->profile->failed |= builder->perf_map.failed;
     for (size_t id = 1; id <= count && !builder->profile->failed; id++)
         if (stacks[id])

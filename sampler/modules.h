@@ -18,7 +18,9 @@ struct rp_module {
     uint64_t window, id;   /* the recorder's: the last window that named it, and its id there */
     /* If set, the unwind tables are read from this, at the file's addresses: without the bias. */
     struct rp_memory *tables;
-    bool may_derive_rules; /* on x86-64, from its code: that takes C's conventions for calls */
+    bool may_derive_rules;     /* on x86-64, from its code: that takes C's conventions for calls */
+    struct rp_kept_file *kept; /* on Linux, what is kept of its file; or NULL */
+    bool needs_names;          /* likewise: the window that is ending must have them saved */
 };
 
 /* Where to start looking. Addresses are in the process that `memory` reads. */
@@ -28,6 +30,7 @@ struct rp_module_roots {
     const char *executable_path;      /* used when the OS cannot say */
     const int *process_folder;        /* an open /proc/PID, or negative */
     struct rp_remote_modules *remote; /* NULL when the process is this one */
+    struct rp_file_keeper *keeper;    /* may be NULL */
 };
 
 struct rp_modules;

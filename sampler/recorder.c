@@ -7,6 +7,7 @@
 
 /* Past this many frames the table starts afresh, which costs only some repeats in the file. */
 #define TABLE_LIMIT 16000
+#define MAX_EARLIER_ADDRESSES 65536
 
 static uint64_t window_time(const struct rp_recorder *recorder, int64_t time_ns)
 {
@@ -36,6 +37,7 @@ static uint32_t add_node(struct rp_recorder *recorder, struct rp_stack_node node
     uint32_t number = rp_stack_table_intern(&recorder->table, &node);
     if (number > known) {
         uint64_t module = module_id(recorder, node.module);
+        recorder->has_generated_code |= !module && !node.marker;
         rp_window_write(&recorder->output.writer, frame, frame_id(recorder, node.caller), module,
                         node.address, node.function_offset, node.marker);
     }
@@ -88,10 +90,22 @@ static void renew_table(struct rp_recorder *recorder)
     recorder->table_limit = RP_MAX(TABLE_LIMIT, 2 * recorder->table.count);
 }
 
+/* Any of them may need its name saved when the window ends. */
+static void remember_addresses(struct rp_recorder *recorder)
+{
+    for (uint32_t i = 0;
+         i < recorder->table.count && recorder->earlier.count < MAX_EARLIER_ADDRESSES; i++) {
+        struct rp_stack_node node = recorder->table.nodes[i];
+        node.caller = 0;
+        rp_stack_table_intern(&recorder->earlier, &node);
+    }
+}
+
 static uint32_t record_trace(struct rp_recorder *recorder, const struct rp_trace *trace)
 {
     if (recorder->table.count >= recorder->table_limit) {
         recorder->frames_before_table += recorder->table.count;
+        remember_addresses(recorder);
         renew_table(recorder);
     }
     uint32_t node = add_trace(recorder, trace);
@@ -155,6 +169,8 @@ void rp_recorder_begin_window(struct rp_recorder *recorder)
     if (recorder->label_count > 0)
         memset(recorder->label_sets, 0, sizeof recorder->label_sets);
     recorder->label_count = recorder->sources = 0;
+    recorder->has_generated_code = false;
+    rp_stack_table_free(&recorder->earlier);
     module_id(recorder, recorder->executable);
     renew_table(recorder);
     for (struct rp_thread *thread = recorder->threads; thread; thread = thread->next) {
@@ -175,7 +191,9 @@ void rp_recorder_clear(struct rp_recorder *recorder)
 {
     recorder->threads = NULL;
     recorder->executable = NULL;
+    recorder->has_generated_code = false;
     rp_stack_table_free(&recorder->table);
+    rp_stack_table_free(&recorder->earlier);
 }
 
 void rp_recorder_add(struct rp_recorder *recorder, struct rp_thread *thread)

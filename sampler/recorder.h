@@ -47,7 +47,10 @@ struct rp_recorder {
         uint64_t hash;
         uint32_t id;
     } label_sets[RP_CACHED_LABEL_SETS]; /* some of those written to this window */
+    bool has_generated_code;            /* in this window */
     struct rp_stack_table table;
+    struct rp_stack_table
+        earlier; /* the addresses in this window's earlier tables, without callers */
     struct rp_trace scratch;
     struct rp_window_output output;
 };

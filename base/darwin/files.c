@@ -131,6 +131,7 @@ static int stat_with(int folder, const char *path, int flags, struct rp_sys_stat
         .links = raw.st_nlink,
         .modified_epoch_ns = raw.st_mtimespec.tv_sec * RP_SECOND + raw.st_mtimespec.tv_nsec,
         .changed_epoch_ns = raw.st_ctimespec.tv_sec * RP_SECOND + raw.st_ctimespec.tv_nsec,
+        .owner = raw.st_uid,
         .is_regular = S_ISREG(raw.st_mode),
         .is_folder = S_ISDIR(raw.st_mode),
     };

@@ -44,7 +44,7 @@ struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
     if (is_new && entry->symbolizer &&
         rp_symbolizer_binary(entry->symbolizer)->state == RP_BINARY_MISSING)
         rp_log(&cache->logger, RP_LOG_WARNING,
-               "%s is gone, unreadable or not the file that ran: its frames keep their addresses",
+               "%s is gone, unreadable or not the file that ran: its frames lack lines or names",
                record->path);
     entry->last_used = cache->window;
     return entry->symbolizer;

@@ -37,17 +37,20 @@ bool rp_elf_file_adopt(struct rp_elf_file *file, int fd, const char *build_id)
     return false;
 }
 
+/* `module` is what the file must be. A privileged reader may be sent anywhere by a host's link. */
 static bool open_if_same(struct rp_elf_file *file, const char *path,
                          const struct rp_module_record *module)
 {
     struct stat status;
-    int fd = rp_open_regular_file(path, &status);
+    int fd = path && *path ? rp_open_regular_file(path, &status) : -1;
     if (fd < 0)
         return false;
     uint64_t modified_ns =
         (uint64_t)status.st_mtim.tv_sec * RP_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-    if (!*module->build_id && ((uint64_t)status.st_size != module->file_size ||
-                               modified_ns != module->file_modified_epoch_ns)) {
+    if ((module->inode != 0 &&
+         (status.st_ino != module->inode || status.st_dev != module->device)) ||
+        (!*module->build_id && ((uint64_t)status.st_size != module->file_size ||
+                                modified_ns != module->file_modified_epoch_ns))) {
         close(fd);
         return false;
     }
@@ -77,14 +80,13 @@ bool rp_elf_file_open_module(struct rp_elf_file *file, const struct rp_module_re
 {
     if (strcmp(module->path, "[vdso]") == 0)
         return open_own_vdso(file, module->build_id);
-    /* A held file's path is the host's own. Here it may lead to one that the host may not read. */
-    bool is_held = module->held_path && *module->held_path;
-    if (open_if_same(file, is_held ? module->held_path : module->path, module))
+    if (open_if_same(file, module->held_path, module) ||
+        open_if_same(file, module->real_path, module) || open_if_same(file, module->path, module))
         return true;
     /* While the process lives, /proc reaches into its container and keeps its deleted files. */
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/root/%s", process_id, module->path);
-    if (!is_held && open_if_same(file, path, module))
+    if (open_if_same(file, path, module))
         return true;
     uint64_t page_mask = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/map_files/%" PRIx64 "-%" PRIx64, process_id,

@@ -1,20 +1,18 @@
 #include "exporter/symbolizer/perf_map.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/perf_map_line.h"
 #include "exporter/symbolizer/binary.h"
 
 #define MAX_LINE 4096
 /* A sparse file of any size costs its owner nothing. */
 #define MAX_MAP_SIZE (1024 * RP_MIB)
-#define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void rp_perf_map_want(struct rp_perf_map *map, uint64_t address)
 {
@@ -48,49 +46,48 @@ static size_t first_from(const struct rp_perf_map *map, uint64_t address)
     return low;
 }
 
-/* strtoull alone would take a sign or an overflow for a huge range, and so misname much else. */
-static bool take_number(char **text, uint64_t *number)
+static void apply_line(struct rp_perf_map *map, const char *text)
 {
-    *text += strspn(*text, BLANKS);
-    if (!isxdigit((unsigned char)**text))
-        return false;
-    errno = 0;
-    *number = strtoull(*text, text, 16);
-    return errno != ERANGE && strspn(*text, BLANKS) > 0;
-}
-
-static void apply_line(struct rp_perf_map *map, char *line)
-{
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
-    uint64_t start, size;
-    if (!take_number(&line, &start) || !take_number(&line, &size))
+    struct rp_perf_map_line line;
+    if (!rp_perf_map_line_parse(text, &line))
         return;
-    const char *name = line + strspn(line, BLANKS);
-    size_t length = strlen(name);
-    while (length > 0 && strchr(BLANKS "\r\n", name[length - 1]))
-        length--;
-    if (length == 0)
-        return;
-    for (size_t i = first_from(map, start);
-         i < map->wanted.count && map->wanted.items[i].address - start < size; i++) {
+    for (size_t i = first_from(map, line.start);
+         i < map->wanted.count && map->wanted.items[i].address - line.start < line.size; i++) {
         free(map->wanted.items[i].name);
-        map->wanted.items[i].name = strndup(name, length);
+        map->wanted.items[i].name = strndup(line.name, line.name_length);
         map->failed |= !map->wanted.items[i].name;
     }
 }
 
-static FILE *open_map(uint64_t process_id)
+/* Anyone can write to /tmp, and an earlier process may have had the same id. */
+static bool is_of_host(const struct stat *status, const struct rp_perf_map_record *record)
+{
+    /* Root may be profiling a program that changed its user. */
+    if (!record)
+        return status->st_uid == geteuid() || status->st_uid == 0 || geteuid() == 0;
+    if (record->inode != 0)
+        return status->st_ino == record->inode && status->st_dev == record->device;
+    struct stat itself;
+    bool is_link = lstat(record->path, &itself) != 0 || itself.st_ino != status->st_ino ||
+                   itself.st_dev != status->st_dev;
+    bool is_owned = status->st_uid == record->user ||
+                    (status->st_uid == 0 ? status->st_mode & S_IROTH : status->st_uid == geteuid());
+    return !is_link && is_owned &&
+           (uint64_t)status->st_mtim.tv_sec * RP_SECOND + (uint64_t)status->st_mtim.tv_nsec >=
+               record->birth_epoch_ns;
+}
+
+static FILE *open_map(uint64_t process_id, const struct rp_perf_map_record *record)
 {
     char path[64];
     struct stat status;
     snprintf(path, sizeof path, "/tmp/perf-%" PRIu64 ".map", process_id);
-    int fd = rp_open_regular_file(path, &status);
+    int fd = rp_open_regular_file(record ? record->path : path, &status);
     if (fd < 0)
         return NULL;
-    /* Anyone can write to /tmp. Root may be profiling a program that changed its user. */
-    bool trusted = status.st_uid == geteuid() || status.st_uid == 0 || geteuid() == 0;
-    FILE *file = trusted && (uint64_t)status.st_size <= MAX_MAP_SIZE ? fdopen(fd, "r") : NULL;
+    bool is_usable = is_of_host(&status, record) && (uint64_t)status.st_size <= MAX_MAP_SIZE &&
+                     (!record || lseek(fd, (off_t)record->stale_size, SEEK_SET) >= 0);
+    FILE *file = is_usable ? fdopen(fd, "r") : NULL;
     if (!file)
         close(fd);
     return file;
@@ -106,12 +103,13 @@ static bool read_piece(FILE *file, char line[MAX_LINE], bool *is_cut)
     return true;
 }
 
-void rp_perf_map_read(struct rp_perf_map *map, uint64_t process_id)
+void rp_perf_map_read(struct rp_perf_map *map, uint64_t process_id,
+                      const struct rp_perf_map_record *record)
 {
     if (map->wanted.count == 0)
         return;
     sort_and_drop_repeats(map);
-    FILE *file = open_map(process_id);
+    FILE *file = open_map(process_id, record);
     if (!file)
         return;
     char line[MAX_LINE];

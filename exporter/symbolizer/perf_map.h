@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "spool/format/window_records.h"
 
 struct rp_generated_name {
     uint64_t address;
@@ -23,8 +24,12 @@ struct rp_perf_map {
 
 void rp_perf_map_want(struct rp_perf_map *map, uint64_t address);
 
-/* Names what was asked for. Of lines that overlap, the later wins. The file need not exist. */
-void rp_perf_map_read(struct rp_perf_map *map, uint64_t process_id);
+/*
+ * Names what was asked for. Of lines that overlap, the later wins. The file need not exist.
+ * `record` is NULL for a window that does not say where its map is.
+ */
+void rp_perf_map_read(struct rp_perf_map *map, uint64_t process_id,
+                      const struct rp_perf_map_record *record);
 
 /* NULL when the address has no name. */
 const char *rp_perf_map_find(const struct rp_perf_map *map, uint64_t address);

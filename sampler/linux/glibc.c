@@ -160,6 +160,15 @@ uint64_t rp_libc_loader_generation(void)
     return generation;
 }
 
+const char *rp_libc_path_at(const void *code)
+{
+    Dl_info info;
+    struct link_map *library = NULL;
+    return dladdr1(code, &info, (void **)&library, RTLD_DL_LINKMAP) && library->l_name[0]
+               ? library->l_name
+               : NULL;
+}
+
 /* A thread's block is its guard, its stack, and then its thread-local storage and descriptor. */
 uint64_t rp_libc_stack_top(void)
 {

@@ -31,6 +31,9 @@ uint64_t rp_libc_loader_base(void);
 /* Changes whenever a library is loaded or unloaded. Constant if that cannot be told. */
 uint64_t rp_libc_loader_generation(void);
 
+/* The name by which the file with that code was loaded, or NULL. It takes the loader's lock. */
+const char *rp_libc_path_at(const void *code);
+
 /* Bounds for a thread that pthread_create made. The caller must check that they hold its frame. */
 uint64_t rp_libc_stack_top(void);
 /* `stack_size` is what the thread asked for. UINT64_MAX when the bottom is not known. */

@@ -10,6 +10,8 @@
 #include "base/sys.h"
 #include "sampler/linux/procfs.h"
 
+#define MAX_SEARCHED_DESCRIPTORS 1024
+
 static bool strip_deleted(char *path)
 {
     static const char deleted[] = " (deleted)";
@@ -67,6 +69,10 @@ static bool search_maps(int maps, bool is_of_thread, uint64_t address, struct rp
             if (address < start || !path)
                 return false;
             name_link(file, is_of_thread, start, limit);
+            /* The rights, the offset and the device come first. */
+            for (int i = 0; i < 4 && field; i++)
+                field = (field = strchr(field, ' ')) ? field + 1 : NULL;
+            file->inode = field ? rp_procfs_number(&field, 10) : 0;
             file->is_deleted = strip_deleted(path);
             file->path[0] = '\0';
             rp_format_text(file->path, sizeof file->path, path);
@@ -98,6 +104,43 @@ bool rp_mapped_file_find(int folder, bool is_of_thread, const struct rp_elf_imag
                                   search_maps(maps, is_of_thread, image->header, file));
     rp_sys_close(maps);
     return is_found;
+}
+
+struct descriptor_search {
+    int descriptors;
+    unsigned left;
+    const struct rp_mapped_file *file;
+    char found[16];
+};
+
+/* The link is read first, since `stat` could wait for any server that the host uses. */
+static bool try_descriptor(void *context, const char *name)
+{
+    struct descriptor_search *search = context;
+    char path[RP_MAPPED_PATH_SIZE];
+    struct rp_sys_status status;
+    read_link(search->descriptors, name, path);
+    if (strcmp(path, search->file->path) == 0 &&
+        rp_sys_stat(search->descriptors, name, &status) == 0 && status.inode == search->file->inode)
+        rp_format_text(search->found, sizeof search->found, name);
+    return !search->found[0] && --search->left > 0;
+}
+
+bool rp_descriptor_link_find(int folder, bool is_of_thread, struct rp_mapped_file *file)
+{
+    /* The sampler's thread has descriptors of its own. */
+    const char *list = is_of_thread ? "../../fd/" : "fd/";
+    if (!file->is_deleted)
+        return false;
+    struct descriptor_search search = {rp_sys_open(folder, list, O_RDONLY | O_DIRECTORY),
+                                       MAX_SEARCHED_DESCRIPTORS, file, ""};
+    if (search.descriptors >= 0)
+        rp_sys_list_from(search.descriptors, &(int64_t){0}, try_descriptor, &search);
+    rp_sys_close(search.descriptors);
+    file->link[0] = '\0';
+    rp_format_text(file->link, sizeof file->link, list);
+    rp_format_text(file->link, sizeof file->link, search.found);
+    return search.found[0];
 }
 
 bool rp_real_path_of(int fd, char path[RP_MAPPED_PATH_SIZE])

@@ -11,6 +11,7 @@
 
 struct rp_mapped_file {
     char link[64];   /* that leads a privileged process to the file, from the same folder */
+    uint64_t inode;  /* of a deleted one */
     bool is_deleted; /* or replaced: `path` is the last that it had */
     char path[RP_MAPPED_PATH_SIZE];
 };
@@ -19,7 +20,10 @@ struct rp_mapped_file {
 bool rp_mapped_file_find(int folder, bool is_of_thread, const struct rp_elf_image *image,
                          struct rp_mapped_file *file);
 
-/* The present path of an open file, without any symbolic link. False if it has none. */
+/* Sets `link` to a descriptor that the process has for a deleted file, as it may for a memfd. */
+bool rp_descriptor_link_find(int folder, bool is_of_thread, struct rp_mapped_file *file);
+
+/* The present path of an open file, without any symbolic link. False if that is its last one. */
 bool rp_real_path_of(int fd, char path[RP_MAPPED_PATH_SIZE]);
 
 #endif

@@ -1,12 +1,12 @@
 #include "sampler/modules.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/format.h"
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/elf_image.h"
+#include "sampler/linux/kept_file.h"
 #include "sampler/linux/libc.h"
 #include "sampler/linux/link_map.h"
 #include "sampler/linux/mapped_file.h"
@@ -32,7 +32,9 @@ struct entry {
     struct rp_module module;
     size_t index;
     struct mark mark;
+    struct rp_elf_image image;
     bool is_permanent;
+    bool is_kept, was_unused; /* the keeper has seen it; it was gone when the last window ended */
     uint64_t checked_round, checks_passed;
     uint64_t name, listed_generation; /* the loader's copy of its path, and when that was listed */
     int64_t gone_ns;                  /* 0 while it is loaded */
@@ -109,17 +111,32 @@ static void write_build_id(struct entry *entry, size_t size)
     entry->build_id[2 * size] = '\0';
 }
 
+static void release_file(struct rp_modules *modules, struct entry *entry)
+{
+    if (modules->roots.keeper)
+        modules->roots.keeper->release(modules->roots.keeper, &entry->module);
+    entry->is_kept = entry->was_unused = false;
+}
+
+static struct rp_module *use(struct rp_modules *modules, struct entry *entry)
+{
+    struct rp_file_keeper *keeper = modules->roots.keeper;
+    if (!entry->is_kept && keeper)
+        keeper->keep(keeper, &entry->module, &entry->image, entry->is_permanent);
+    entry->is_kept = true;
+    return &entry->module;
+}
+
 /* Fills in all but the path, which is already there. */
 static void describe(struct rp_modules *modules, struct entry *entry,
                      const struct rp_elf_image *image)
 {
-    struct rp_sys_status file = {0};
+    release_file(modules, entry);
     write_build_id(entry, image->build_id_size ? entry->mark.size : 0);
-    if (!entry->build_id[0] && !modules->roots.remote)
-        rp_sys_stat(AT_FDCWD, entry->path, &file);
+    entry->image = *image;
     entry->module = (struct rp_module){
         .record = {image->start, image->limit, image->file_offset, image->bias, entry->path,
-                   entry->build_id, file.size, (uint64_t)file.modified_epoch_ns, ""},
+                   entry->build_id, .held_path = "", .real_path = ""},
         .serial = ++modules->last_serial,
         .eh_frame_hdr = image->eh_frame_hdr,
         .loader_entry =
@@ -197,7 +214,7 @@ void rp_modules_free(struct rp_modules *modules)
 
 struct rp_module *rp_modules_executable(struct rp_modules *modules)
 {
-    return modules->executable ? &modules->executable->module : NULL;
+    return modules->executable ? use(modules, modules->executable) : NULL;
 }
 
 void rp_modules_begin_round(struct rp_modules *modules, int64_t now_ns)
@@ -474,5 +491,44 @@ struct rp_module *rp_modules_find(struct rp_modules *modules, uint64_t address, 
         found = discover(modules, address);
     if (found)
         *is_doubtful = !was_there(modules, found, address);
-    return found && !*is_doubtful ? &found->module : NULL;
+    return found && !*is_doubtful ? use(modules, found) : NULL;
+}
+
+static bool is_unused(struct rp_modules *modules, struct entry *entry, uint64_t window)
+{
+    uint64_t last_list = UINT64_C(1) << (modules->list_count - 1) % KEPT_LISTS;
+    return entry->module.kept && entry->module.window != window && !(entry->lists & last_list) &&
+           !is_still_loaded(modules, entry);
+}
+
+/* If it is loaded again, it is new. */
+static void forget(struct rp_modules *modules, struct entry *entry)
+{
+    release_file(modules, entry);
+    entry->module.serial = ++modules->last_serial;
+    entry->hash = entry->lists = entry->mark.size = 0;
+    modules->ranges[entry->index] = (struct range){0};
+}
+
+bool rp_modules_end_window(struct rp_modules *modules, uint64_t window, bool is_awaited)
+{
+    bool needs_names = false;
+    for (size_t i = 0; i < modules->count; i++) {
+        struct entry *entry = entry_at(modules, i);
+        struct rp_module *module = &entry->module;
+        bool was_unused = entry->was_unused;
+        entry->was_unused = is_unused(modules, entry, window);
+        if (was_unused && entry->was_unused)
+            forget(modules, entry);
+        module->needs_names = module->window == window && module->kept &&
+                              rp_kept_file_needs_names(module->kept, is_awaited);
+        needs_names |= module->needs_names;
+    }
+    return needs_names;
+}
+
+void rp_modules_release_files(struct rp_modules *modules)
+{
+    for (size_t i = 0; i < modules->count; i++)
+        release_file(modules, entry_at(modules, i));
 }

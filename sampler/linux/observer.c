@@ -62,6 +62,7 @@ bool rp_observer_attach(struct rp_observer *observer)
     if (!observer->target->ops->attach(observer))
         return false;
     observer->recorder->executable = rp_modules_executable(observer->unwinder.modules);
+    rp_kept_perf_map_start(observer);
     return true;
 }
 
@@ -69,6 +70,7 @@ void rp_observer_detach(struct rp_observer *observer)
 {
     for (size_t i = 0; i < observer->table.used; i++)
         rp_task_close_files(rp_task_table_at(&observer->table, i));
+    rp_kept_perf_map_stop(observer);
     observer->target->ops->detach(observer);
 }
 
@@ -148,6 +150,7 @@ void rp_observer_tick(struct rp_observer *observer, int64_t now_ns, double stret
     visit_busy(observer, true, false);
     rp_parked_tick(observer);
     rp_thread_scan_tick(observer);
+    rp_kept_perf_map_look(observer, true);
     observer->sparse_look = (struct rp_look){0};
     for (size_t i = 0; i < observer->source_count; i++)
         if (observer->sources[i]->after_tick)
@@ -245,6 +248,9 @@ struct rp_totals rp_observer_settle(struct rp_observer *observer, enum rp_thorou
         if (task->phase != RP_TASK_EXITED)
             rp_recorder_clock(observer->recorder, &task->thread, totals.time_ns);
     }
+    rp_kept_perf_map_look(observer, false);
+    if (is_window_end)
+        rp_saved_names_write(observer);
     return totals;
 }
 

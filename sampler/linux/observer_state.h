@@ -6,6 +6,8 @@
 #define RP_SAMPLER_LINUX_OBSERVER_STATE_H
 
 #include "sampler/linux/events.h"
+#include "sampler/linux/kept_bytes.h"
+#include "sampler/linux/name_search.h"
 #include "sampler/linux/own_indexes.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/release.h"
@@ -49,6 +51,18 @@ struct rp_parked {
     struct rp_rounds rounds;
 };
 
+struct rp_kept_perf_map {
+    struct rp_kept_bytes bytes;
+    struct rp_perf_map_place place; /* as last found. Its inode is 0 until then */
+    bool is_gone;
+    uint64_t birth_epoch_ns;
+    struct {
+        uint64_t inode, size, hash;
+    } stale;             /* a map that was there before the host, which may append to it */
+    uint64_t stale_size; /* how much of the present one that is */
+    uint64_t window;     /* the last that was told */
+};
+
 struct rp_observer {
     struct rp_recorder *recorder;
     const struct rp_plan *plan;
@@ -79,6 +93,7 @@ struct rp_observer {
         uint32_t holder;
     } last_lock; /* most waiters share one */
     struct rp_module_roots roots;
+    struct rp_kept_perf_map perf_map;
     struct rp_memory memory;
     struct rp_trace trace;
     uint8_t chunk[RP_STACK_CHUNK];
@@ -161,6 +176,26 @@ void rp_running_take_exit(struct rp_observer *observer, struct rp_task *task,
                           const struct rp_life_event *exit);
 /* The task computes, and no source samples it. `note` is a constant that says why. */
 void rp_running_count_untimed(struct rp_observer *observer, struct rp_task *task, const char *note);
+
+/* kept_perf_map.c: the host's /tmp/perf-PID.map. */
+
+void rp_perf_map_path(char *path, size_t size, int host_process_id);
+/* These enclose each run of the sampler's thread. */
+void rp_kept_perf_map_start(struct rp_observer *observer);
+void rp_kept_perf_map_stop(struct rp_observer *observer);
+/* Does nothing in a window without generated code, nor if `only_once` and it has looked in it. */
+void rp_kept_perf_map_look(struct rp_observer *observer, bool only_once);
+bool rp_kept_perf_map_needs_names(const struct rp_kept_perf_map *map);
+/*
+ * Of lines that overlap, the later wins. Returns the bytes that hold the names. Those may be
+ * `opened`, which the caller frees.
+ */
+struct rp_kept_bytes *rp_kept_perf_map_search(struct rp_observer *observer,
+                                              struct rp_name_search *search,
+                                              struct rp_kept_bytes *opened);
+
+/* saved_names.c: call it when all of a window's stacks are recorded. */
+void rp_saved_names_write(struct rp_observer *observer);
 
 /* blocked.c: one look at a thread whose clock has moved since it was last seen blocked. */
 void rp_blocked_observe(struct rp_observer *observer, struct rp_task *task, struct rp_look look);

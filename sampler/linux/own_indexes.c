@@ -6,14 +6,10 @@
 #include "base/sys.h"
 #include "sampler/linux/elf_image.h"
 #include "sampler/linux/headroom.h"
+#include "sampler/linux/kept_file.h"
 
 #define MAX_BYTES (8 * RP_MIB)
 #define COMPARED_BYTES 1024 /* the headers, and the build id after them */
-
-struct open_file {
-    struct rp_memory memory; /* first */
-    int fd;
-};
 
 static void *allocate(size_t size)
 {
@@ -21,12 +17,6 @@ static void *allocate(size_t size)
 }
 
 static const struct rp_section_ops mapped_sections = {allocate, rp_sys_unmap, NULL};
-
-static size_t read_file(struct rp_memory *memory, uint64_t offset, void *bytes, size_t size)
-{
-    long got = rp_sys_read_at(((struct open_file *)memory)->fd, bytes, size, offset);
-    return got > 0 ? (size_t)got : 0;
-}
 
 static size_t read_tables(struct rp_memory *memory, uint64_t address, void *bytes, size_t size)
 {
@@ -63,16 +53,15 @@ static struct rp_frame_index build(struct rp_memory *process, const struct rp_mo
 {
     struct rp_frame_index index = {0};
     struct rp_sys_status status;
-    const char *path = module->record.path;
-    if (path[0] != '/' || rp_sys_stat(AT_FDCWD, path, &status) != 0 || !status.is_regular)
-        return index;
-    struct open_file file = {{.read = read_file},
-                             rp_sys_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY)};
-    uint64_t end = file.fd < 0 ? 0 : end_if_mapped(&file.memory, process, module->record.bias);
+    int held = module->kept ? module->kept->bytes.fd : -1;
+    struct rp_kept_bytes file = rp_kept_bytes_of(
+        held >= 0 ? held : rp_file_open_plain(AT_FDCWD, module->record.path, &status));
+    uint64_t end = end_if_mapped(&file.memory, process, module->record.bias);
     if (end != 0)
         index =
             rp_frame_index_build(&file.memory, &mapped_sections, end, module->eh_frame_hdr == 0);
-    rp_sys_close(file.fd);
+    if (held < 0)
+        rp_kept_bytes_free(&file);
     return index;
 }
 

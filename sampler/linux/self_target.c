@@ -12,8 +12,10 @@
 #include "sampler/linux/handler.h"
 #include "sampler/linux/headroom.h"
 #include "sampler/linux/host_signal.h"
+#include "sampler/linux/kept_file.h"
 #include "sampler/linux/libc.h"
 #include "sampler/linux/observer_state.h"
+#include "sampler/linux/own_files.h"
 #include "sampler/linux/self_perf.h"
 #include "sampler/linux/thread_hooks.h"
 #include "sampler/linux/timer.h"
@@ -61,6 +63,7 @@ void rp_observer_forget_parent(void)
     rp_host_signal_forget_parent();
     rp_queue_forget_parent();
     rp_early_time_forget();
+    rp_kept_bytes_forget_parent();
     rp_thread_hooks_forget_parent();
 }
 
@@ -123,6 +126,7 @@ static bool attach(struct rp_observer *observer)
 
     observer->unwinder.sites.index_finder =
         rp_own_indexes_start(&observer->own_indexes, &observer->memory);
+    observer->roots.keeper = rp_own_files_start(observer);
     if (!observer->unwinder.modules)
         observer->unwinder.modules = rp_modules_new(&observer->memory, &observer->roots);
     return observer->unwinder.modules;
@@ -131,6 +135,7 @@ static bool attach(struct rp_observer *observer)
 static void detach(struct rp_observer *observer)
 {
     rp_perf_close(observer);
+    rp_modules_release_files(observer->unwinder.modules);
     rp_sys_close(observer->own_folder);
     rp_sys_close(observer->task_folder);
     for (int i = 0; observer->memory.piped && i < 2; i++)
@@ -190,9 +195,20 @@ static uint64_t loader_generation(struct rp_observer *observer)
 
 struct rp_target *rp_self_target(void)
 {
-    static const struct rp_target_ops ops = {
-        start,     stop,      attach,      detach,  thread_cpu_ns,     process_cpu_ns, own_cpu_ns,
-        is_on_cpu, is_queued, is_replaced, host_id, loader_generation, forbidden_note};
+    static const struct rp_target_ops ops = {start,
+                                             stop,
+                                             attach,
+                                             detach,
+                                             thread_cpu_ns,
+                                             process_cpu_ns,
+                                             own_cpu_ns,
+                                             is_on_cpu,
+                                             is_queued,
+                                             is_replaced,
+                                             host_id,
+                                             loader_generation,
+                                             rp_own_files_open_perf_map,
+                                             forbidden_note};
     static struct rp_target self = {.ops = &ops};
     self.process_id = (int)rp_sys_process_id();
     return &self;

@@ -8,8 +8,20 @@
 
 #include <sys/queue.h>
 
+#include "base/sys.h"
 #include "sampler/linux/task_table.h"
 #include "sampler/observer.h"
+
+/* What the target says of its perf map. */
+struct rp_perf_map_place {
+    char path[96];    /* for the exporter, whether the map is there yet or not; or empty */
+    uint32_t user;    /* the host's */
+    int64_t birth_ns; /* the host's, in case /proc no longer tells; or 0 */
+    /* Of a map that is there. */
+    struct rp_sys_status status;
+    bool may_hold;   /* that keeps no mount from being unmounted */
+    bool is_private; /* the exporter may be unable to reach it */
+};
 
 struct rp_target_ops {
     /* As rp_observer_new, and on its thread. It chooses the sources. False: out of memory. */
@@ -34,6 +46,8 @@ struct rp_target_ops {
     int (*host_id)(struct rp_observer *observer, int id);
     /* For a stack that is read now: see rp_modules_set_moment. */
     uint64_t (*loader_generation)(struct rp_observer *observer);
+    /* Opens its perf map with its own rights, or returns a negative number. `place` is zeroed. */
+    int (*open_perf_map)(struct rp_observer *observer, struct rp_perf_map_place *place);
     /* A constant for the profile, once a thread's registers may not be read. */
     const char *forbidden_note;
 };

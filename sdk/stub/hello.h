@@ -19,6 +19,8 @@
 /* A hello shows only this much of the token. With the rest, the observer proves who it is. */
 #define RP_SHOWN_TOKEN_SIZE 18
 #define RP_HELLO_VERSION 1
+/* In place of a state: it is no hello, and its descriptor is a library that was just loaded. */
+#define RP_HELLO_OFFERS_FILE 256
 #define RP_HELLO_SETTINGS_SIZE (32 * RP_KIB)
 /*
  * A memfd that is not yet taken counts against its user's RLIMIT_NOFILE, usually 1024, for

@@ -38,6 +38,7 @@ static _Atomic int entered_count;
 static struct rp_observer_address address;
 static struct rp_hello hello;
 static size_t settings_size;
+static uint64_t first_generation; /* the loader's. It never moves under another C library */
 
 /* A librumprof that is too old to dismiss the stub takes it for an active copy of itself. */
 __attribute__((used)) _Atomic int32_t rp_stub_is_active;
@@ -194,7 +195,7 @@ void rp_after_action_change(int signal)
     rp_stub_leave();
 }
 
-static bool send_hello(int connection, enum rp_stub_state state, int memory)
+static bool send_hello(int connection, uint32_t state, int memory)
 {
     hello.state = state;
     hello.process_id = (int32_t)rp_sys_process_id();
@@ -219,6 +220,9 @@ static uint64_t share_page(int connection, struct rp_stub_peer observer, uint64_
         page->state = RP_STUB_SIGNAL_TAKEN;
     rp_wrappers_serve(&for_wrappers);
     bool is_heard = send_hello(connection, page->state, memory);
+    struct rp_sys_status status;
+    rp_sys_stat(memory, "", &status);
+    rp_stub->memfd_device = status.device;
     rp_sys_close(memory);
     if (!is_heard) {
         rp_stub_page_discard(page);
@@ -395,6 +399,7 @@ static void start(void)
     memcpy(hello.token, address.token, RP_SHOWN_TOKEN_SIZE);
     settings_size = rp_stub_read_settings(&hello);
     period_of_forks_ns = address.period_ns;
+    first_generation = rp_libc_loader_generation();
     rp_stub = rp_os_map_per_process(sizeof *rp_stub);
     state_of_forks = first_state();
     rp_libc_follow_forks(before_fork, after_fork_in_child);
@@ -440,11 +445,42 @@ static void load_early(void)
         load();
 }
 
+/* As it was at load. The environment may be changing on another thread. */
+static const char *spool_setting(void)
+{
+    static const char name[] = "RUMPROF_SPOOL=";
+    for (size_t at = 0; at < settings_size; at += strlen(hello.settings + at) + 1)
+        if (strncmp(hello.settings + at, name, sizeof name - 1) == 0)
+            return hello.settings + at + sizeof name - 1;
+    return NULL;
+}
+
+static void offer_if_new(const void *code)
+{
+    const struct rp_stub_page *page = rp_stub_live_page();
+    if (!page || page->period_ns <= 0 || rp_libc_loader_generation() == first_generation)
+        return;
+    const char *path = rp_libc_path_at(code);
+    if (!path || !rp_stub_enter())
+        return;
+    uint64_t mask = rp_signals_block_all();
+    struct rp_stub_peer observer = {0};
+    int file = rp_stub_open_new_file(path, spool_setting());
+    int connection = file < 0 ? -1 : rp_stub_connect(&address, NULL, 0, &observer);
+    if (connection >= 0 && observer.is_known)
+        send_hello(connection, RP_HELLO_OFFERS_FILE, file);
+    rp_sys_close(connection);
+    rp_sys_close(file);
+    rp_signals_set_mask(mask);
+    rp_stub_leave();
+}
+
 /* gprof's hook, which each library's start-up code calls just before its constructors. */
 void __gmon_start__(void);
 RP_EXPORT void __gmon_start__(void)
 {
     load_early();
+    offer_if_new(__builtin_return_address(0));
 }
 
 void rp_before_new_thread(void)

@@ -1,7 +1,7 @@
 # The stub loads under any C library, so it has objects of its own and no versioned import.
 STUB_SOURCES := $(wildcard sdk/stub/*.c) $(filter-out %/preload.c,$(wildcard sdk/preload/*.c)) \
 	$(addprefix sampler/linux/,elf_image.c glibc.c handler.c host_signal.c life_event.c memory.c \
-		procfs.c queue.c stack_bounds.c timer.c) \
+		mounts.c procfs.c queue.c stack_bounds.c timer.c) \
 	base/clock.c base/format.c base/sys.c base/linux/sys.c base/linux/system.c flags/flags.c
 STUB_OBJECTS := $(STUB_SOURCES:%.c=$(BUILD)/obj/stub/%.o)
 # Always optimized: a thread's start must end in a tail call, and the handler has little stack.

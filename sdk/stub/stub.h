@@ -30,6 +30,7 @@ struct rp_stub_process {
     struct rp_stub_page *_Atomic page; /* once the observer has heard of it */
     int id, observer_id;               /* the observer's is 0 if it is in an outer namespace */
     uint64_t awaited_proof;            /* 0 if none is needed */
+    uint64_t memfd_device;
     _Atomic bool is_growing, is_listing, has_slow_timers;
     _Atomic int64_t unheard_since_ns;
     _Atomic uint64_t listed_generation; /* of the last whole list of modules */
@@ -166,6 +167,12 @@ bool rp_stub_modules_prepare(void);
 void rp_stub_describe_executable(struct rp_module_event *event);
 /* Lists the modules if they have changed or are wanted. Returns the loader's generation. */
 uint64_t rp_stub_list_modules(struct rp_stub_page *page);
+
+/* new_files.c */
+
+/* Opens a library that was just loaded, if the observer should have it now. Else a negative value.
+ */
+int rp_stub_open_new_file(const char *path, const char *spool);
 
 /* wrappers.c */
 

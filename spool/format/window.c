@@ -92,6 +92,8 @@ static bool check_record(const struct cursor *cursor, struct defined *seen)
         return r->module.start < r->module.limit;
     case RP_RECORD_frame:
         return r->frame.caller <= seen->frames++ && r->frame.module <= seen->modules;
+    case RP_RECORD_symbol:
+        return r->symbol.module <= seen->modules;
     case RP_RECORD_thread:
         seen->threads++;
         return r->thread.start_ns < MAX_TIME_NS;
@@ -206,6 +208,11 @@ static bool apply_record(struct rp_window *window, uint64_t type, union rp_recor
         return rp_array_push(&window->modules, r->module);
     case RP_RECORD_frame:
         return rp_array_push(&window->frames, r->frame);
+    case RP_RECORD_symbol:
+        return rp_array_push(&window->symbols, r->symbol);
+    case RP_RECORD_perf_map:
+        window->perf_map = r->perf_map;
+        return true;
     case RP_RECORD_thread:
         return add_thread(window, &r->thread);
     case RP_RECORD_rename:
@@ -268,6 +275,16 @@ static int read_beginning(struct cursor *cursor, const char *name, struct rp_err
     return 0;
 }
 
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct rp_symbol_record *a = left, *b = right;
+    if (a->module != b->module)
+        return a->module < b->module ? -1 : 1;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->limit > b->limit) - (a->limit < b->limit);
+}
+
 int rp_window_parse(struct rp_window *window, const char *name, struct rp_error *error)
 {
     if (window->file.size == 0)
@@ -285,6 +302,9 @@ int rp_window_parse(struct rp_window *window, const char *name, struct rp_error 
     while (step(&cursor, false) == STEP_RECORD)
         if (!apply_record(window, cursor.type, &cursor.record))
             return rp_fail(error, -ENOMEM, "out of memory while reading %s", name);
+    if (window->symbols.count > 0)
+        qsort(window->symbols.items, window->symbols.count, sizeof *window->symbols.items,
+              compare_symbols);
     return 0;
 }
 
@@ -293,6 +313,31 @@ int rp_window_read(const char *path, struct rp_window *window, struct rp_error *
     *window = (struct rp_window){0};
     int result = rp_file_read(path, MAX_FILE_SIZE, &window->file, error);
     return result != 0 ? result : rp_window_parse(window, path, error);
+}
+
+/* The module's last symbol that starts at or before `address`, or NULL. */
+static const struct rp_symbol_record *symbol_before(const struct rp_window *window, uint64_t module,
+                                                    uint64_t address)
+{
+    const struct rp_symbol_record *items = window->symbols.items,
+                                  key = {module, address, UINT64_MAX, ""};
+    size_t count = 0;
+    for (size_t step = window->symbols.count; step > 0; step /= 2)
+        while (count + step <= window->symbols.count &&
+               compare_symbols(&items[count + step - 1], &key) <= 0)
+            count += step;
+    return count > 0 && items[count - 1].module == module ? &items[count - 1] : NULL;
+}
+
+const char *rp_window_find_symbol(const struct rp_window *window, uint64_t module, uint64_t address)
+{
+    const struct rp_symbol_record *symbol = symbol_before(window, module, address);
+    return symbol && address < symbol->limit && symbol->name[0] ? symbol->name : NULL;
+}
+
+bool rp_window_has_symbols(const struct rp_window *window, uint64_t module)
+{
+    return symbol_before(window, module, UINT64_MAX);
 }
 
 bool rp_window_is_launch(const struct rp_window *window)
@@ -310,6 +355,7 @@ void rp_window_free(struct rp_window *window)
     free(window->sources.items);
     free(window->modules.items);
     free(window->frames.items);
+    free(window->symbols.items);
     free(window->threads.items);
     free(window->running.items);
     free(window->states.items);

@@ -36,6 +36,8 @@ struct rp_window {
     RP_ARRAY(const char *) tags, notes, sources;
     RP_ARRAY(struct rp_module_record) modules;
     RP_ARRAY(struct rp_frame_record) frames;
+    RP_ARRAY(struct rp_symbol_record) symbols; /* in order of module, then of start */
+    struct rp_perf_map_record perf_map;        /* its path is NULL unless the window has one */
     RP_ARRAY(struct rp_window_thread) threads;
     RP_ARRAY(struct rp_running_record) running;
     RP_ARRAY(struct rp_state_record) states; /* in order of time, for each thread */
@@ -56,6 +58,11 @@ int rp_window_read(const char *path, struct rp_window *window, struct rp_error *
 
 /* The same for the bytes in window->file, where the rest of `window` is zero. */
 int rp_window_parse(struct rp_window *window, const char *name, struct rp_error *error);
+
+/* The name that the sampler stored for an address in a module, or NULL. */
+const char *rp_window_find_symbol(const struct rp_window *window, uint64_t module,
+                                  uint64_t address);
+bool rp_window_has_symbols(const struct rp_window *window, uint64_t module);
 
 bool rp_window_is_launch(const struct rp_window *window);
 

@@ -20,7 +20,7 @@
     X(2, tag, "s")                                                                                 \
     X(3, note, "s")                                                                                \
     X(4, session, "ssnnn")                                                                         \
-    X(5, module, "nnnnssnns")                                                                      \
+    X(5, module, "nnnnssnnssnn")                                                                   \
     X(6, frame, "nnnnn")                                                                           \
     X(7, thread, "nnns")                                                                           \
     X(8, rename, "nsn")                                                                            \
@@ -35,7 +35,9 @@
     X(17, offset, "n")                                                                             \
     X(18, cpu_flag, "n")                                                                           \
     X(19, stop, "s")                                                                               \
-    X(20, source, "sn")
+    X(20, source, "sn")                                                                            \
+    X(21, symbol, "nnns")                                                                          \
+    X(22, perf_map, "snnnnn")
 
 #define RP_RECORD_TYPE(number, name, fields) RP_RECORD_##name = (number),
 enum rp_record_type { RP_RECORDS(RP_RECORD_TYPE) };

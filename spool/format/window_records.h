@@ -115,8 +115,26 @@ struct rp_module_record {
     const char *build_id;  /* lower-case hex, a Mach-O UUID as Apple writes it, or empty */
     /* Stand in for a missing build id; both 0 when unknown. */
     uint64_t file_size, file_modified_epoch_ns;
-    /* Where `path` does not lead the observer to the file: its descriptor, in /proc. Else empty. */
-    const char *held_path;
+    const char *held_path; /* the sampler's descriptor for it, in /proc, or empty */
+    const char *real_path; /* where the sampler found it, without symbolic links, or empty */
+    /* Unless `inode` is 0, the host is another user's, and no path may lead to any other file. */
+    uint64_t device, inode;
+};
+
+/* A name that the sampler has looked up itself, since its file may be out of reach later. */
+struct rp_symbol_record {
+    uint64_t module;       /* 0 for generated code */
+    uint64_t start, limit; /* in the process: they span the function's frames in this window */
+    const char *name;      /* as the file has it */
+};
+
+/* Where else generated code may be named. The last one counts. 0.1.0 wrote none. */
+struct rp_perf_map_record {
+    const char *path;       /* empty when there is no such place */
+    uint64_t device, inode; /* of the map that the sampler found; else 0, and these two decide: */
+    uint64_t user;          /* the host's */
+    uint64_t birth_epoch_ns;
+    uint64_t stale_size; /* so many bytes are an earlier process's */
 };
 
 /*

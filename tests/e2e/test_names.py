@@ -117,7 +117,7 @@ def test_minidebuginfo(sandbox):
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced", "fifo"])
-def test_a_file_that_is_gone_leaves_addresses(sandbox, fate):
+def test_a_file_that_is_gone_keeps_its_names(sandbox, fate):
     original = programs.build("names/chain.c")
     arguments = ["delete"]
     if fate == "replaced":
@@ -126,12 +126,7 @@ def test_a_file_that_is_gone_leaves_addresses(sandbox, fate):
         arguments = ["replace", sandbox.folder / "fifo"]
         os.mkfifo(arguments[1])
     program = sandbox.copy(original)
-    profile, result = sandbox.profile(program, *arguments)
-    # The export may start while the process still lives, and then finds the file through /proc.
-    if names(hottest(profile))[:4] != CHAIN:
-        assert names(hottest(profile))[:3] == stripped_names(original, ["leaf", "outer", "main"])
-        assert any(str(program) in note for note in profile.notes)
-        assert str(program) in result.stderr
+    assert names(hottest(sandbox.profile(program, *arguments)[0]))[:4] == CHAIN
 
 
 @pytest.mark.parametrize("name", [None, "JS:*hot loop app.js:1"])

@@ -46,7 +46,7 @@ def test_a_program_whose_file_goes_away(modes, fate):
     install(modes, programs.build("names/chain.c"))
     install(modes, programs.build("names/shapes.cc"))
     for mode, run in modes.run("bin/chain", *fate).items():
-        assert_hottest(mode, run.profile, f"{NAMED}|{UNNAMED}")
+        assert_hottest(mode, run.profile, f"leaf < (?:inlined < )?outer < {MAIN}")
 
 
 def run_generated(modes, *names):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support import hosts, stepping
+from support import stepping
 from support.pprof import CPU
-from support.stepping import assert_named, in_each_way, library
+from support.stepping import assert_named, in_each_way, library, run
 
 TAKEN = "0x20000000"
 LINKED_AT = {
@@ -15,10 +15,6 @@ LINKED_AT = {
     "by-mold": ["-fuse-ld=mold", f"-Wl,--image-base={TAKEN}"],
     "in-two-segments": ["-DFAR", "-Wl,--section-start=far=0x1000000"],
 }
-
-
-def run(host, *command):
-    return hosts.run(host.sandbox, host.mode, *command, options=stepping.OPTIONS).profile
 
 
 @in_each_way

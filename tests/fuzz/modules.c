@@ -109,7 +109,7 @@ static size_t find(uint64_t start)
             continue;
         const struct rp_module_record *record = &module->record;
         REQUIRE(!is_doubtful && address >= record->start && address < record->limit);
-        REQUIRE(record->held_path[0] || !strchr(record->path, '/'));
+        REQUIRE(record->held_path[0] || record->real_path[0] || !strchr(record->path, '/'));
         const struct rp_site *site =
             rp_sites_find(&observer.unwinder.sites, module, address, false);
         REQUIRE(!site->has_cfi || address - site->cfi.function_start < site->cfi.function_size);

@@ -64,7 +64,7 @@ static void read_perf_map(struct rp_bytes input)
     struct rp_perf_map map = {0};
     for (size_t i = 0; i < RP_COUNT(addresses); i++)
         rp_perf_map_want(&map, addresses[i]);
-    rp_perf_map_read(&map, 1);
+    rp_perf_map_read(&map, 1, NULL);
     REQUIRE(!map.failed);
     for (size_t i = 0; i < RP_COUNT(addresses); i++) {
         char expected[MAX_LINE + 1];

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "sampler/linux/procfs.h"
+#include "sampler/linux/remote/module_file.h"
 #include "sampler/linux/remote/process_files.h"
 #include "tools/observer/settings_list.h"
 #include "tools/observer/tree.h"
@@ -162,6 +163,10 @@ void rp_tree_greet(void *context, const struct rp_greeting *greeting)
 {
     struct rp_tree *tree = context;
     const struct rp_hello *hello = &greeting->hello;
+    if (hello->state == RP_HELLO_OFFERS_FILE) {
+        rp_module_file_take_offer(greeting->memory, &greeting->identity);
+        return;
+    }
     struct rp_member *known = rp_tree_find(tree, greeting->process);
     if (known && hello->time_ns < known->hello_ns)
         return;

@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "base/uuid.h"
+#include "sampler/linux/mounts.h"
 #include "sampler/linux/procfs.h"
 #include "sampler/linux/remote/process_files.h"
 
@@ -108,6 +109,11 @@ static _Noreturn void become_observer(int control, const struct rp_observer_addr
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
+    rp_mounts_note_busy("/");
+    rp_mounts_note_busy("/proc/self/exe");
+    /* Our caller stays in this folder. */
+    if (!options->outlives_caller)
+        rp_mounts_note_busy(".");
     /* The job's signals and stops are not for us, and its folder may be unmounted. */
     setsid();
     if (chdir("/") != 0)

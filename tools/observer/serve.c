@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/linux/syscall.h"
 #include "base/sys.h"
+#include "sampler/linux/mounts.h"
 #include "sampler/linux/own_thread.h"
 #include "sampler/linux/remote/module_file.h"
 #include "sampler/linux/remote/process_files.h"
@@ -58,6 +59,8 @@ static int prepare(struct server *server, struct rp_error *error)
     rp_buffer_free(&environment);
     if (!group || group->refusal)
         return rp_fail(error, -EPERM, "the observer cannot use the spool");
+    if (group->setup)
+        rp_mounts_note_busy(group->setup->settings.spool);
     rp_discovery_start(&tree->discovery);
     tree->budget = rp_budget_start();
     tree->charged_ns = tree->heard_ns = server->wake_ns = rp_monotonic_ns();

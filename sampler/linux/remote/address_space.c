@@ -33,6 +33,7 @@ struct kept_page {
 
 struct rp_address_space {
     struct rp_remote_modules hooks; /* first */
+    struct rp_file_keeper keeper;
     struct rp_memory live;
     struct rp_observer *observer;
     struct rp_remote *remote;
@@ -153,14 +154,36 @@ static void complete(struct rp_address_space *space, struct rp_module *module,
         space->mappings = mapping;
         module->tables = &mapping->tables;
     }
-    rp_module_file_release(mapping->file);
     mapping->file = file;
     mapping->bias = module->record.bias;
     if (file) {
-        rp_module_file_describe(file, &module->record);
+        rp_module_file_describe(file, space->remote->identity.user, &module->record);
+        module->kept = rp_module_file_kept(file);
         module->eh_frame_hdr = rp_module_file_tables(file);
         module->may_derive_rules = !rp_module_file_is_go(file);
     }
+}
+
+static void keep_names(struct rp_file_keeper *keeper, struct rp_module *module,
+                       const struct rp_elf_image *image, bool is_permanent)
+{
+    (void)is_permanent;
+    const struct mapping *mapping = (struct mapping *)module->tables;
+    if (mapping && mapping->file)
+        rp_module_file_keep_names(mapping->file,
+                                  &OWNER(struct rp_address_space, keeper, keeper)->live, image);
+}
+
+static void release_file(struct rp_file_keeper *keeper, struct rp_module *module)
+{
+    (void)keeper;
+    struct mapping *mapping = (struct mapping *)module->tables;
+    if (!mapping)
+        return;
+    rp_module_file_release(mapping->file);
+    mapping->file = NULL;
+    module->kept = NULL;
+    module->record.path = module->record.held_path = module->record.real_path = "";
 }
 
 static void find_file(struct rp_remote_modules *hooks, struct rp_module *module,
@@ -178,7 +201,7 @@ static void add(struct rp_address_space *space, struct rp_module_file *file, uin
                                  {.space = space, .file = file, .bias = bias}};
     struct rp_module_record record = {.build_id = ""};
     if (file)
-        rp_module_file_describe(file, &record);
+        rp_module_file_describe(file, space->remote->identity.user, &record);
     added.memory = &placed.memory;
     added.modified_epoch_ns = record.file_modified_epoch_ns;
     struct rp_module *module = file && rp_module_file_image(file, added.memory, bias, &added.image)
@@ -255,12 +278,14 @@ struct rp_address_space *rp_address_space_open(struct rp_observer *observer,
         return NULL;
     *space = (struct rp_address_space){
         .hooks = {.generation = FIRST_GENERATION, .find_roots = find_roots, .find_file = find_file},
+        .keeper = {keep_names, release_file},
         .live.read = read_live,
         .observer = observer,
         .remote = rp_remote_of(observer),
     };
     observer->roots = (struct rp_module_roots){.process_folder = &space->remote->memory_folder,
-                                               .remote = &space->hooks};
+                                               .remote = &space->hooks,
+                                               .keeper = &space->keeper};
     if (!(space->modules = rp_modules_new(&space->live, &observer->roots))) {
         free(space);
         return NULL;

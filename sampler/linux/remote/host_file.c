@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/linux/syscall.h"
+#include "sampler/linux/kept_bytes.h"
 
 /* Opens what an O_PATH descriptor stands for. The kernel checks the right to read only now. */
 static int open_place(int place)
@@ -30,9 +31,9 @@ int rp_host_file_open(int folder, const struct rp_identity *identity, enum rp_pa
     if ((base != RP_IN_OWN_ROOT && folder < 0) || (base != RP_IN_PROCESS && path[0] != '/'))
         return -1;
     /* Its own user may not follow the links of a process that has dropped root. */
-    int start = base == RP_IN_OWN_ROOT
-                    ? rp_sys_open(AT_FDCWD, "/", O_PATH)
-                    : rp_sys_open(folder, base == RP_IN_PROCESS ? path : "root", O_PATH);
+    const char *link = base == RP_IN_PROCESS ? path : base == RP_IN_FOLDER ? "." : "root";
+    int start = base == RP_IN_OWN_ROOT ? rp_sys_open(AT_FDCWD, "/", O_PATH)
+                                       : rp_sys_open(folder, link, O_PATH);
     struct rp_identity before = rp_identity_current();
     int fd = -1;
     if (start >= 0 && (rp_identity_assume(identity) || identity->user == 0)) {
@@ -49,18 +50,18 @@ int rp_host_file_open(int folder, const struct rp_identity *identity, enum rp_pa
     return fd;
 }
 
-bool rp_host_file_is_same(const struct rp_sys_status *one, const struct rp_sys_status *other)
+int rp_host_file_open_lasting_root(int folder)
 {
-    return one->device == other->device && one->inode == other->inode && one->size == other->size &&
-           one->modified_epoch_ns == other->modified_epoch_ns;
+    char path[2];
+    bool is_top = folder >= 0 && rp_syscall(SYS_readlinkat, folder, "root", path, sizeof path) == 1;
+    return is_top ? rp_sys_open(folder, "root", O_PATH) : -1;
 }
 
 int rp_host_file_open_again(const char *path, const struct rp_sys_status *status)
 {
     struct rp_sys_status now;
     int place = path[0] == '/' ? rp_sys_open(AT_FDCWD, path, O_PATH) : -1;
-    bool is_same =
-        place >= 0 && rp_sys_stat(place, "", &now) == 0 && rp_host_file_is_same(&now, status);
+    bool is_same = place >= 0 && rp_sys_stat(place, "", &now) == 0 && rp_file_is_same(&now, status);
     int fd = is_same ? open_place(place) : -1;
     rp_sys_close(place);
     return fd;

@@ -12,6 +12,7 @@
 enum rp_path_base {
     RP_IN_HOST_ROOT,
     RP_IN_OWN_ROOT, /* as the paths in `maps` do, and those from before a chroot */
+    RP_IN_FOLDER,   /* `folder` is the root itself */
     RP_IN_PROCESS,  /* a link of the kernel's in /proc/PID, such as `exe` */
 };
 
@@ -19,7 +20,8 @@ enum rp_path_base {
 int rp_host_file_open(int folder, const struct rp_identity *identity, enum rp_path_base base,
                       const char *path, struct rp_sys_status *status);
 
-bool rp_host_file_is_same(const struct rp_sys_status *one, const struct rp_sys_status *other);
+/* Opens the host's root if that is the root of a mount namespace, which nobody can unmount. */
+int rp_host_file_open_lasting_root(int folder);
 
 /* Opens `path` with our own rights, but only if it leads to the very file that `status` is of. */
 int rp_host_file_open_again(const char *path, const struct rp_sys_status *status);

@@ -1,30 +1,26 @@
 #include "sampler/linux/remote/module_file.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "base/random.h"
 #include "sampler/linux/events.h"
 #include "sampler/linux/frame_index.h"
 #include "sampler/linux/mapped_file.h"
 #include "sampler/linux/remote/heap_sections.h"
+#include "sampler/linux/remote/holding.h"
 #include "sampler/linux/remote/host_file.h"
 
 #define MAX_UNUSED 256
-#define MAX_HELD 256
+#define EXPORT_NS (10 * RP_SECOND) /* within which a process's last window is mostly exported */
 #define MAX_INDEX_BYTES (128 * RP_MIB)
 #define BLOCK_SIZE (8 * RP_KIB)
 #define BLOCK_COUNT 256
 
-/*
- * A descriptor keeps a mount busy, so that a host's `umount` would fail. A file is therefore opened
- * anew for each block, and held only if its path does not lead us to it.
- */
-enum access { ONLY_HEADER, BY_PATH, HELD, OWN_VDSO };
+enum access { ONLY_HEADER, OPENED, OWN_VDSO };
 
 struct rp_module_file {
     struct rp_memory by_offset; /* first */
@@ -33,9 +29,8 @@ struct rp_module_file {
     size_t users;
     int64_t released_ns;
     enum access access;
-    int fd;     /* a held one's */
-    uid_t user; /* as whom it was opened */
-    struct rp_sys_status status;
+    uid_t user;                /* as whom it was opened */
+    struct rp_holding holding; /* one that is not held is opened anew for each block */
     Elf64_Ehdr elf;
     size_t segment_count;
     Elf64_Phdr segments[RP_MAX_SEGMENTS];
@@ -43,7 +38,6 @@ struct rp_module_file {
     uint64_t index_address;    /* 0 if it can have no index */
     bool is_indexed;
     struct rp_frame_index index;
-    char held_path[48];
     uint8_t header[RP_MODULE_HEADER_SIZE];
     char path[];
 };
@@ -57,7 +51,8 @@ struct block {
 static struct {
     struct rp_module_file *files;
     uint64_t last_serial;
-    size_t held_count, index_bytes;
+    size_t index_bytes;
+    int64_t weighed_ns; /* when deleted files were last weighed against the free space */
     struct block *blocks[BLOCK_COUNT];
 } cache;
 
@@ -70,9 +65,9 @@ static struct rp_section own_vdso(void)
 
 static size_t read_uncached(struct rp_module_file *file, uint64_t offset, void *bytes, size_t size)
 {
-    int fd = file->fd >= 0 ? file->fd : rp_host_file_open_again(file->path, &file->status);
+    int fd = rp_holding_open(&file->holding);
     long got = fd >= 0 ? rp_sys_read_at(fd, bytes, size, offset) : 0;
-    if (fd != file->fd)
+    if (fd != file->holding.kept.bytes.fd)
         rp_sys_close(fd);
     return got > 0 ? (size_t)got : 0;
 }
@@ -147,10 +142,9 @@ static void read_headers(struct rp_module_file *file)
 
 static void destroy(struct rp_module_file *file)
 {
-    cache.held_count -= file->access == HELD;
     cache.index_bytes -= file->index.header.size + file->index.frames.size;
     rp_frame_index_free(&file->index);
-    rp_sys_close(file->fd);
+    rp_holding_free(&file->holding);
     free(file);
 }
 
@@ -162,7 +156,7 @@ static struct rp_module_file *create(const struct rp_file_claim *claim, const ch
         return NULL;
     file->by_offset.read = read_by_offset;
     file->serial = ++cache.last_serial;
-    file->fd = -1;
+    file->holding.kept.bytes = rp_kept_bytes_of(-1);
     memcpy(file->path, path, path_size);
     memcpy(file->header, claim->header, sizeof file->header);
     memcpy(&file->elf, claim->header, sizeof file->elf);
@@ -183,14 +177,27 @@ static bool fits(struct rp_module_file *file, const struct rp_file_claim *claim,
            (claim->header_size == sizeof file->header || has_bytes(file, claim));
 }
 
-/* Costs one system call. A worker that has dropped root so gets the files that its parent had. */
-static struct rp_module_file *find_by_path(const struct rp_file_claim *claim, const char *path)
+static bool is_held(const struct rp_module_file *file)
+{
+    return file->holding.kept.bytes.fd >= 0;
+}
+
+static bool leads_to(const char *path, const struct rp_module_file *file)
 {
     struct rp_sys_status now;
+    return path[0] == '/' && rp_sys_stat(AT_FDCWD, path, &now) == 0 &&
+           rp_file_is_same(&now, &file->holding.kept.status);
+}
+
+/* Costs a system call or two. A worker that has dropped root so gets the files that its parent had.
+ */
+static struct rp_module_file *find_by_path(const struct rp_file_claim *claim, const char *path)
+{
     for (struct rp_module_file *file = cache.files; file; file = file->next)
-        if ((file->access == BY_PATH || file->access == OWN_VDSO) && fits(file, claim, path) &&
+        if (file->access != ONLY_HEADER && fits(file, claim, path) &&
             (file->access == OWN_VDSO ||
-             (rp_sys_stat(AT_FDCWD, path, &now) == 0 && rp_host_file_is_same(&now, &file->status))))
+             (leads_to(path, file) &&
+              (is_held(file) || leads_to(file->holding.kept.real_path, file)))))
             return file;
     return NULL;
 }
@@ -200,8 +207,8 @@ static struct rp_module_file *find_held(const struct rp_file_claim *claim, const
                                         const struct rp_sys_status *status, uid_t user)
 {
     for (struct rp_module_file *file = cache.files; file; file = file->next)
-        if (file->access == HELD &&
-            (status ? rp_host_file_is_same(status, &file->status)
+        if (is_held(file) &&
+            (status ? rp_file_is_same(status, &file->holding.kept.status)
                     : file->user == user || file->user == 0) &&
             fits(file, claim, path))
             return file;
@@ -225,7 +232,7 @@ static bool drop_oldest(int64_t before_ns, bool must_be_held)
     struct rp_module_file **oldest = NULL;
     for (struct rp_module_file **link = &cache.files; *link; link = &(*link)->next)
         if ((*link)->users == 0 && (*link)->released_ns <= before_ns &&
-            (!must_be_held || (*link)->access == HELD) &&
+            (!must_be_held || is_held(*link)) &&
             (!oldest || (*link)->released_ns < (*oldest)->released_ns))
             oldest = link;
     if (!oldest)
@@ -245,21 +252,21 @@ static struct rp_module_file *adopt(const struct rp_file_claim *claim, const cha
         rp_sys_close(fd);
         return file;
     }
-    file->access = BY_PATH;
-    file->fd = fd;
-    file->status = *status;
+    file->access = OPENED;
     file->user = user;
-    bool is_right = has_bytes(file, claim);
-    int again = is_right ? rp_host_file_open_again(path, status) : -1;
-    rp_sys_close(again);
-    if (again >= 0) {
-        rp_sys_close(fd);
-        file->fd = -1;
-    } else if (is_right && (cache.held_count < MAX_HELD || drop_oldest(INT64_MAX, true))) {
-        file->access = HELD;
-        cache.held_count++;
-        snprintf(file->held_path, sizeof file->held_path, "/proc/%" PRIu32 "/fd/%d",
-                 rp_sys_process_id(), fd);
+    file->holding.kept.bytes.fd = fd;
+    file->holding.kept.status = file->holding.opened = *status;
+    if (!has_bytes(file, claim)) {
+        destroy(file);
+        return NULL;
+    }
+    enum rp_hold hold = rp_holding_choose(&file->holding, claim->folder);
+    if (hold != RP_HOLD_NEVER && !rp_holding_has_room(hold))
+        drop_oldest(hold == RP_HOLD_NEEDED ? INT64_MAX : rp_monotonic_ns() - EXPORT_NS, true);
+    if (rp_holding_has_room(hold)) {
+        rp_holding_hold(&file->holding);
+    } else if (hold != RP_HOLD_NEEDED) {
+        rp_holding_close(&file->holding);
     } else {
         destroy(file);
         return NULL;
@@ -267,37 +274,61 @@ static struct rp_module_file *adopt(const struct rp_file_claim *claim, const cha
     return keep(file);
 }
 
-/* `link` is the file's in `map_files`, or NULL. */
+/* `where` starts at `base`, and `path` is what the file is to be called. */
 static struct rp_module_file *open_as_host(const struct rp_file_claim *claim, const char *path,
-                                           const char *link)
+                                           enum rp_path_base base, const char *where)
 {
-    struct rp_identity identity = *claim->identity;
-    /* Only root can have become another user by itself. For any other, that is a setuid program. */
-    if (identity.user == 0)
-        rp_identity_of_process(claim->folder, &identity);
-    const struct {
-        enum rp_path_base base;
-        const char *path;
-    } ways[] = {{RP_IN_HOST_ROOT, path},
-                {RP_IN_OWN_ROOT, path},
-                {RP_IN_PROCESS, "exe"},
-                {RP_IN_PROCESS, link}};
-    for (size_t i = 0; i < RP_COUNT(ways) && ways[i].path; i++) {
-        struct rp_sys_status status;
-        int fd = rp_host_file_open(claim->folder, &identity, ways[i].base, ways[i].path, &status);
-        struct rp_module_file *file =
-            fd < 0 ? NULL : adopt(claim, path, fd, &status, identity.user);
-        if (file)
-            return file;
-    }
-    return find_held(claim, path, NULL, identity.user);
+    struct rp_sys_status status;
+    int fd = rp_host_file_open(claim->folder, claim->identity, base, where, &status);
+    return fd < 0 ? NULL : adopt(claim, path, fd, &status, claim->identity->user);
+}
+
+static struct rp_module_file *open_by_path(const struct rp_file_claim *claim, const char *path)
+{
+    struct rp_module_file *file = open_as_host(claim, path, RP_IN_HOST_ROOT, path);
+    return file ? file : open_as_host(claim, path, RP_IN_OWN_ROOT, path);
+}
+
+/* `image` is the file's own, without a bias. */
+static struct rp_module_file *search(const struct rp_file_claim *claim,
+                                     const struct rp_elf_image *image)
+{
+    /* The loader keeps the name that it was given, which may mean something else by now. */
+    bool is_plain = claim->path[0] == '/' && strncmp(claim->path, "/proc/", 6) != 0;
+    struct rp_elf_image placed = {.start = claim->bias + image->start,
+                                  .limit = claim->bias + image->limit,
+                                  .last_segment = claim->bias + image->last_segment,
+                                  .header = claim->bias + image->header};
+    /* Without a build id, a later version may well have the same first bytes. */
+    struct rp_module_file *file =
+        is_plain && image->build_id_size ? open_by_path(claim, claim->path) : NULL;
+    if (file)
+        return file;
+    struct rp_mapped_file mapped;
+    bool is_mapped = rp_mapped_file_find(claim->folder, false, &placed, &mapped);
+    bool is_deleted = is_mapped && mapped.is_deleted;
+    if (is_plain && !image->build_id_size && !is_deleted)
+        file = open_by_path(claim, claim->path);
+    if (!file && is_mapped && (!is_deleted || image->build_id_size) &&
+        !(file = find_by_path(claim, mapped.path)))
+        file = open_by_path(claim, mapped.path);
+    const char *path = is_plain || !is_mapped ? claim->path : mapped.path;
+    if (!file && (is_plain || is_mapped))
+        file = open_as_host(claim, path, RP_IN_PROCESS, "exe");
+    if (!file && is_mapped)
+        file = open_as_host(claim, path, RP_IN_PROCESS, mapped.link);
+    if (!file && is_mapped && rp_descriptor_link_find(claim->folder, false, &mapped))
+        file = open_as_host(claim, path, RP_IN_PROCESS, mapped.link);
+    if (!file && is_mapped)
+        file = find_held(claim, mapped.path, NULL, claim->identity->user);
+    return file ? file : find_held(claim, path, NULL, claim->identity->user);
 }
 
 static struct rp_module_file *load(const struct rp_file_claim *claim)
 {
     /* The exporter may be privileged, and must not be sent where this host could not go. */
     const char *slash = strrchr(claim->path, '/');
-    struct rp_module_file *bare = create(claim, slash ? slash + 1 : claim->path), *file = NULL;
+    struct rp_module_file *bare = create(claim, slash ? slash + 1 : claim->path);
     if (!bare)
         return NULL;
     if (strcmp(claim->path, RP_VDSO_PATH) == 0) {
@@ -306,28 +337,30 @@ static struct rp_module_file *load(const struct rp_file_claim *claim)
         return keep(bare);
     }
     read_headers(bare);
-    /* The loader keeps the name that it was given, which may mean something else by now. */
-    bool is_plain = claim->path[0] == '/' && strncmp(claim->path, "/proc/", 6) != 0;
-    if (is_plain)
-        file = open_as_host(claim, claim->path, NULL);
-    struct rp_mapped_file mapped;
-    struct rp_elf_image placed = {.start = claim->bias + bare->image.start,
-                                  .limit = claim->bias + bare->image.limit,
-                                  .last_segment = claim->bias + bare->image.last_segment,
-                                  .header = claim->bias + bare->image.header};
-    if (!file && rp_mapped_file_find(claim->folder, false, &placed, &mapped) &&
-        !(file = find_by_path(claim, mapped.path)))
-        file = open_as_host(claim, mapped.path, mapped.link);
+    struct rp_identity identity = *claim->identity;
+    /* Only root can have become another user by itself. For any other, that is a setuid program. */
+    if (identity.user == 0)
+        rp_identity_of_process(claim->folder, &identity);
+    struct rp_file_claim current = *claim;
+    current.identity = &identity;
+    bare->user = identity.user;
+    struct rp_module_file *file = search(&current, &bare->image);
     if (!file)
         return keep(bare);
     destroy(bare);
     return file;
 }
 
+static bool is_elf(const struct rp_file_claim *claim)
+{
+    return claim->header_size >= RP_MODULE_HEADER_SIZE &&
+           claim->header_size <= RP_MAX_COMPARED_BYTES &&
+           memcmp(claim->header, ELFMAG, SELFMAG) == 0 && claim->header[EI_CLASS] == ELFCLASS64;
+}
+
 struct rp_module_file *rp_module_file_get(const struct rp_file_claim *claim)
 {
-    if (claim->header_size < RP_MODULE_HEADER_SIZE || claim->header_size > RP_MAX_COMPARED_BYTES ||
-        memcmp(claim->header, ELFMAG, SELFMAG) != 0 || claim->header[EI_CLASS] != ELFCLASS64)
+    if (!is_elf(claim))
         return NULL;
     struct rp_module_file *file = find_by_path(claim, claim->path);
     if (file || (file = load(claim)))
@@ -346,10 +379,40 @@ void rp_module_file_release(struct rp_module_file *file)
     drop_oldest(unused > MAX_UNUSED ? INT64_MAX : 0, false);
 }
 
+void rp_module_file_take_offer(int fd, const struct rp_identity *identity)
+{
+    uint8_t header[RP_MODULE_HEADER_SIZE];
+    char path[RP_MAPPED_PATH_SIZE];
+    struct rp_sys_status status;
+    if (fd < 0 || rp_sys_stat(fd, "", &status) != 0 || !status.is_regular ||
+        rp_sys_read_at(fd, header, sizeof header, 0) != sizeof header)
+        return;
+    rp_real_path_of(fd, path);
+    struct rp_file_claim claim = {-1, identity, 0, path, header, sizeof header};
+    int own = is_elf(&claim) ? dup(fd) : -1;
+    struct rp_module_file *file =
+        own < 0 ? NULL : adopt(&claim, path, own, &status, identity->user);
+    if (file)
+        file->users++;
+    rp_module_file_release(file);
+}
+
 void rp_module_files_expire(int64_t now_ns)
 {
     while (drop_oldest(now_ns - RP_MODULE_FILE_KEPT_NS, false))
         continue;
+    if (now_ns - cache.weighed_ns < RP_SECOND)
+        return;
+    cache.weighed_ns = now_ns;
+    uint64_t total = 0;
+    for (struct rp_module_file **link = &cache.files, *file; (file = *link);) {
+        if (file->users > 0 || !rp_holding_is_burden(&file->holding, &total)) {
+            link = &file->next;
+            continue;
+        }
+        *link = file->next;
+        destroy(file);
+    }
 }
 
 bool rp_module_file_image(const struct rp_module_file *file, struct rp_memory *memory,
@@ -359,13 +422,44 @@ bool rp_module_file_image(const struct rp_module_file *file, struct rp_memory *m
     return rp_elf_image_describe(memory, file->segments, file->segment_count, image);
 }
 
-void rp_module_file_describe(const struct rp_module_file *file, struct rp_module_record *record)
+void rp_module_file_describe(const struct rp_module_file *file, uid_t user,
+                             struct rp_module_record *record)
 {
+    const struct rp_kept_file *kept = &file->holding.kept;
     record->path = file->path;
-    record->held_path = file->held_path;
-    record->file_size = record->build_id[0] ? 0 : file->status.size;
+    record->held_path = kept->held_path;
+    record->real_path = kept->real_path;
+    record->file_size = record->build_id[0] ? 0 : kept->status.size;
     record->file_modified_epoch_ns =
-        record->build_id[0] ? 0 : (uint64_t)file->status.modified_epoch_ns;
+        record->build_id[0] ? 0 : (uint64_t)kept->status.modified_epoch_ns;
+    bool is_guarded = user != getuid() || (file->access != OWN_VDSO && file->user != getuid());
+    record->device = is_guarded ? file->holding.opened.device : 0;
+    record->inode = !is_guarded              ? 0
+                    : file->access == OPENED ? file->holding.opened.inode
+                                             : UINT64_MAX;
+}
+
+struct rp_kept_file *rp_module_file_kept(struct rp_module_file *file)
+{
+    return file->access == OWN_VDSO ? NULL : &file->holding.kept;
+}
+
+void rp_module_file_keep_names(struct rp_module_file *file, struct rp_memory *memory,
+                               const struct rp_elf_image *image)
+{
+    struct rp_kept_file *kept = rp_module_file_kept(file);
+    if (!kept || is_held(file) || kept->bytes.copy)
+        return;
+    int fd = rp_holding_open(&file->holding);
+    if (fd >= 0)
+        rp_kept_file_copy_symbols(kept, fd);
+    rp_sys_close(fd);
+    /* What is in one process's memory must not name the code of another. */
+    if (fd >= 0 || file->users > 1 || !rp_module_file_is_mapped(file, memory, image->bias))
+        return;
+    if (rp_kept_file_copy_exports(kept, memory, image) &&
+        !rp_module_file_is_mapped(file, memory, image->bias))
+        rp_kept_bytes_free(&kept->bytes);
 }
 
 bool rp_module_file_is_go(const struct rp_module_file *file)

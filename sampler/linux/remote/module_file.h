@@ -7,7 +7,7 @@
 #define RP_SAMPLER_LINUX_REMOTE_MODULE_FILE_H
 
 #include "base/clock.h"
-#include "sampler/linux/elf_image.h"
+#include "sampler/linux/kept_file.h"
 #include "sampler/linux/remote/identity.h"
 #include "spool/format/window_records.h"
 
@@ -30,6 +30,8 @@ struct rp_file_claim {
 
 /* If no file has those bytes, the result has only them. NULL: not our kind of ELF, or no memory. */
 struct rp_module_file *rp_module_file_get(const struct rp_file_claim *claim);
+/* Keeps a file that a host has open, for when it is asked for and has no path. `fd` stays open. */
+void rp_module_file_take_offer(int fd, const struct rp_identity *identity);
 /* Accepts NULL. */
 void rp_module_file_release(struct rp_module_file *file);
 /* Forgets the files that have had no user for long enough. */
@@ -38,8 +40,14 @@ void rp_module_files_expire(int64_t now_ns);
 /* `memory` has the file at `bias`. False if it has no code. */
 bool rp_module_file_image(const struct rp_module_file *file, struct rp_memory *memory,
                           uint64_t bias, struct rp_elf_image *image);
-/* Sets the paths, size and time. The strings last as long as the file has a user. */
-void rp_module_file_describe(const struct rp_module_file *file, struct rp_module_record *record);
+/* For a process of `user`'s. The strings last as long as the file has a user. */
+void rp_module_file_describe(const struct rp_module_file *file, uid_t user,
+                             struct rp_module_record *record);
+/* NULL for the vDSO. */
+struct rp_kept_file *rp_module_file_kept(struct rp_module_file *file);
+/* Copies the symbols of a file that is not held, from `memory` if need be. */
+void rp_module_file_keep_names(struct rp_module_file *file, struct rp_memory *memory,
+                               const struct rp_elf_image *image);
 
 bool rp_module_file_is_go(const struct rp_module_file *file);
 

@@ -19,6 +19,7 @@ struct rp_remote {
     int folder, memory_file;
     int memory_folder; /* `folder`, or a live thread's if the main one had ended when we came */
     int pagemap_file;  /* shows an exec where no stub does */
+    int kept_root, kept_mounts;  /* its root and mount namespace, once it has generated code */
     struct rp_identity identity; /* as last known */
     struct rp_remote_start start;
     struct rp_remote_start last; /* the latest readings that belong to this program */
@@ -71,6 +72,10 @@ extern const struct rp_source_ops rp_stub_source;
 void rp_stub_events_drain(struct rp_observer *observer);
 /* Makes a private copy, with its path ended. False if `size` is too small for the short form. */
 bool rp_stub_events_copy_module(struct rp_module_event *copy, const void *event, size_t size);
+
+/* perf_map_place.c: as open_perf_map in target.h, and what undoes its holding of the root. */
+int rp_remote_open_perf_map(struct rp_observer *observer, struct rp_perf_map_place *place);
+void rp_remote_release_root(struct rp_remote *remote);
 
 /* remote_target.c: its clocks and threads. */
 extern const struct rp_target_ops rp_remote_target_ops;

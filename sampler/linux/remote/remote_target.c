@@ -159,6 +159,7 @@ static bool attach(struct rp_observer *observer)
     struct rp_remote *remote = rp_remote_of(observer);
     observer->now_ns = rp_monotonic_ns();
     observer->own_folder = remote->folder;
+    remote->kept_root = remote->kept_mounts = -1;
     observer->task_folder = remote->folder < 0 || remote->end_ns
                                 ? -1
                                 : rp_sys_open(remote->folder, "task", O_RDONLY | O_DIRECTORY);
@@ -180,8 +181,20 @@ static bool attach(struct rp_observer *observer)
 static void detach(struct rp_observer *observer)
 {
     rp_sys_close(observer->task_folder);
+    rp_remote_release_root(rp_remote_of(observer));
 }
 
-const struct rp_target_ops rp_remote_target_ops = {
-    start,     stop,      attach,      detach,  thread_cpu_ns,     process_cpu_ns, own_cpu_ns,
-    is_on_cpu, is_queued, is_replaced, host_id, loader_generation, forbidden_note};
+const struct rp_target_ops rp_remote_target_ops = {start,
+                                                   stop,
+                                                   attach,
+                                                   detach,
+                                                   thread_cpu_ns,
+                                                   process_cpu_ns,
+                                                   own_cpu_ns,
+                                                   is_on_cpu,
+                                                   is_queued,
+                                                   is_replaced,
+                                                   host_id,
+                                                   loader_generation,
+                                                   rp_remote_open_perf_map,
+                                                   forbidden_note};

@@ -31,7 +31,8 @@ static void write_context(struct rp_window_writer *writer)
 
 static void write_threads(struct rp_window_writer *writer)
 {
-    rp_window_write(writer, module, 0x1000, 0x9000, 0, 0x1000, NOWHERE "shop", "ab12", 0, 0, "");
+    rp_window_write(writer, module, 0x1000, 0x9000, 0, 0x1000, NOWHERE "shop", "ab12",
+                    .held_path = "");
     rp_window_write(writer, frame, 0, 0, 0, 0, RP_MARKER_TRUNCATED);
     rp_window_write(writer, frame, 1, 1, 0x1234, 5, 0);
     rp_window_write(writer, frame, 2, 0, 0x77000, 0, 0);

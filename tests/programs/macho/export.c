@@ -26,7 +26,7 @@ static int write_window(int fd, int count, char **words)
                                                      "R", "app", "", "", "",
                                                      .records_states = true});
     rp_window_write(&writer, module, number(words[4]), number(words[4]) + number(words[5]), 0,
-                    number(words[6]), words[2], words[3], 0, 0, "");
+                    number(words[6]), words[2], words[3], 0, 0, .held_path = "");
     rp_window_write(&writer, thread, 1, 0, 0, "main");
     rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0, .wait = RP_WAIT_UNKNOWN);
     uint64_t stack = 0;

@@ -97,6 +97,7 @@ __attribute__((noinline)) static int prepare(char **words)
     STEP("delete", 2, unlink(words[1]));
     STEP("rename", 3, rename(words[1], words[2]));
     STEP("chdir", 2, chdir(words[1]));
+    STEP("become", 2, setuid((uid_t)strtoul(words[1], NULL, 10)));
     STEP("chroot", 2, chroot(words[1]));
     STEP("mount", 2, mount("none", words[1], "tmpfs", 0, NULL));
     STEP("unmount", 2, umount(words[1]));

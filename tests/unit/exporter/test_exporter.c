@@ -40,7 +40,7 @@ static struct rp_window make_window(struct shape shape)
     rp_window_write(&writer, note, "No timers.");
     rp_window_write(&writer, session, .application_id = "", .session_id = SESSION);
     rp_window_write(&writer, module, 0x501000, 0x601000, 0x1000, 0x500000, "/gone/app", "abcd", 0,
-                    0, "");
+                    0, .held_path = "");
     rp_window_write(&writer, thread, 77, 0, 0, "ui");
     rp_window_write(&writer, state, 1, 0, RP_THREAD_RUNNING, 0, 0, 0, .wait = RP_WAIT_UNKNOWN);
     for (uint64_t i = 0; i < shape.stacks; i++)

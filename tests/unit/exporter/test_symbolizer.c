@@ -263,7 +263,7 @@ static void reads_a_perf_map(void **state)
     struct rp_perf_map map = {0};
     for (size_t i = 0; i < RP_COUNT(addresses); i++)
         rp_perf_map_want(&map, addresses[i]);
-    rp_perf_map_read(&map, (uint64_t)getpid());
+    rp_perf_map_read(&map, (uint64_t)getpid(), NULL);
     unlink(path);
     assert_string_equal(rp_perf_map_find(&map, 0x1000), "JS:*old a.js");
     assert_string_equal(rp_perf_map_find(&map, 0x1080), "newer");

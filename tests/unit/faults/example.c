@@ -41,9 +41,9 @@ static uint64_t write_named_module(struct rp_window_writer *writer)
     }
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
-    rp_window_write(writer, module, BIAS, BIAS + 0x10000, 0, BIAS, path, "",
-                    (uint64_t)status.st_size,
-                    (uint64_t)(status.st_mtim.tv_sec * RP_SECOND + status.st_mtim.tv_nsec), "");
+    rp_window_write(
+        writer, module, BIAS, BIAS + 0x10000, 0, BIAS, path, "", (uint64_t)status.st_size,
+        (uint64_t)(status.st_mtim.tv_sec * RP_SECOND + status.st_mtim.tv_nsec), .held_path = "");
     return BIAS + offset;
 }
 
@@ -55,7 +55,8 @@ static void write_records(struct rp_window_writer *writer, struct example exampl
                     .session_id = "c5b3c4ab-fa4a-4de9-8199-a522131ec48a");
     uint64_t address = example.has_names ? write_named_module(writer) : BIAS;
     if (!example.has_names)
-        rp_window_write(writer, module, BIAS, BIAS + 0x10000, 0, BIAS, "/gone/app", "ab", 0, 0, "");
+        rp_window_write(writer, module, BIAS, BIAS + 0x10000, 0, BIAS, "/gone/app", "ab", 0, 0,
+                        .held_path = "");
     rp_window_write(writer, frame, 0, 0, 0, 0, RP_MARKER_TRUNCATED);
     rp_window_write(writer, frame, 1, 1, address, 1, 0);
     rp_window_write(writer, thread, 77, 0, 0, "ui");

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "sampler/linux/mounts.h"
 #include "sampler/linux/remote/module_file.h"
 #include "tests/fuzz/subject/chain.h"
 #include "tests/unit/cmocka.h"
@@ -51,6 +52,7 @@ static int clean_up(void **state)
     end_child();
     rp_address_space_close(remote.space);
     rp_module_files_expire(INT64_MAX);
+    rp_mounts_forget();
     close(remote.folder);
     close(remote.memory_file);
     free(observer);
@@ -286,7 +288,7 @@ static void a_file_that_shrinks_only_fails_to_read(void **state)
 }
 
 /* It would keep a host from unmounting the file system. */
-static void no_descriptor_is_kept_for_a_file_that_its_path_leads_to(void **state)
+static void no_descriptor_is_kept_on_a_mount_that_is_not_busy_anyway(void **state)
 {
     (void)state;
     open_space();
@@ -299,6 +301,7 @@ static void a_file_in_another_root_is_held_for_a_while_after_its_process(void **
 {
     (void)state;
     open_space();
+    rp_mounts_note_busy(spool_root());
     /* The spool stands in for /proc/PID. */
     assert_int_equal(mkdir(spool_path("root"), 0700), 0);
     copy_subject(SUBJECT("chain.so"), "root/inner.so");
@@ -312,6 +315,25 @@ static void a_file_in_another_root_is_held_for_a_while_after_its_process(void **
     remote.space = NULL;
     assert_int_equal(access(held, R_OK), 0);
     rp_module_files_expire(rp_monotonic_ns() + RP_MODULE_FILE_KEPT_NS);
+    assert_int_equal(access(held, R_OK), -1);
+}
+
+static void an_unloaded_library_is_let_go_after_a_whole_window(void **state)
+{
+    (void)state;
+    open_space();
+    rp_mounts_note_busy(spool_root());
+    const char *path = copy_subject(SUBJECT("chain.so"), "plugin.so");
+    char held[PATH_MAX];
+    snprintf(held, sizeof held, "%s", module_at(announce(path, path, 1), 1, 1)->record.held_path);
+    for (uint64_t window = 1; window <= 5; window++) {
+        if (window == 4)
+            announce(SUBJECT("chain-fp.so"), SUBJECT("chain-fp.so"), 3);
+        rp_module_files_expire(INT64_MAX);
+        assert_int_equal(access(held, R_OK), 0);
+        rp_modules_end_window(observer->unwinder.modules, window, true);
+    }
+    rp_module_files_expire(INT64_MAX);
     assert_int_equal(access(held, R_OK), -1);
 }
 
@@ -329,8 +351,9 @@ int main(void)
         TEST(a_file_with_other_bytes_is_not_used),
         TEST(a_file_that_its_host_may_not_read_is_not_used),
         TEST(a_file_that_shrinks_only_fails_to_read),
-        TEST(no_descriptor_is_kept_for_a_file_that_its_path_leads_to),
+        TEST(no_descriptor_is_kept_on_a_mount_that_is_not_busy_anyway),
         TEST(a_file_in_another_root_is_held_for_a_while_after_its_process),
+        TEST(an_unloaded_library_is_let_go_after_a_whole_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

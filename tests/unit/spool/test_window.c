@@ -25,7 +25,7 @@ static int write_example(void **state)
                                                      "", .records_states = true});
     begin_end = writer.waiting;
     rp_window_write(&writer, tag, "env:test");
-    rp_window_write(&writer, module, 0x1000, 0x2000, 0, 0, "/app", "ab", 0, 0, "");
+    rp_window_write(&writer, module, 0x1000, 0x2000, 0, 0, "/app", "ab", 0, 0, .held_path = "");
     rp_window_write(&writer, frame, 0, 1, UINT64_MAX, 0, 0);
     rp_window_write(&writer, thread, 7, 5, 0, "old");
     rp_window_write(&writer, running, 1, 20, 1, 10, 0, 0);
