@@ -64,7 +64,8 @@ def x264(sandbox, frames):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_x264_reaches_its_root(sandbox, mode):
-    assert_rooted(mode, hosts.run(sandbox, mode, *x264(sandbox, 20), options=FAST).profile, least=0.9)
+    run = hosts.run(sandbox, mode, *x264(sandbox, 20), options=FAST)
+    assert_rooted(mode, run.profile, least=0.9)
 
 
 def test_x264s_assembly_has_its_true_callers(sandbox):
@@ -90,11 +91,12 @@ def test_java_has_its_methods_in_order_when_it_runs_and_waits(sandbox, classes, 
     whole, pattern = methods.where(reaches_root), r"Rounds\.(\w+)"
     assert chains(whole, "nap", pattern) == {"main run nap"}
     deep = chains(whole, "fibonacci", pattern)
-    assert deep and all(re.fullmatch("main run compute( fibonacci){1,20}", one) for one in deep), deep
+    assert deep and deep <= {"main run compute" + " fibonacci" * n for n in range(1, 21)}
     assert "start java with" not in run.stderr and "is an interpreter" not in run.stderr
 
 
-@pytest.mark.parametrize("flags, missing", [([FRAME_POINTERS], PERF_MAP[1]), (PERF_MAP, FRAME_POINTERS)])
+@pytest.mark.parametrize("flags, missing",
+                         [([FRAME_POINTERS], PERF_MAP[1]), (PERF_MAP, FRAME_POINTERS)])
 def test_the_summary_names_the_flag_that_java_lacks(sandbox, classes, flags, missing):
     run = run_with_perf_map(sandbox, hosts.OUTSIDE, "java", *flags, "-cp", classes, "Rounds", 400)
     assert missing in run.stderr and flags[-1] not in run.stderr, run.stderr

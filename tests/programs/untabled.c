@@ -19,7 +19,7 @@ typedef void shape(void);
 
 static volatile int choice, size = 200;
 static jmp_buf way_out;
-static void (*generated[2])(shape *);
+static void (*generated[3])(shape *);
 
 static FRAME void leaf(void)
 {
@@ -64,6 +64,8 @@ static FRAME void aligned(void)
     USE(untouched);
 }
 
+/* Not static, so that its arguments stay on the stack. */
+void take_many(long, long, long, long, long, long, long, long, long);
 FRAME void take_many(long a, long b, long c, long d, long e, long f, long g, long h, long i)
 {
     ENTER_KERNEL();
@@ -148,20 +150,27 @@ static FRAME void with_generated_code(void)
 {
     generated[0](leaf);
     generated[1]((shape *)(void *)getppid);
+    generated[2](NULL);
     USE(0);
 }
 
 static void generate(void)
 {
-    /* Python's trampoline, and then a frame with a frame pointer and untouched locals. */
+    /*
+     * Python's trampoline, a frame with a frame pointer and untouched locals, and one that calls a
+     * function with V8's epilogue, which goes on after `pop %rbp` and pops an argument.
+     */
     static const char code[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3"
-                               "\x55\x48\x89\xe5\x48\x83\xec\x70\xff\xd7\xc9\xc3";
+                               "\x55\x48\x89\xe5\x48\x83\xec\x70\xff\xd7\xc9\xc3"
+                               "\x55\x48\x89\xe5\x57\xe8\x02\x00\x00\x00\x5d\xc3"
+                               "\x55\x48\x89\xe5\x5d\x48\x83\xf9\x01\xc2\x08\x00";
     char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED ||
         mprotect(memcpy(page, code, sizeof code), 4096, PROT_READ | PROT_EXEC))
         abort();
     generated[0] = (void (*)(shape *))page;
     generated[1] = (void (*)(shape *))(page + 11);
+    generated[2] = (void (*)(shape *))(page + 23);
 }
 
 static FRAME void run(shape *one)

@@ -22,6 +22,7 @@ struct path {
     struct rp_values values;
     struct rp_value sp_at_calls[2]; /* the first and the last of those that may never return */
     uint16_t calls;
+    uint16_t arguments_size; /* which its return pops, as in V8 */
     bool is_followed;
 };
 
@@ -119,7 +120,8 @@ static bool follow(struct search *search, struct path *path)
         uint16_t calls = path->calls, results;
         switch (code.flow) {
         case RP_FLOW_RETURN:
-            return code.immediate == 0;
+            path->arguments_size = (uint16_t)code.immediate;
+            return true;
         case RP_FLOW_INDIRECT_JUMP: /* a tail call through the GOT, or a stub */
             return code.is_pc_relative && !search->is_generated;
         case RP_FLOW_JUMP:
@@ -184,6 +186,7 @@ static bool set_rules(struct path *path, struct rp_cfi *cfi)
     if (!return_address.is_loaded || return_address.base != cfa.base ||
         return_address.offset != cfa.offset - WORD || !leaves_own_frame(path, cfa))
         return false;
+    cfa.offset += path->arguments_size;
     cfi->return_register = RP_REG_PC;
     cfi->row = (struct rp_cfi_row){
         .cfa_register = cfa.base == RP_BASE_SAVED ? RP_CFA_IS_SAVED : dwarf_numbers[cfa.base],

@@ -182,14 +182,15 @@ static bool prefers_frame_pointer(struct rp_walk *walk, struct rp_site *site,
            (site->module_serial == 0 || has_prologue(walk, site));
 }
 
-/* An interpreter in generated code pushes return addresses that follow no call. */
-static bool is_in_interpreter(struct rp_walk *walk, uint64_t address, uint64_t sp)
+/* An interpreter in generated code keeps a frame, and its return addresses follow no call. */
+static bool is_in_interpreter(struct rp_walk *walk, const struct rp_registers *registers)
 {
+    uint64_t pc = registers->value[RP_REG_PC], sp = registers->value[RP_REG_SP], word;
     bool is_doubtful;
-    uint64_t word;
-    return !rp_modules_find(walk->modules, address, &is_doubtful) &&
-           address - sp > RP_MAX_STACK_BYTES &&
-           rp_memory_read_all(walk->sites->memory, address, &word, sizeof word);
+    return rp_register_known(registers, RP_REG_FP) &&
+           registers->value[RP_REG_FP] - sp < RP_MAX_STACK_BYTES && pc - sp > RP_MAX_STACK_BYTES &&
+           !rp_modules_find(walk->modules, pc, &is_doubtful) &&
+           rp_memory_read_all(walk->sites->memory, pc, &word, sizeof word);
 }
 
 static bool step_by_code(struct rp_walk *walk, struct rp_site *site, struct rp_registers *registers)
@@ -206,12 +207,12 @@ static bool step_by_code(struct rp_walk *walk, struct rp_site *site, struct rp_r
         cfa <= sp || prefers_frame_pointer(walk, site, registers, cfa))
         return false;
     bool is_rough = site->cfi.row.cfa_register == RP_REG_FP;
-    bool is_frameless = site->cfi.row.rules[RP_REG_FP] == RP_RULE_IN_REGISTER;
+    bool is_frameless = site->cfi.row.rules[RP_REG_FP] == RP_RULE_IN_REGISTER &&
+                        site->cfi.row.operands[RP_REG_FP] == RP_REG_FP;
     rp_step_restore(&walk->stepper, &site->cfi, registers, cfa, &caller);
-    uint64_t pc = caller.value[RP_REG_PC];
     if (!rp_register_known(&caller, RP_REG_PC) ||
-        !(rp_walk_call_site(walk, pc, true) ||
-          (is_generated && is_leaf && is_frameless && is_in_interpreter(walk, pc, sp))))
+        !(rp_walk_call_site(walk, caller.value[RP_REG_PC], true) ||
+          (is_generated && is_leaf && is_frameless && is_in_interpreter(walk, &caller))))
         return false;
     *registers = caller;
     walk->is_stack_pointer_rough = is_rough;
