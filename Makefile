@@ -20,9 +20,9 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections,--as-needed,-z,now
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),-z,defs
 
 HOST_LIBS = $(shell $(PKG_CONFIG) --libs libplist-2.0)
-SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs libcurl libprotobuf-c zlib libdw libelf jansson) \
+SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs libcurl libprotobuf-c zlib libzstd libdw libelf jansson) \
 	-lmbedcrypto -liberty -lm $(HOST_LIBS)
-TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 libzstd liblz4 libpcre2-8) $(SERVICE_LIBS)
+TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 liblz4 libpcre2-8) $(SERVICE_LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard proto/*.proto))
@@ -31,8 +31,8 @@ HOST_OBJECTS := $(call objects,sampler sampler/unwind sampler/unwind/$(ARCH) sam
 	sampler/$(ARCH) sdk/host sdk/host/$(OS))
 PRELOAD_OBJECTS := $(call objects,sdk/preload)
 REMOTE_OBJECTS := $(call objects,sampler/linux/remote tools/observer) $(BUILD)/obj/sdk/stub/hello.o
-SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* transport transport/* service \
-	service/* sdk/service) $(GENERATED:.c=.o)
+SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* exporter/*/* transport \
+	transport/* service service/* sdk/service) $(GENERATED:.c=.o)
 TOOL_OBJECTS := $(call objects,$(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
 	send validate validate/* viewer why))
 ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS) \

@@ -12,8 +12,6 @@
 #include "exporter/waits.h"
 #include "proto/sample_types.h"
 
-#define CACHE_SIZE (128 * RP_MIB) /* of the symbols kept between exports */
-#define DEFAULT_DEBUG_ROOT "/usr/lib/debug"
 /* Hosts write fewer. */
 #define MAX_THREAD_LABELS 32
 #define MAX_LABELS (10 + MAX_THREAD_LABELS) /* besides those of intervals */
@@ -31,10 +29,14 @@ struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options
     const char *obstacle = chosen.debuginfod ? rp_debuginfod_obstacle() : NULL;
     if (obstacle)
         rp_log(&chosen.logger, RP_LOG_WARNING, "no debuginfod server is asked: %s", obstacle);
-    exporter->symbolizers.search = (struct rp_debug_search){
-        chosen.debug_root ? chosen.debug_root : DEFAULT_DEBUG_ROOT, chosen.debuginfod};
+    if (!rp_symbolizer_cache_open(&exporter->symbolizers, chosen.debug_folders)) {
+        free(exporter);
+        return NULL;
+    }
+    if (chosen.debug_root)
+        exporter->symbolizers.search.root = chosen.debug_root;
+    exporter->symbolizers.search.debuginfod = chosen.debuginfod;
     exporter->symbolizers.logger = chosen.logger;
-    exporter->symbolizers.max_memory = CACHE_SIZE;
     return exporter;
 }
 
@@ -42,7 +44,7 @@ void rp_exporter_destroy(struct rp_exporter *exporter)
 {
     if (!exporter)
         return;
-    rp_symbolizer_cache_free(&exporter->symbolizers);
+    rp_symbolizer_cache_close(&exporter->symbolizers);
     free(exporter);
 }
 
@@ -51,7 +53,7 @@ void rp_exporter_set_debuginfod(struct rp_exporter *exporter, bool is_on)
     struct rp_symbolizer_cache *cache = &exporter->symbolizers;
     /* The modules that were opened meanwhile may lack their debug files. */
     if (is_on && !cache->search.debuginfod)
-        rp_symbolizer_cache_free(cache);
+        rp_symbolizer_cache_clear(cache);
     cache->search.debuginfod = is_on;
 }
 

@@ -12,9 +12,10 @@
 #define RP_EXPORT_MAX_PART_SIZE (10 * RP_MIB)
 
 struct rp_exporter_options {
-    bool debuginfod;         /* ask the servers in DEBUGINFOD_URLS for missing debug files */
-    const char *debug_root;  /* borrowed; NULL for /usr/lib/debug */
-    struct rp_logger logger; /* warned of each module that cannot be opened */
+    bool debuginfod;           /* ask the servers in DEBUGINFOD_URLS for missing debug files */
+    const char *debug_root;    /* borrowed; NULL for /usr/lib/debug */
+    const char *debug_folders; /* one on each line, or NULL */
+    struct rp_logger logger;   /* warned of each module that cannot be opened */
 };
 
 /* Keeps modules open between windows. For one thread at a time. */

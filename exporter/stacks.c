@@ -6,10 +6,9 @@
 #include <string.h>
 
 #include "exporter/comments.h"
+#include "exporter/symbolizer/debug_folders.h"
 #include "exporter/symbolizer/demangle.h"
 #include "exporter/symbolizer/perf_map.h"
-
-#define HAS_SOURCE (RP_HAS_FILENAMES | RP_HAS_LINE_NUMBERS | RP_HAS_INLINE_FRAMES)
 
 struct module_use {
     struct rp_symbolizer *symbolizer;
@@ -56,7 +55,7 @@ static void add_mapping(struct builder *builder, uint64_t id)
 {
     const struct rp_module_record *record = &builder->window->modules.items[id - 1];
     struct rp_mapping mapping = {record->start, record->limit, record->file_offset,
-                                 .has = RP_HAS_FUNCTIONS | HAS_SOURCE};
+                                 .has = RP_HAS_EVERYTHING};
     mapping.filename = rp_profile_add_string(builder->profile, record->path);
     mapping.build_id = rp_profile_add_string(builder->profile, record->build_id);
     builder->modules[id].mapping =
@@ -76,7 +75,7 @@ static struct module_use *use_module(struct builder *builder, uint64_t id)
         builder->profile->failed = true;
         return NULL;
     }
-    bool is_missing = rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_MISSING;
+    bool is_missing = rp_symbolizer_binary(use->symbolizer)->is_missing;
     if (is_missing && rp_window_has_symbols(builder->window, id)) {
         rp_profile_add_comment(builder->profile,
                                RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
@@ -85,16 +84,8 @@ static struct module_use *use_module(struct builder *builder, uint64_t id)
                                record->path);
     } else if (is_missing) {
         builder->unopened++;
-        rp_profile_add_comment(builder->profile,
-                               RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
-                                               "have addresses in place of names.",
+        rp_profile_add_comment(builder->profile, RP_COMMENT_NOTE "%s" RP_NOTE_MISSING_END,
                                record->path);
-    } else if (rp_symbolizer_binary(use->symbolizer)->state == RP_BINARY_BAD_DEBUG_INFO) {
-        rp_profile_add_comment(builder->profile,
-                               RP_COMMENT_NOTE
-                               "The debug information of %s is unreadable, incomplete or over %zu "
-                               "MiB, so its frames have no lines.",
-                               record->path, RP_DEBUG_INFO_MAX_SIZE / RP_MIB);
     }
     return use;
 }
@@ -127,12 +118,14 @@ static uint32_t add_module_location(struct builder *builder, const struct rp_fra
     if (!use)
         return 0;
     uint64_t address = frame->address - record->bias;
-    uint64_t start = frame->function_offset ? address - (frame->function_offset - 1) : address;
-    const struct rp_binary *binary = rp_symbolizer_binary(use->symbolizer);
-    const struct rp_range *function = rp_ranges_find(&binary->functions, address);
+    uint64_t start = frame->function_offset ? address - (frame->function_offset - 1) : 0;
+    const struct rp_range *function =
+        rp_ranges_find(&rp_symbolizer_binary(use->symbolizer)->functions, address);
     start = function ? function->start : start;
     struct rp_line lines[RP_MAX_INLINE_DEPTH];
-    uint32_t count = rp_symbolizer_describe(use->symbolizer, address, start, profile, lines);
+    struct rp_symbolizer_query query = {record, builder->window->begin.process_id, record->path,
+                                        address, start};
+    uint32_t count = rp_symbolizer_describe(use->symbolizer, &query, profile, lines);
     const char *saved =
         count > 0 ? NULL : rp_window_find_symbol(builder->window, frame->module, frame->address);
     if (saved)
@@ -141,10 +134,10 @@ static uint32_t add_module_location(struct builder *builder, const struct rp_fra
      * pprof names every frame of an open mapping afresh. That is how a debug file found later gets
      * used; where we had the DWARF, it would only replace good names with worse ones.
      */
-    if (!binary->debug_info)
+    if (!rp_symbolizer_binary(use->symbolizer)->debug_info)
         profile->mappings.items[use->mapping - 1].has &= count > 0 ? RP_HAS_FUNCTIONS : 0;
     if (count == 0)
-        lines[count++] = stripped_line(profile, record->path, start);
+        lines[count++] = stripped_line(profile, record->path, start ? start : address);
     return rp_profile_add_location(
         profile, (struct rp_location){frame->address + use->shift, use->mapping, count, lines});
 }
@@ -204,7 +197,7 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
     struct builder builder = {.profile = profile, .window = window, .cache = cache};
     builder.modules = calloc(window->modules.count + 1, sizeof *builder.modules);
     uint32_t *stacks = calloc(window->frames.count + 1, sizeof *stacks);
-    if (builder.modules && stacks) {
+    if (builder.modules && stacks && rp_debug_folders_refresh(cache->search.folders)) {
         if (window->modules.count > 0)
             add_mapping(&builder, 1); /* pprof takes the first mapping for the executable */
         name_frames(&builder, slices, stacks);

@@ -12,6 +12,10 @@
 /* Stands between the file and the offset that take the place of a missing name. */
 #define RP_UNNAMED_INFIX "+0x"
 
+/* Follows the path in the note on a module that could not be opened. */
+#define RP_NOTE_MISSING_END                                                                        \
+    " was gone, unreadable or replaced, so its frames have addresses in place of names."
+
 /*
  * Adds the stacks that the slices use, and changes each slice's `stack` to an id in the profile.
  * Returns how many modules could not be opened. Sets profile->failed when memory runs out.

@@ -199,6 +199,19 @@ void rp_profile_add_comment(struct rp_profile *profile, const char *format, ...)
     free(text);
 }
 
+void rp_profile_remove_comment(struct rp_profile *profile, const char *text)
+{
+    uint32_t removed = find_string(profile, text);
+    struct rp_intern_table all = profile->comments;
+    profile->comments = (struct rp_intern_table){0};
+    for (uint32_t id = 1; id <= rp_intern_table_count(&all); id++) {
+        const uint32_t *string = rp_intern_table_key(&all, id);
+        if (*string != removed)
+            intern(profile, &profile->comments, string, sizeof *string);
+    }
+    rp_intern_table_free(&all);
+}
+
 void rp_profile_add_total(struct rp_profile *profile, const char *name, int64_t value)
 {
     struct rp_total total = {rp_profile_add_string(profile, name), 0};

@@ -79,6 +79,7 @@ enum {
     RP_HAS_FILENAMES = 2,
     RP_HAS_LINE_NUMBERS = 4,
     RP_HAS_INLINE_FRAMES = 8,
+    RP_HAS_EVERYTHING = 15,
 };
 
 struct rp_mapping {
@@ -172,6 +173,7 @@ void rp_profile_accumulate(struct rp_profile *profile, uint32_t stack, uint32_t 
                            const int64_t *values);
 /* A repeated comment is kept once. */
 void rp_profile_add_comment(struct rp_profile *profile, const char *format, ...) RP_PRINTF(2, 3);
+void rp_profile_remove_comment(struct rp_profile *profile, const char *text);
 void rp_profile_add_total(struct rp_profile *profile, const char *name, int64_t value);
 
 /* Looking. */

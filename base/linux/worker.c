@@ -6,7 +6,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-/* A host may have made the default tiny, and libdw and the demangler keep large arrays there. */
+/* A host may have made the default tiny, and the DWARF reader and the demangler keep large arrays
+ * there. */
 #define LEAST_STACK_SIZE (4 * RP_MIB)
 
 static int create_thread(pthread_t *thread, void *(*run)(void *), void *argument)

@@ -4,7 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "exporter/symbolizer/debug_folders.h"
+
 #define MAX_ENTRIES 512
+#define MAX_MEMORY (128 * RP_MIB)
+#define DEBUG_ROOT "/usr/lib/debug"
+
+bool rp_symbolizer_cache_open(struct rp_symbolizer_cache *cache, const char *folders)
+{
+    cache->search.root = DEBUG_ROOT;
+    cache->search.folders = folders ? rp_debug_folders_create(folders) : NULL;
+    cache->max_memory = MAX_MEMORY;
+    return !folders || cache->search.folders;
+}
+
+void rp_symbolizer_cache_close(struct rp_symbolizer_cache *cache)
+{
+    rp_symbolizer_cache_clear(cache);
+    rp_debug_folders_destroy(cache->search.folders);
+}
 
 static struct rp_cached_symbolizer *find_or_add(struct rp_symbolizer_cache *cache,
                                                 const struct rp_module_record *record)
@@ -35,14 +53,18 @@ struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
     if (!entry)
         return NULL;
     bool is_new = !entry->symbolizer;
+    char build_id[RP_BUILD_ID_SIZE];
+    rp_normalize_build_id(record->build_id, build_id);
+    uint64_t stamp = rp_debug_folders_stamp(cache->search.folders, build_id);
     /* A missing file may be back, or within reach through another process. */
-    if (is_new || (rp_symbolizer_binary(entry->symbolizer)->state == RP_BINARY_MISSING &&
-                   entry->last_used < cache->window)) {
+    if (is_new ||
+        (entry->last_used < cache->window &&
+         (rp_symbolizer_binary(entry->symbolizer)->is_missing || stamp != entry->folders_stamp))) {
         rp_symbolizer_close(entry->symbolizer);
         entry->symbolizer = rp_symbolizer_open(record, process_id, &cache->search);
+        entry->folders_stamp = stamp;
     }
-    if (is_new && entry->symbolizer &&
-        rp_symbolizer_binary(entry->symbolizer)->state == RP_BINARY_MISSING)
+    if (is_new && entry->symbolizer && rp_symbolizer_binary(entry->symbolizer)->is_missing)
         rp_log(&cache->logger, RP_LOG_WARNING,
                "%s is gone, unreadable or not the file that ran: its frames lack lines or names",
                record->path);
@@ -68,7 +90,9 @@ void rp_symbolizer_cache_trim(struct rp_symbolizer_cache *cache)
 {
     size_t memory = 0;
     for (size_t i = cache->entries.count; i-- > 0;) {
-        const struct rp_symbolizer *symbolizer = cache->entries.items[i].symbolizer;
+        struct rp_symbolizer *symbolizer = cache->entries.items[i].symbolizer;
+        if (symbolizer)
+            rp_symbolizer_rest(symbolizer);
         if (!symbolizer || rp_symbolizer_failed(symbolizer) ||
             rp_symbolizer_memory(symbolizer) > cache->max_memory)
             remove_entry(cache, i);
@@ -86,7 +110,7 @@ void rp_symbolizer_cache_trim(struct rp_symbolizer_cache *cache)
     cache->window++;
 }
 
-void rp_symbolizer_cache_free(struct rp_symbolizer_cache *cache)
+void rp_symbolizer_cache_clear(struct rp_symbolizer_cache *cache)
 {
     while (cache->entries.count > 0)
         remove_entry(cache, cache->entries.count - 1);

@@ -11,10 +11,11 @@
 struct rp_cached_symbolizer {
     char *identity;
     struct rp_symbolizer *symbolizer;
-    uint64_t last_used; /* a count of windows */
+    uint64_t last_used;     /* a count of windows */
+    uint64_t folders_stamp; /* of its files in the user's folders, when it was opened */
 };
 
-/* Set the first three, and zero the rest. */
+/* The first three may be changed once it is open. It must not move after that. */
 struct rp_symbolizer_cache {
     struct rp_debug_search search;
     struct rp_logger logger;
@@ -23,15 +24,19 @@ struct rp_symbolizer_cache {
     RP_ARRAY(struct rp_cached_symbolizer) entries;
 };
 
+/* Takes a zeroed one. `folders` has one on each line, or is NULL. False when memory ran out. */
+bool rp_symbolizer_cache_open(struct rp_symbolizer_cache *cache, const char *folders);
+void rp_symbolizer_cache_close(struct rp_symbolizer_cache *cache);
+
 /* Valid until the cache is trimmed. NULL when memory ran out. */
 struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
                                               const struct rp_module_record *record,
                                               uint64_t process_id);
 
-/* Ends a window: closes the symbolizers unused for longest, until the rest are within the bound. */
+/* Ends a window: closes all files, and the symbolizers unused for longest until the rest fit. */
 void rp_symbolizer_cache_trim(struct rp_symbolizer_cache *cache);
 
 /* Leaves it empty, and fit for use. */
-void rp_symbolizer_cache_free(struct rp_symbolizer_cache *cache);
+void rp_symbolizer_cache_clear(struct rp_symbolizer_cache *cache);
 
 #endif

@@ -9,13 +9,19 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "exporter/symbolizer/debug_folders.h"
+
 /* A sparse file of any size costs its owner nothing. */
 #define MAX_SUMMED_SIZE (4096 * RP_MIB)
+#define GNU_LINK ".gnu_debugaltlink"
+#define STANDARD_LINK ".debug_sup"
+
+enum need { NEEDS_DWARF, NEEDS_SYMBOLS, NEEDS_CODE };
 
 struct candidate {
     const char *build_id;
     GElf_Word checksum; /* decides when there is no build id */
-    char *path;
+    enum need need;
 };
 
 static bool has_checksum(int fd, GElf_Word expected)
@@ -29,37 +35,48 @@ static bool has_checksum(int fd, GElf_Word expected)
     return checksum == expected;
 }
 
+static bool is_useful(Elf *elf, enum need need)
+{
+    bool has_dwarf = rp_elf_has_dwarf(elf) || rp_elf_section(elf, ".debug_str");
+    return need == NEEDS_CODE
+               ? rp_elf_section(elf, ".text") != NULL
+               : has_dwarf || (need == NEEDS_SYMBOLS && rp_elf_section(elf, ".symtab"));
+}
+
 RP_PRINTF(3, 4)
 static bool try_path(struct rp_elf_file *file, const struct candidate *wanted, const char *format,
                      ...)
 {
+    char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(wanted->path, PATH_MAX, format, arguments);
+    int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    struct stat status;
-    if (length >= PATH_MAX ||
-        !rp_elf_file_adopt(file, rp_open_regular_file(wanted->path, &status), wanted->build_id))
-        return false;
     /* A debug link may have the name of the stripped file itself. */
-    bool useful = rp_elf_section(file->elf, ".symtab") || rp_elf_section(file->elf, ".debug_str") ||
-                  rp_elf_section(file->elf, ".debug_info");
-    if (!useful || (!*wanted->build_id && !has_checksum(file->fd, wanted->checksum)))
+    if (length < PATH_MAX && rp_elf_file_open(file, path, wanted->build_id) &&
+        (!is_useful(file->elf, wanted->need) ||
+         (!*wanted->build_id && !has_checksum(file->fd, wanted->checksum))))
         rp_elf_file_close(file);
     return file->elf != NULL;
+}
+
+static bool try_folders(struct rp_elf_file *file, const struct rp_debug_search *search,
+                        const struct candidate *wanted, const char *key)
+{
+    size_t cursor = 0;
+    for (const char *path; (path = rp_debug_folders_next(search->folders, key, &cursor));)
+        if (try_path(file, wanted, "%s", path))
+            return true;
+    return false;
 }
 
 static bool try_build_id(struct rp_elf_file *file, const struct rp_debug_search *search,
                          const struct candidate *wanted)
 {
     char path[PATH_MAX];
-    return rp_debug_file_path(path, search, wanted->build_id) && try_path(file, wanted, "%s", path);
-}
-
-static int folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
+    return try_folders(file, search, wanted, wanted->build_id) ||
+           (rp_debug_file_path(path, search, wanted->build_id) &&
+            try_path(file, wanted, "%s", path));
 }
 
 /* The library is loaded only on request, as libdw does it, so that it is not a dependency. */
@@ -94,13 +111,15 @@ static bool try_debuginfod(struct rp_elf_file *file, const struct rp_debug_searc
     void *client = begin && find && end ? begin() : NULL;
     char *path = NULL;
     int fd = client ? find(client, wanted->build_id, 0, &path) : -1; /* length 0: it is in hex */
-    if (fd >= 0)
-        snprintf(wanted->path, PATH_MAX, "%s", path);
+    if (fd >= 0) {
+        close(fd);
+        try_path(file, wanted, "%s", path);
+    }
     free(path);
     if (client)
         end(client);
     dlclose(library);
-    return rp_elf_file_adopt(file, fd, wanted->build_id);
+    return file->elf != NULL;
 }
 
 static bool try_debug_link(struct rp_elf_file *file, const struct rp_debug_search *search,
@@ -111,29 +130,76 @@ static bool try_debug_link(struct rp_elf_file *file, const struct rp_debug_searc
         return false;
     char resolved[PATH_MAX];
     const char *path = realpath(module_path, resolved) ? resolved : module_path;
-    int folder = folder_length(path);
+    int folder = rp_folder_length(path);
     return try_path(file, wanted, "%.*s%s", folder, path, link) ||
            try_path(file, wanted, "%.*s.debug/%s", folder, path, link) ||
-           try_path(file, wanted, "%s/%.*s%s", search->root, folder, path, link);
+           try_path(file, wanted, "%s/%.*s%s", search->root, folder, path, link) ||
+           try_folders(file, search, wanted, link);
 }
 
 bool rp_debug_file_open(struct rp_elf_file *file, const struct rp_debug_search *search,
-                        const struct rp_module_record *module, Elf *code, char path[PATH_MAX])
+                        const char *build_id, Elf *code, const char *path)
 {
-    path[0] = '\0';
-    struct candidate wanted = {.build_id = module->build_id, .path = path};
-    return try_build_id(file, search, &wanted) ||
-           try_debug_link(file, search, &wanted, code, module->path) ||
-           try_debuginfod(file, search, &wanted);
+    struct candidate wanted = {.build_id = build_id};
+    for (wanted.need = NEEDS_DWARF; wanted.need <= NEEDS_SYMBOLS; wanted.need++)
+        if (try_build_id(file, search, &wanted) ||
+            try_debug_link(file, search, &wanted, code, path))
+            return true;
+    wanted.need = NEEDS_SYMBOLS;
+    return try_debuginfod(file, search, &wanted);
+}
+
+bool rp_debug_file_open_copy(struct rp_elf_file *file, const struct rp_debug_search *search,
+                             const char *build_id)
+{
+    return try_folders(file, search, &(struct candidate){build_id, .need = NEEDS_CODE}, build_id);
+}
+
+/* DWARF 5's link: a version, a flag, the name, and a checksum after its size. GNU's has a build id.
+ */
+static const char *read_link(Elf *elf, const char *section, char id[RP_BUILD_ID_SIZE])
+{
+    Elf_Data *data = elf_getdata(rp_elf_section(elf, section), NULL);
+    size_t skipped = strcmp(section, STANDARD_LINK) == 0 ? 3 : 0;
+    if (!data || !data->d_buf || data->d_size <= skipped)
+        return NULL;
+    const char *name = (const char *)data->d_buf + skipped;
+    size_t size = data->d_size - skipped, used = strnlen(name, size) + (skipped ? 2 : 1);
+    if (used >= size)
+        return NULL;
+    rp_format_build_id(name + used, (ssize_t)(size - used), id);
+    return *id ? name : NULL;
+}
+
+static bool try_checksum(struct rp_elf_file *file, const char *path, const char *checksum)
+{
+    char own[RP_BUILD_ID_SIZE];
+    if (rp_elf_file_open(file, path, "") &&
+        (!read_link(file->elf, STANDARD_LINK, own) || strcmp(own, checksum) != 0))
+        rp_elf_file_close(file);
+    return file->elf != NULL;
 }
 
 bool rp_debug_file_open_shared(struct rp_elf_file *file, const struct rp_debug_search *search,
-                               const char *build_id, const char *link, const char *path)
+                               Elf *debug, const char *debug_path)
 {
-    char found[PATH_MAX];
-    struct candidate wanted = {.build_id = build_id, .path = found};
-    return *build_id &&
-           (try_build_id(file, search, &wanted) ||
-            try_path(file, &wanted, "%.*s%s", *link == '/' ? 0 : folder_length(path), path, link) ||
-            try_debuginfod(file, search, &wanted));
+    bool is_standard = rp_elf_section(debug, STANDARD_LINK);
+    if (!is_standard && !rp_elf_section(debug, GNU_LINK))
+        return true;
+    char id[RP_BUILD_ID_SIZE], beside[PATH_MAX];
+    const char *link = read_link(debug, is_standard ? STANDARD_LINK : GNU_LINK, id), *path;
+    if (!link)
+        return false;
+    snprintf(beside, sizeof beside, "%.*s%s", *link == '/' ? 0 : rp_folder_length(debug_path),
+             debug_path, link);
+    struct candidate wanted = {id, .need = NEEDS_DWARF};
+    if (!is_standard)
+        return try_build_id(file, search, &wanted) || try_path(file, &wanted, "%s", beside) ||
+               try_debuginfod(file, search, &wanted);
+    size_t cursor = 0;
+    link += rp_folder_length(link);
+    for (path = beside; path; path = rp_debug_folders_next(search->folders, link, &cursor))
+        if (try_checksum(file, path, id))
+            return true;
+    return false;
 }

@@ -7,6 +7,9 @@
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
 #include <libiberty/demangle.h>
 
+#include "exporter/symbolizer/rust_escapes.h"
+#include "exporter/symbolizer/swift.h"
+
 #define STUB_SUFFIX "@plt"
 /* libiberty refuses a longer C++ symbol, to spare the stack, though it never reads the parameters.
  */
@@ -69,7 +72,10 @@ void rp_demangle(struct rp_buffer *out, const char *symbol)
         return;
     }
     /* Rust first: its older symbols are valid C++ ones too. */
-    if (!try_demangler(rust_demangle_callback, bare, out)) {
+    size_t start = out->size;
+    if (try_demangler(rust_demangle_callback, bare, out)) {
+        rp_rust_finish_escapes(out, start);
+    } else if (!rp_swift_demangle(out, bare)) {
         bare[RP_MIN(length, MAX_CXX_LENGTH)] = '\0';
         if (!try_demangler(cplus_demangle_v3_callback, bare, out))
             rp_buffer_append(out, symbol, length);

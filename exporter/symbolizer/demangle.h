@@ -1,4 +1,4 @@
-/* This demangles C++ and Rust symbols with libiberty. The symbolizer calls it; any thread may. */
+/* This demangles the symbols of C++, Rust and Swift. The symbolizer calls it; any thread may. */
 #ifndef RP_EXPORTER_SYMBOLIZER_DEMANGLE_H
 #define RP_EXPORTER_SYMBOLIZER_DEMANGLE_H
 

@@ -10,26 +10,36 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
+
+#define COMPRESS_ZSTD 2 /* older headers lack it */
+
+bool rp_elf_build_id(Elf *elf, char build_id[RP_BUILD_ID_SIZE])
+{
+    const void *bytes = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    rp_format_build_id(bytes, size, build_id);
+    return *build_id;
+}
 
 static bool has_build_id(Elf *elf, const char *build_id)
 {
-    const void *bytes = NULL;
-    char hex[RP_BUILD_ID_SIZE];
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-    rp_format_build_id(bytes, size, hex);
-    return strcmp(hex, build_id) == 0;
+    char own[RP_BUILD_ID_SIZE];
+    return rp_elf_build_id(elf, own) && strcmp(own, build_id) == 0;
 }
 
-bool rp_elf_file_adopt(struct rp_elf_file *file, int fd, const char *build_id)
+bool rp_elf_file_open(struct rp_elf_file *file, const char *path, const char *build_id)
 {
+    struct stat status;
+    int fd = rp_open_regular_file(path, &status);
     if (fd < 0)
         return false;
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    if (elf_kind(elf) == ELF_K_ELF && (!*build_id || has_build_id(elf, build_id))) {
-        *file = (struct rp_elf_file){.elf = elf, .fd = fd};
+    bool is_right = elf_kind(elf) == ELF_K_ELF && (!*build_id || has_build_id(elf, build_id));
+    char *copy = is_right ? strdup(path) : NULL;
+    if (copy) {
+        *file = (struct rp_elf_file){.elf = elf, .fd = fd, .path = copy};
         return true;
     }
     elf_end(elf);
@@ -42,19 +52,15 @@ static bool open_if_same(struct rp_elf_file *file, const char *path,
                          const struct rp_module_record *module)
 {
     struct stat status;
-    int fd = path && *path ? rp_open_regular_file(path, &status) : -1;
-    if (fd < 0)
+    if (!path || !*path || !rp_elf_file_open(file, path, module->build_id))
         return false;
-    uint64_t modified_ns =
-        (uint64_t)status.st_mtim.tv_sec * RP_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-    if ((module->inode != 0 &&
+    if (fstat(file->fd, &status) != 0 ||
+        (module->inode != 0 &&
          (status.st_ino != module->inode || status.st_dev != module->device)) ||
         (!*module->build_id && ((uint64_t)status.st_size != module->file_size ||
-                                modified_ns != module->file_modified_epoch_ns))) {
-        close(fd);
-        return false;
-    }
-    return rp_elf_file_adopt(file, fd, module->build_id);
+                                rp_modified_epoch_ns(&status) != module->file_modified_epoch_ns)))
+        rp_elf_file_close(file);
+    return file->elf != NULL;
 }
 
 /* Every process on one kernel has the same vDSO, so ours can stand in for the host's. */
@@ -69,7 +75,7 @@ static bool open_own_vdso(struct rp_elf_file *file, const char *build_id)
         return false;
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(memcpy(image, header, size), size);
-    *file = (struct rp_elf_file){elf, -1, image};
+    *file = (struct rp_elf_file){.elf = elf, .fd = -1, .image = image};
     if (!elf || !has_build_id(elf, build_id))
         rp_elf_file_close(file);
     return file->elf != NULL;
@@ -111,21 +117,65 @@ bool rp_elf_file_open_embedded(struct rp_elf_file *file, Elf *code)
     return elf != NULL;
 }
 
-void rp_elf_file_detach(struct rp_elf_file *file)
-{
-    if (!file->elf || file->fd < 0)
-        return;
-    elf_cntl(file->elf, ELF_C_FDDONE);
-    close(file->fd);
-    file->fd = -1;
-}
-
 void rp_elf_file_close(struct rp_elf_file *file)
 {
-    rp_elf_file_detach(file);
     elf_end(file->elf);
+    if (file->elf && file->fd >= 0)
+        close(file->fd);
+    free(file->path);
     free(file->image);
     *file = (struct rp_elf_file){0};
+}
+
+struct rp_lazy_file *rp_elf_file_lazily(struct rp_elf_file *file, struct rp_lazy_files *files)
+{
+    if (!file->lazy)
+        file->lazy = rp_lazy_file_add(files, file->fd, file->path);
+    return file->lazy;
+}
+
+/* libelf would read all of a section to find its header. */
+static const char *find_packing(const struct rp_elf_file *file, struct rp_stored_section *stored)
+{
+    Elf64_Chdr header;
+    if (stored->stored_size < sizeof header ||
+        pread(file->fd, &header, sizeof header, (off_t)stored->offset) != sizeof header)
+        return "is cut short";
+    if (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != COMPRESS_ZSTD)
+        return "is compressed in another way than zlib or zstd, which rumprof cannot read";
+    *stored = (struct rp_stored_section){
+        stored->offset + sizeof header, stored->stored_size - sizeof header, header.ch_size,
+        header.ch_type == ELFCOMPRESS_ZLIB ? RP_PACKING_ZLIB : RP_PACKING_ZSTD};
+    return NULL;
+}
+
+const char *rp_elf_file_add_dwarf(struct rp_elf_file *file, struct rp_lazy_files *files,
+                                  struct rp_dwarf_sections *sections, bool is_split)
+{
+    const char *kind = elf_getident(file->elf, NULL), *problem = NULL;
+    size_t names;
+    if (!kind || kind[EI_CLASS] != ELFCLASS64 || kind[EI_DATA] != ELFDATA2LSB ||
+        elf_getshdrstrndx(file->elf, &names) < 0)
+        return "is for a 32-bit or big-endian CPU, which rumprof cannot read";
+    for (Elf_Scn *section = NULL; !problem && (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        const char *name = gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS
+                               ? elf_strptr(file->elf, names, header.sh_name)
+                               : NULL;
+        if (!name || !strstr(name, "debug_"))
+            continue;
+        struct rp_stored_section stored = {header.sh_offset, header.sh_size, header.sh_size,
+                                           RP_PACKING_NONE};
+        if (!(header.sh_flags & SHF_COMPRESSED) || !(problem = find_packing(file, &stored)))
+            rp_dwarf_sections_add(sections, rp_elf_file_lazily(file, files), name, stored,
+                                  is_split);
+    }
+    return problem;
+}
+
+bool rp_elf_has_dwarf(Elf *elf)
+{
+    return rp_elf_section(elf, ".debug_info") || rp_elf_section(elf, ".zdebug_info");
 }
 
 Elf_Scn *rp_elf_section(Elf *elf, const char *name)

@@ -1,22 +1,26 @@
-/* Reads the symbols and functions of a 64-bit Mach-O file, thin or fat, which is never trusted. */
-#include <ctype.h>
+/* Reads a 64-bit Mach-O file or dSYM, thin or fat, which is never trusted. */
 #include <endian.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "exporter/symbolizer/binary.h"
+#include "exporter/symbolizer/debug_folders.h"
+#include "exporter/symbolizer/dwarf/dwarf.h"
 
 #define MAX_TABLE_SIZE (512 * RP_MIB)
 #define MAX_SLICES 64
+#define MAX_DWARF_SECTIONS 32
 #define UUID_SIZE 16
+#define NAME_SIZE 16
 
 /* The format's numbers. A fat file's header is big-endian, and the images are little-endian. */
 #define THIN_MAGIC 0xfeedfacf
 #define FAT_MAGIC 0xcafebabe
 #define WIDE_FAT_MAGIC 0xcafebabf
 #define HOLDS_INSTRUCTIONS 0x80000400
+#define DSYM_TYPE 0xa
 enum { SYMBOL_TABLE = 0x2, SEGMENT = 0x19, UUID = 0x1b, FUNCTION_STARTS = 0x26 };
 enum { HEADER_SIZE = 32, SEGMENT_SIZE = 72, SECTION_SIZE = 80, SYMBOL_SIZE = 16 };
 enum { EXTERNAL = 0x01, IN_SECTION = 0x0e, KIND_MASK = 0xee, DEBUG_FUNCTION = 0x24 };
@@ -31,8 +35,13 @@ struct image {
     struct extent symbols, strings, starts; /* in the image */
     uint64_t text_address;
     rp_ranges code; /* the sections that hold instructions */
+    struct dwarf_section {
+        char name[NAME_SIZE + 1];
+        struct extent extent;
+    } dwarf[MAX_DWARF_SECTIONS];
+    size_t dwarf_count;
     char uuid[RP_BUILD_ID_SIZE];
-    bool is_out_of_memory;
+    bool is_dsym, is_out_of_memory;
 };
 
 static uint32_t u32(const char *bytes)
@@ -85,10 +94,17 @@ static void read_segment(struct image *image, const char *segment, size_t size)
     if (memcmp(segment + 8, "__TEXT", sizeof "__TEXT") == 0)
         image->text_address = u64(segment + 24);
     size_t count = RP_MIN(u32(segment + 64), (size - SEGMENT_SIZE) / SECTION_SIZE);
-    for (const char *section = segment + SEGMENT_SIZE; count-- > 0; section += SECTION_SIZE)
+    bool is_dwarf = memcmp(segment + 8, "__DWARF", sizeof "__DWARF") == 0;
+    for (const char *section = segment + SEGMENT_SIZE; count-- > 0; section += SECTION_SIZE) {
+        struct dwarf_section found = {.extent = {u32(section + 48), u64(section + 40)}};
+        memcpy(found.name, section, NAME_SIZE);
         if (u32(section + 64) & HOLDS_INSTRUCTIONS)
             add_range(image, &image->code, u64(section + 32),
-                      u64(section + 32) + u64(section + 40));
+                      u64(section + 32) + found.extent.size);
+        else if (is_dwarf && image->dwarf_count < MAX_DWARF_SECTIONS &&
+                 holds(image->whole, found.extent))
+            image->dwarf[image->dwarf_count++] = found;
+    }
 }
 
 static void read_command(struct image *image, const char *command, size_t size)
@@ -111,6 +127,7 @@ static bool read_commands(struct image *image)
 {
     char *header = load(image, (struct extent){0, HEADER_SIZE});
     bool is_thin = header && u32(header) == THIN_MAGIC;
+    image->is_dsym = is_thin && u32(header + 12) == DSYM_TYPE;
     size_t count = is_thin ? u32(header + 16) : 0, left = is_thin ? u32(header + 20) : 0;
     char *commands = is_thin ? load(image, (struct extent){HEADER_SIZE, left}) : NULL;
     for (const char *next = commands; next && count > 0 && left >= 8; count--) {
@@ -166,34 +183,55 @@ static void add_debug_functions(struct image *image, const char *table, rp_range
     }
 }
 
+static bool is_defined(const char *symbol)
+{
+    return (symbol[4] & KIND_MASK) == IN_SECTION;
+}
+
+/* A dSYM has no such list, but a symbol for every function. */
+static void add_symbol_functions(struct image *image, const char *table, rp_ranges *functions)
+{
+    for (size_t at = 0; at < image->symbols.size; at += SYMBOL_SIZE) {
+        const struct rp_range *section = rp_ranges_find(&image->code, u64(table + at + 8));
+        if (section && is_defined(table + at))
+            add_range(image, functions, u64(table + at + 8), section->end);
+    }
+    rp_ranges_compact(functions, false);
+    for (size_t i = 0; i + 1 < functions->count; i++)
+        functions->items[i].end = RP_MIN(functions->items[i].end, functions->items[i + 1].start);
+}
+
 /* A symbol has no size, so it names only a function that is known to start where it stands. */
 static void add_names(const struct image *image, const char *table, const char *strings,
                       const rp_ranges *functions, struct rp_symbols *symbols)
 {
-    /* Symbols may share their text, which a damaged file could make them do without end. */
-    size_t limit = symbols->names.size + RP_MIB + 8 * image->strings.size;
-    for (size_t at = 0; at < image->symbols.size && symbols->names.size < limit;
-         at += SYMBOL_SIZE) {
+    uint64_t names = rp_symbols_add_names(symbols, strings, image->strings.size);
+    for (size_t at = 0; at < image->symbols.size && !symbols->names.failed; at += SYMBOL_SIZE) {
         const char *symbol = table + at;
-        uint64_t address = u64(symbol + 8);
+        uint64_t address = u64(symbol + 8), name = u32(symbol);
         const struct rp_range *function = rp_ranges_find(functions, address);
-        if ((symbol[4] & KIND_MASK) != IN_SECTION || u32(symbol) >= image->strings.size ||
-            !function || function->start != address || symbols->names.failed)
+        if (!is_defined(symbol) || name >= image->strings.size || !function ||
+            function->start != address)
             continue;
-        const char *name = strings + u32(symbol);
-        rp_symbols_add(symbols, name + (*name == '_'), address, function->end - address,
-                       !(symbol[4] & EXTERNAL), false);
+        rp_symbols_add(symbols,
+                       (struct rp_symbol){names + name + (strings[name] == '_'), address,
+                                          function->end - address,
+                                          .is_local = !(symbol[4] & EXTERNAL)},
+                       0);
     }
-    rp_ranges_sort(&symbols->sized);
+    rp_symbols_finish(symbols);
 }
 
 static bool read_tables(struct image *image, struct rp_symbols *symbols, rp_ranges *functions)
 {
     char *table = load(image, image->symbols), *strings = load(image, image->strings);
-    char *starts = load(image, image->starts);
+    char *starts = load(image, image->is_dsym ? (struct extent){0} : image->starts);
     bool is_whole = table && strings && starts;
     if (is_whole) {
-        add_functions(image, starts, functions);
+        if (image->is_dsym)
+            add_symbol_functions(image, table, functions);
+        else
+            add_functions(image, starts, functions);
         if (functions->count == 0)
             add_debug_functions(image, table, functions);
         rp_ranges_sort(functions);
@@ -203,6 +241,21 @@ static bool read_tables(struct image *image, struct rp_symbols *symbols, rp_rang
     free(strings);
     free(starts);
     return is_whole;
+}
+
+static void read_dwarf(const struct image *image, struct rp_binary *binary, const char *path,
+                       const struct rp_debug_search *search)
+{
+    struct rp_dwarf_source source = {.code = &image->code, .paths = {"", ""}, .search = search};
+    struct rp_lazy_file *file = rp_lazy_file_add(&binary->files, image->fd, path);
+    for (const struct dwarf_section *one = image->dwarf; one < image->dwarf + image->dwarf_count;
+         one++)
+        rp_dwarf_sections_add(&source.sections, file, one->name,
+                              (struct rp_stored_section){image->whole.offset + one->extent.offset,
+                                                         one->extent.size, one->extent.size,
+                                                         RP_PACKING_NONE},
+                              false);
+    rp_dwarf_open(binary, &source);
 }
 
 /* The images in the file: the slices of a fat one, or else the whole. Returns how many. */
@@ -222,11 +275,19 @@ static size_t list_slices(int fd, struct extent file, struct extent slices[MAX_S
     return count;
 }
 
+struct request {
+    struct rp_binary *binary;
+    const struct rp_debug_search *search;
+    char uuid[RP_BUILD_ID_SIZE];
+    bool needs_dwarf;
+};
+
 /* False when the file has no sound image with that UUID. */
-static bool read_file(struct rp_binary *binary, const char *path, const char *build_id)
+static bool read_file(const struct request *request, const char *path)
 {
+    struct rp_binary *binary = request->binary;
     struct stat status;
-    int fd = strlen(build_id) == 2 * UUID_SIZE ? rp_open_regular_file(path, &status) : -1;
+    int fd = rp_open_regular_file(path, &status);
     if (fd < 0)
         return false;
     struct extent slices[MAX_SLICES];
@@ -234,25 +295,61 @@ static bool read_file(struct rp_binary *binary, const char *path, const char *bu
     bool is_read = false;
     for (size_t i = 0; i < count && !is_read; i++) {
         struct image image = {.fd = fd, .whole = slices[i]};
-        is_read = read_commands(&image) && strcmp(image.uuid, build_id) == 0 &&
+        is_read = read_commands(&image) && strcmp(image.uuid, request->uuid) == 0 &&
+                  (image.dwarf_count > 0 || !request->needs_dwarf) &&
                   read_tables(&image, &binary->symbols, &binary->functions);
-        binary->symbols.names.failed |= image.is_out_of_memory;
+        if (is_read && image.dwarf_count > 0)
+            read_dwarf(&image, binary, path, request->search);
+        binary->layout.image_start = is_read ? image.text_address : 0;
+        binary->files.is_out_of_memory |= image.is_out_of_memory;
         free(image.code.items);
     }
     close(fd);
     return is_read;
 }
 
-/* An unstripped copy comes first. */
+static bool read_any_copy(const struct request *request, const char *module_path)
+{
+    size_t cursor = 0;
+    for (const char *path;
+         (path = rp_debug_folders_next(request->search->folders, request->uuid, &cursor));)
+        if (read_file(request, path))
+            return true;
+    char path[PATH_MAX];
+    if (rp_debug_file_path(path, request->search, request->uuid) && read_file(request, path))
+        return true;
+    return *module_path &&
+           ((snprintf(path, sizeof path, "%s.dSYM/Contents/Resources/DWARF/%s", module_path,
+                      module_path + rp_folder_length(module_path)) < PATH_MAX &&
+             read_file(request, path)) ||
+            read_file(request, module_path));
+}
+
+/* A dSYM comes first, and then a copy that may not be stripped. */
 bool rp_macho_read(struct rp_binary *binary, const struct rp_module_record *module,
                    uint64_t process_id, const struct rp_debug_search *search)
 {
     (void)process_id;
-    char copy[PATH_MAX], hex[RP_BUILD_ID_SIZE] = "";
-    size_t length = 0;
-    for (const char *at = module->build_id; *at && length + 1 < sizeof hex; at++)
-        if (*at != '-')
-            hex[length++] = (char)tolower((unsigned char)*at);
-    return (rp_debug_file_path(copy, search, hex) && read_file(binary, copy, hex)) ||
-           read_file(binary, module->path, hex);
+    struct request request = {binary, search, .needs_dwarf = true};
+    rp_normalize_build_id(module->build_id, request.uuid);
+    if (strlen(request.uuid) != 2 * UUID_SIZE)
+        return false;
+    if (read_any_copy(&request, module->path))
+        return true;
+    request.needs_dwarf = false;
+    return read_any_copy(&request, module->path);
+}
+
+bool rp_macho_identify(int fd, uint64_t size, struct rp_buffer *build_ids)
+{
+    struct extent slices[MAX_SLICES];
+    size_t count = list_slices(fd, (struct extent){0, size}, slices), start = build_ids->size;
+    for (size_t i = 0; i < count; i++) {
+        struct image image = {.fd = fd, .whole = slices[i]};
+        if (read_commands(&image) && *image.uuid)
+            rp_buffer_printf(build_ids, "%s%c", image.uuid, '\0');
+        build_ids->failed |= image.is_out_of_memory;
+        free(image.code.items);
+    }
+    return build_ids->size > start;
 }

@@ -15,13 +15,49 @@ static int compare(const void *left, const void *right)
     return (a->value < b->value) - (a->value > b->value);
 }
 
+static void set_reaches(rp_ranges *ranges)
+{
+    uint64_t reach = 0;
+    for (size_t i = 0; i < ranges->count; i++)
+        reach = ranges->items[i].reach = RP_MAX(reach, ranges->items[i].end);
+}
+
 void rp_ranges_sort(rp_ranges *ranges)
 {
     if (ranges->count > 0)
         qsort(ranges->items, ranges->count, sizeof *ranges->items, compare);
-    uint64_t reach = 0;
-    for (size_t i = 0; i < ranges->count; i++)
-        reach = ranges->items[i].reach = RP_MAX(reach, ranges->items[i].end);
+    set_reaches(ranges);
+}
+
+void rp_ranges_compact(rp_ranges *ranges, bool may_join)
+{
+    rp_ranges_sort(ranges);
+    size_t kept = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        struct rp_range range = ranges->items[i];
+        const struct rp_range *next = i + 1 < ranges->count ? &ranges->items[i + 1] : NULL;
+        if (next && next->start == range.start && next->end == range.end)
+            continue;
+        if (may_join && kept > 0 && ranges->items[kept - 1].value == range.value)
+            ranges->items[kept - 1].end = RP_MAX(ranges->items[kept - 1].end, range.end);
+        else
+            ranges->items[kept++] = range;
+    }
+    ranges->count = kept;
+    set_reaches(ranges);
+    struct rp_range *fewer = kept > 0 ? realloc(ranges->items, kept * sizeof *fewer) : NULL;
+    if (fewer) {
+        ranges->items = fewer;
+        ranges->capacity = kept;
+    }
+}
+
+static const struct rp_range *find_before(const rp_ranges *ranges, size_t index, uint64_t address)
+{
+    while (index-- > 0 && ranges->items[index].reach > address)
+        if (ranges->items[index].end > address)
+            return &ranges->items[index];
+    return NULL;
 }
 
 const struct rp_range *rp_ranges_find(const rp_ranges *ranges, uint64_t address)
@@ -34,8 +70,16 @@ const struct rp_range *rp_ranges_find(const rp_ranges *ranges, uint64_t address)
         else
             high = middle;
     }
-    while (low-- > 0 && ranges->items[low].reach > address)
-        if (ranges->items[low].end > address)
-            return &ranges->items[low];
-    return NULL;
+    return find_before(ranges, low, address);
+}
+
+const struct rp_range *rp_ranges_find_next(const rp_ranges *ranges, const struct rp_range *found,
+                                           uint64_t address)
+{
+    return find_before(ranges, (size_t)(found - ranges->items), address);
+}
+
+size_t rp_ranges_memory(const rp_ranges *ranges)
+{
+    return ranges->capacity * sizeof *ranges->items;
 }

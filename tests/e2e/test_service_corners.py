@@ -1,4 +1,4 @@
-"""What libcurl, libdw and glibc would do to a host of the service, if they were left to it."""
+"""What libcurl and glibc would do to a host of the service, if they were left to it."""
 
 import subprocess
 
@@ -8,7 +8,6 @@ from support import programs
 from support.intake import Intake, dead_endpoint
 from support.outbox import add_entry
 from support.remote import FlagServer, keygen, sign
-from support.service import record, serve_once
 
 
 def host(way, *command):
@@ -80,18 +79,6 @@ def test_a_hosts_small_default_stack_is_not_the_services(sandbox):
     with Intake() as intake:
         result = sandbox.run(*host("small-stacks"), env=settings(sandbox, intake.url))
     assert result.returncode == 0 and len(intake.accepted) == 1
-
-
-def test_libdw_without_memory_ends_no_process_and_loses_no_window(sandbox):
-    """How often it allocates depends on its release, and on the debug files that are installed."""
-    starved = {"LD_PRELOAD": programs.build("starved_libdw.c", "-shared", "-fPIC")}
-    with Intake() as intake:
-        for failing in 1, 2, 3:
-            record(sandbox, programs.build("names/shapes.cc")).wait()
-            said = serve_once(sandbox, intake.url, env=starved | {"FAILING": failing}).stderr
-            assert "windows exported" in said and ("an allocation failed" in said or failing > 1)
-            assert serve_once(sandbox, intake.url).returncode == 0
-            assert len(intake.accepted) == failing
 
 
 def test_debuginfod_without_a_server_says_so(sandbox):

@@ -83,6 +83,7 @@ static size_t read_macho(void)
     bool is_read =
         rp_macho_read(&binary, &module, 0, &(struct rp_debug_search){.root = "/dev/null"});
     struct rp_symbols symbols = binary.symbols;
+    struct rp_buffer name = {0};
     rp_ranges functions = binary.functions;
     REQUIRE(!symbols.names.failed && (is_read || functions.count + symbols.sized.count == 0));
     size_t named = 0;
@@ -90,9 +91,13 @@ static size_t read_macho(void)
         uint64_t start = functions.items[i].start, last = functions.items[i].end - 1;
         const struct rp_range *found = rp_ranges_find(&functions, last);
         REQUIRE(start <= last && found && found->start <= last && last < found->end);
-        const char *name = rp_symbols_find(&symbols, last, start);
-        named += name && strlen(name) < symbols.names.size;
+        const struct rp_range *symbol = rp_symbols_find(&symbols, last, start);
+        name.size = 0;
+        if (symbol)
+            rp_symbols_append_name(&symbols, symbol, NULL, &name);
+        named += name.size > 0 && name.size < symbols.names.size;
     }
+    rp_buffer_free(&name);
     rp_binary_free(&binary);
     return named;
 }

@@ -35,6 +35,15 @@ $(FUZZ_MACH_IMAGE): sampler/mach/image.c | $(BUILD)/requirements-met
 	@mkdir -p $(@D)
 	$(COMPILE) -Itests/mach/double/include -c $< -o $@
 
+FUZZ_INLINED := $(patsubst %,$(FUZZ_SUBJECTS)/inlined-%.so,4 5 zlib zstd)
+$(BUILD)/tests/fuzz/dwarf $(BUILD)/fuzzers/dwarf: | $(FUZZ_INLINED)
+$(BUILD)/obj/tests/fuzz/dwarf.o $(BUILD)/obj/tests/fuzz/dwarf.tidy: \
+	private INCLUDES += -DSUBJECT_FOLDER='"$(abspath $(FUZZ_SUBJECTS))"'
+$(FUZZ_INLINED): $(FUZZ_SUBJECTS)/inlined-%.so: tests/fuzz/subject/inlined.cc
+	@mkdir -p $(@D)
+	g++ -O2 -fPIC -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro $< -o $@ \
+		$(if $(filter z%,$*),-g -Xlinker --compress-debug-sections=$*,-gdwarf-$*)
+
 # $(BUILD)/fuzz is the build folder of a second make, which has the goals after these.
 FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
 .PHONY: fuzz fuzzers $(HARNESSES:%=run-fuzzer-%)

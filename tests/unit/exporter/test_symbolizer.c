@@ -1,6 +1,5 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <pthread.h>
@@ -44,14 +43,12 @@ static int set_up(void **state)
     assert_int_equal(rp_file_replace(fixture.path, bytes.data, bytes.size, 0600, NULL), 0);
     rp_buffer_free(&bytes);
     struct rp_elf_file file = {0};
-    assert_true(rp_elf_file_adopt(&file, open(fixture.path, O_RDONLY), ""));
-    const void *id = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(file.elf, &id);
-    rp_format_build_id(id, size, fixture.build_id);
+    assert_true(rp_elf_file_open(&file, fixture.path, ""));
+    assert_true(rp_elf_build_id(file.elf, fixture.build_id));
     rp_elf_file_close(&file);
     fixture.record = (struct rp_module_record){.path = fixture.path, .build_id = fixture.build_id};
     fixture.cache =
-        (struct rp_symbolizer_cache){{fixture.folder, false}, .max_memory = 64 * RP_MIB};
+        (struct rp_symbolizer_cache){{.root = fixture.folder}, .max_memory = 64 * RP_MIB};
     *state = &fixture;
     return 0;
 }
@@ -65,26 +62,57 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    rp_symbolizer_cache_free(&fixture->cache);
+    rp_symbolizer_cache_close(&fixture->cache);
     rp_profile_free(&fixture->profile);
     return nftw(fixture->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-/* What one window's export would call the first instruction of set_up. */
-static const char *name_set_up(struct fixture *fixture, uint64_t process_id)
+/* What one window's export would say of a function's first instruction. */
+static struct rp_function describe(struct fixture *fixture, uint64_t process_id, const void *code)
 {
     Dl_info where;
-    assert_true(dladdr((void *)set_up, &where));
-    uint64_t address = (uintptr_t)set_up - (uintptr_t)where.dli_fbase;
+    assert_true(dladdr(code, &where));
+    uint64_t address = (uintptr_t)code - (uintptr_t)where.dli_fbase;
     struct rp_line lines[RP_MAX_INLINE_DEPTH];
     struct rp_symbolizer *module =
         rp_symbolizer_cache_get(&fixture->cache, &fixture->record, process_id);
-    uint32_t count = rp_symbolizer_describe(module, address, address, &fixture->profile, lines);
+    struct rp_symbolizer_query query = {&fixture->record, process_id, "app", address, address};
+    uint32_t count = rp_symbolizer_describe(module, &query, &fixture->profile, lines);
     rp_symbolizer_cache_trim(&fixture->cache);
-    if (count == 0)
-        return "no name";
-    return rp_profile_string(
-        &fixture->profile, rp_profile_function(&fixture->profile, lines[count - 1].function).name);
+    return count ? rp_profile_function(&fixture->profile, lines[count - 1].function)
+                 : (struct rp_function){0};
+}
+
+static const char *name_set_up(struct fixture *fixture, uint64_t process_id)
+{
+    uint32_t name = describe(fixture, process_id, (void *)set_up).name;
+    return name ? rp_profile_string(&fixture->profile, name) : "no name";
+}
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < 1024; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static void finds_its_file_anew_in_a_later_window(void **state)
+{
+    struct fixture *fixture = *state;
+    int before = count_descriptors();
+    assert_int_not_equal(describe(fixture, NO_PROCESS, (void *)set_up).start_line, 0);
+    assert_int_equal(count_descriptors(), before);
+    unlink(fixture->path);
+    assert_int_not_equal(describe(fixture, NO_PROCESS, (void *)set_up).start_line, 0);
+    assert_null(rp_profile_comment(&fixture->profile, 0));
+
+    struct rp_function bare = describe(fixture, NO_PROCESS, (void *)tear_down);
+    assert_string_equal(rp_profile_string(&fixture->profile, bare.name), "tear_down");
+    assert_int_equal(bare.start_line, 0);
+    assert_non_null(
+        strstr(rp_profile_comment(&fixture->profile, 0), "app could no longer be read"));
+    assert_int_not_equal(describe(fixture, (uint64_t)getpid(), (void *)tear_down).start_line, 0);
 }
 
 static void trusts_only_the_file_that_ran(void **state)
@@ -169,7 +197,7 @@ static void names_a_stub_after_its_target(void **state)
 {
     struct fixture *fixture = *state;
     struct rp_elf_file file = {0};
-    assert_true(rp_elf_file_adopt(&file, open(fixture->path, O_RDONLY), ""));
+    assert_true(rp_elf_file_open(&file, fixture->path, ""));
     struct rp_binary binary = {0};
     assert_true(rp_elf_read(&binary, &fixture->record, NO_PROCESS, &fixture->cache.search));
     Elf_Scn *stubs = rp_elf_section(file.elf, ".plt.sec");
@@ -177,8 +205,12 @@ static void names_a_stub_after_its_target(void **state)
     assert_non_null(gelf_getshdr(stubs ? stubs : rp_elf_section(file.elf, ".plt"), &header));
     size_t bytes = 0;
     for (uint64_t at = header.sh_addr; at < header.sh_addr + header.sh_size; at++) {
-        const char *name = rp_symbols_find(&binary.symbols, at, at);
-        bytes += name && strcmp(name, "mkdtemp@plt") == 0;
+        const struct rp_range *symbol = rp_symbols_find(&binary.symbols, at, at);
+        struct rp_buffer name = {0};
+        if (symbol)
+            rp_symbols_append_name(&binary.symbols, symbol, NULL, &name);
+        bytes += name.data && strcmp(name.data, "mkdtemp@plt") == 0;
+        rp_buffer_free(&name);
     }
     assert_int_equal(bytes, 16);
     rp_binary_free(&binary);
@@ -210,6 +242,10 @@ static void demangles(void **state)
         {"_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"},
         {"_RNvCs1234_7mycrate3foo", "mycrate::foo"},
         {"_ZN3cut", "_ZN3cut"},
+        {"_ZN4shop13gr$uf6$$udf$e15_$u8a08$$u7b97$17h3f1c9a7be2d04856E", "shop::größe::計算"},
+        {"_ZN48_$LT$$u1d465$..Gr$uf6$$LT$T$GT$$u20$as$u20$A$GT$1f17h3f1c9a7be2d04856E",
+         "<𝑥::Grö<T> as A>::f"},
+        {"_RNvCs1234_4shopu9gre_6ka8i", "shop::größe"},
     };
     for (size_t i = 0; i < RP_COUNT(cases); i++) {
         struct rp_buffer name = {0};
@@ -280,6 +316,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(passes_a_fifo_and_reaches_a_deleted_file, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(finds_a_debug_file_by_build_id, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(finds_its_file_anew_in_a_later_window, set_up, tear_down),
         cmocka_unit_test_setup_teardown(keeps_modules_within_the_bound, set_up, tear_down),
         cmocka_unit_test_setup_teardown(asks_debuginfod_only_on_request, set_up, tear_down),
         cmocka_unit_test_setup_teardown(names_a_stub_after_its_target, set_up, tear_down),

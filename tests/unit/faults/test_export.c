@@ -50,12 +50,7 @@ static void check_bytes(enum fault fault)
 static void a_window_gives_the_same_entry(void **state)
 {
     (void)state;
-    /* libdw 0.188 uses some of its allocations unchecked. */
-    sweep_run(&(struct sweep){.prepare = write_one,
-                              .work = export_all,
-                              .check = check_bytes,
-                              .library = "libdw.so",
-                              .step = 0});
+    sweep_run(&(struct sweep){.prepare = write_one, .work = export_all, .check = check_bytes});
 }
 
 static void write_two_young(void)
