@@ -198,7 +198,9 @@ static int start_work(struct rp_service *service, const struct rp_destination *d
     publisher->options = &service->options;
     rp_spool_stats_open(&publisher->stats, &service->options);
     publisher->exporter = rp_exporter_create(
-        &(struct rp_exporter_options){.debuginfod = service->options.debuginfod, .logger = logger});
+        &(struct rp_exporter_options){.debuginfod = service->options.debuginfod,
+                                      .debug_folders = service->options.debug_folders,
+                                      .logger = logger});
     rp_homes_find(&publisher->homes);
     if (!publisher->exporter || publisher->homes.failed)
         return rp_fail(error, -ENOMEM, "out of memory");

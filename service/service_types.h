@@ -37,7 +37,8 @@ struct rp_service_options {
     bool temporary;
     /* Of the app's session, by which an app with no id in its options tells its unsorted data. */
     char application_id[RP_UUID_SIZE];
-    bool debuginfod; /* as for the exporter */
+    bool debuginfod; /* as for the exporter, and so is the next */
+    const char *debug_folders;
     /* While this service lives, others on the spool leave this run's windows to it. May be NULL. */
     const char *run_id;
     /* Called on the service's thread, one call at a time. The profile is lent. May be NULL. */

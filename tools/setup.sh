@@ -19,7 +19,7 @@ packages_of() {
     test)
         echo libcmocka-dev libdebuginfod1 python3-pytest python3-protobuf g++ lld mold elfutils libjemalloc2 \
             python3-pytest-xdist procps locales sqlite3 openssl clang strace zstd lz4 abigail-tools \
-            cmake groff-base systemd musl-tools
+            cmake groff-base systemd musl-tools llvm dwz
         ;;
     peers)
         echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \

@@ -16,7 +16,7 @@
     X(CPU_TIME, "cpu-time", 0, NULL, "RUMPROF_CPU_TIME", NULL,                                     \
       "record CPU time as well as wall time")                                                      \
     X(OUTPUT, "output", 'o', "FILE", "RUMPROF_OUTPUT", NULL,                                       \
-      "write this run's profile as one gzip pprof; for view, the page")                            \
+      "write the profile as one gzip pprof; for view, the page")                                   \
     X(WINDOW, "window", 0, "SECONDS", "RUMPROF_WINDOW", NULL,                                      \
       "length of each window, 0.1 to 600 (default 60)")                                            \
     X(HZ, "hz", 0, "N", "RUMPROF_HZ", NULL,                                                        \
@@ -68,6 +68,8 @@
       "the app's RUM session sample rate (default 100)")                                           \
     X(DEBUGINFOD, "debuginfod", 0, NULL, "RUMPROF_DEBUGINFOD", NULL,                               \
       "ask the servers in DEBUGINFOD_URLS for missing debug files")                                \
+    X(DEBUG_DIR, "debug-dir", 0, "DIR", "RUMPROF_DEBUG_DIR", NULL,                                 \
+      "a folder with debug files or dSYMs, in any layout; may be repeated")                        \
     X(FLAGS_URL, "flags-url", 0, "URL", "RUMPROF_FLAGS_URL", NULL,                                 \
       "fetch signed flags from this file on a web server")                                         \
     X(FLAGS_KEY, "flags-key", 0, "FILE", "RUMPROF_FLAGS_KEY", NULL,                                \

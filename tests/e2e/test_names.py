@@ -4,7 +4,6 @@ import http.server
 import lzma
 import os
 import re
-import subprocess
 import threading
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from support import pprof, programs
 from support.fixtures import write_fixtures
 from support.intake import Intake
+from support.symbols import tool
 
 CHAIN = ["leaf", "inlined", "outer", "main"]
 
@@ -25,10 +25,6 @@ def hottest(profile):
 
 def names(frames):
     return [frame.name for frame in frames]
-
-
-def tool(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def stripped_names(program, functions):

@@ -42,6 +42,14 @@ static int add_tag(struct rp_arguments *arguments, const char *tag, struct rp_er
     return arguments->tags.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
+static int add_debug_folder(struct rp_arguments *arguments, const char *path,
+                            struct rp_error *error)
+{
+    rp_buffer_printf(&arguments->debug_folders, "%s\n", path);
+    arguments->invocation.options.values[RP_OPTION_DEBUG_DIR] = arguments->debug_folders.data;
+    return arguments->debug_folders.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
+}
+
 /* Returns how many words the option took, or a negative errno value. */
 static int parse_option(struct rp_arguments *arguments, const struct rp_command *command,
                         char **words, struct rp_error *error)
@@ -61,6 +69,8 @@ static int parse_option(struct rp_arguments *arguments, const struct rp_command 
                        argument ? argument : "true or false");
     if (option == RP_OPTION_TAG)
         return add_tag(arguments, value, error) == 0 ? taken : -EINVAL;
+    if (option == RP_OPTION_DEBUG_DIR)
+        return add_debug_folder(arguments, value, error) == 0 ? taken : -ENOMEM;
     arguments->invocation.options.values[option] = value;
     return taken;
 }
@@ -115,7 +125,7 @@ static void print_option(FILE *stream, const struct rp_option_info *info)
 void rp_arguments_print_commands(FILE *stream, const struct rp_command *const *list)
 {
     for (; *list; list++)
-        fprintf(stream, "  %-8s %s\n", rp_command_last_word(*list), (*list)->summary);
+        fprintf(stream, "  %-9s %s\n", rp_command_last_word(*list), (*list)->summary);
 }
 
 void rp_arguments_print_help(FILE *stream, const struct rp_command *command)

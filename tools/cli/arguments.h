@@ -14,7 +14,7 @@
 struct rp_arguments {
     struct rp_invocation invocation;
     bool wants_help;
-    struct rp_buffer tags; /* every --tag, as one list; the caller frees it */
+    struct rp_buffer tags, debug_folders; /* each as one list; the caller frees them */
 };
 
 /*

@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "sdk/settings/options.h"
+#include "tools/inputs/namer.h"
 
 /* The options that say where to upload. */
 #define RP_DESTINATION_OPTIONS                                                                     \
@@ -31,6 +32,7 @@ struct rp_invocation {
     char **operands;           /* ends with NULL */
     int operand_count;         /* within the command's bounds */
     bool as_json, is_folded;   /* the switches that several commands share */
+    struct rp_namer *namer;    /* for the profiles that it reads; NULL without --debug-dir */
 };
 
 struct rp_command {
@@ -49,7 +51,8 @@ struct rp_command {
 
 extern const struct rp_command rp_run_command, rp_attach_command, rp_demo_command,
     rp_service_command, rp_status_command, rp_flags_command, rp_top_command, rp_why_command,
-    rp_view_command, rp_validate_command, rp_fixtures_command, rp_send_command, rp_intake_command;
+    rp_view_command, rp_symbolize_command, rp_validate_command, rp_fixtures_command,
+    rp_send_command, rp_intake_command;
 extern const struct rp_command *const rp_commands[]; /* ends with NULL */
 
 /* "list", for the subcommand "flags list". */

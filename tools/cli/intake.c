@@ -66,6 +66,7 @@ static int run_intake(const struct rp_invocation *invocation)
         .listen = invocation->options.values[RP_OPTION_LISTEN],
         .data_folder = data_folder ? data_folder : DEFAULT_DATA_FOLDER,
         .logger = {.write = print_message},
+        .namer = invocation->namer,
     };
     sigset_t stops;
     sigemptyset(&stops);
@@ -111,6 +112,7 @@ const struct rp_command rp_intake_command = {
         "(lost).\n",
     .options = RP_OPTION_BIT(LISTEN) | RP_OPTION_BIT(DATA) | RP_OPTION_BIT(FAULTS) |
                RP_OPTION_BIT(FAULT_SHARE) | RP_OPTION_BIT(FAULT_SEED) | RP_OPTION_BIT(KEY_FILE) |
-               RP_OPTION_BIT(ALLOW_HOSTS) | RP_OPTION_BIT(KEEP_SIZE) | RP_OPTION_BIT(KEEP_AGE),
+               RP_OPTION_BIT(ALLOW_HOSTS) | RP_OPTION_BIT(KEEP_SIZE) | RP_OPTION_BIT(KEEP_AGE) |
+               RP_OPTION_BIT(DEBUG_DIR),
     .run = run_intake,
 };

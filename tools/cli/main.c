@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/version.h"
+#include "exporter/symbolizer/debug_folders.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/arguments.h"
 
@@ -53,6 +54,21 @@ static int read_switches(struct rp_invocation *invocation, struct rp_error *erro
     return rp_settings_read_switch(options, RP_OPTION_FOLDED, &invocation->is_folded, error);
 }
 
+static int run_with_namer(const struct rp_command *command, struct rp_invocation *invocation)
+{
+    const char *folders = invocation->options.values[RP_OPTION_DEBUG_DIR];
+    struct rp_error error;
+    if (rp_debug_folders_check(folders, &error) != 0)
+        return rp_cli_fail(command->runs_program ? RP_EXIT_REFUSED : RP_EXIT_USAGE, "%s: %s",
+                           rp_option_source(&invocation->options, RP_OPTION_DEBUG_DIR),
+                           error.message);
+    if (folders && !(invocation->namer = rp_namer_create(folders, false)))
+        return rp_cli_fail(RP_EXIT_FAILED, "out of memory");
+    int status = command->run(invocation);
+    rp_namer_destroy(invocation->namer);
+    return status;
+}
+
 static int invoke(const struct rp_command *command, char **words)
 {
     struct rp_arguments arguments;
@@ -66,8 +82,9 @@ static int invoke(const struct rp_command *command, char **words)
     else if (read_switches(&arguments.invocation, &error) != 0)
         status = rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     else
-        status = command->run(&arguments.invocation);
+        status = run_with_namer(command, &arguments.invocation);
     rp_buffer_free(&arguments.tags);
+    rp_buffer_free(&arguments.debug_folders);
     return status;
 }
 

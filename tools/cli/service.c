@@ -48,6 +48,7 @@ static int start(struct daemon *daemon)
     struct rp_service_options options =
         rp_cli_service_options(&daemon->settings, &daemon->destination, &daemon->remote,
                                daemon->debuginfod, rp_cli_daemon_logger);
+    options.debug_folders = daemon->options->values[RP_OPTION_DEBUG_DIR];
     struct rp_error error;
     int result = rp_service_start(&options, &daemon->service, &error);
     if (result != 0)
@@ -201,7 +202,7 @@ const struct rp_command rp_service_command = {
         "  rumprof service --service shop --endpoint http://127.0.0.1:8127/api/v2/profile\n",
     .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(APPLICATION_ID) | RP_OPTION_BIT(SPOOL) |
                RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) |
-               RP_OPTION_BIT(SPOOL_AGE) | RP_DESTINATION_OPTIONS | RP_OPTION_BIT(QUOTA_URL) |
-               RP_REMOTE_OPTIONS,
+               RP_OPTION_BIT(DEBUG_DIR) | RP_OPTION_BIT(SPOOL_AGE) | RP_DESTINATION_OPTIONS |
+               RP_OPTION_BIT(QUOTA_URL) | RP_REMOTE_OPTIONS,
     .run = run_service,
 };

@@ -24,8 +24,9 @@ static int run_top(const struct rp_invocation *invocation)
 {
     struct rp_error error;
     struct rp_profile profile = {0};
-    int status = rp_inputs_merge(invocation->operands, (size_t)invocation->operand_count, &profile,
-                                 &rp_cli_logger, &error) != 0
+    struct rp_merged_inputs inputs = {invocation->operands, (size_t)invocation->operand_count,
+                                      .namer = invocation->namer};
+    int status = rp_inputs_merge(&inputs, &profile, &rp_cli_logger, &error) != 0
                      ? rp_cli_fail(RP_EXIT_FAILED, "%s", error.message)
                      : show(&profile, &invocation->options, invocation->is_folded);
     rp_profile_free(&profile);
@@ -43,7 +44,7 @@ const struct rp_command rp_top_command = {
         "the function that called them, which shows where the program waits.\n"
         "Sampled times have a 95% margin of error, which a longer profile narrows.\n"
         "A terminal gets the first rows of each table. A pipe or a file gets them all.\n",
-    .options = RP_OPTION_BIT(BY) | RP_OPTION_BIT(FOLDED),
+    .options = RP_OPTION_BIT(BY) | RP_OPTION_BIT(FOLDED) | RP_OPTION_BIT(DEBUG_DIR),
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run_top,

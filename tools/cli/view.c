@@ -52,7 +52,7 @@ static void name_after(char name[NAME_MAX + 1], const char *operand)
 static int write_page(const struct rp_invocation *invocation, struct rp_output *output,
                       const rp_names *inputs, struct rp_error *error)
 {
-    struct rp_page_data data = {0};
+    struct rp_page_data data = {.namer = invocation->namer};
     int result = 0;
     for (size_t i = 0; result == 0 && i < inputs->count; i++)
         result = add_file(&data, inputs->items[i], error);
@@ -82,7 +82,8 @@ static int write_folded(const struct rp_invocation *invocation, struct rp_output
 {
     struct rp_profile profile = {0};
     int type = 0;
-    int status = rp_inputs_merge(inputs->items, inputs->count, &profile, &rp_cli_logger, error) != 0
+    struct rp_merged_inputs files = {inputs->items, inputs->count, .namer = invocation->namer};
+    int status = rp_inputs_merge(&files, &profile, &rp_cli_logger, error) != 0
                      ? rp_cli_fail(RP_EXIT_FAILED, "%s", error->message)
                      : rp_cli_choose_type(&invocation->options, &profile, &type);
     if (status == RP_EXIT_OK && save_folded(&profile, type, output, error) != 0)
@@ -122,7 +123,8 @@ const struct rp_command rp_view_command = {
         "standard input. The page is one HTML file that loads nothing from the network.\n"
         "Without -o it is FILE.html in the current folder, and opens if there is a display.\n"
         "With --folded, folded stacks take its place, by default on standard output.\n",
-    .options = RP_OPTION_BIT(OUTPUT) | RP_OPTION_BIT(FOLDED) | RP_OPTION_BIT(BY),
+    .options = RP_OPTION_BIT(OUTPUT) | RP_OPTION_BIT(FOLDED) | RP_OPTION_BIT(BY) |
+               RP_OPTION_BIT(DEBUG_DIR),
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run_view,

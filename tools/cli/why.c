@@ -14,7 +14,8 @@
 #define USUAL_EVENTS 3
 #define MAX_LISTED 20
 
-static int add_file(struct rp_why *why, const char *path, struct rp_error *error)
+static int add_file(struct rp_why *why, struct rp_namer *namer, const char *path,
+                    struct rp_error *error)
 {
     struct rp_input input = {0};
     struct rp_profile profile = {0};
@@ -23,6 +24,8 @@ static int add_file(struct rp_why *why, const char *path, struct rp_error *error
     if (result == 0 &&
         (result = rp_profile_parse(&profile, input.pprof.data, input.pprof.size, &cause)) != 0)
         rp_error_set(error, "%s: %s", path, cause.message);
+    if (result == 0)
+        result = rp_namer_apply(namer, &profile, error);
     if (result == 0)
         rp_why_add(why, &profile, input.rum_events.data, input.rum_events.size);
     rp_profile_free(&profile);
@@ -37,7 +40,7 @@ static int analyse(struct rp_why *why, const struct rp_invocation *invocation)
     int result = rp_inputs_list(invocation->operands, (size_t)invocation->operand_count, &paths,
                                 &rp_cli_logger, &error);
     for (size_t i = 0; result == 0 && i < paths.count; i++)
-        result = add_file(why, paths.items[i], &error);
+        result = add_file(why, invocation->namer, paths.items[i], &error);
     rp_names_free(&paths);
     if (result != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
@@ -184,7 +187,8 @@ const struct rp_command rp_why_command = {
         "standard input. The largest cause comes first: computing, waiting for a core, or a wait\n"
         "of some kind. Under a wait for a lock stands what its holder did meanwhile.\n"
         "Without options, it explains the longest hangs, and then all time that was not idle.\n",
-    .options = RP_OPTION_BIT(EVENT) | RP_OPTION_BIT(THREAD) | RP_OPTION_BIT(JSON),
+    .options = RP_OPTION_BIT(EVENT) | RP_OPTION_BIT(THREAD) | RP_OPTION_BIT(JSON) |
+               RP_OPTION_BIT(DEBUG_DIR),
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run_why,

@@ -1,19 +1,26 @@
 /*
  * This reads all the profiles that a command's operands name, and adds them up into one. `rumprof
- * top` and `rumprof view --folded` call it on the main thread.
+ * top`, `symbolize` and `view --folded` call it on the main thread.
  */
 #ifndef RP_TOOLS_INPUTS_MERGED_H
 #define RP_TOOLS_INPUTS_MERGED_H
 
 #include "base/log.h"
-#include "proto/profile.h"
+#include "tools/inputs/namer.h"
+
+struct rp_merged_inputs {
+    char *const *operands;
+    size_t count;
+    struct rp_namer *namer; /* may be NULL */
+    bool keeps_timestamps;  /* otherwise several files lose theirs, which bounds the memory */
+};
 
 /*
- * Fills an empty profile; free it whatever the result. Several files lose their timestamps, and
- * an alias of a type, such as cpu, becomes its name. The logger hears of a type that only some
- * of them have. One bad file fails it all, since the sums would be wrong.
+ * Fills an empty profile; free it whatever the result. Among several files, an alias of a type,
+ * such as cpu, becomes its name. The logger hears of a type that only some of them have. One bad
+ * file fails it all, since the sums would be wrong.
  */
-int rp_inputs_merge(char *const *operands, size_t count, struct rp_profile *merged,
+int rp_inputs_merge(const struct rp_merged_inputs *inputs, struct rp_profile *merged,
                     const struct rp_logger *logger, struct rp_error *error);
 
 #endif

@@ -15,6 +15,7 @@ struct rp_intake {
     struct rp_limiter limiter;
     struct rp_store *store;
     struct rp_upload_route uploads;
+    struct rp_namer *namer;
 };
 
 static enum MHD_Result serve(void *context, struct rp_exchange *exchange)
@@ -22,7 +23,8 @@ static enum MHD_Result serve(void *context, struct rp_exchange *exchange)
     struct rp_intake *intake = context;
     return strcmp(exchange->method, "POST") == 0
                ? rp_serve_upload(&intake->uploads, exchange)
-               : rp_serve_api(rp_store_reader(intake->store), &intake->limiter, exchange);
+               : rp_serve_api(rp_store_reader(intake->store), &intake->limiter, intake->namer,
+                              exchange);
 }
 
 static int open_store_and_serve(struct rp_intake *intake, const struct rp_intake_options *options,
@@ -47,6 +49,7 @@ int rp_intake_start(const struct rp_intake_options *options, struct rp_intake **
     if (!made)
         return rp_fail(error, -ENOMEM, "out of memory");
     made->server = (struct rp_server){.handler = serve, .context = made, .logger = options->logger};
+    made->namer = options->namer;
     const char *address = options->listen ? options->listen : RP_INTAKE_DEFAULT_LISTEN;
     int result = rp_limiter_init(&made->limiter, error);
     if (result == 0)

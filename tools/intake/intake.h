@@ -13,6 +13,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "tools/inputs/namer.h"
 #include "tools/intake/http/paths.h"
 #include "tools/intake/store/retention.h"
 #include "tools/intake/upload/faults.h"
@@ -27,6 +28,7 @@ struct rp_intake_options {
     struct rp_retention retention;
     const char *key;           /* that every request needs, or NULL */
     const char *allowed_hosts; /* more names for the Host header, with commas between, or NULL */
+    struct rp_namer *namer; /* for the page and for merges, or NULL. Uploads are stored as sent. */
 };
 
 struct rp_intake;

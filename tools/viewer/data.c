@@ -49,6 +49,7 @@ static bool read_upload(struct rp_page_data *data, const struct rp_page_upload *
         data->uploads.failed = true;
     }
     bool is_readable = validation.is_readable;
+    data->uploads.failed |= is_readable && rp_namer_apply(data->namer, profile, NULL) != 0;
     if (!data->stored_findings)
         data->stored_findings = json_array();
     if (json_array_append(data->stored_findings,

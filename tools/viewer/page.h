@@ -6,6 +6,7 @@
 #ifndef RP_TOOLS_VIEWER_PAGE_H
 #define RP_TOOLS_VIEWER_PAGE_H
 
+#include "tools/inputs/namer.h"
 #include "tools/validate/validate.h"
 #include "tools/why/why.h"
 
@@ -25,6 +26,7 @@ struct rp_page_upload {
 /* What the page shows: the profiles, and the validator's findings on them. A zeroed one is empty.
  */
 struct rp_page_data {
+    struct rp_namer *namer;   /* may be set, and stays the caller's */
     struct rp_buffer uploads; /* JSON objects, with commas between them */
     RP_ARRAY(struct rp_validation) validations;
     json_t *stored_findings; /* for each upload, a list or null */

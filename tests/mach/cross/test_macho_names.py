@@ -1,11 +1,12 @@
 """The exporter names frames in real Mach-O files, as zig and lld link them."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from support import macho, pprof, programs
+from support import macho, pprof, programs, symbols
 from support.macho import CPUS, llvm
 from support.programs import BUILD, ROOT, SOURCES
 
@@ -31,7 +32,8 @@ def built(tmp_path_factory):
 @pytest.fixture
 def export(tmp_path):
     """The frames at the start of each function of `original` and inside it, with `file` on disk."""
-    libraries = macho.run("pkg-config", "--libs", "libprotobuf-c", "zlib", "libdw", "jansson")
+    libraries = macho.run("pkg-config", "--libs", "libprotobuf-c", "zlib", "libzstd", "libdw",
+                          "jansson")
     program = programs.build("macho/export.c", BUILD / "librumprof-service.a", "-liberty", "-lm",
                              *libraries.split())
 
@@ -104,13 +106,39 @@ def test_without_the_file_that_ran_frames_keep_their_addresses(built, export, tm
     assert "gone, unreadable or replaced" in profile.notes[0]
 
 
+@pytest.mark.parametrize("cpu", CPUS)
+def test_a_dsym_names_the_profile_of_an_ios_app(sandbox, cpu):
+    """dd-sdk-ios gives a load address, a UUID, and return addresses as they are."""
+    folder = sandbox.folder / "symbols" / "Shop 1.0"
+    folder.mkdir(parents=True)
+    app, code = sandbox.folder / "Shop", sandbox.folder / "shop.o"
+    macho.zig_cc(cpu, "-O1", "-g", "-c", SOURCES / "macho/inlined.cc", "-o", code)
+    llvm("ld64.lld", "-arch", CPUS[cpu], "-platform_version", "macos", "13.0", "13.0", code,
+         "-o", app)
+    llvm("dsymutil", app, "-o", folder / "Shop.app.dSYM")
+    listing = llvm("llvm-objdump", "-d", "--no-show-raw-insn", app)
+    returns = re.findall(r"\t(?:bl|callq)\t.*\n *(\w+):", listing)
+    stack = [macho.addresses(app)["__Z4leafv"], *(int(address, 16) for address in returns)]
+    start, size = macho.text_segment(app)
+    symbols.write_addresses(sandbox.folder / "ios.pprof", [[at + SLIDE for at in stack]],
+                            [(start + SLIDE, start + SLIDE + size, "Shop", macho.uuid(app))])
+    app.unlink()
+    result = sandbox.rumprof("symbolize", "ios.pprof", "--debug-dir", "symbols", "-o", "out.pprof")
+    assert result.returncode == 0 and "missing" not in result.stderr, result.stderr
+    [sample] = pprof.read(sandbox.folder / "out.pprof").samples
+    assert sample.stack == ["leaf", "shop::inlined", "shop::outer", "main"]
+    lines = (SOURCES / "macho/inlined.cc").read_text().splitlines()
+    for frame in sample.frames:
+        assert frame.file.endswith("inlined.cc") and f"line: {frame.name}" in lines[frame.line - 1]
+
+
 @pytest.mark.parametrize("linker", ["zig", "lld"])
 def test_no_damage_makes_the_reader_stray(built, tmp_path, linker):
-    parts = [f"exporter/symbolizer/{name}.c"
-             for name in ["macho_reader", "binary", "symbols", "ranges"]]
+    libraries = macho.run("pkg-config", "--libs", "zlib", "libzstd", "libdw").split()
     program = programs.build(
         "macho/damage.c", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
-        *(ROOT / part for part in [*parts, "base/array.c", "base/buffer.c"]))
+        *(ROOT / f"exporter/symbolizer/{name}.c" for name in ["macho_reader", "symbols", "ranges"]),
+        BUILD / "librumprof-service.a", *libraries)
     original = built[linker, "x86_64"]
     fat = join([original], tmp_path / "fat")
     read, refused = map(int, macho.run(program, fat, macho.uuid(original)).split())

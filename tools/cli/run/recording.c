@@ -41,7 +41,8 @@ static void forget_outer_run(struct rp_options *options)
 static int refuse_beside_exec(const struct rp_options *options, struct rp_error *error)
 {
     uint64_t unused = RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS | RP_OPTION_BIT(OUTPUT) |
-                      RP_OPTION_BIT(DEBUGINFOD) | RP_OPTION_BIT(QUOTA_URL);
+                      RP_OPTION_BIT(DEBUGINFOD) | RP_OPTION_BIT(DEBUG_DIR) |
+                      RP_OPTION_BIT(QUOTA_URL);
     for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
         if (unused >> option & 1 && options->values[option] && !options->variables[option])
             return rp_fail(error, -EINVAL,
@@ -191,6 +192,7 @@ static int start_service(struct rp_run *run, struct rp_error *error)
     run->collector.has_file = run->output.kind != RP_OUTPUT_NONE;
     struct rp_service_options options = rp_cli_service_options(
         &run->settings, &run->destination, &run->remote, run->debuginfod, run->logger);
+    options.debug_folders = run->options.values[RP_OPTION_DEBUG_DIR];
     options.temporary = run->scratch[0];
     options.run_id = run->collector.run_id;
     options.on_profile = rp_collector_add;

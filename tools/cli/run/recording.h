@@ -12,8 +12,8 @@
 
 #define RP_RECORDING_OPTIONS                                                                       \
     (RP_SETTINGS_OPTIONS | RP_DESTINATION_OPTIONS | RP_REMOTE_OPTIONS | RP_OPTION_BIT(OUTPUT) |    \
-     RP_OPTION_BIT(DEBUGINFOD) | RP_OPTION_BIT(QUOTA_URL) | RP_OPTION_BIT(OBSERVER) |              \
-     RP_OPTION_BIT(SAMPLER))
+     RP_OPTION_BIT(DEBUGINFOD) | RP_OPTION_BIT(DEBUG_DIR) | RP_OPTION_BIT(QUOTA_URL) |             \
+     RP_OPTION_BIT(OBSERVER) | RP_OPTION_BIT(SAMPLER))
 
 void rp_recording_init(struct rp_run *run, const struct rp_options *options);
 

@@ -27,6 +27,7 @@
 struct call {
     struct rp_exchange *exchange;
     struct rp_database *database;
+    struct rp_namer *namer;
     struct rp_error *error;
     json_t *filter, *selection;
     bool paged;
@@ -165,14 +166,15 @@ static int download_merge(struct call *call)
         return rp_fail(call->error, -ENOENT,
                        "the filter picks no upload: " RP_INTAKE_API_PATH
                        "values lists what there is");
-    return rp_merge_uploads(call->database, call->filter, call->selection, &call->reply.body,
-                            call->error);
+    return rp_merge_uploads(call->database, call->namer, call->filter, call->selection,
+                            &call->reply.body, call->error);
 }
 
 static int show_page_data(struct call *call)
 {
     call->reply.type = RP_JSON_TYPE;
-    return rp_page_data_of_uploads(call->database, call->selection, &call->reply.body, call->error);
+    return rp_page_data_of_uploads(call->database, call->namer, call->selection, &call->reply.body,
+                                   call->error);
 }
 
 static int show_page(struct call *call)
@@ -266,9 +268,9 @@ static enum MHD_Result run_route(struct rp_limiter *limiter, const struct route 
 }
 
 enum MHD_Result rp_serve_api(struct rp_database *database, struct rp_limiter *limiter,
-                             struct rp_exchange *exchange)
+                             struct rp_namer *namer, struct rp_exchange *exchange)
 {
-    struct call call = {exchange, database, .error = &exchange->error};
+    struct call call = {exchange, database, namer, .error = &exchange->error};
     const struct route *route = routes;
     while (!matches(route->pattern, exchange->path, &call))
         if (++route == routes + RP_COUNT(routes))

@@ -15,6 +15,7 @@
 #define MAX_MEMORY (512 * RP_MIB)
 
 struct merge {
+    struct rp_namer *namer;
     struct rp_profile profile;
     struct rp_sample_filter sample_filter;
     struct rp_merge_options options;
@@ -152,6 +153,8 @@ static int add_upload(struct merge *merge, struct rp_database *database, const j
         result = rp_profile_parse(&profile, saved.pprof.data, saved.pprof.size, error);
     rp_input_free(&saved);
     if (result == 0)
+        result = rp_namer_apply(merge->namer, &profile, error);
+    if (result == 0)
         result = add_profile(merge, &profile, upload, error);
     rp_profile_free(&profile);
     return result;
@@ -183,11 +186,12 @@ static void finish(struct merge *merge)
     rp_total_coverage_apply(&merge->coverage, profile);
 }
 
-int rp_merge_uploads(struct rp_database *database, const json_t *filter, const json_t *selection,
-                     struct rp_buffer *out, struct rp_error *error)
+int rp_merge_uploads(struct rp_database *database, struct rp_namer *namer, const json_t *filter,
+                     const json_t *selection, struct rp_buffer *out, struct rp_error *error)
 {
     json_t *types = json_array();
     struct merge merge = {
+        .namer = namer,
         .sample_filter = {rp_member_text(filter, "view"), rp_member_text(filter, "session"),
                           rp_member_number(filter, "from", 0),
                           rp_member_number(filter, "until", INT64_MAX), types},

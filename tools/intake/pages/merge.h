@@ -5,14 +5,14 @@
 #ifndef RP_TOOLS_INTAKE_PAGES_MERGE_H
 #define RP_TOOLS_INTAKE_PAGES_MERGE_H
 
-#include "base/buffer.h"
+#include "tools/inputs/namer.h"
 #include "tools/intake/store/database.h"
 
 /*
  * `selection` is rp_query_selection's, and not empty. Appends gzip pprof. -EXDEV: the profiles
  * share no sample type. -EFBIG: the result would take too much memory.
  */
-int rp_merge_uploads(struct rp_database *database, const json_t *filter, const json_t *selection,
-                     struct rp_buffer *out, struct rp_error *error);
+int rp_merge_uploads(struct rp_database *database, struct rp_namer *namer, const json_t *filter,
+                     const json_t *selection, struct rp_buffer *out, struct rp_error *error);
 
 #endif

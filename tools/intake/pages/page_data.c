@@ -60,10 +60,10 @@ static int add_upload(struct rp_page_data *data, struct rp_database *database, i
     return result == -ENOENT ? 0 : result;
 }
 
-int rp_page_data_of_uploads(struct rp_database *database, const json_t *selection,
-                            struct rp_buffer *out, struct rp_error *error)
+int rp_page_data_of_uploads(struct rp_database *database, struct rp_namer *namer,
+                            const json_t *selection, struct rp_buffer *out, struct rp_error *error)
 {
-    struct rp_page_data data = {0};
+    struct rp_page_data data = {.namer = namer};
     int result = 0;
     for (size_t i = 0; result == 0 && i < json_array_size(selection); i++)
         result = add_upload(&data, database,

@@ -5,11 +5,11 @@
 #ifndef RP_TOOLS_INTAKE_PAGES_PAGE_DATA_H
 #define RP_TOOLS_INTAKE_PAGES_PAGE_DATA_H
 
-#include "base/buffer.h"
+#include "tools/inputs/namer.h"
 #include "tools/intake/store/database.h"
 
 /* `selection` is rp_query_selection's. Appends JSON. -EFBIG: it is too much for a page. */
-int rp_page_data_of_uploads(struct rp_database *database, const json_t *selection,
-                            struct rp_buffer *out, struct rp_error *error);
+int rp_page_data_of_uploads(struct rp_database *database, struct rp_namer *namer,
+                            const json_t *selection, struct rp_buffer *out, struct rp_error *error);
 
 #endif
