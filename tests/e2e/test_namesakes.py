@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.functions import Code, self_values, sighted, table_names
+from support import programs
+from support.functions import Code, folded, self_values, sighted, table_names
 from support.validation import save
 from support.why import explanations
 
@@ -155,3 +156,38 @@ def test_very_many_namesakes(sandbox):
     builds = [sighted([TALLY.but(file=f"/{root}/{n}.c", build=root) for n in range(300)])
               for root in ("one", "two")]
     assert sorted(table_names(sandbox, 0, *builds)) == sorted(f"tally ({n}.c)" for n in range(300))
+
+
+def record(sandbox, program, name):
+    sandbox.profile(program)
+    return (sandbox.folder / "profile.pprof").rename(sandbox.folder / name)
+
+
+def waiting_functions(sandbox, *files):
+    return {stack[-2] for stack in folded(sandbox, *files) if stack[-1] == "poll"}
+
+
+def test_a_c_program_in_three_builds(sandbox):
+    others = ["namesakes/net/util.c", "namesakes/disk/util.c"]
+    first, moved, bare = (
+        record(sandbox, programs.build("namesakes/statics.c", *others, *flags), f"{n}.pprof")
+        for n, flags in enumerate([[], ["-DLATER_VERSION", f"-ffile-prefix-map={programs.ROOT}=/b"],
+                                   ["-g0", "-static"]]))
+    whole = {"in_two_files", "also_inlined", "in_two_pieces", "tally (statics.c)"}
+    apart = {"tally (net/util.c)", "tally (disk/util.c)"}
+    assert waiting_functions(sandbox, first) == whole | apart
+    assert waiting_functions(sandbox, first, moved) == whole | apart
+    # Without debug information, an inlined function's time is its caller's.
+    assert waiting_functions(sandbox, bare) == whole | {
+        "main", "tally (util.c)", "tally (util.c#2)"}
+    assert {stack[-3:-1] for stack in folded(sandbox, bare, moved)
+            if stack[-1] == "poll" and stack[-3].startswith("from_")} == {
+        ("from_net", "tally (net/util.c)"), ("from_disk", "tally (disk/util.c)")}
+    assert "in_two_files (in poll)" in table_names(sandbox, 1, bare)
+
+
+def test_a_cxx_program(sandbox):
+    sandbox.profile(programs.build("namesakes/overloads.cc"))
+    assert waiting_functions(sandbox, "profile.pprof") == {
+        "scale(int)", "scale(double)", "shift (overloads.cc:16)", "shift (overloads.cc:21)",
+        "main::{lambda#1}::operator()", "main::{lambda()#2}::operator()", "Shape::Shape"}

@@ -140,19 +140,14 @@ static int in_one_module(const struct rp_functions *functions, const struct rp_n
                                                         : VERSIONS + agreement(functions, a, b);
 }
 
-static bool is_in_vdso(const struct rp_functions *functions, const struct rp_namesake *one)
-{
-    return strcmp(rp_functions_string(functions, one->seen->module), "[vdso]") == 0;
-}
-
 static int in_two_modules(const struct rp_functions *functions, const struct rp_namesake *a,
                           const struct rp_namesake *b)
 {
     const char *name = rp_functions_string(functions, a->seen->name);
     bool is_foreign = a->seen->origin != RP_ORIGIN_OWN && b->seen->origin != RP_ORIGIN_OWN;
-    /* The vDSO holds the bodies of the C library's clock_gettime and its like. */
+    /* The C library's clock_gettime is also in the vDSO, and in every static program. */
     if (a->seen->origin == RP_ORIGIN_RUNTIME && b->seen->origin == RP_ORIGIN_RUNTIME &&
-        (is_in_vdso(functions, a) || is_in_vdso(functions, b)))
+        !has_lines(a))
         return COPIED;
     if (a->is_go && b->is_go && a->is_unique && strncmp(name, "main.", strlen("main.")) != 0)
         return COPIED;
