@@ -39,6 +39,7 @@ def test_libraries(host):
 def test_programs(host, flags):
     needed = library(host.sandbox, "needed", *LINKED_AT["at-its-base"])
     program = stepping.program("names/work.c", *flags)
-    profile = run(host, program, "move-code", "memfd", "load", needed, "work")
+    profile = run(host, program, "move-code", "memfd", "load", needed, "work",
+                  env={"LD_PRELOAD": needed})
     assert_named(profile, "steps")
     assert_named(profile, "needed")
