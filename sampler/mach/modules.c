@@ -59,7 +59,7 @@ static void describe(struct rp_modules *modules, struct entry *entry)
     entry->bookmarks.count = 0;
     entry->module = (struct rp_module){
         .record = {image->start, image->limit, 0, image->slide, entry->path, entry->build_id,
-                   file.size, (uint64_t)file.modified_epoch_ns, ""},
+                   file.size, (uint64_t)file.modified_epoch_ns, .held_path = ""},
         .serial = ++modules->last_serial,
     };
 }

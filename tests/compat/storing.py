@@ -30,9 +30,9 @@ class Writer:
     def __init__(self, sandbox, folder):
         self.sandbox, self.folder = sandbox, folder
         # Copies without debug information, so that no file names the checkout.
-        self.script, self.deep, *_ = copies = [sandbox.copy(path) for path in [
+        self.script, self.deep, self.steps, *_ = copies = [sandbox.copy(path) for path in [
             sdk.script("-lrumprof", OWN_ID), programs.build("compat/deep.c", OWN_ID),
-            *BUILD.glob("librumprof*.so*")]]
+            programs.build("names/steps.c", OWN_ID), *BUILD.glob("librumprof*.so*")]]
         self.check(sandbox.run("strip", "--strip-debug", *copies))
         # Its fault puts a note in each window.
         faulty = sandbox.folder / "faulty.plist"
@@ -49,10 +49,13 @@ class Writer:
     def app(self):
         return sdk.App(self.sandbox, self.script, env=self.env)
 
-    def run_deep(self):
+    def record(self, *command):
         preload = self.script.parent / self.sandbox.preload.name
-        assert service.record(self.sandbox, self.deep, env=self.env | {
+        assert service.record(self.sandbox, *command, env=self.env | {
             "LD_PRELOAD": preload, "RUMPROF_CPU_TIME": "true"}).wait() == 0
+
+    def run_deep(self):
+        self.record(self.deep)
 
     def use_everything(self, app):
         app.session(sdk.PICKED).do("offset", -1_500_000_000).do("view", "home", "Home")
@@ -102,6 +105,7 @@ class Writer:
     def write_windows(self):
         """Sealed ones with every kind of record, and one that a power cut has shortened."""
         self.run_deep()
+        self.record(self.steps, "generate", "name", "compiled", "run-generated", "delete-map")
         self.app().enable(app_launch_sample_rate=100, continuous_sample_rate=sdk.NEVER).exit()
         app = self.app().work("compute_b", 30).enable(continuous_sample_rate=sdk.NEVER)
         app.do("launch_finished", "first-frame").exit()

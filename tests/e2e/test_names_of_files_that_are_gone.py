@@ -41,7 +41,7 @@ def test_libraries_that_go_just_before_the_end(host):
 
 @hazards.on((hosts.OUTSIDE, USER), (hosts.PERF, ROOT), *hazards.PERF, (hosts.UNWRAPPED, USER))
 def test_libraries_that_go_before_their_first_sample(host):
-    """The stub hands them over, and root can still open them. Others have the names that they export."""
+    """The stub hands them over, and root can open them. Others have the exported names."""
     box = host.sandbox
     profile = run(host, stepping.program(),
                   "load", library(box, "deleted", "-Wl,--hash-style=sysv"), "delete", "lib/deleted",
@@ -58,9 +58,10 @@ def test_libraries_that_go_before_their_first_sample(host):
 @pytest.mark.parametrize("shares_mounts", [True, False], ids=["beside-rumprof", "on-its-own"])
 def test_a_host_unmounts_a_library_that_it_has_unloaded(host, shares_mounts):
     box = host.sandbox
-    (box.folder / "mounted").mkdir()
+    plugin = box.folder / "mounted/plugin"
+    plugin.parent.mkdir()
     steps = [box.copy(stepping.program()), "mount", "mounted",
-             "shell", f"cp {library(box, 'plugin')} mounted", "load", box.folder / "mounted/plugin",
+             "copy", library(box, "plugin"), plugin, "load", plugin,
              "work", "work", "unload", "unmount", "mounted"]
     namespaces = in_namespaces(box)
     profile = (run(host, *steps, launcher=namespaces) if shares_mounts

@@ -23,8 +23,9 @@ def assert_generated_is(profile, name):
                          ids=["left", "deleted-and-unmounted"])
 def test_in_a_private_tmp_and_pid_namespace(host, afterwards):
     namespaces = in_namespaces(host.sandbox, "--pid", "--fork", "--mount-proc")
-    profile = run(host, *namespaces, host.sandbox.copy(stepping.program()), "generate",
-                  "run-generated", *OWN_TMP, "name", "compiled", "run-generated", *afterwards)
+    program = host.sandbox.copy(stepping.program("names/work.c"))
+    profile = run(host, *namespaces, program, "work", *OWN_TMP, "generate", "name", "compiled",
+                  "run-generated", *afterwards)
     assert_generated_is(profile, "compiled")
 
 

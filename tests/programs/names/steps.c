@@ -9,8 +9,9 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "spin.h"
 
 #define PAGE 4096
 
@@ -25,6 +26,12 @@ static int take_library(void *handle)
     library = handle;
     works[++last] = library ? (void (*)(void))dlsym(library, "work") : NULL;
     return !works[last];
+}
+
+static int copy(const char *file, const char *path)
+{
+    int from = open(file, O_RDONLY), to = creat(path, 0755);
+    return sendfile(to, from, NULL, 1 << 30) <= 0 || close(to);
 }
 
 static int load_from_memory(const char *file)
@@ -101,7 +108,7 @@ __attribute__((noinline)) static int prepare(char **words)
     STEP("chroot", 2, chroot(words[1]));
     STEP("mount", 2, mount("none", words[1], "tmpfs", 0, NULL));
     STEP("unmount", 2, umount(words[1]));
-    STEP("shell", 2, system(words[1]));
+    STEP("copy", 3, copy(words[1], words[2]));
     STEP("generate", 1, generate());
     STEP("name", 2, name_generated(words[1]));
     STEP("delete-map", 1, unlink(map_path()));
@@ -114,10 +121,11 @@ int main(int argc, char **argv)
     for (int i = 1, count; i < argc; i += count) {
         count = 1;
         if (strcmp(argv[i], "work") == 0) {
-            for (size_t j = !works[0]; j <= last; j++)
-                works[j]();
+            for (size_t j = 0; j <= last; j++)
+                if (works[j])
+                    works[j]();
         } else if (strcmp(argv[i], "run-generated") == 0) {
-            for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+            for (long end = ticked_ms() + 100; ticked_ms() < end;)
                 ((void (*)(unsigned))generated)(1000000);
         } else if (!(count = prepare(argv + i))) {
             perror(argv[i]);

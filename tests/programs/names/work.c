@@ -7,7 +7,7 @@ __attribute__((section("far")))
 __attribute__((noinline)) static void
 crunch(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+    for (long end = ticked_ms() + 50; ticked_ms() < end;)
         for (unsigned i = 0, sum = 1; i < 500000; i++)
             __asm__ volatile("" : "+r"(sum));
 }
