@@ -332,7 +332,8 @@ bool rp_macho_read(struct rp_binary *binary, const struct rp_module_record *modu
     (void)process_id;
     struct request request = {binary, search, .needs_dwarf = true};
     rp_normalize_build_id(module->build_id, request.uuid);
-    if (strlen(request.uuid) != 2 * UUID_SIZE)
+    /* The path of another user's host on Linux could lead anywhere. */
+    if (strlen(request.uuid) != 2 * UUID_SIZE || module->inode != 0)
         return false;
     if (read_any_copy(&request, module->path))
         return true;
