@@ -26,6 +26,7 @@ import receiving
 import safety
 import shapes
 import switching
+import symbols
 import uploading
 import viewing
 from accuracy import SCENARIOS
@@ -47,6 +48,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "eintr": safety.eintr,
     "kill": safety.kill,
     "export": exporting.export,
+    "symbols": symbols.symbols,
     "reading": reading.reading,
     "page": viewing.page,
     "drain": uploading.drain,

@@ -7,7 +7,8 @@ bench:
 	@$(PYTHON) -B bench/bench.py --build $(BUILD) $(BENCH_FLAGS)
 
 bench-programs: $(patsubst bench/programs/%.c,$(BUILD)/bench/%,$(wildcard bench/programs/*.c)) \
-	$(BUILD)/bench/truth $(BUILD)/bench/truth-fp $(BUILD)/bench/shapes $(BUILD)/bench/embedding-bare
+	$(BUILD)/bench/truth $(BUILD)/bench/truth-fp $(BUILD)/bench/shapes $(BUILD)/bench/embedding-bare \
+	$(BUILD)/bench/large_unit.o $(BUILD)/bench/large_main.o
 $(BUILD)/bench/%: $(BUILD)/obj/bench/programs/%.o $(BUILD)/librumprof-service.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
@@ -23,3 +24,11 @@ $(BUILD)/bench/truth $(BUILD)/bench/truth-fp: tests/programs/truth.c
 $(BUILD)/bench/shapes: tests/programs/shapes.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -pthread -D_GNU_SOURCE $< -o $@
+# With every symbol local, a program can link the unit any number of times.
+$(BUILD)/bench/large_unit.o: bench/programs/large_unit.cc
+	@mkdir -p $(@D)
+	g++ -O2 -g -ffunction-sections -fno-gnu-unique -r -Wl,--force-group-allocation $< -o $@
+	objcopy --wildcard --localize-symbol='*' $@
+$(BUILD)/bench/large_main.o: bench/programs/large_main.cc
+	@mkdir -p $(@D)
+	g++ -O2 -c $< -o $@

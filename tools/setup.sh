@@ -26,7 +26,7 @@ packages_of() {
             openssh-server openssh-client libnss-wrapper linux-perf postgresql \
             default-jdk-headless x264 "$BROWSER_PACKAGES"
         ;;
-    bench) echo python3 binutils curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
+    bench) echo python3 binutils g++ lld curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
     deb) echo build-essential debhelper ;;
     packages) echo git curl ;;
     fresh) echo debootstrap debian-archive-keyring ;;

@@ -2,9 +2,9 @@
 // list.
 #include <algorithm>
 #include <map>
-#include <regex>
 #include <sstream>
 #include <unordered_map>
+#include <vector>
 
 extern "C" void add_work(unsigned (*work)(unsigned));
 
@@ -12,14 +12,11 @@ namespace
 {
 unsigned work(unsigned seed)
 {
-    static const std::regex pattern("([a-z]+)([0-9]*)x?");
     static std::map<std::string, unsigned> counts;
     static std::unordered_map<unsigned, std::string> keys;
     std::ostringstream text;
     text << "key" << seed % 97;
-    std::smatch parts;
-    if (std::regex_match(keys[seed % 89] = text.str(), parts, pattern))
-        counts[parts[2]]++;
+    counts[keys[seed % 89] = text.str()]++;
     std::vector<unsigned> numbers(50);
     std::generate(numbers.begin(), numbers.end(), [&] { return seed = seed * 69069 + 1; });
     std::sort(numbers.begin(), numbers.end());

@@ -9,7 +9,7 @@
 #include "exporter/symbolizer/regular_file.h"
 
 #define PIECE_SIZE (16 * RP_KIB)
-#define MAX_PIECES (24 * RP_MIB / PIECE_SIZE)
+#define MAX_PIECES (16 * RP_MIB / PIECE_SIZE)
 #define MAX_PINNED_PIECES (1024 * RP_MIB / PIECE_SIZE)
 /* Once a piece takes this much inflating to get back to, its section's stay for the window. */
 #define COSTLY_DISTANCE (8 * RP_MIB)
@@ -38,7 +38,6 @@ struct rp_lazy_section {
 
 struct rp_lazy_piece {
     struct rp_lazy_piece *next, **slot;
-    bool is_pinned;
     uint8_t bytes[PIECE_SIZE];
 };
 
@@ -121,44 +120,34 @@ struct rp_span rp_lazy_section_add(struct rp_lazy_file *file, struct rp_stored_s
     return (struct rp_span){section, 0, stored.size};
 }
 
-static void drop_pieces(struct rp_lazy_files *files, bool with_pinned)
+static void free_pieces(struct rp_lazy_piece **list)
 {
-    for (struct rp_lazy_piece **link = &files->pieces, *piece; (piece = *link);) {
-        if (piece->is_pinned && !with_pinned) {
-            link = &piece->next;
-            continue;
-        }
-        *link = piece->next;
-        *piece->slot = NULL;
-        free(piece);
+    for (struct rp_lazy_piece *piece; (piece = *list); free(piece)) {
+        *list = piece->next;
+        if (piece->slot)
+            *piece->slot = NULL;
     }
-    files->piece_count = 0;
-    files->pinned_count = with_pinned ? 0 : files->pinned_count;
 }
 
-static struct rp_lazy_piece *add_piece(struct rp_lazy_section *section, uint64_t index)
+/* It is in no section's table yet. Past the limit, the oldest is used again. */
+static struct rp_lazy_piece *take_piece(struct rp_lazy_files *files, bool is_pinned)
 {
-    struct rp_lazy_files *files = section->file->files;
-    if (files->piece_count == MAX_PIECES)
-        drop_pieces(files, false);
-    struct rp_lazy_piece *piece = malloc(sizeof *piece);
-    if (!piece)
+    struct rp_lazy_piece *piece = files->oldest;
+    if (!is_pinned && files->piece_count == MAX_PIECES) {
+        files->oldest = piece->next;
+        if (piece->slot)
+            *piece->slot = NULL;
+    } else if ((piece = malloc(sizeof *piece))) {
+        ++*(is_pinned ? &files->pinned_count : &files->piece_count);
+    } else {
         return NULL;
-    piece->next = files->pieces;
-    piece->slot = &section->pieces[index];
-    piece->is_pinned = section->is_costly;
-    ++*(piece->is_pinned ? &files->pinned_count : &files->piece_count);
-    return files->pieces = *piece->slot = piece;
-}
-
-/* Of the piece that add_piece gave last. */
-static void take_back(struct rp_lazy_files *files)
-{
-    struct rp_lazy_piece *piece = files->pieces;
-    --*(piece->is_pinned ? &files->pinned_count : &files->piece_count);
-    files->pieces = piece->next;
-    *piece->slot = NULL;
-    free(piece);
+    }
+    piece->slot = NULL;
+    piece->next = is_pinned ? files->pinned : NULL;
+    if (is_pinned)
+        return files->pinned = piece;
+    *(files->oldest ? &files->newest->next : &files->oldest) = piece;
+    return files->newest = piece;
 }
 
 /* Reads from `at` to the end of its piece, and keeps that if it is a whole piece and a new one. */
@@ -171,7 +160,7 @@ static int read_on(struct rp_lazy_section *section, int fd, uint64_t at)
     }
     if (section->is_costly && section->file->files->pinned_count == MAX_PINNED_PIECES)
         return -EFBIG;
-    struct rp_lazy_piece *piece = add_piece(section, at / PIECE_SIZE);
+    struct rp_lazy_piece *piece = take_piece(section->file->files, section->is_costly);
     if (!piece)
         return -ENOMEM;
     int result = 0;
@@ -179,8 +168,8 @@ static int read_on(struct rp_lazy_section *section, int fd, uint64_t at)
         result = rp_inflater_read(section->inflater, fd, piece->bytes, size);
     else if (pread(fd, piece->bytes, size, (off_t)(section->stored.offset + at)) != (ssize_t)size)
         result = -EIO;
-    if (result != 0)
-        take_back(section->file->files);
+    if (result == 0)
+        *(piece->slot = &section->pieces[at / PIECE_SIZE]) = piece;
     return result;
 }
 
@@ -246,7 +235,9 @@ struct rp_span rp_span_part(struct rp_span span, uint64_t offset, uint64_t size)
 void rp_lazy_files_rest(struct rp_lazy_files *files)
 {
     close_all(files);
-    drop_pieces(files, true);
+    free_pieces(&files->oldest);
+    free_pieces(&files->pinned);
+    files->piece_count = files->pinned_count = 0;
     for (struct rp_lazy_section *section = files->sections; section; section = section->next)
         if (section->inflater)
             rp_inflater_rest(section->inflater);

@@ -21,7 +21,7 @@ struct rp_lazy_files {
     const char *problem; /* the last reason why a section could not be inflated, or NULL */
     struct rp_lazy_file *files;
     struct rp_lazy_section *sections;
-    struct rp_lazy_piece *pieces;
+    struct rp_lazy_piece *oldest, *newest, *pinned;
     size_t open_count, piece_count, pinned_count, table_bytes;
 };
 

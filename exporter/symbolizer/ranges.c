@@ -24,7 +24,11 @@ static void set_reaches(rp_ranges *ranges)
 
 void rp_ranges_sort(rp_ranges *ranges)
 {
-    if (ranges->count > 0)
+    size_t sorted = 1;
+    while (sorted < ranges->count &&
+           compare(&ranges->items[sorted - 1], &ranges->items[sorted]) <= 0)
+        sorted++;
+    if (sorted < ranges->count)
         qsort(ranges->items, ranges->count, sizeof *ranges->items, compare);
     set_reaches(ranges);
 }

@@ -28,19 +28,19 @@ def test_every_section_gives_figures(sandbox):
     sections = saved_sections(sandbox)
     assert list(sections) == [
         "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "flags",
-        "memory", "windows", "eintr", "kill", "export", "reading", "page", "drain", "wakeups",
-        "intake", "threads", "accuracy", "pool", "lockstep", "latch", "why"], result.stderr
+        "memory", "windows", "eintr", "kill", "export", "symbols", "reading", "page", "drain",
+        "wakeups", "intake", "threads", "accuracy", "pool", "lockstep", "latch", "why"], result.stderr
     for name, section in sections.items():
         assert not section["failed"], section["notes"]
         has_perf = any("perf" in row["figures"] for row in section["rows"])
         steady = "cost", "workers", "busy", "switching"
-        assert has_perf == (name in steady and sandbox.allows_perf), section
+        assert has_perf == (name in (*steady, "symbols") and sandbox.allows_perf), section
         # That section's limit is perf's figure.
         assert any(row["verdict"] for row in section["rows"]) == (name != "busy" or has_perf)
         assert all("rumprof" in row["figures"] for row in section["rows"])
         compared = any("gperftools" in row["figures"] for row in section["rows"])
         alone = ("sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake",
-                 "threads", "pool", "why")
+                 "symbols", "threads", "pool", "why")
         assert compared == (name not in alone), section
     missed = any(row["verdict"] == "MISSED" for s in sections.values() for row in s["rows"])
     assert result.returncode == int(missed)

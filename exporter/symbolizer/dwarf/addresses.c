@@ -25,7 +25,7 @@ static uint64_t address_at(struct rp_unit *unit, uint64_t index)
                : 0;
 }
 
-uint64_t rp_unit_address(struct rp_unit *unit, struct rp_value value)
+static uint64_t address_of(struct rp_unit *unit, struct rp_value value)
 {
     if (value.kind == RP_VALUE_ADDRESS_INDEX)
         return address_at(unit, value.number);
@@ -44,7 +44,8 @@ static void read_old_list(const struct collector *collector, uint64_t offset)
 {
     struct rp_unit *home = rp_unit_in_binary(collector->unit);
     unsigned size = home->encoding.address_size;
-    uint64_t base = home->base_address, selects_base = size == 4 ? UINT32_MAX : UINT64_MAX;
+    uint64_t base = address_of(home, home->low_pc),
+             selects_base = size == 4 ? UINT32_MAX : UINT64_MAX;
     struct rp_cursor cursor;
     rp_cursor_start(&cursor, home->file->sections.of[RP_DWARF_RANGES],
                     offset + (home == collector->unit ? 0 : home->ranges_base));
@@ -77,7 +78,7 @@ static void read_list(const struct collector *collector, struct rp_value list)
     }
     struct rp_cursor cursor;
     rp_cursor_start(&cursor, lists, list.number);
-    uint64_t base = rp_unit_in_binary(unit)->base_address;
+    uint64_t base = address_of(unit, rp_unit_in_binary(unit)->low_pc);
     bool is_base_live = true;
     for (uint8_t kind; (kind = rp_cursor_byte(&cursor)) != END && kind <= START_LENGTH;) {
         uint64_t start = kind == OFFSET_PAIR ? base + rp_cursor_uleb(&cursor)
@@ -105,10 +106,9 @@ bool rp_die_add_ranges(const struct rp_die *die, uint64_t value, rp_ranges *rang
         read_old_list(&collector, die->values[RP_AT_RANGES].number);
     } else if (rp_die_has(die, RP_AT_HIGH_PC)) {
         struct rp_value high = die->values[RP_AT_HIGH_PC];
-        uint64_t start = rp_unit_address(die->unit, rp_die_value(die, RP_AT_LOW_PC));
+        uint64_t start = address_of(die->unit, rp_die_value(die, RP_AT_LOW_PC));
         add(&collector, start,
-            high.kind == RP_VALUE_CONSTANT ? start + high.number
-                                           : rp_unit_address(die->unit, high));
+            high.kind == RP_VALUE_CONSTANT ? start + high.number : address_of(die->unit, high));
     }
     return ranges->count > before;
 }

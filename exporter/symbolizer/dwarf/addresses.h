@@ -10,9 +10,6 @@
 
 bool rp_unit_is_live(const struct rp_unit *unit, uint64_t address);
 
-/* Of a value that is an address or the index of one; else 0. */
-uint64_t rp_unit_address(struct rp_unit *unit, struct rp_value value);
-
 /* Adds each of its ranges, with that value. Returns whether it added any. */
 bool rp_die_add_ranges(const struct rp_die *die, uint64_t value, rp_ranges *ranges);
 

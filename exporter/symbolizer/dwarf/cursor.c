@@ -28,7 +28,7 @@ bool rp_cursor_fill(struct rp_cursor *cursor)
     return !cursor->failed;
 }
 
-uint64_t rp_cursor_fixed(struct rp_cursor *cursor, unsigned size)
+uint64_t rp_cursor_fixed_slowly(struct rp_cursor *cursor, unsigned size)
 {
     uint64_t number = 0;
     for (unsigned i = 0; i < size && i < sizeof number; i++)
@@ -36,11 +36,11 @@ uint64_t rp_cursor_fixed(struct rp_cursor *cursor, unsigned size)
     return number;
 }
 
-static uint64_t read_leb(struct rp_cursor *cursor, bool is_signed)
+uint64_t rp_cursor_leb_slowly(struct rp_cursor *cursor, uint8_t first, bool is_signed)
 {
     uint64_t number = 0;
     for (unsigned shift = 0; shift < MAX_LEB_BITS; shift += 7) {
-        uint8_t byte = rp_cursor_byte(cursor);
+        uint8_t byte = shift == 0 ? first : rp_cursor_byte(cursor);
         number |= (uint64_t)(byte & 0x7f) << shift;
         if (byte & 0x80)
             continue;
@@ -51,14 +51,9 @@ static uint64_t read_leb(struct rp_cursor *cursor, bool is_signed)
     return 0;
 }
 
-uint64_t rp_cursor_uleb(struct rp_cursor *cursor)
-{
-    return read_leb(cursor, false);
-}
-
 int64_t rp_cursor_sleb(struct rp_cursor *cursor)
 {
-    return (int64_t)read_leb(cursor, true);
+    return (int64_t)rp_cursor_leb_slowly(cursor, rp_cursor_byte(cursor), true);
 }
 
 void rp_cursor_skip(struct rp_cursor *cursor, uint64_t size)

@@ -5,6 +5,9 @@
 #ifndef RP_EXPORTER_SYMBOLIZER_DWARF_CURSOR_H
 #define RP_EXPORTER_SYMBOLIZER_DWARF_CURSOR_H
 
+#include <endian.h>
+#include <string.h>
+
 #include "exporter/symbolizer/lazy_files.h"
 
 struct rp_cursor {
@@ -28,9 +31,27 @@ static inline uint8_t rp_cursor_byte(struct rp_cursor *cursor)
     return cursor->bytes[cursor->offset++ - cursor->buffered_at];
 }
 
+/* For the next two, whose usual cases are the reader's innermost loop. */
+uint64_t rp_cursor_fixed_slowly(struct rp_cursor *cursor, unsigned size);
+uint64_t rp_cursor_leb_slowly(struct rp_cursor *cursor, uint8_t first, bool is_signed);
+
 /* Of up to 8 bytes. */
-uint64_t rp_cursor_fixed(struct rp_cursor *cursor, unsigned size);
-uint64_t rp_cursor_uleb(struct rp_cursor *cursor);
+static inline uint64_t rp_cursor_fixed(struct rp_cursor *cursor, unsigned size)
+{
+    uint64_t at = cursor->offset - cursor->buffered_at, number;
+    if (at >= cursor->buffered || at + sizeof number > cursor->buffered || size > sizeof number)
+        return rp_cursor_fixed_slowly(cursor, size);
+    memcpy(&number, cursor->bytes + at, sizeof number);
+    cursor->offset += size;
+    return le64toh(number) & (size < sizeof number ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX);
+}
+
+static inline uint64_t rp_cursor_uleb(struct rp_cursor *cursor)
+{
+    uint8_t first = rp_cursor_byte(cursor);
+    return first < 0x80 ? first : rp_cursor_leb_slowly(cursor, first, false);
+}
+
 int64_t rp_cursor_sleb(struct rp_cursor *cursor);
 
 /* Fails past the span's end, so that no length can lead backwards. */

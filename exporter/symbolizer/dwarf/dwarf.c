@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exporter/symbolizer/dwarf/addresses.h"
 #include "exporter/symbolizer/dwarf/functions.h"
 #include "exporter/symbolizer/dwarf/lines.h"
 #include "exporter/symbolizer/dwarf/names.h"
 #include "exporter/symbolizer/dwarf/split.h"
+#include "exporter/symbolizer/dwarf/unit_ranges.h"
 #include "exporter/symbolizer/swift.h"
 
-#define MAX_INDEX_BYTES (40 * RP_MIB)
+#define MAX_INDEX_BYTES (72 * RP_MIB)
 #define MAX_UNITS_TRIED 8
 
 struct dwarf {
@@ -67,35 +67,15 @@ static void close_dwarf(struct rp_debug_info *info)
     free(dwarf);
 }
 
-/* .debug_aranges would say the same, but clang writes none. */
-static void index_units(struct dwarf *dwarf)
-{
-    rp_ranges *ranges = &dwarf->unit_ranges;
-    size_t settled = RP_MIB / sizeof *ranges->items;
-    for (size_t i = 0; i < dwarf->file.units.count; i++) {
-        struct rp_unit *unit = &dwarf->file.units.items[i];
-        struct rp_die first;
-        if (rp_unit_prepare(unit, &first)) {
-            unit->base_address = rp_unit_address(unit, rp_die_value(&first, RP_AT_LOW_PC));
-            rp_die_add_ranges(&first, i, ranges);
-        }
-        rp_unit_forget_abbrevs(unit);
-        /* With bfd, every unit that had a copy of an inline function claims the one that stayed. */
-        if (ranges->count > 4 * settled) {
-            rp_ranges_compact(ranges, false);
-            settled = RP_MAX(settled, ranges->count);
-        }
-    }
-    rp_ranges_compact(ranges, true);
-}
-
 /* A unit whose dropped code seems to cover the address has no line for it. */
 static struct rp_unit *find_unit(struct dwarf *dwarf, uint64_t address, struct rp_source_line *line)
 {
     const struct rp_range *range = rp_ranges_find(&dwarf->unit_ranges, address);
     for (int tries = 0; range && tries < MAX_UNITS_TRIED; tries++) {
         struct rp_unit *unit = &dwarf->file.units.items[range->value];
-        if (rp_lines_find(unit, address, line))
+        struct rp_die first;
+        if ((unit->is_prepared || rp_unit_prepare(unit, &first)) &&
+            rp_lines_find(unit, address, line))
             return unit;
         range = rp_ranges_find_next(&dwarf->unit_ranges, range, address);
     }
@@ -120,6 +100,7 @@ static void describe_function(struct dwarf *dwarf, const struct rp_die *die,
 {
     struct rp_declaration declaration;
     rp_declaration_find(die, &declaration);
+    rp_declaration_locate(&declaration);
     frame->function = (struct rp_function_key){declaration.die.unit, declaration.die.offset};
     frame->is_mangled = rp_inherited_append(declaration.linkage_name, &frame->symbol) &&
                         is_mangled(frame->symbol.data);
@@ -223,5 +204,5 @@ void rp_dwarf_open(struct rp_binary *binary, const struct rp_dwarf_source *sourc
         return;
     rp_dwarf_list_units(&dwarf->shared);
     rp_dwarf_list_units(&dwarf->file);
-    index_units(dwarf);
+    rp_dwarf_list_unit_ranges(&dwarf->file, &dwarf->unit_ranges);
 }

@@ -1,23 +1,17 @@
 #include "exporter/symbolizer/dwarf/forms.h"
 
 #define FORM_REF_ADDR 0x10
-#define FORM_INDIRECT 0x16
 
 /* A size is a number of bytes, or one of these. A block starts with its length. */
-enum { ADDRESS = -1, OFFSET = -2, ULEB = -3, SLEB = -4, TEXT = -5 };
+enum { ADDRESS = -1, OFFSET = -2, ULEB = -3, SLEB = -4, TEXT = -5, INDIRECT = -10 };
 enum { BLOCK1 = -6, BLOCK2 = -7, BLOCK4 = -8, BLOCK = -9 };
-
-struct form {
-    uint8_t kind;
-    int8_t size;
-};
 
 #define FORM(kind, size)                                                                           \
     {                                                                                              \
         RP_VALUE_##kind, size                                                                      \
     }
 
-static const struct form standard_forms[] = {
+static const struct rp_form standard_forms[] = {
     [0x01] = FORM(ADDRESS, ADDRESS),
     [0x03] = FORM(OTHER, BLOCK2),
     [0x04] = FORM(OTHER, BLOCK4),
@@ -38,6 +32,7 @@ static const struct form standard_forms[] = {
     [0x13] = FORM(UNIT_REFERENCE, 4),
     [0x14] = FORM(UNIT_REFERENCE, 8),
     [0x15] = FORM(UNIT_REFERENCE, ULEB),
+    [0x16] = FORM(OTHER, INDIRECT),
     [0x17] = FORM(CONSTANT, OFFSET), /* sec_offset */
     [0x18] = FORM(OTHER, BLOCK),     /* exprloc */
     [0x19] = FORM(OTHER, 0),         /* flag_present */
@@ -77,12 +72,12 @@ static uint64_t standard_form(uint64_t form)
     }
 }
 
-static struct form describe(uint64_t number, struct rp_encoding encoding)
+struct rp_form rp_form_describe(uint64_t number, struct rp_encoding encoding)
 {
     const uint64_t gnu_shared_reference = 0x1f20;
-    struct form form = standard_forms[standard_form(number)];
+    struct rp_form form = standard_forms[standard_form(number)];
     if (number == gnu_shared_reference)
-        form = (struct form)FORM(SHARED_REFERENCE, OFFSET);
+        form = (struct rp_form)FORM(SHARED_REFERENCE, OFFSET);
     if (form.size == ADDRESS || (number == FORM_REF_ADDR && encoding.version == 2))
         form.size = (int8_t)encoding.address_size;
     else if (form.size == OFFSET)
@@ -90,15 +85,11 @@ static struct form describe(uint64_t number, struct rp_encoding encoding)
     return form;
 }
 
-int rp_form_size(uint64_t form, struct rp_encoding encoding)
+struct rp_value rp_form_read(struct rp_cursor *cursor, struct rp_form form,
+                             struct rp_encoding encoding)
 {
-    struct form found = describe(form, encoding);
-    return found.kind == RP_VALUE_ABSENT ? -1 : found.size;
-}
-
-struct rp_value rp_form_read(struct rp_cursor *cursor, uint64_t form, struct rp_encoding encoding)
-{
-    struct form found = describe(form == FORM_INDIRECT ? rp_cursor_uleb(cursor) : form, encoding);
+    struct rp_form found =
+        form.size == INDIRECT ? rp_form_describe(rp_cursor_uleb(cursor), encoding) : form;
     struct rp_value value = {found.kind, 0};
     switch (found.size) {
     case ULEB:
@@ -111,6 +102,8 @@ struct rp_value rp_form_read(struct rp_cursor *cursor, uint64_t form, struct rp_
         value.number = cursor->offset;
         rp_cursor_skip_text(cursor);
         break;
+    case INDIRECT:
+        return (struct rp_value){0};
     case BLOCK:
         rp_cursor_skip(cursor, rp_cursor_uleb(cursor));
         break;

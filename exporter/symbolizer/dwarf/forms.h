@@ -33,10 +33,14 @@ struct rp_encoding {
     uint8_t version, offset_size, address_size;
 };
 
-/* In bytes. Negative when that depends on the value, or the form is unknown. */
-int rp_form_size(uint64_t form, struct rp_encoding encoding);
+struct rp_form {
+    uint8_t kind; /* of its values: absent when the form is unknown */
+    int8_t size;  /* in bytes, or negative when that depends on the value */
+};
 
-/* The value is absent when the form is unknown. */
-struct rp_value rp_form_read(struct rp_cursor *cursor, uint64_t form, struct rp_encoding encoding);
+struct rp_form rp_form_describe(uint64_t number, struct rp_encoding encoding);
+
+struct rp_value rp_form_read(struct rp_cursor *cursor, struct rp_form form,
+                             struct rp_encoding encoding);
 
 #endif

@@ -2,34 +2,30 @@
 
 #include <stdlib.h>
 
+#include "base/intern_table.h"
 #include "exporter/symbolizer/dwarf/addresses.h"
 
-#define IN_OTHER_FUNCTION UINT32_MAX
-
-/* An inlined call, or the function itself. */
-struct call {
-    uint64_t offset;
-    uint32_t caller, depth;
-};
-
-struct function {
-    uint64_t offset;
-    struct body {
-        RP_ARRAY(struct call) calls;
-        rp_ranges ranges; /* each value is the index of a call */
-    } * body;
-};
+#define LARGE_SUBTREE RP_KIB
 
 struct rp_functions {
-    RP_ARRAY(struct function) list;
-    rp_ranges ranges; /* each value is an index in the list */
+    rp_ranges ranges; /* each value is the offset of an entry */
+    bool is_thorough;
+    /* clang and rustc do not say where an entry's children end, so that is kept for large ones. */
+    struct rp_intern_table subtrees;
+    RP_ARRAY(uint64_t) subtree_ends;
+    rp_ranges scratch;
     size_t counted_bytes;
 };
 
-static void count_memory(struct rp_unit *unit, size_t size)
+static void count_memory(struct rp_unit *unit)
 {
-    unit->functions->counted_bytes += size;
-    unit->file->context->index_bytes += size;
+    struct rp_functions *functions = unit->functions;
+    size_t size = sizeof *functions + rp_ranges_memory(&functions->ranges) +
+                  rp_ranges_memory(&functions->scratch) +
+                  rp_intern_table_memory(&functions->subtrees) +
+                  functions->subtree_ends.capacity * sizeof(uint64_t);
+    unit->file->context->index_bytes += size - functions->counted_bytes;
+    functions->counted_bytes = size;
 }
 
 void rp_functions_forget(struct rp_unit *unit)
@@ -37,109 +33,95 @@ void rp_functions_forget(struct rp_unit *unit)
     struct rp_functions *functions = unit->functions;
     if (!functions)
         return;
-    for (size_t i = 0; i < functions->list.count; i++) {
-        struct body *body = functions->list.items[i].body;
-        if (body) {
-            free(body->calls.items);
-            free(body->ranges.items);
-        }
-        free(body);
-    }
     unit->file->context->index_bytes -= functions->counted_bytes;
-    free(functions->list.items);
+    rp_intern_table_free(&functions->subtrees);
+    free(functions->subtree_ends.items);
     free(functions->ranges.items);
+    free(functions->scratch.items);
     free(functions);
     unit->functions = NULL;
 }
 
-/* Any entry may hold functions, as a lambda's class does, so all are read. */
-static void list_functions(struct rp_unit *unit, struct rp_functions *functions)
+static bool list_functions(struct rp_unit *unit, bool is_thorough)
 {
+    rp_functions_forget(unit);
+    struct rp_functions *functions = unit->functions = calloc(1, sizeof *functions);
+    if (!rp_dwarf_has_memory(unit, functions != NULL) || !functions)
+        return false;
+    functions->is_thorough = is_thorough;
     struct rp_cursor cursor;
     struct rp_die die;
     rp_cursor_start(&cursor, rp_unit_span(unit), unit->first_die);
-    while (rp_die_read(unit, &cursor, &die) &&
-           rp_dwarf_has_memory(unit, functions->list.count < functions->list.capacity ||
-                                         rp_array_reserve(&functions->list, 1)))
-        if (die.tag == RP_TAG_FUNCTION &&
-            rp_die_add_ranges(&die, functions->list.count, &functions->ranges))
-            functions->list.items[functions->list.count++] = (struct function){die.offset, NULL};
+    while (rp_die_read_to_function(unit, &cursor, is_thorough, &die))
+        rp_die_add_ranges(&die, die.offset, &functions->ranges);
     rp_ranges_sort(&functions->ranges);
-    count_memory(unit, functions->list.capacity * sizeof(struct function) +
-                           rp_ranges_memory(&functions->ranges));
+    return true;
 }
 
-/* Returns the index of the call that this entry's children lie in. */
-static uint32_t add_call(struct body *body, const struct rp_die *die, uint32_t caller)
+static const struct rp_range *find_function(struct rp_unit *unit, uint64_t address,
+                                            uint64_t symbol_start)
 {
-    if (caller == IN_OTHER_FUNCTION || die->tag == RP_TAG_FUNCTION)
-        return IN_OTHER_FUNCTION;
-    if (die->tag != RP_TAG_INLINED_CALL)
-        return caller;
-    uint32_t index = (uint32_t)body->calls.count;
-    struct call call = {die->offset, caller, body->calls.items[caller].depth + 1};
-    if (!rp_dwarf_has_memory(die->unit, rp_array_push(&body->calls, call)))
-        return IN_OTHER_FUNCTION;
-    rp_die_add_ranges(die, index, &body->ranges);
-    return index;
-}
-
-static void list_calls(struct rp_unit *unit, uint64_t offset, struct body *body)
-{
-    uint32_t callers[RP_MAX_NESTING] = {0};
-    struct rp_cursor cursor;
-    struct rp_die die;
-    rp_cursor_start(&cursor, rp_unit_span(unit), offset);
-    if (!rp_dwarf_has_memory(unit, rp_array_push(&body->calls, (struct call){offset, 0, 0})))
-        return;
-    size_t depth = rp_die_read(unit, &cursor, &die) && die.has_children;
-    while (depth > 0 && depth < RP_MAX_NESTING && rp_die_read(unit, &cursor, &die)) {
-        uint32_t call = add_call(body, &die, callers[depth - 1]);
-        if (die.has_children)
-            callers[depth++] = call;
-        depth -= die.tag == 0;
-    }
-    rp_ranges_sort(&body->ranges);
-    count_memory(unit,
-                 body->calls.capacity * sizeof(struct call) + rp_ranges_memory(&body->ranges));
-}
-
-static struct function *find_function(struct rp_unit *unit, uint64_t address, uint64_t symbol_start)
-{
-    if (!unit->functions) {
-        unit->functions = calloc(1, sizeof *unit->functions);
-        if (!rp_dwarf_has_memory(unit, unit->functions != NULL) || !unit->functions)
-            return NULL;
-        list_functions(unit, unit->functions);
-    }
+    if (!unit->functions && !list_functions(unit, false))
+        return NULL;
     const rp_ranges *ranges = &unit->functions->ranges;
     const struct rp_range *innermost = rp_ranges_find(ranges, address), *range = innermost;
     /* gold leaves a dropped function at its offset in its section, which can be in live code. */
     while (range && range->start != symbol_start)
         range = rp_ranges_find_next(ranges, range, address);
-    range = range ? range : innermost;
-    return range ? &unit->functions->list.items[range->value] : NULL;
+    if (!range && !unit->functions->is_thorough)
+        return list_functions(unit, true) ? find_function(unit, address, symbol_start) : NULL;
+    return range ? range : innermost;
+}
+
+static bool covers(const struct rp_die *die, uint64_t address)
+{
+    rp_ranges *ranges = &die->unit->functions->scratch;
+    ranges->count = 0;
+    rp_die_add_ranges(die, 0, ranges);
+    for (size_t i = 0; i < ranges->count; i++)
+        if (ranges->items[i].start <= address && address < ranges->items[i].end)
+            return true;
+    return false;
+}
+
+static void skip_children(struct rp_cursor *cursor, const struct rp_die *die)
+{
+    struct rp_functions *functions = die->unit->functions;
+    uint64_t end = rp_die_sibling(die);
+    uint32_t id = end ? 0 : rp_intern_table_find(&functions->subtrees, &die->end, sizeof die->end);
+    if (end || id) {
+        cursor->offset = end ? end : functions->subtree_ends.items[id - 1];
+        return;
+    }
+    rp_die_skip_children(die->unit, cursor);
+    if (cursor->offset - die->end >= LARGE_SUBTREE &&
+        rp_dwarf_has_memory(
+            die->unit, rp_array_reserve(&functions->subtree_ends, 1) &&
+                           rp_intern_table_add(&functions->subtrees, &die->end, sizeof die->end)))
+        functions->subtree_ends.items[functions->subtree_ends.count++] = cursor->offset;
 }
 
 size_t rp_functions_find(struct rp_unit *unit, uint64_t address, uint64_t symbol_start,
                          uint64_t *offsets, size_t capacity)
 {
-    struct function *function = find_function(unit, address, symbol_start);
-    if (!function)
-        return 0;
-    if (!function->body && (function->body = calloc(1, sizeof *function->body)))
-        list_calls(unit, function->offset, function->body);
-    const struct body *body = function->body;
-    if (!rp_dwarf_has_memory(unit, body != NULL) || !body || body->calls.count == 0)
-        return 0;
-    uint64_t innermost = 0; /* a call is listed after its caller */
-    for (const struct rp_range *range = rp_ranges_find(&body->ranges, address); range;
-         range = rp_ranges_find_next(&body->ranges, range, address))
-        innermost = RP_MAX(innermost, range->value);
-    const struct call *call = &body->calls.items[innermost];
-    size_t count = call->depth + 1;
-    for (size_t i = count; i-- > 0; call = &body->calls.items[call->caller])
-        if (i < capacity)
-            offsets[i] = call->offset;
+    const struct rp_range *function = find_function(unit, address, symbol_start);
+    struct rp_cursor cursor;
+    struct rp_die die;
+    size_t count = 0, depth = 0; /* in the last that was found. Blocks are passed through. */
+    rp_cursor_start(&cursor, rp_unit_span(unit), function ? function->value : unit->end);
+    while (count < capacity && (count == 0 || depth > 0) && rp_die_read(unit, &cursor, &die)) {
+        if (count == 0 || (die.tag == RP_TAG_INLINED_CALL && covers(&die, address))) {
+            offsets[count++] = die.offset;
+            depth = die.has_children;
+        } else if (die.has_children &&
+                   (die.tag == RP_TAG_INLINED_CALL || die.tag == RP_TAG_FUNCTION)) {
+            skip_children(&cursor, &die);
+        } else {
+            depth += die.has_children;
+            depth -= die.tag == 0;
+        }
+    }
+    if (unit->functions)
+        count_memory(unit);
     return count;
 }

@@ -14,6 +14,7 @@ enum opcode {
     ADVANCE_ADDRESS = 2,
     ADVANCE_LINE = 3,
     SET_FILE = 4,
+    SET_COLUMN = 5,
     ADD_CONSTANT_TO_ADDRESS = 8,
     ADD_TWO_BYTES_TO_ADDRESS = 9,
 };
@@ -34,11 +35,12 @@ struct row {
 };
 
 struct rp_lines {
-    bool is_readable, is_indexed;
+    bool is_readable;
     struct rp_encoding encoding;
-    uint64_t program, end;
+    uint64_t program, end; /* the program moves on as its rows are indexed */
     uint8_t address_step, line_range, opcode_base;
     int8_t line_base;
+    uint8_t quotients[UINT8_MAX + 1]; /* by line_range: dividing would take most of the time */
     uint8_t operand_counts[UINT8_MAX + 1];
     paths folders, files;
     rp_ranges stretches; /* each value is the index of the checkpoint at its start */
@@ -90,13 +92,14 @@ static bool read_old_paths(struct rp_unit *unit, struct rp_cursor *cursor, paths
 
 static bool read_paths(struct rp_unit *unit, struct rp_cursor *cursor, paths *list)
 {
-    uint64_t columns[MAX_COLUMNS], forms[MAX_COLUMNS];
+    uint64_t columns[MAX_COLUMNS];
+    struct rp_form forms[MAX_COLUMNS];
     size_t width = rp_cursor_byte(cursor);
     if (width > MAX_COLUMNS)
         return false;
     for (size_t i = 0; i < width; i++) {
         columns[i] = rp_cursor_uleb(cursor);
-        forms[i] = rp_cursor_uleb(cursor);
+        forms[i] = rp_form_describe(rp_cursor_uleb(cursor), unit->lines->encoding);
     }
     for (uint64_t count = rp_cursor_uleb(cursor); count > 0; count--) {
         struct path path = {0};
@@ -139,6 +142,8 @@ static bool read_header(struct rp_unit *unit)
         lines->operand_counts[i] = rp_cursor_byte(&cursor);
     if (version < 2 || version > 5 || lines->line_range == 0 || lines->opcode_base == 0)
         return false;
+    for (unsigned i = lines->line_range; i <= UINT8_MAX; i++)
+        lines->quotients[i] = lines->quotients[i - lines->line_range] + 1;
     return version >= 5 ? read_paths(unit, &cursor, &lines->folders) &&
                               read_paths(unit, &cursor, &lines->files)
                         : read_old_paths(unit, &cursor, &lines->folders, false) &&
@@ -172,14 +177,19 @@ static bool run_extended(struct rp_cursor *cursor, struct row *row)
 }
 
 /* Returns whether that completes a row. */
-static bool run(const struct rp_lines *lines, struct rp_cursor *cursor, struct row *row)
+static inline bool run(const struct rp_lines *lines, struct rp_cursor *cursor, struct row *row)
 {
     unsigned opcode = rp_cursor_byte(cursor);
     if (opcode >= lines->opcode_base) {
         opcode -= lines->opcode_base;
-        row->address += opcode / lines->line_range * lines->address_step;
-        row->source.line += (uint32_t)lines->line_base + opcode % lines->line_range;
+        unsigned steps = lines->quotients[opcode];
+        row->address += (uint64_t)steps * lines->address_step;
+        row->source.line += (uint32_t)lines->line_base + opcode - steps * lines->line_range;
         return true;
+    }
+    if (opcode == SET_COLUMN) { /* the most common by far */
+        rp_cursor_uleb(cursor);
+        return false;
     }
     if (opcode == EXTENDED)
         return row->ends_sequence = run_extended(cursor, row);
@@ -190,7 +200,8 @@ static bool run(const struct rp_lines *lines, struct rp_cursor *cursor, struct r
     else if (opcode == SET_FILE)
         row->source.file = (uint32_t)rp_cursor_uleb(cursor);
     else if (opcode == ADD_CONSTANT_TO_ADDRESS)
-        row->address += (255U - lines->opcode_base) / lines->line_range * lines->address_step;
+        row->address +=
+            (uint64_t)lines->quotients[UINT8_MAX - lines->opcode_base] * lines->address_step;
     else if (opcode == ADD_TWO_BYTES_TO_ADDRESS)
         row->address += rp_cursor_fixed(cursor, 2);
     else
@@ -199,7 +210,7 @@ static bool run(const struct rp_lines *lines, struct rp_cursor *cursor, struct r
     return opcode == COPY;
 }
 
-static bool next_row(const struct rp_lines *lines, struct rp_cursor *cursor, struct row *row)
+static inline bool next_row(const struct rp_lines *lines, struct rp_cursor *cursor, struct row *row)
 {
     if (row->ends_sequence)
         *row = (struct row){.source = {1, 1}};
@@ -221,25 +232,25 @@ static void add_stretch(struct rp_unit *unit, const struct row *first, uint64_t 
                                       rp_array_push(&lines->stretches, range));
 }
 
-/* A sequence is the rows of one section. Only its start tells whether the linker dropped that. */
-static void index_rows(struct rp_unit *unit, struct rp_cursor *cursor)
+/*
+ * A sequence is the rows of one section. Only its start tells whether the linker dropped that.
+ * Returns whether it holds the address.
+ */
+static bool index_sequence(struct rp_unit *unit, struct rp_cursor *cursor, uint64_t address)
 {
     struct rp_lines *lines = unit->lines;
-    struct row row = {.ends_sequence = true}, first = {0};
-    bool is_live = false;
-    for (size_t count = 0; next_row(lines, cursor, &row);
-         count = row.ends_sequence ? 0 : count + 1) {
-        if (count == 0) {
-            is_live = rp_unit_is_live(unit, row.address);
-            first = row;
-        } else if (is_live && (row.ends_sequence || count % ROWS_BETWEEN_CHECKPOINTS == 0)) {
+    struct row row = {.ends_sequence = true};
+    bool is_live = next_row(lines, cursor, &row) && rp_unit_is_live(unit, row.address);
+    struct row first = row;
+    uint64_t start = row.address;
+    for (size_t count = 1; !row.ends_sequence && next_row(lines, cursor, &row); count++) {
+        if (is_live && (row.ends_sequence || count % ROWS_BETWEEN_CHECKPOINTS == 0)) {
             add_stretch(unit, &first, row.address);
             first = row;
         }
     }
-    rp_ranges_sort(&lines->stretches);
-    lines->is_indexed = true;
-    count_memory(unit);
+    lines->program = cursor->failed ? lines->end : cursor->offset;
+    return is_live && start <= address && address < row.address;
 }
 
 bool rp_lines_find(struct rp_unit *unit, uint64_t address, struct rp_source_line *found)
@@ -249,10 +260,15 @@ bool rp_lines_find(struct rp_unit *unit, uint64_t address, struct rp_source_line
         return false;
     struct rp_cursor cursor;
     struct rp_span table = rp_span_part(unit->file->sections.of[RP_DWARF_LINE], 0, lines->end);
-    rp_cursor_start(&cursor, table, lines->program);
-    if (!lines->is_indexed)
-        index_rows(unit, &cursor);
     const struct rp_range *stretch = rp_ranges_find(&lines->stretches, address);
+    if (!stretch && lines->program < lines->end) {
+        rp_cursor_start(&cursor, table, lines->program);
+        while (lines->program < lines->end && !index_sequence(unit, &cursor, address))
+            continue;
+        rp_ranges_sort(&lines->stretches);
+        count_memory(unit);
+        stretch = rp_ranges_find(&lines->stretches, address);
+    }
     if (!stretch)
         return false;
     struct row row = lines->checkpoints.items[stretch->value];

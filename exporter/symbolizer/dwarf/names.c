@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include "exporter/symbolizer/dwarf/functions.h"
-
 #define MAX_REFERENCES 8
+#define MAX_NESTING 1024
 #define MAX_SCOPES 32
 #define CALL_OPERATOR "operator()"
 
@@ -48,28 +47,19 @@ static bool is_scope(uint16_t tag)
            tag == RP_TAG_FUNCTION;
 }
 
-/* Where the entry after this one's children is, if it says so and that is by `limit`. Else 0. */
-static uint64_t sibling_before(const struct rp_die *die, uint64_t limit)
-{
-    struct rp_value sibling = rp_die_value(die, RP_AT_SIBLING);
-    uint64_t offset = die->unit->offset + sibling.number;
-    return sibling.kind == RP_VALUE_UNIT_REFERENCE && offset > die->end && offset <= limit ? offset
-                                                                                           : 0;
-}
-
 /* The innermost namespace, type or function around an entry. If there is none, gives the unit's. */
 static bool find_scope(const struct rp_die *inner, struct rp_die *scope)
 {
-    uint32_t scopes[RP_MAX_NESTING]; /* from the unit's first entry */
+    uint32_t scopes[MAX_NESTING]; /* from the unit's first entry */
     struct rp_unit *unit = inner->unit;
     struct rp_cursor cursor;
     rp_cursor_start(&cursor, rp_unit_span(unit), unit->first_die);
     size_t depth = 0;
     scopes[0] = 0;
-    while (cursor.offset < inner->offset && depth + 1 < RP_MAX_NESTING &&
+    while (cursor.offset < inner->offset && depth + 1 < MAX_NESTING &&
            rp_die_read(unit, &cursor, scope)) {
-        uint64_t sibling = sibling_before(scope, inner->offset);
-        if (sibling != 0) {
+        uint64_t sibling = rp_die_sibling(scope);
+        if (sibling != 0 && sibling <= inner->offset) {
             cursor.offset = sibling;
         } else if (scope->has_children) {
             scopes[depth + 1] =
@@ -121,6 +111,16 @@ static bool is_call_operator(const struct rp_declaration *function)
     rp_dwarf_has_memory(function->die.unit, !name.failed);
     rp_buffer_free(&name);
     return is_operator;
+}
+
+void rp_declaration_locate(struct rp_declaration *declaration)
+{
+    struct rp_die scope;
+    if (declaration->line.unit || !is_call_operator(declaration) ||
+        !find_scope(&declaration->die, &scope) || !is_type(scope.tag))
+        return;
+    inherit(&declaration->file, &scope, RP_AT_DECL_FILE);
+    inherit(&declaration->line, &scope, RP_AT_DECL_LINE);
 }
 
 static void append_scoped(const struct rp_die *die, bool holds_call_operator, const char *separator,

@@ -22,6 +22,9 @@ struct rp_declaration {
 
 void rp_declaration_find(const struct rp_die *die, struct rp_declaration *declaration);
 
+/* gcc says where a lambda stands only of its class. This adds that, where it is needed. */
+void rp_declaration_locate(struct rp_declaration *declaration);
+
 bool rp_inherited_append(struct rp_inherited text, struct rp_buffer *out);
 
 /* As in ui::View::draw::{lambda#1}::operator(). */

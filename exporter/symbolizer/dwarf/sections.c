@@ -8,8 +8,9 @@
 static enum rp_dwarf_section kind_of(const char *name, bool is_split, bool *is_compressed)
 {
     static const char *const names[RP_DWARF_SECTION_COUNT] = {
-        "debug_info",     "debug_abbrev", "debug_str",    "debug_str_offsets", "debug_line",
-        "debug_line_str", "debug_addr",   "debug_ranges", "debug_rnglists",    "debug_cu_index"};
+        "debug_info",     "debug_abbrev",   "debug_str",    "debug_str_offsets",
+        "debug_line",     "debug_line_str", "debug_addr",   "debug_ranges",
+        "debug_rnglists", "debug_cu_index", "debug_aranges"};
     bool is_cut = name[0] == '_' && strlen(name) == MACHO_NAME_LENGTH;
     name += strspn(name, "._");
     *is_compressed = *name == 'z';

@@ -18,6 +18,7 @@ enum rp_dwarf_section {
     RP_DWARF_RANGES,
     RP_DWARF_RNGLISTS,
     RP_DWARF_CU_INDEX,
+    RP_DWARF_ARANGES,
     RP_DWARF_SECTION_COUNT,
 };
 

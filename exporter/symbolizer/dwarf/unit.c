@@ -6,31 +6,8 @@
 #include <stdlib.h>
 
 #define NEWEST_VERSION 5
-#define MAX_ABBREV_CODE (1 << 20)
-#define MAX_FIELDS 256 /* of one entry. Fields of no size would make a small file slow to read. */
 
 enum unit_type { TYPE_UNIT = 2, SKELETON_UNIT = 4, SPLIT_UNIT = 5, SPLIT_TYPE_UNIT = 6 };
-
-struct field {
-    int64_t constant; /* an implicit one */
-    uint16_t form;
-    uint8_t attribute; /* RP_AT_COUNT when it is not wanted */
-};
-
-/* An abbreviation: the layout that entries with its code have. */
-struct abbrev {
-    uint32_t first_field;
-    uint16_t field_count, tag;
-    int16_t skipped_size; /* negative when its entries must be read field by field */
-    bool has_children;
-};
-
-/* Read only as far as the codes that have been asked for. */
-struct rp_abbrevs {
-    uint64_t offset;               /* of the next */
-    RP_ARRAY(struct abbrev) codes; /* a tag of 0 marks an unused one */
-    RP_ARRAY(struct field) fields;
-};
 
 void rp_dwarf_report(struct rp_dwarf_context *context, const char *format, ...)
 {
@@ -94,145 +71,122 @@ void rp_dwarf_list_units(struct rp_dwarf_file *file)
     }
 }
 
-static uint8_t attribute_of(uint64_t number)
+static const struct rp_abbrev *read_abbrev(struct rp_unit *unit, uint64_t code)
 {
-#define NUMBERS(id, number, older) {number, older},
-    static const uint16_t numbers[][2] = {RP_ATTRIBUTES(NUMBERS)};
-    uint8_t attribute = 0;
-    while (attribute < RP_AT_COUNT && numbers[attribute][0] != number &&
-           numbers[attribute][1] != number)
-        attribute++;
-    return attribute;
-}
-
-static bool is_wanted(uint16_t tag)
-{
-    static const uint16_t tags[] = {RP_TAG_CLASS,        RP_TAG_ENUMERATION,  RP_TAG_COMPILE_UNIT,
-                                    RP_TAG_STRUCTURE,    RP_TAG_UNION,        RP_TAG_INLINED_CALL,
-                                    RP_TAG_MODULE,       RP_TAG_FUNCTION,     RP_TAG_NAMESPACE,
-                                    RP_TAG_PARTIAL_UNIT, RP_TAG_SKELETON_UNIT};
-    for (size_t i = 0; i < RP_COUNT(tags); i++)
-        if (tags[i] == tag)
-            return true;
-    return false;
-}
-
-static bool read_fields(struct rp_unit *unit, struct rp_cursor *cursor, struct abbrev *abbrev)
-{
-    bool is_read = is_wanted(abbrev->tag);
-    abbrev->skipped_size = is_read ? -1 : 0;
-    for (uint64_t number; (number = rp_cursor_uleb(cursor)) != 0; abbrev->field_count++) {
-        struct field field = {.form = (uint16_t)rp_cursor_uleb(cursor),
-                              .attribute = is_read ? attribute_of(number) : RP_AT_COUNT};
-        if (field.form == RP_FORM_IMPLICIT_CONSTANT)
-            field.constant = rp_cursor_sleb(cursor);
-        int size = rp_form_size(field.form, unit->encoding);
-        abbrev->skipped_size =
-            (int16_t)(size < 0 || abbrev->skipped_size < 0 ? -1 : abbrev->skipped_size + size);
-        if (abbrev->field_count == MAX_FIELDS ||
-            !rp_dwarf_has_memory(unit, rp_array_push(&unit->abbrevs->fields, field)))
-            return false;
-    }
-    return rp_cursor_uleb(cursor) == 0 && !cursor->failed;
-}
-
-static size_t memory_of(const struct rp_abbrevs *abbrevs)
-{
-    return abbrevs->codes.capacity * sizeof *abbrevs->codes.items +
-           abbrevs->fields.capacity * sizeof *abbrevs->fields.items;
-}
-
-static const struct abbrev *read_abbrevs_up_to(struct rp_unit *unit, uint64_t wanted)
-{
-    struct rp_abbrevs *abbrevs = unit->abbrevs;
-    struct rp_cursor cursor;
-    rp_cursor_start(&cursor, unit->file->sections.of[RP_DWARF_ABBREV], abbrevs->offset);
-    for (uint64_t code; (code = rp_cursor_uleb(&cursor)) != 0 && code < MAX_ABBREV_CODE;) {
-        struct abbrev abbrev = {.first_field = (uint32_t)abbrevs->fields.count,
-                                .tag = (uint16_t)rp_cursor_uleb(&cursor)};
-        abbrev.has_children = rp_cursor_byte(&cursor);
-        bool is_read = abbrev.tag != 0 && read_fields(unit, &cursor, &abbrev);
-        while (is_read && abbrevs->codes.count <= code)
-            is_read = rp_dwarf_has_memory(unit, rp_array_push(&abbrevs->codes, (struct abbrev){0}));
-        if (!is_read)
-            break;
-        abbrevs->codes.items[code] = abbrev;
-        abbrevs->offset = cursor.offset;
-        if (code == wanted)
-            return &abbrevs->codes.items[code];
-    }
-    abbrevs->offset = UINT64_MAX;
-    return NULL;
-}
-
-static const struct abbrev *find_abbrev(struct rp_unit *unit, uint64_t code)
-{
-    struct rp_abbrevs *abbrevs = unit->abbrevs;
-    if (abbrevs && code < abbrevs->codes.count && abbrevs->codes.items[code].tag != 0)
-        return &abbrevs->codes.items[code];
-    if (!abbrevs) {
-        abbrevs = unit->abbrevs = calloc(1, sizeof *abbrevs);
-        if (!rp_dwarf_has_memory(unit, abbrevs != NULL) || !abbrevs)
-            return NULL;
+    struct rp_abbrevs *abbrevs = &unit->abbrevs;
+    size_t before = rp_abbrevs_memory(abbrevs);
+    if (abbrevs->offset == 0)
         abbrevs->offset = unit->abbrevs_offset;
-    }
-    size_t before = memory_of(abbrevs);
-    const struct abbrev *abbrev = read_abbrevs_up_to(unit, code);
-    unit->file->context->index_bytes += memory_of(abbrevs) - before;
+    const struct rp_abbrev *abbrev =
+        rp_abbrevs_read_to(abbrevs, unit->file->sections.of[RP_DWARF_ABBREV], unit->encoding, code);
+    unit->file->context->index_bytes += rp_abbrevs_memory(abbrevs) - before;
+    if (rp_dwarf_has_memory(unit, !abbrevs->is_out_of_memory) && !abbrev)
+        rp_dwarf_report(unit->file->context, RP_DWARF_DAMAGED);
     return abbrev;
 }
 
 void rp_unit_forget_abbrevs(struct rp_unit *unit)
 {
-    if (!unit->abbrevs)
-        return;
-    unit->file->context->index_bytes -= memory_of(unit->abbrevs);
-    free(unit->abbrevs->codes.items);
-    free(unit->abbrevs->fields.items);
-    free(unit->abbrevs);
-    unit->abbrevs = NULL;
+    unit->file->context->index_bytes -= rp_abbrevs_memory(&unit->abbrevs);
+    free(unit->abbrevs.codes.items);
+    free(unit->abbrevs.fields.items);
+    unit->abbrevs = (struct rp_abbrevs){0};
 }
 
-static bool read_values(struct rp_cursor *cursor, const struct abbrev *abbrev, struct rp_die *die)
+/* Starts an entry. NULL at the unit's end, or on damage. */
+static inline const struct rp_abbrev *read_code(struct rp_unit *unit, struct rp_cursor *cursor,
+                                                struct rp_die *die)
+{
+    static const struct rp_abbrev end_of_children;
+    if (cursor->offset >= unit->end)
+        return NULL;
+    die->offset = cursor->offset;
+    uint64_t code = rp_cursor_uleb(cursor);
+    if (code < unit->abbrevs.codes.count && unit->abbrevs.codes.items[code].tag != 0)
+        return &unit->abbrevs.codes.items[code];
+    if (cursor->failed) {
+        rp_dwarf_report(unit->file->context, RP_DWARF_DAMAGED);
+        return NULL;
+    }
+    return code == 0 ? &end_of_children : read_abbrev(unit, code);
+}
+
+static bool read_values(struct rp_unit *unit, struct rp_cursor *cursor,
+                        const struct rp_abbrev *abbrev, struct rp_die *die)
 {
     for (size_t i = 0; i < abbrev->field_count; i++) {
-        const struct field *field = &die->unit->abbrevs->fields.items[abbrev->first_field + i];
-        struct rp_value value = rp_form_read(cursor, field->form, die->unit->encoding);
+        struct rp_field field = unit->abbrevs.fields.items[abbrev->first_field + i];
+        struct rp_value value = {field.form.kind, field.constant};
+        if (field.form.size < 0)
+            value = rp_form_read(cursor, field.form, unit->encoding);
+        else if (value.kind == RP_VALUE_OTHER)
+            cursor->offset += (uint64_t)field.form.size;
+        else
+            value.number += rp_cursor_fixed(cursor, (unsigned)field.form.size);
         if (value.kind == RP_VALUE_ABSENT) {
-            rp_dwarf_report(die->unit->file->context,
-                            "uses the DWARF form %#x, which rumprof cannot read", field->form);
+            rp_dwarf_report(unit->file->context,
+                            "uses the DWARF form %#x, which rumprof cannot read", field.constant);
             return false;
         }
-        if (field->attribute == RP_AT_COUNT)
-            continue;
-        value.number += (uint64_t)field->constant;
-        die->values[field->attribute] = value;
-        die->present |= 1U << field->attribute;
+        if (field.attribute != RP_AT_COUNT)
+            die->values[field.attribute] = value;
     }
-    return true;
+    if (cursor->failed)
+        rp_dwarf_report(unit->file->context, RP_DWARF_DAMAGED);
+    die->unit = unit;
+    die->tag = abbrev->tag;
+    die->has_children = abbrev->has_children;
+    die->present = abbrev->present;
+    die->end = cursor->offset;
+    return !cursor->failed;
 }
 
 bool rp_die_read(struct rp_unit *unit, struct rp_cursor *cursor, struct rp_die *die)
 {
-    if (cursor->offset >= unit->end)
-        return false;
-    die->unit = unit;
-    die->offset = cursor->offset;
-    die->present = 0;
-    uint64_t code = rp_cursor_uleb(cursor);
-    const struct abbrev *abbrev = code ? find_abbrev(unit, code) : &(struct abbrev){0};
-    if (abbrev && abbrev->skipped_size >= 0)
-        cursor->offset += (uint64_t)abbrev->skipped_size;
-    else if (abbrev && !read_values(cursor, abbrev, die))
-        return false;
-    if (!abbrev || cursor->failed) {
-        rp_dwarf_report(unit->file->context, RP_DWARF_DAMAGED);
-        return false;
+    const struct rp_abbrev *abbrev = read_code(unit, cursor, die);
+    return abbrev && read_values(unit, cursor, abbrev, die);
+}
+
+void rp_die_skip_children(struct rp_unit *unit, struct rp_cursor *cursor)
+{
+    struct rp_die die;
+    const struct rp_abbrev *abbrev;
+    for (size_t depth = 1; depth > 0 && (abbrev = read_code(unit, cursor, &die));) {
+        depth += abbrev->has_children;
+        depth -= abbrev->tag == 0;
+        if (abbrev->size >= 0)
+            cursor->offset += (uint64_t)abbrev->size;
+        else if (!read_values(unit, cursor, abbrev, &die))
+            return;
     }
-    die->tag = abbrev->tag;
-    die->has_children = abbrev->has_children;
-    die->end = cursor->offset;
-    return true;
+}
+
+uint64_t rp_die_sibling(const struct rp_die *die)
+{
+    struct rp_value sibling = rp_die_value(die, RP_AT_SIBLING);
+    uint64_t offset = die->unit->offset + sibling.number;
+    return sibling.kind == RP_VALUE_UNIT_REFERENCE && offset > die->end ? offset : 0;
+}
+
+bool rp_die_read_to_function(struct rp_unit *unit, struct rp_cursor *cursor, bool is_thorough,
+                             struct rp_die *die)
+{
+    const uint32_t addresses = 1U << RP_AT_HIGH_PC | 1U << RP_AT_RANGES;
+    for (const struct rp_abbrev *abbrev; (abbrev = read_code(unit, cursor, die));) {
+        bool is_function = abbrev->tag == RP_TAG_FUNCTION && (abbrev->present & addresses);
+        bool leaps = !is_thorough && (abbrev->present & 1U << RP_AT_SIBLING);
+        if (!is_function && !leaps && abbrev->size >= 0) {
+            cursor->offset += (uint64_t)abbrev->size;
+            continue;
+        }
+        if (!read_values(unit, cursor, abbrev, die))
+            return false;
+        if (leaps && rp_die_sibling(die) != 0)
+            cursor->offset = rp_die_sibling(die);
+        if (is_function)
+            return true;
+    }
+    return false;
 }
 
 struct rp_span rp_unit_span(const struct rp_unit *unit)
@@ -258,6 +212,7 @@ bool rp_unit_prepare(struct rp_unit *unit, struct rp_die *first)
     unit->address_base = rp_die_value(first, RP_AT_ADDRESS_BASE).number;
     unit->strings_base = rp_die_value(first, RP_AT_STRINGS_BASE).number;
     unit->ranges_base = rp_die_value(first, RP_AT_RANGES_BASE).number;
+    unit->low_pc = rp_die_value(first, RP_AT_LOW_PC);
     unit->folder = rp_die_value(first, RP_AT_FOLDER);
     unit->split_name = rp_die_value(first, RP_AT_SPLIT_NAME);
     if (rp_die_has(first, RP_AT_SPLIT_ID))
@@ -276,19 +231,18 @@ struct rp_unit *rp_unit_in_binary(struct rp_unit *unit)
     return unit->skeleton ? unit->skeleton : unit;
 }
 
-static struct rp_unit *unit_holding(struct rp_dwarf_file *file, uint64_t offset)
+struct rp_unit *rp_dwarf_unit_holding(struct rp_dwarf_file *file, uint64_t offset)
 {
     size_t low = 0, high = file ? file->units.count : 0;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         struct rp_unit *unit = &file->units.items[middle];
-        struct rp_die first;
         if (offset < unit->offset)
             high = middle;
         else if (offset >= unit->end)
             low = middle + 1;
         else
-            return unit->is_prepared || rp_unit_prepare(unit, &first) ? unit : NULL;
+            return unit;
     }
     return NULL;
 }
@@ -300,13 +254,14 @@ bool rp_die_follow(const struct rp_die *from, enum rp_attribute attribute, struc
     if (value.kind == RP_VALUE_UNIT_REFERENCE)
         value.number += unit->offset;
     else if (value.kind == RP_VALUE_FILE_REFERENCE)
-        unit = unit_holding(unit->file, value.number);
+        unit = rp_dwarf_unit_holding(unit->file, value.number);
     else if (value.kind == RP_VALUE_SHARED_REFERENCE)
-        unit = unit_holding(unit->file->shared, value.number);
+        unit = rp_dwarf_unit_holding(unit->file->shared, value.number);
     else
         return false;
     struct rp_die found;
-    if (!unit || !rp_die_at(unit, value.number, &found))
+    if (!unit || !(unit->is_prepared || rp_unit_prepare(unit, &found)) ||
+        !rp_die_at(unit, value.number, &found))
         return false;
     *to = found;
     return true;

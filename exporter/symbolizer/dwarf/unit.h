@@ -6,50 +6,8 @@
 #define RP_EXPORTER_SYMBOLIZER_DWARF_UNIT_H
 
 #include "exporter/symbolizer/binary.h"
-#include "exporter/symbolizer/dwarf/forms.h"
+#include "exporter/symbolizer/dwarf/abbrevs.h"
 #include "exporter/symbolizer/dwarf/sections.h"
-
-enum rp_tag {
-    RP_TAG_CLASS = 0x02,
-    RP_TAG_ENUMERATION = 0x04,
-    RP_TAG_BLOCK = 0x0b,
-    RP_TAG_COMPILE_UNIT = 0x11,
-    RP_TAG_STRUCTURE = 0x13,
-    RP_TAG_UNION = 0x17,
-    RP_TAG_INLINED_CALL = 0x1d,
-    RP_TAG_MODULE = 0x1e,
-    RP_TAG_FUNCTION = 0x2e,
-    RP_TAG_NAMESPACE = 0x39,
-    RP_TAG_PARTIAL_UNIT = 0x3c,
-    RP_TAG_SKELETON_UNIT = 0x4a,
-};
-
-/* The attributes that are read: a name here, DWARF 5's number, and an older one for the same. */
-#define RP_ATTRIBUTES(X)                                                                           \
-    X(SIBLING, 0x01, 0)                                                                            \
-    X(NAME, 0x03, 0)                                                                               \
-    X(LINES, 0x10, 0)                                                                              \
-    X(LOW_PC, 0x11, 0)                                                                             \
-    X(HIGH_PC, 0x12, 0)                                                                            \
-    X(LANGUAGE, 0x13, 0)                                                                           \
-    X(FOLDER, 0x1b, 0)                                                                             \
-    X(ORIGIN, 0x31, 0)                                                                             \
-    X(DECL_COLUMN, 0x39, 0)                                                                        \
-    X(DECL_FILE, 0x3a, 0)                                                                          \
-    X(DECL_LINE, 0x3b, 0)                                                                          \
-    X(SPECIFICATION, 0x47, 0)                                                                      \
-    X(RANGES, 0x55, 0)                                                                             \
-    X(CALL_FILE, 0x58, 0)                                                                          \
-    X(CALL_LINE, 0x59, 0)                                                                          \
-    X(LINKAGE_NAME, 0x6e, 0x2007)                                                                  \
-    X(STRINGS_BASE, 0x72, 0)                                                                       \
-    X(ADDRESS_BASE, 0x73, 0x2133)                                                                  \
-    X(RANGES_BASE, 0x74, 0x2132)                                                                   \
-    X(SPLIT_NAME, 0x76, 0x2130)                                                                    \
-    X(SPLIT_ID, 0x2131, 0)
-
-#define RP_ATTRIBUTE_ID(id, ...) RP_AT_##id,
-enum rp_attribute { RP_ATTRIBUTES(RP_ATTRIBUTE_ID) RP_AT_COUNT };
 
 /* What all the files of one module share. */
 struct rp_dwarf_context {
@@ -72,17 +30,18 @@ struct rp_unit {
     struct rp_dwarf_file *file;
     uint64_t offset, first_die, end, abbrevs_offset;
     struct rp_encoding encoding;
+    bool is_summarized; /* in .debug_aranges */
     bool is_prepared, has_lines, has_sought_split;
     /* These come from its first entry, once it is prepared. */
     uint16_t language;
-    uint64_t base_address, address_base, strings_base, ranges_base, lines_offset, split_id;
-    struct rp_value folder, split_name;
+    uint64_t address_base, strings_base, ranges_base, lines_offset, split_id;
+    struct rp_value low_pc, folder, split_name;
     /* With split DWARF, the skeleton has the addresses and lines, and the split unit the rest. */
     struct rp_unit *skeleton;
     struct rp_dwarf_file *split_file;
     struct rp_unit *split;
     /* These are worked out on first use, and may be forgotten between two lookups. */
-    struct rp_abbrevs *abbrevs;
+    struct rp_abbrevs abbrevs;
     struct rp_lines *lines;
     struct rp_functions *functions;
 };
@@ -106,6 +65,9 @@ bool rp_dwarf_has_memory(const struct rp_unit *unit, bool is_allocated);
 /* Reads the header of each unit. */
 void rp_dwarf_list_units(struct rp_dwarf_file *file);
 
+/* NULL when none does, or there is no file. */
+struct rp_unit *rp_dwarf_unit_holding(struct rp_dwarf_file *file, uint64_t offset);
+
 /* Reads the unit's first entry, and what it says of the unit. */
 bool rp_unit_prepare(struct rp_unit *unit, struct rp_die *first);
 void rp_unit_forget_abbrevs(struct rp_unit *unit);
@@ -116,9 +78,22 @@ struct rp_unit *rp_unit_in_binary(struct rp_unit *unit);
 /* For a cursor that cannot leave the unit. */
 struct rp_span rp_unit_span(const struct rp_unit *unit);
 
-/* Only entries with one of the tags above get values. False at the unit's end, or on damage. */
+/* False at the unit's end, or on damage. */
 bool rp_die_read(struct rp_unit *unit, struct rp_cursor *cursor, struct rp_die *die);
 bool rp_die_at(struct rp_unit *unit, uint64_t offset, struct rp_die *die);
+
+/*
+ * Reads on to the next function that has code. Unless it is thorough, it leaps over the children of
+ * entries that allow that, and so may miss a function inside another.
+ */
+bool rp_die_read_to_function(struct rp_unit *unit, struct rp_cursor *cursor, bool is_thorough,
+                             struct rp_die *die);
+
+/* For a cursor at the first child of an entry. */
+void rp_die_skip_children(struct rp_unit *unit, struct rp_cursor *cursor);
+
+/* Where the entry after its children is, if it says so. Otherwise 0. */
+uint64_t rp_die_sibling(const struct rp_die *die);
 
 /* The entry that an attribute refers to, in any unit. `to` may be `from`. */
 bool rp_die_follow(const struct rp_die *from, enum rp_attribute attribute, struct rp_die *to);
