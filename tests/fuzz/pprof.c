@@ -98,7 +98,9 @@ static void require_reports(const struct rp_profile *profile)
 
     struct rp_buffer page = {0};
     json_t *parsed;
-    rp_page_append_profile(&page, profile);
+    struct rp_functions functions = {0};
+    rp_page_append_profile(&page, profile, &functions);
+    rp_functions_free(&functions);
     REQUIRE(rp_json_parse(page.data, page.size, &parsed, NULL) == 0);
     json_decref(parsed);
     rp_buffer_free(&page);
