@@ -20,7 +20,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections,--as-needed,-z,now
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),-z,defs
 
 HOST_LIBS = $(shell $(PKG_CONFIG) --libs libplist-2.0)
-SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs libcurl libprotobuf-c zlib libzstd libdw libelf jansson) \
+SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs libcurl libprotobuf-c zlib libzstd liblzma libdw libelf jansson) \
 	-lmbedcrypto -liberty -lm $(HOST_LIBS)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 liblz4 libpcre2-8) $(SERVICE_LIBS)
 

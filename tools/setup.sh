@@ -13,7 +13,7 @@ packages_of() {
         echo gcc libc6-dev make pkg-config protobuf-compiler protobuf-c-compiler \
             libprotobuf-c-dev zlib1g-dev libmbedtls-dev libplist-dev libdw-dev libelf-dev \
             libiberty-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libzstd-dev liblz4-dev \
-            libpcre2-dev ca-certificates "$(curl_package)"
+            libpcre2-dev liblzma-dev ca-certificates "$(curl_package)"
         echo esbuild node-d3-array node-d3-color node-d3-interpolate
         ;;
     test)
@@ -73,7 +73,7 @@ check_build() {
         has "$tool" || lacking="$lacking $tool"
     done
     for library in libplist-2.0 libcurl libprotobuf-c zlib libdw libelf jansson libmicrohttpd \
-        sqlite3 libzstd liblz4 libpcre2-8; do
+        sqlite3 libzstd liblzma liblz4 libpcre2-8; do
         "$pkg_config" --exists "$library" 2>/dev/null || lacking="$lacking $library"
     done
     for header in mbedtls/pk.h libiberty/demangle.h; do

@@ -24,6 +24,7 @@ struct rp_debug_search {
     const char *root;
     bool debuginfod;
     struct rp_debug_folders *folders; /* the user's; may be NULL */
+    struct rp_lazy_pool *pool;        /* for the files that are found; may be NULL */
 };
 
 /* The same for every copy of a function, for as long as its debug information is open. */
@@ -60,8 +61,9 @@ struct rp_debug_info {
 /* What a module's files say of its code. A zeroed one is empty. It must not move once it is read.
  */
 struct rp_binary {
-    bool is_missing;     /* neither it nor a debug file was found: it names nothing */
-    const char *problem; /* ends the sentence "The debug information of FILE ...", or is NULL */
+    bool is_missing;        /* neither it nor a debug file was found: it names nothing */
+    bool may_be_incomplete; /* it was read while memory or descriptors were short */
+    const char *problem;    /* ends the sentence "The debug information of FILE ...", or is NULL */
     struct rp_lazy_files files;
     struct rp_symbols symbols;
     rp_ranges functions; /* the extent of each, named or not, if the file lists them */

@@ -13,6 +13,7 @@
 bool rp_symbolizer_cache_open(struct rp_symbolizer_cache *cache, const char *folders)
 {
     cache->search.root = DEBUG_ROOT;
+    cache->search.pool = &cache->pool;
     cache->search.folders = folders ? rp_debug_folders_create(folders) : NULL;
     cache->max_memory = MAX_MEMORY;
     return !folders || cache->search.folders;
@@ -45,6 +46,15 @@ static struct rp_cached_symbolizer *find_or_add(struct rp_symbolizer_cache *cach
     return &cache->entries.items[cache->entries.count - 1];
 }
 
+/* A missing file may be back or within another process's reach. A .dwp has no build id to go by. */
+static bool may_do_better(const struct rp_cached_symbolizer *entry, uint64_t own_stamp,
+                          uint64_t folders_stamp)
+{
+    const struct rp_binary *binary = rp_symbolizer_binary(entry->symbolizer);
+    return binary->is_missing || binary->may_be_incomplete || own_stamp != entry->own_stamp ||
+           (folders_stamp != entry->folders_stamp && *rp_symbolizer_problem(entry->symbolizer));
+}
+
 struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
                                               const struct rp_module_record *record,
                                               uint64_t process_id)
@@ -55,14 +65,14 @@ struct rp_symbolizer *rp_symbolizer_cache_get(struct rp_symbolizer_cache *cache,
     bool is_new = !entry->symbolizer;
     char build_id[RP_BUILD_ID_SIZE];
     rp_normalize_build_id(record->build_id, build_id);
-    uint64_t stamp = rp_debug_folders_stamp(cache->search.folders, build_id);
-    /* A missing file may be back, or within reach through another process. */
+    uint64_t own_stamp = rp_debug_folders_stamp(cache->search.folders, build_id);
+    uint64_t folders_stamp = rp_debug_folders_stamp(cache->search.folders, NULL);
     if (is_new ||
-        (entry->last_used < cache->window &&
-         (rp_symbolizer_binary(entry->symbolizer)->is_missing || stamp != entry->folders_stamp))) {
+        (entry->last_used < cache->window && may_do_better(entry, own_stamp, folders_stamp))) {
         rp_symbolizer_close(entry->symbolizer);
         entry->symbolizer = rp_symbolizer_open(record, process_id, &cache->search);
-        entry->folders_stamp = stamp;
+        entry->own_stamp = own_stamp;
+        entry->folders_stamp = folders_stamp;
     }
     if (is_new && entry->symbolizer && rp_symbolizer_binary(entry->symbolizer)->is_missing)
         rp_log(&cache->logger, RP_LOG_WARNING,

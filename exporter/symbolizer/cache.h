@@ -11,8 +11,9 @@
 struct rp_cached_symbolizer {
     char *identity;
     struct rp_symbolizer *symbolizer;
-    uint64_t last_used;     /* a count of windows */
-    uint64_t folders_stamp; /* of its files in the user's folders, when it was opened */
+    uint64_t last_used; /* a count of windows */
+    /* Of its own files in the user's folders, and of all there, when it was opened. */
+    uint64_t own_stamp, folders_stamp;
 };
 
 /* The first three may be changed once it is open. It must not move after that. */
@@ -21,6 +22,7 @@ struct rp_symbolizer_cache {
     struct rp_logger logger;
     size_t max_memory;
     uint64_t window;
+    struct rp_lazy_pool pool;
     RP_ARRAY(struct rp_cached_symbolizer) entries;
 };
 

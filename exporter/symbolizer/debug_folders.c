@@ -34,6 +34,7 @@ struct scan {
     struct rp_intern_table keys;
     RP_ARRAY(uint32_t) first_entries; /* of each key */
     RP_ARRAY(struct entry) entries;
+    uint64_t stamp;
 };
 
 struct rp_debug_folders {
@@ -112,6 +113,7 @@ static void add_entry(struct scan *scan, const char *key, struct entry entry)
                       : 0;
     if (id > scan->first_entries.count)
         scan->first_entries.items[scan->first_entries.count++] = 0;
+    scan->stamp += entry.stamp;
     entry.next = id ? scan->first_entries.items[id - 1] : 0;
     if (id && rp_array_push(&scan->entries, entry))
         scan->first_entries.items[id - 1] = (uint32_t)scan->entries.count;
@@ -219,6 +221,8 @@ const char *rp_debug_folders_next(const struct rp_debug_folders *folders, const 
 
 uint64_t rp_debug_folders_stamp(const struct rp_debug_folders *folders, const char *key)
 {
+    if (!key)
+        return folders ? folders->scan.stamp : 0;
     uint64_t stamp = 0;
     for (size_t cursor = 0; rp_debug_folders_next(folders, key, &cursor);)
         stamp += folders->scan.entries.items[cursor - 1].stamp;

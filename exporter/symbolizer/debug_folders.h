@@ -37,7 +37,7 @@ bool rp_debug_folders_refresh(struct rp_debug_folders *folders);
 const char *rp_debug_folders_next(const struct rp_debug_folders *folders, const char *key,
                                   size_t *cursor);
 
-/* Changes when a file with that key comes, goes or changes. */
+/* Changes when a file with that key, or with NULL any file, comes, goes or changes. */
 uint64_t rp_debug_folders_stamp(const struct rp_debug_folders *folders, const char *key);
 
 #endif

@@ -10,6 +10,7 @@
 #include "exporter/symbolizer/rust_escapes.h"
 #include "exporter/symbolizer/swift.h"
 
+#define DIGITS "0123456789"
 #define STUB_SUFFIX "@plt"
 /* libiberty refuses a longer C++ symbol, to spare the stack, though it never reads the parameters.
  */
@@ -26,13 +27,16 @@ struct output {
 /* True when the text is nothing but such suffixes, and their numbers. */
 static bool is_compiler_suffix(const char *text)
 {
-    static const char *const words[] = {"cold", "part",       "isra",   "constprop",   "lto_priv",
-                                        "llvm", "localalias", "__uniq", "specialized", "__part"};
+    /* All but the first two have a number after them, unlike a Go function of that name. */
+    static const char *const words[] = {"cold",        "localalias", "part", "isra",
+                                        "constprop",   "lto_priv",   "llvm", "__uniq",
+                                        "specialized", "__part"};
     for (bool first = true; *text == '.'; first = false) {
         size_t length = strcspn(++text, ".@");
-        bool known = !first && length > 0 && strspn(text, "0123456789") == length;
+        bool known = !first && length > 0 && strspn(text, DIGITS) == length;
         for (size_t i = 0; i < RP_COUNT(words) && !known; i++)
-            known = strlen(words[i]) == length && strncmp(text, words[i], length) == 0;
+            known = strlen(words[i]) == length && strncmp(text, words[i], length) == 0 &&
+                    (i < 2 || (text[length] == '.' && strspn(text + length + 1, DIGITS) > 0));
         if (!known)
             return false;
         text += length;
@@ -61,6 +65,30 @@ static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackr
     return false;
 }
 
+/*
+ * After FG or DG stands a count of lifetimes in base 62, and libiberty loops that often. The same
+ * letters occur in names and hashes. With the G changed, only such a symbol can still be read.
+ */
+static bool has_huge_count(const char *symbol, struct rp_buffer *out)
+{
+    static const char base62[] = DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    struct rp_buffer probe = {0}, ignored = {0};
+    for (size_t at = 2; strncmp(symbol, "_R", 2) == 0 && symbol[at] && !probe.failed; at++) {
+        size_t digits =
+            symbol[at] == 'G' && strchr("FD", symbol[at - 1]) ? strspn(symbol + at + 1, base62) : 0;
+        if (digits > 2 && !probe.data)
+            rp_buffer_printf(&probe, "%s", symbol);
+        if (digits > 2 && probe.data)
+            probe.data[at] = 'H';
+    }
+    bool is_huge = probe.failed ||
+                   (probe.data && !try_demangler(rust_demangle_callback, probe.data, &ignored));
+    out->failed |= probe.failed || ignored.failed;
+    rp_buffer_free(&probe);
+    rp_buffer_free(&ignored);
+    return is_huge;
+}
+
 void rp_demangle(struct rp_buffer *out, const char *symbol)
 {
     size_t length = *symbol ? 1 : 0;
@@ -73,7 +101,7 @@ void rp_demangle(struct rp_buffer *out, const char *symbol)
     }
     /* Rust first: its older symbols are valid C++ ones too. */
     size_t start = out->size;
-    if (try_demangler(rust_demangle_callback, bare, out)) {
+    if (!has_huge_count(bare, out) && try_demangler(rust_demangle_callback, bare, out)) {
         rp_rust_finish_escapes(out, start);
     } else if (!rp_swift_demangle(out, bare)) {
         bare[RP_MIN(length, MAX_CXX_LENGTH)] = '\0';

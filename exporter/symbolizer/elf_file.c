@@ -3,15 +3,15 @@
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
 #include <link.h>
+#include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
-
+#define MAX_PACKING_RATIO 32
+#define MAX_EMBEDDED_SIZE (256 * RP_MIB)
 #define COMPRESS_ZSTD 2 /* older headers lack it */
 
 bool rp_elf_build_id(Elf *elf, char build_id[RP_BUILD_ID_SIZE])
@@ -106,15 +106,19 @@ bool rp_elf_file_open_module(struct rp_elf_file *file, const struct rp_module_re
 bool rp_elf_file_open_embedded(struct rp_elf_file *file, Elf *code)
 {
     Elf_Data *data = elf_rawdata(rp_elf_section(code, ".gnu_debugdata"), NULL);
-    int fd = data ? memfd_create("minidebuginfo", MFD_CLOEXEC) : -1;
-    if (fd < 0)
+    if (!data || !data->d_buf)
         return false;
-    Elf *elf = rp_file_write_all(fd, data->d_buf, data->d_size) == 0 ? dwelf_elf_begin(fd) : NULL;
-    if (elf)
-        *file = (struct rp_elf_file){.elf = elf, .fd = fd};
-    else
-        close(fd);
-    return elf != NULL;
+    size_t capacity = RP_MIN(RP_MIB + MAX_PACKING_RATIO * data->d_size, MAX_EMBEDDED_SIZE),
+           used = 0, size = 0;
+    uint64_t max_memory = MAX_EMBEDDED_SIZE;
+    *file = (struct rp_elf_file){.fd = -1, .image = malloc(capacity)};
+    if (file->image &&
+        lzma_stream_buffer_decode(&max_memory, 0, NULL, data->d_buf, &used, data->d_size,
+                                  file->image, &size, capacity) == LZMA_OK)
+        file->elf = elf_memory(file->image, size);
+    if (!file->elf)
+        rp_elf_file_close(file);
+    return file->elf != NULL;
 }
 
 void rp_elf_file_close(struct rp_elf_file *file)

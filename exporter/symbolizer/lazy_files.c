@@ -9,6 +9,7 @@
 #include "exporter/symbolizer/regular_file.h"
 
 #define PIECE_SIZE (16 * RP_KIB)
+#define MIN_PIECES 32
 #define MAX_PIECES (16 * RP_MIB / PIECE_SIZE)
 #define MAX_PINNED_PIECES (1024 * RP_MIB / PIECE_SIZE)
 /* Once a piece takes this much inflating to get back to, its section's stay for the window. */
@@ -54,6 +55,11 @@ static void close_all(struct rp_lazy_files *files)
 
 static void keep_open(struct rp_lazy_file *file, int fd)
 {
+    struct rp_lazy_pool *pool = file->files->pool;
+    if (pool && pool->open && pool->open != file->files)
+        close_all(pool->open);
+    if (pool)
+        pool->open = file->files;
     if (file->files->open_count == MAX_OPEN_FILES)
         close_all(file->files);
     file->fd = fd;
@@ -133,12 +139,15 @@ static void free_pieces(struct rp_lazy_piece **list)
 static struct rp_lazy_piece *take_piece(struct rp_lazy_files *files, bool is_pinned)
 {
     struct rp_lazy_piece *piece = files->oldest;
-    if (!is_pinned && files->piece_count == MAX_PIECES) {
+    bool is_pool_full = files->pool && files->pool->piece_count >= 3 * MAX_PIECES;
+    if (!is_pinned && files->piece_count >= (is_pool_full ? MIN_PIECES : MAX_PIECES)) {
         files->oldest = piece->next;
         if (piece->slot)
             *piece->slot = NULL;
     } else if ((piece = malloc(sizeof *piece))) {
         ++*(is_pinned ? &files->pinned_count : &files->piece_count);
+        if (files->pool)
+            files->pool->piece_count += !is_pinned;
     } else {
         return NULL;
     }
@@ -237,6 +246,10 @@ void rp_lazy_files_rest(struct rp_lazy_files *files)
     close_all(files);
     free_pieces(&files->oldest);
     free_pieces(&files->pinned);
+    if (files->pool) {
+        files->pool->piece_count -= files->piece_count;
+        files->pool->open = files->pool->open == files ? NULL : files->pool->open;
+    }
     files->piece_count = files->pinned_count = 0;
     for (struct rp_lazy_section *section = files->sections; section; section = section->next)
         if (section->inflater)

@@ -14,8 +14,15 @@ struct rp_lazy_file;
 struct rp_lazy_section;
 struct rp_lazy_piece;
 
+/* Modules that share one have files open for only one of them at a time, and share a bound. */
+struct rp_lazy_pool {
+    struct rp_lazy_files *open;
+    size_t piece_count;
+};
+
 /* A zeroed one is empty. It must not move once it has a file. */
 struct rp_lazy_files {
+    struct rp_lazy_pool *pool; /* may be set while it is empty */
     bool is_out_of_memory;
     bool has_lost_file;  /* one has changed or gone, or a read failed */
     const char *problem; /* the last reason why a section could not be inflated, or NULL */

@@ -78,7 +78,8 @@ static bool is_out_of_memory(const struct rp_binary *binary)
 
 /*
  * To libelf, a failed read or allocation is a missing table, which would be cached. A second
- * failure is accepted: a file may never be readable, and its windows must still go out.
+ * failure is accepted for this window: a file may never be readable, and its windows must still go
+ * out.
  */
 static struct rp_binary *open_binary(const struct rp_module_record *record, uint64_t process_id,
                                      const struct rp_debug_search *search)
@@ -87,12 +88,14 @@ static struct rp_binary *open_binary(const struct rp_module_record *record, uint
     struct rp_binary *binary = calloc(1, sizeof *binary);
     for (int tries = 0; binary && tries < 2; tries++) {
         rp_binary_free(binary);
+        binary->files.pool = search->pool;
         errno = 0;
         bool is_read = false;
         for (size_t i = 0; i < RP_COUNT(readers) && !is_read; i++)
             is_read = readers[i](binary, record, process_id, search);
         binary->is_missing = !is_read;
-        if (!rp_failure_is_transient(errno) && !binary->files.has_lost_file)
+        binary->may_be_incomplete = rp_failure_is_transient(errno) || binary->files.has_lost_file;
+        if (!binary->may_be_incomplete)
             break;
     }
     return binary;
@@ -192,8 +195,9 @@ static struct rp_line add_line(struct rp_symbolizer *symbolizer,
         function.name ? rp_profile_add_function(&symbolizer->resolved, function) : 0, frame->line};
 }
 
-static const char *find_problem(const struct rp_binary *binary)
+const char *rp_symbolizer_problem(const struct rp_symbolizer *symbolizer)
 {
+    const struct rp_binary *binary = symbolizer->binary;
     if (binary->files.has_lost_file)
         return LOST_FILE;
     if (binary->problem || binary->files.problem)
@@ -270,7 +274,7 @@ uint32_t rp_symbolizer_describe(struct rp_symbolizer *symbolizer,
         profile->failed = true;
         return 0;
     }
-    const char *problem = find_problem(symbolizer->binary);
+    const char *problem = rp_symbolizer_problem(symbolizer);
     if (*problem && !symbolizer->has_told_problem)
         rp_profile_add_comment(
             profile, RP_NOTE_ON_DEBUG_INFO "%s %s, so frames may lack lines or inlined functions.",

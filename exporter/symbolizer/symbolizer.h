@@ -31,6 +31,9 @@ void rp_symbolizer_close(struct rp_symbolizer *symbolizer);
 /* Valid until the next address is described. */
 const struct rp_binary *rp_symbolizer_binary(const struct rp_symbolizer *symbolizer);
 
+/* As a binary has one, from opening it or from any lookup since. Empty when there is none. */
+const char *rp_symbolizer_problem(const struct rp_symbolizer *symbolizer);
+
 /* True once memory has run out in it; it is then of no more use. */
 bool rp_symbolizer_failed(const struct rp_symbolizer *symbolizer);
 

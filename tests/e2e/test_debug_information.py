@@ -3,6 +3,7 @@
 import re
 import shutil
 import struct
+import zlib
 
 import pytest
 
@@ -98,6 +99,16 @@ def test_what_cannot_be_read_is_said(sandbox, flags, at, value, message):
     frames, said = described(sandbox, program, code_of(program, "outer"))
     assert f"The debug information of {program} {message}" in said
     assert {tuple(stack) for stack in frames.values()} == {(("outer", "", 0),)}
+
+
+def test_a_small_file_that_claims_millions_of_units(sandbox):
+    program, units = compile_chain(sandbox), struct.pack("<IHIB", 7, 4, 0, 8) * 3_000_000
+    packed = sandbox.folder / "packed"
+    packed.write_bytes(b"ZLIB" + struct.pack(">Q", len(units)) + zlib.compress(units, 1))
+    tool("objcopy", "--remove-section=.debug_info", f"--add-section=.zdebug_info={packed}", program)
+    frames, said = described(sandbox, program, code_of(program, "outer"))
+    assert "has lists that are too long to read" in said
+    assert {stack[0][0] for stack in frames.values()} == {"outer"}
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

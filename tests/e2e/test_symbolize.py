@@ -106,3 +106,17 @@ def test_a_folder_that_is_not_there_is_refused(sandbox, command, status):
     result = sandbox.rumprof(command[0], "--debug-dir", "nowhere", *command[1:])
     assert result.returncode == status
     assert "--debug-dir: cannot look for debug files in nowhere: No such file" in result.stderr
+
+
+def test_many_files_need_few_descriptors(sandbox):
+    program = programs.build("names/chain.c", "-Wl,--build-id")
+    start, size = int(symbols.aliases(program)["outer"], 16), 1 << 20
+    mappings = [(number * size, (number + 1) * size, sandbox.copy(program, str(number)),
+                 symbols.build_id(program)) for number in range(1, 31)]
+    symbols.write_addresses(sandbox.folder / "many.pprof",
+                            [[mapping[0] + start] for mapping in mappings], mappings)
+    result = sandbox.run("prlimit", "--nofile=16", sandbox.cli, "symbolize", "many.pprof",
+                         "-o", "out.pprof")
+    assert result.returncode == 0, result.stderr
+    frames = [sample.frames[-1] for sample in pprof.read(sandbox.folder / "out.pprof").samples]
+    assert [(frame.name, frame.line > 0) for frame in frames] == [("outer", True)] * 30

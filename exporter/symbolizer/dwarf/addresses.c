@@ -32,6 +32,12 @@ static uint64_t address_of(struct rp_unit *unit, struct rp_value value)
     return value.kind == RP_VALUE_ADDRESS ? value.number : 0;
 }
 
+static bool may_add(const struct collector *collector)
+{
+    return rp_dwarf_may_add(collector->unit->file->context, collector->ranges->count,
+                            RP_DWARF_MAX_ITEMS);
+}
+
 static void add(const struct collector *collector, uint64_t start, uint64_t end)
 {
     if (start < end && rp_unit_is_live(collector->unit, start))
@@ -49,7 +55,7 @@ static void read_old_list(const struct collector *collector, uint64_t offset)
     struct rp_cursor cursor;
     rp_cursor_start(&cursor, home->file->sections.of[RP_DWARF_RANGES],
                     offset + (home == collector->unit ? 0 : home->ranges_base));
-    for (;;) {
+    while (may_add(collector)) {
         uint64_t start = rp_cursor_fixed(&cursor, size), end = rp_cursor_fixed(&cursor, size);
         if (cursor.failed || (start == 0 && end == 0))
             return;
@@ -80,7 +86,8 @@ static void read_list(const struct collector *collector, struct rp_value list)
     rp_cursor_start(&cursor, lists, list.number);
     uint64_t base = address_of(unit, rp_unit_in_binary(unit)->low_pc);
     bool is_base_live = true;
-    for (uint8_t kind; (kind = rp_cursor_byte(&cursor)) != END && kind <= START_LENGTH;) {
+    for (uint8_t kind;
+         may_add(collector) && (kind = rp_cursor_byte(&cursor)) != END && kind <= START_LENGTH;) {
         uint64_t start = kind == OFFSET_PAIR ? base + rp_cursor_uleb(&cursor)
                                              : read_address(unit, &cursor, kind < OFFSET_PAIR);
         if (kind == BASE || kind == BASE_X) {
@@ -104,7 +111,7 @@ bool rp_die_add_ranges(const struct rp_die *die, uint64_t value, rp_ranges *rang
         read_list(&collector, die->values[RP_AT_RANGES]);
     } else if (rp_die_has(die, RP_AT_RANGES)) {
         read_old_list(&collector, die->values[RP_AT_RANGES].number);
-    } else if (rp_die_has(die, RP_AT_HIGH_PC)) {
+    } else if (rp_die_has(die, RP_AT_HIGH_PC) && may_add(&collector)) {
         struct rp_value high = die->values[RP_AT_HIGH_PC];
         uint64_t start = address_of(die->unit, rp_die_value(die, RP_AT_LOW_PC));
         add(&collector, start,

@@ -12,6 +12,7 @@
 
 #define MAX_INDEX_BYTES (72 * RP_MIB)
 #define MAX_UNITS_TRIED 8
+#define MAX_STEPS (32 << 20)
 
 struct dwarf {
     struct rp_debug_info info; /* first */
@@ -148,6 +149,9 @@ static size_t find_frames(struct rp_debug_info *info, uint64_t address, uint64_t
                           const struct rp_source_frame **frames)
 {
     struct dwarf *dwarf = (struct dwarf *)info;
+    if (dwarf->context.steps_left == 0)
+        return 0;
+    dwarf->context.steps_left = MAX_STEPS;
     if (dwarf->context.index_bytes > MAX_INDEX_BYTES) {
         forget_indexes(&dwarf->file);
         forget_indexes(&dwarf->shared);
@@ -159,11 +163,14 @@ static size_t find_frames(struct rp_debug_info *info, uint64_t address, uint64_t
     if (unit->split_name.kind != RP_VALUE_ABSENT && !unit->has_sought_split)
         rp_split_find(&dwarf->split, unit);
     dwarf->unit = unit->split ? unit->split : unit;
+    size_t functions = rp_functions_find(dwarf->unit, address, symbol_start, dwarf->offsets,
+                                         RP_COUNT(dwarf->offsets));
+    if (dwarf->context.steps_left == 0) {
+        forget_indexes(&dwarf->file);
+        return 0;
+    }
     *frames = dwarf->frames;
-    return describe_frames(dwarf,
-                           rp_functions_find(dwarf->unit, address, symbol_start, dwarf->offsets,
-                                             RP_COUNT(dwarf->offsets)),
-                           line);
+    return describe_frames(dwarf, functions, line);
 }
 
 static void append_name(struct rp_debug_info *info, size_t frame, struct rp_buffer *out)
@@ -192,6 +199,7 @@ void rp_dwarf_open(struct rp_binary *binary, const struct rp_dwarf_source *sourc
         (struct rp_debug_info){find_frames, append_name, memory_of, close_dwarf, context->problem};
     binary->debug_info = &dwarf->info;
     context->files = &binary->files;
+    context->steps_left = MAX_STEPS;
     dwarf->file = (struct rp_dwarf_file){context, source->sections, .shared = &dwarf->shared};
     dwarf->shared = (struct rp_dwarf_file){context, source->shared, .shared = NULL};
     dwarf->split = (struct rp_split_search){{strdup(source->paths[0]), strdup(source->paths[1])},

@@ -7,6 +7,8 @@
 
 #define ROWS_BETWEEN_CHECKPOINTS 128
 #define MAX_COLUMNS 16
+#define MAX_PATHS (1 << 20)
+#define MAX_CHECKPOINTS (1 << 21)
 
 enum opcode {
     EXTENDED = 0,
@@ -72,12 +74,18 @@ void rp_lines_forget(struct rp_unit *unit)
     unit->lines = NULL;
 }
 
+static bool add_path(struct rp_unit *unit, paths *list, struct path path)
+{
+    return rp_dwarf_may_add(unit->file->context, list->count, MAX_PATHS) &&
+           rp_dwarf_has_memory(unit, rp_array_push(list, path));
+}
+
 /* Before DWARF 5, number 0 is not in the table: as a folder, it is the compiler's. */
 static bool read_old_paths(struct rp_unit *unit, struct rp_cursor *cursor, paths *list,
                            bool are_files)
 {
     struct path path = {0};
-    while (rp_dwarf_has_memory(unit, rp_array_push(list, path))) {
+    while (add_path(unit, list, path)) {
         path.name = (struct rp_value){RP_VALUE_TEXT_IN_PLACE, cursor->offset};
         if (!rp_cursor_skip_text(cursor))
             return !cursor->failed;
@@ -113,8 +121,7 @@ static bool read_paths(struct rp_unit *unit, struct rp_cursor *cursor, paths *li
             else if (columns[i] == FOLDER_NUMBER)
                 path.folder = value.number;
         }
-        if (cursor->failed || cursor->offset == start ||
-            !rp_dwarf_has_memory(unit, rp_array_push(list, path)))
+        if (cursor->failed || cursor->offset == start || !add_path(unit, list, path))
             return false;
     }
     return !cursor->failed;
@@ -227,7 +234,8 @@ static void add_stretch(struct rp_unit *unit, const struct row *first, uint64_t 
 {
     struct rp_lines *lines = unit->lines;
     struct rp_range range = {first->address, end, lines->checkpoints.count, 0};
-    if (range.start < range.end)
+    if (range.start < range.end &&
+        rp_dwarf_may_add(unit->file->context, range.value, MAX_CHECKPOINTS))
         rp_dwarf_has_memory(unit, rp_array_push(&lines->checkpoints, *first) &&
                                       rp_array_push(&lines->stretches, range));
 }

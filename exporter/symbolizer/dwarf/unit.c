@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define NEWEST_VERSION 5
+#define MAX_UNITS (1 << 18)
 
 enum unit_type { TYPE_UNIT = 2, SKELETON_UNIT = 4, SPLIT_UNIT = 5, SPLIT_TYPE_UNIT = 6 };
 
@@ -23,6 +24,14 @@ bool rp_dwarf_has_memory(const struct rp_unit *unit, bool is_allocated)
 {
     unit->file->context->files->is_out_of_memory |= !is_allocated;
     return is_allocated;
+}
+
+bool rp_dwarf_may_add(struct rp_dwarf_context *context, size_t count, size_t limit)
+{
+    context->steps_left = count < limit && context->steps_left > 0 ? context->steps_left - 1 : 0;
+    if (context->steps_left == 0)
+        rp_dwarf_report(context, "has lists that are too long to read");
+    return context->steps_left > 0;
 }
 
 /* False for a unit that describes no code, or that cannot be read. */
@@ -57,7 +66,8 @@ void rp_dwarf_list_units(struct rp_dwarf_file *file)
 {
     struct rp_cursor cursor;
     rp_cursor_start(&cursor, file->sections.of[RP_DWARF_INFO], 0);
-    while (cursor.offset < cursor.span.size) {
+    while (cursor.offset < cursor.span.size &&
+           rp_dwarf_may_add(file->context, file->units.count, MAX_UNITS)) {
         struct rp_unit unit = {.file = file, .offset = cursor.offset};
         unit.end = rp_cursor_length(&cursor, &unit.encoding.offset_size);
         if (cursor.failed) {

@@ -12,7 +12,9 @@
 /* What all the files of one module share. */
 struct rp_dwarf_context {
     struct rp_lazy_files *files;
-    rp_ranges code;              /* the sections that hold instructions */
+    rp_ranges code; /* the sections that hold instructions */
+    uint64_t
+        steps_left; /* of opening, or of this lookup. Once none is left, nothing more is read. */
     size_t index_bytes;          /* of all that units have worked out, and can forget */
     char problem[NAME_MAX + 96]; /* the first, as in rp_debug_info */
 };
@@ -61,6 +63,13 @@ void rp_dwarf_report(struct rp_dwarf_context *context, const char *format, ...) 
 
 /* Returns `is_allocated`, and notes when it is false. */
 bool rp_dwarf_has_memory(const struct rp_unit *unit, bool is_allocated);
+
+/*
+ * Counts an item that a list is about to get. A small file can claim any number of them, so this is
+ * false, with a report, once the list has `limit` or the steps are used up.
+ */
+bool rp_dwarf_may_add(struct rp_dwarf_context *context, size_t count, size_t limit);
+#define RP_DWARF_MAX_ITEMS (4 << 20)
 
 /* Reads the header of each unit. */
 void rp_dwarf_list_units(struct rp_dwarf_file *file);

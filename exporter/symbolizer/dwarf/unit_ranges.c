@@ -13,7 +13,7 @@ struct listing {
 /* With bfd, every unit that had a copy of an inline function claims the one that stayed. */
 static void drop_repeats(struct listing *listing)
 {
-    if (listing->ranges->count < 4 * listing->compacted_count + 128 * RP_KIB)
+    if (listing->ranges->count < 2 * listing->compacted_count + 128 * RP_KIB)
         return;
     rp_ranges_compact(listing->ranges, false);
     listing->compacted_count = listing->ranges->count;
@@ -29,7 +29,8 @@ static void read_unit_summary(struct listing *listing, struct rp_cursor *cursor,
     if (!unit || version != 2 || rp_cursor_fixed(cursor, 2) != ADDRESS_SIZE)
         return;
     rp_cursor_skip(cursor, (start - cursor->offset) % pair_size);
-    while (cursor->offset + pair_size <= end && !cursor->failed) {
+    while (cursor->offset + pair_size <= end && !cursor->failed &&
+           rp_dwarf_may_add(listing->file->context, listing->ranges->count, RP_DWARF_MAX_ITEMS)) {
         struct rp_range range = {.start = rp_cursor_fixed(cursor, ADDRESS_SIZE),
                                  .value = (uint64_t)(unit - listing->file->units.items)};
         range.end = range.start + rp_cursor_fixed(cursor, ADDRESS_SIZE);
@@ -52,7 +53,7 @@ void rp_dwarf_list_unit_ranges(struct rp_dwarf_file *file, rp_ranges *ranges)
         drop_repeats(&listing);
     }
     /* clang writes no .debug_aranges, so its units must each be asked. */
-    for (size_t i = 0; i < file->units.count; i++) {
+    for (size_t i = 0; i < file->units.count && file->context->steps_left > 0; i++) {
         struct rp_unit *unit = &file->units.items[i];
         struct rp_die first;
         if (!unit->is_summarized && rp_unit_prepare(unit, &first))

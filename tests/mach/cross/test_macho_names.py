@@ -32,8 +32,8 @@ def built(tmp_path_factory):
 @pytest.fixture
 def export(tmp_path):
     """The frames at the start of each function of `original` and inside it, with `file` on disk."""
-    libraries = macho.run("pkg-config", "--libs", "libprotobuf-c", "zlib", "libzstd", "libdw",
-                          "jansson")
+    libraries = macho.run("pkg-config", "--libs", "libprotobuf-c", "zlib", "libzstd", "liblzma",
+                          "libdw", "jansson")
     program = programs.build("macho/export.c", BUILD / "librumprof-service.a", "-liberty", "-lm",
                              *libraries.split())
 
@@ -134,7 +134,7 @@ def test_a_dsym_names_the_profile_of_an_ios_app(sandbox, cpu):
 
 @pytest.mark.parametrize("linker", ["zig", "lld"])
 def test_no_damage_makes_the_reader_stray(built, tmp_path, linker):
-    libraries = macho.run("pkg-config", "--libs", "zlib", "libzstd", "libdw").split()
+    libraries = macho.run("pkg-config", "--libs", "zlib", "libzstd", "liblzma", "libdw").split()
     program = programs.build(
         "macho/damage.c", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
         *(ROOT / f"exporter/symbolizer/{name}.c" for name in ["macho_reader", "symbols", "ranges"]),
