@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/macros.h"
+#include "base/random.h"
 #include "base/sys.h"
 #include "sampler/linux/elf_image.h"
 #include "sampler/linux/kept_file.h"
@@ -18,6 +19,7 @@
 /* A library that was found in place this often in a row keeps its name while others come and go. */
 #define CHECKS_TO_TRUST 32
 #define KEPT_LISTS 64
+#define HASHED_HEADER_WORDS 64
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -26,6 +28,7 @@ struct mark {
     uint64_t address;
     size_t size;
     uint8_t bytes[RP_MAX_BUILD_ID];
+    uint64_t header_hash; /* where the bytes are only its path, which a rebuilt library has too */
 };
 
 struct entry {
@@ -155,6 +158,15 @@ static struct mark read_mark(struct rp_modules *modules, uint64_t address, size_
     return mark;
 }
 
+static uint64_t hash_header(struct rp_modules *modules, const struct rp_elf_image *image)
+{
+    uint64_t words[HASHED_HEADER_WORDS] = {0}, hash = 0;
+    rp_memory_read(modules->memory, image->header, words, sizeof words);
+    for (size_t i = 0; i < RP_COUNT(words); i++)
+        hash = rp_mix64(hash + words[i]);
+    return hash;
+}
+
 static bool same_bytes(const struct mark *a, const struct mark *b)
 {
     return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
@@ -236,7 +248,8 @@ static bool is_still_listed(struct rp_modules *modules, struct entry *entry)
     modules->listed_generation = entry->listed_generation = generation;
     const struct rp_library *library =
         rp_link_map_find(&modules->link_map, modules->memory, entry->module.record.start, NULL);
-    return library && library->name == entry->name;
+    return library && library->name == entry->name &&
+           hash_header(modules, &entry->image) == entry->mark.header_hash;
 }
 
 static bool is_still_loaded(struct rp_modules *modules, struct entry *entry)
@@ -283,7 +296,8 @@ static struct entry *admit(struct rp_modules *modules, const struct rp_elf_image
         struct entry *other = entry_at(modules, i);
         if (!overlaps(&modules->ranges[i], &range))
             continue;
-        if (modules->ranges[i].start == image->start && same_bytes(mark, &other->mark))
+        if (modules->ranges[i].start == image->start && same_bytes(mark, &other->mark) &&
+            mark->header_hash == other->mark.header_hash)
             entry = other;
         else if (other->gone_ns == 0)
             other->gone_ns = modules->now_ns;
@@ -316,6 +330,7 @@ static struct entry *discover(struct rp_modules *modules, uint64_t address)
     struct mark mark = image.build_id_size
                            ? read_mark(modules, image.build_id_address, image.build_id_size)
                            : read_mark(modules, library->name + name_size - tail, tail);
+    mark.header_hash = image.build_id_size ? 0 : hash_header(modules, &image);
     bool is_new;
     struct entry *entry = mark.size > 0 ? admit(modules, &image, &mark, &is_new) : NULL;
     if (!entry)

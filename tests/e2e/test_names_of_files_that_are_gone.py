@@ -54,6 +54,16 @@ def test_libraries_that_go_before_their_first_sample(host):
                      leaf="crunch" if has_file else rf"(?:crunch|{name}\+0x[0-9a-f]+)")
 
 
+@in_each_way
+def test_a_library_without_a_build_id_that_is_rebuilt_and_loaded_again(host):
+    box = host.sandbox
+    plugin = library(box, "plugin", NO_ID)
+    profile = run(host, stepping.program(), "load", plugin, "work", "unload",
+                  "rename", library(box, "next", OTHER_CODE, NO_ID, "-O0"), plugin,
+                  "load", plugin, "work")
+    assert {"crunch", "impost"} <= set(profile.functions()), profile.describe(CPU)
+
+
 @with_stub_and_preloaded
 @pytest.mark.parametrize("shares_mounts", [True, False], ids=["beside-rumprof", "on-its-own"])
 def test_a_host_unmounts_a_library_that_it_has_unloaded(host, shares_mounts):
