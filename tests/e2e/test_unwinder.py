@@ -67,6 +67,12 @@ def test_code_without_tables_has_true_callers_at_every_instruction(sandbox, reci
         assert blocked["cut_short"] < blocked["stacks"] * 2 / 3, errors
 
 
+def test_a_generated_stub_without_a_frame_does_not_skip_its_caller(sandbox):
+    subject = programs.build("untabled.c")
+    running, _, errors = single_steps.compare(sandbox, 1, 300, subject, "stubs")
+    assert running["cut_short"] < running["stacks"] / 4, errors
+
+
 @pytest.mark.parametrize("library", ["libc.so.6", "libsqlite3.so.0"])
 def test_rules_from_code_agree_with_the_compilers(sandbox, library):
     oracle = programs.build("derive_oracle.c", f"-I{programs.ROOT}/sampler/x86_64",

@@ -19,7 +19,7 @@ typedef void shape(void);
 
 static volatile int choice, size = 200;
 static jmp_buf way_out;
-static void (*generated[3])(shape *);
+static void (*generated[5])(shape *);
 
 static FRAME void leaf(void)
 {
@@ -158,12 +158,17 @@ static void generate(void)
 {
     /*
      * Python's trampoline, a frame with a frame pointer and untouched locals, and one that calls a
-     * function with V8's epilogue, which goes on after `pop %rbp` and pops an argument.
+     * function with V8's epilogue, which goes on after `pop %rbp` and pops an argument. The last
+     * two call stubs as V8's: one jumps on through a register, and one makes its caller's frame.
      */
     static const char code[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3"
                                "\x55\x48\x89\xe5\x48\x83\xec\x70\xff\xd7\xc9\xc3"
                                "\x55\x48\x89\xe5\x57\xe8\x02\x00\x00\x00\x5d\xc3"
-                               "\x55\x48\x89\xe5\x5d\x48\x83\xf9\x01\xc2\x08\x00";
+                               "\x55\x48\x89\xe5\x5d\x48\x83\xf9\x01\xc2\x08\x00"
+                               "\x55\x48\x89\xe5\xe8\x02\x00\x00\x00\x5d\xc3"
+                               "\x48\x8d\x05\x02\x00\x00\x00\xff\xe0\xc3"
+                               "\xe8\x02\x00\x00\x00\x5d\xc3"
+                               "\x90\x58\x55\x48\x89\xe5\xff\xe0";
     char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED ||
         mprotect(memcpy(page, code, sizeof code), 4096, PROT_READ | PROT_EXEC))
@@ -171,6 +176,8 @@ static void generate(void)
     generated[0] = (void (*)(shape *))page;
     generated[1] = (void (*)(shape *))(page + 11);
     generated[2] = (void (*)(shape *))(page + 23);
+    generated[3] = (void (*)(shape *))(page + 47);
+    generated[4] = (void (*)(shape *))(page + 68);
 }
 
 static FRAME void run(shape *one)
@@ -189,9 +196,13 @@ static FRAME void run_all(void)
         run(shapes[i]);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     generate();
+    while (argc > 1 && strcmp(argv[1], "stubs") == 0) {
+        generated[3](NULL);
+        generated[4](NULL);
+    }
     while (size > 0)
         run_all();
     return 0;

@@ -7,6 +7,7 @@
 #define MAX_INSTRUCTIONS 4096
 #define MAX_GENERATED_IN_LEAF 128
 #define MAX_GENERATED_AFTER_CALL 16
+#define MAX_STUB_INSTRUCTIONS 16
 #define GENERATED_READ_SIZE 64 /* an observer outside keeps so much for after the process's end */
 #define MAX_HELPER_INSTRUCTIONS 4096
 #define MAX_HELPER_DEPTH 3
@@ -233,6 +234,25 @@ bool rp_derive_rules(struct rp_memory *memory, uint64_t address, bool is_return,
         next->is_followed = true;
         if (follow(&search, &path) && set_rules(&path, cfi))
             return true;
+    }
+    return false;
+}
+
+bool rp_derive_may_be_stub(struct rp_memory *memory, uint64_t address)
+{
+    enum { POP = 0x58, LEAVE = 0xc9 };
+    struct rp_reader reader;
+    struct rp_instruction code;
+    rp_reader_start(&reader, memory, address);
+    reader.read_size = GENERATED_READ_SIZE;
+    for (int left = MAX_STUB_INSTRUCTIONS; left > 0 && rp_instruction_read(&reader, &code);
+         left--) {
+        if (code.flow == RP_FLOW_INDIRECT_JUMP || (code.map == 0 && code.opcode / 8 == POP / 8))
+            return true;
+        if ((code.flow != RP_FLOW_NEXT && code.flow != RP_FLOW_BRANCH) ||
+            rp_instruction_pushes(&code) || rp_instruction_writes(&code) >> RP_X86_SP & 1 ||
+            (code.map == 0 && code.opcode == LEAVE))
+            return false;
     }
     return false;
 }

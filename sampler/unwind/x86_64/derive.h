@@ -15,4 +15,10 @@
 bool rp_derive_rules(struct rp_memory *memory, uint64_t address, bool is_return, bool is_generated,
                      struct rp_cfi *cfi);
 
+/*
+ * Whether generated code at `address` soon pops a word or jumps through a pointer, with the stack
+ * as it is now. A stub that has no frame does so with its return address on top.
+ */
+bool rp_derive_may_be_stub(struct rp_memory *memory, uint64_t address);
+
 #endif

@@ -219,13 +219,23 @@ static bool step_by_code(struct rp_walk *walk, struct rp_site *site, struct rp_r
     return true;
 }
 
+/* The word on top is then either the caller, whom other ways would skip, or a stale one. */
+static bool may_be_in_stub(struct rp_walk *walk, const struct rp_registers *registers)
+{
+    uint64_t word;
+    return rp_derive_may_be_stub(walk->sites->memory, registers->value[RP_REG_PC]) &&
+           rp_stack_read(walk->stepper.stack, registers->value[RP_REG_SP], &word) &&
+           rp_arch_call_before(walk->sites->memory, word).kind != RP_CALL_NONE;
+}
+
 bool rp_walk_step_without_tables(struct rp_walk *walk, struct rp_site *site,
                                  struct rp_registers *registers, bool is_return)
 {
     /* Without the code, the frame pointer may be the caller's, and would skip it. */
     uint8_t byte;
     if (!is_return && site->module_serial == 0 &&
-        !rp_memory_read_all(walk->sites->memory, site->address, &byte, 1))
+        (!rp_memory_read_all(walk->sites->memory, site->address, &byte, 1) ||
+         may_be_in_stub(walk, registers)))
         return false;
     bool is_call_in_module = is_return && site->module_serial != 0;
     if (step_by_code(walk, site, registers))
