@@ -16,10 +16,11 @@
 #define SHARE_OF_DESCRIPTORS 16
 #define MAX_WHOLE_COPY_SIZE (16 * RP_MIB)
 #define MAX_WHOLE_COPIES_SIZE (64 * RP_MIB)
+#define MAX_PINNED_SIZE (256 * RP_MIB)
 #define SHARE_OF_FREE_SPACE 4
 
 static size_t held_count;
-static uint64_t copied_size;
+static uint64_t copied_size, pinned_size;
 
 static bool is_on_lasting_root(int fd, int folder)
 {
@@ -68,6 +69,10 @@ enum rp_hold rp_holding_choose(struct rp_holding *holding, int folder)
     kept->real_path[0] = '\0';
     if (!is_harmless && !is_on_lasting_root(*fd, folder))
         exchange_for_copy(holding);
+    uint64_t disk_size, free;
+    if (holding->copied_size == 0 && rp_sys_disk_space(*fd, &disk_size, &free) == 0 &&
+        disk_size == 0)
+        holding->pinned_size = kept->status.size;
     return RP_HOLD_NEEDED;
 }
 
@@ -79,10 +84,17 @@ bool rp_holding_has_room(enum rp_hold hold)
     return hold != RP_HOLD_NEVER && held_count < most + (hold == RP_HOLD_NEEDED ? MAX_NEEDED : 0);
 }
 
+bool rp_holding_pins_too_much(const struct rp_holding *holding)
+{
+    return holding->pinned_size > 0 && pinned_size > 0 &&
+           pinned_size + holding->pinned_size > MAX_PINNED_SIZE;
+}
+
 void rp_holding_hold(struct rp_holding *holding)
 {
     struct rp_kept_file *kept = &holding->kept;
     held_count++;
+    pinned_size += holding->pinned_size;
     snprintf(kept->held_path, sizeof kept->held_path, "/proc/%" PRIu32 "/fd/%d",
              rp_sys_process_id(), kept->bytes.fd);
 }
@@ -94,7 +106,10 @@ void rp_holding_close(struct rp_holding *holding)
 
 void rp_holding_free(struct rp_holding *holding)
 {
-    held_count -= holding->kept.held_path[0] != '\0';
+    if (holding->kept.held_path[0]) {
+        held_count--;
+        pinned_size -= holding->pinned_size;
+    }
     copied_size -= holding->copied_size;
     rp_holding_close(holding);
 }

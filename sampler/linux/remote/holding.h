@@ -11,6 +11,7 @@
 struct rp_holding {
     struct rp_kept_file kept;
     uint64_t copied_size;        /* of a whole copy, which is held in the file's place */
+    uint64_t pinned_size;        /* of a host's memfd, whose memory lasts while it is held */
     struct rp_sys_status opened; /* of the file or that copy */
 };
 
@@ -26,6 +27,7 @@ enum rp_hold {
  */
 enum rp_hold rp_holding_choose(struct rp_holding *holding, int folder);
 bool rp_holding_has_room(enum rp_hold hold);
+bool rp_holding_pins_too_much(const struct rp_holding *holding);
 /* One of these follows the choice. */
 void rp_holding_hold(struct rp_holding *holding);
 void rp_holding_close(struct rp_holding *holding);

@@ -182,6 +182,11 @@ static bool is_held(const struct rp_module_file *file)
     return file->holding.kept.bytes.fd >= 0;
 }
 
+static bool pins_memory(const struct rp_module_file *file)
+{
+    return file->holding.pinned_size > 0;
+}
+
 static bool leads_to(const char *path, const struct rp_module_file *file)
 {
     struct rp_sys_status now;
@@ -226,13 +231,13 @@ static struct rp_module_file *keep(struct rp_module_file *file)
     return cache.files = file;
 }
 
-/* Drops the file that has been unused longest, if that began by `before_ns`. */
-static bool drop_oldest(int64_t before_ns, bool must_be_held)
+/* Drops the file that has been unused longest, if that began by `before_ns`. NULL allows any. */
+static bool drop_oldest(int64_t before_ns, bool (*may_drop)(const struct rp_module_file *))
 {
     struct rp_module_file **oldest = NULL;
     for (struct rp_module_file **link = &cache.files; *link; link = &(*link)->next)
         if ((*link)->users == 0 && (*link)->released_ns <= before_ns &&
-            (!must_be_held || is_held(*link)) &&
+            (!may_drop || may_drop(*link)) &&
             (!oldest || (*link)->released_ns < (*oldest)->released_ns))
             oldest = link;
     if (!oldest)
@@ -261,9 +266,11 @@ static struct rp_module_file *adopt(const struct rp_file_claim *claim, const cha
         return NULL;
     }
     enum rp_hold hold = rp_holding_choose(&file->holding, claim->folder);
+    while (rp_holding_pins_too_much(&file->holding) && drop_oldest(INT64_MAX, pins_memory))
+        continue;
     if (hold != RP_HOLD_NEVER && !rp_holding_has_room(hold))
-        drop_oldest(hold == RP_HOLD_NEEDED ? INT64_MAX : rp_monotonic_ns() - EXPORT_NS, true);
-    if (rp_holding_has_room(hold)) {
+        drop_oldest(hold == RP_HOLD_NEEDED ? INT64_MAX : rp_monotonic_ns() - EXPORT_NS, is_held);
+    if (rp_holding_has_room(hold) && !rp_holding_pins_too_much(&file->holding)) {
         rp_holding_hold(&file->holding);
     } else if (hold != RP_HOLD_NEEDED) {
         rp_holding_close(&file->holding);
@@ -376,7 +383,7 @@ void rp_module_file_release(struct rp_module_file *file)
     size_t unused = 0;
     for (const struct rp_module_file *one = cache.files; one; one = one->next)
         unused += one->users == 0;
-    drop_oldest(unused > MAX_UNUSED ? INT64_MAX : 0, false);
+    drop_oldest(unused > MAX_UNUSED ? INT64_MAX : 0, NULL);
 }
 
 void rp_module_file_take_offer(int fd, const struct rp_identity *identity)
@@ -399,7 +406,7 @@ void rp_module_file_take_offer(int fd, const struct rp_identity *identity)
 
 void rp_module_files_expire(int64_t now_ns)
 {
-    while (drop_oldest(now_ns - RP_MODULE_FILE_KEPT_NS, false))
+    while (drop_oldest(now_ns - RP_MODULE_FILE_KEPT_NS, NULL))
         continue;
     if (now_ns - cache.weighed_ns < RP_SECOND)
         return;
@@ -470,7 +477,7 @@ bool rp_module_file_is_go(const struct rp_module_file *file)
 uint64_t rp_module_file_index(struct rp_module_file *file)
 {
     if (file->index_address != 0 && !file->is_indexed) {
-        while (cache.index_bytes > MAX_INDEX_BYTES && drop_oldest(INT64_MAX, false))
+        while (cache.index_bytes > MAX_INDEX_BYTES && drop_oldest(INT64_MAX, NULL))
             continue;
         file->is_indexed = cache.index_bytes <= MAX_INDEX_BYTES;
         if (file->is_indexed)

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -337,6 +339,31 @@ static void an_unloaded_library_is_let_go_after_a_whole_window(void **state)
     assert_int_equal(access(held, R_OK), -1);
 }
 
+static size_t count_descriptors(void)
+{
+    size_t count = 0;
+    for (int fd = 0; fd < 1024; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static void libraries_that_were_loaded_from_memory_do_not_pile_up(void **state)
+{
+    (void)state;
+    open_space();
+    size_t before = count_descriptors();
+    int library = open(SUBJECT("chain.so"), O_RDONLY);
+    for (int i = 0; i < 10; i++) {
+        int unpacked = memfd_create("unpacked", 0);
+        assert_true(sendfile(unpacked, library, &(off_t){0}, RP_MIB) > 0);
+        assert_int_equal(ftruncate(unpacked, 100 * RP_MIB), 0);
+        rp_module_file_take_offer(unpacked, &remote.identity);
+        close(unpacked);
+    }
+    close(library);
+    assert_int_equal(count_descriptors(), before + 2);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, spool_create, clean_up)
 
 int main(void)
@@ -354,6 +381,7 @@ int main(void)
         TEST(no_descriptor_is_kept_on_a_mount_that_is_not_busy_anyway),
         TEST(a_file_in_another_root_is_held_for_a_while_after_its_process),
         TEST(an_unloaded_library_is_let_go_after_a_whole_window),
+        TEST(libraries_that_were_loaded_from_memory_do_not_pile_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
