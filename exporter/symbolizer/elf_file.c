@@ -76,9 +76,10 @@ static bool open_own_vdso(struct rp_elf_file *file, const char *build_id)
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(memcpy(image, header, size), size);
     *file = (struct rp_elf_file){.elf = elf, .fd = -1, .image = image};
-    if (!elf || !has_build_id(elf, build_id))
-        rp_elf_file_close(file);
-    return file->elf != NULL;
+    if (elf && has_build_id(elf, build_id))
+        return true;
+    rp_elf_file_close(file);
+    return false;
 }
 
 bool rp_elf_file_open_module(struct rp_elf_file *file, const struct rp_module_record *module,
@@ -128,7 +129,7 @@ void rp_elf_file_close(struct rp_elf_file *file)
         close(file->fd);
     free(file->path);
     free(file->image);
-    *file = (struct rp_elf_file){0};
+    memset(file, 0, sizeof *file);
 }
 
 struct rp_lazy_file *rp_elf_file_lazily(struct rp_elf_file *file, struct rp_lazy_files *files)

@@ -13,8 +13,9 @@ static size_t take_escape(const char *text, uint32_t *code_point)
                                         ">$GT$", "($LP$", ")$RP$", ",$C$"};
     for (size_t i = 0; i < RP_COUNT(named); i++) {
         *code_point = (uint8_t)named[i][0];
-        if (strncmp(text, named[i] + 1, strlen(named[i] + 1)) == 0)
-            return strlen(named[i] + 1);
+        const char *escape = &named[i][1];
+        if (strncmp(text, escape, strlen(escape)) == 0)
+            return strlen(escape);
     }
     size_t digits = strncmp(text, "$u", 2) == 0 ? strspn(text + 2, "0123456789abcdef") : 0;
     if (digits < 2 || digits > 6 || text[2 + digits] != '$')

@@ -8,6 +8,7 @@ from support import programs
 from support.intake import Intake, dead_endpoint
 from support.outbox import add_entry
 from support.remote import FlagServer, keygen, sign
+from support.service import record, serve_once
 
 
 def host(way, *command):

@@ -29,7 +29,8 @@ def test_every_section_gives_figures(sandbox):
     assert list(sections) == [
         "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "flags",
         "memory", "windows", "eintr", "kill", "export", "symbols", "reading", "page", "drain",
-        "wakeups", "intake", "threads", "accuracy", "pool", "lockstep", "latch", "why"], result.stderr
+        "wakeups", "intake", "threads", "accuracy", "pool", "lockstep", "latch",
+        "why"], result.stderr
     for name, section in sections.items():
         assert not section["failed"], section["notes"]
         has_perf = any("perf" in row["figures"] for row in section["rows"])

@@ -33,7 +33,8 @@ def assert_agreement(sandbox, program):
     more = random.Random(1).sample(code, min(len(code), MORE_ADDRESSES))
     ours = symbols.our_frames(sandbox, program, more)[0] | ours
     assert max(map(len, ours.values())) > 5
-    wrong = symbols.disagreements(ours, symbols.llvm_frames(program, ours), symbols.aliases(program))
+    theirs = symbols.llvm_frames(program, ours)
+    wrong = symbols.disagreements(ours, theirs, symbols.aliases(program))
     assert len(wrong) <= len(ours) / 1000, "\n".join(wrong[:10])
     return {frame.name for frames in ours.values() for frame in frames}
 
@@ -50,6 +51,7 @@ def test_cxx(sandbox, objects, linker):
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_rust(sandbox, linker):
-    built = sandbox.run("rustc", "-O", "-g", f"-Clink-arg=-fuse-ld={linker}", SOURCES / "library.rs")
+    built = sandbox.run("rustc", "-O", "-g", f"-Clink-arg=-fuse-ld={linker}",
+                        SOURCES / "library.rs")
     assert built.returncode == 0, built.stderr
     assert "library::größe" in assert_agreement(sandbox, sandbox.folder / "library")

@@ -46,7 +46,8 @@ static bool list_functions(struct rp_unit *unit, bool is_thorough)
 {
     rp_functions_forget(unit);
     struct rp_functions *functions = unit->functions = calloc(1, sizeof *functions);
-    if (!rp_dwarf_has_memory(unit, functions != NULL) || !functions)
+    rp_dwarf_has_memory(unit, functions != NULL);
+    if (!functions)
         return false;
     functions->is_thorough = is_thorough;
     struct rp_cursor cursor;

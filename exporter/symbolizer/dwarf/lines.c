@@ -161,7 +161,8 @@ static struct rp_lines *open_table(struct rp_unit *unit)
 {
     if (!unit->lines && unit->has_lines) {
         unit->lines = calloc(1, sizeof *unit->lines);
-        if (!rp_dwarf_has_memory(unit, unit->lines != NULL) || !unit->lines)
+        rp_dwarf_has_memory(unit, unit->lines != NULL);
+        if (!unit->lines)
             return NULL;
         unit->lines->is_readable = read_header(unit);
         count_memory(unit);

@@ -32,7 +32,8 @@ static bool open_sections(struct rp_lazy_files *files, const char *neighbour, co
 static bool adopt(struct rp_unit *skeleton, const struct rp_dwarf_sections *sections)
 {
     struct rp_dwarf_file *file = calloc(1, sizeof *file);
-    if (!rp_dwarf_has_memory(skeleton, file != NULL) || !file)
+    rp_dwarf_has_memory(skeleton, file != NULL);
+    if (!file)
         return false;
     *file = (struct rp_dwarf_file){.context = skeleton->file->context, .sections = *sections};
     rp_dwarf_list_units(file);

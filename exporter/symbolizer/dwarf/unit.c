@@ -213,6 +213,7 @@ bool rp_die_at(struct rp_unit *unit, uint64_t offset, struct rp_die *die)
 
 bool rp_unit_prepare(struct rp_unit *unit, struct rp_die *first)
 {
+    *first = (struct rp_die){0};
     if (!rp_die_at(unit, unit->first_die, first))
         return false;
     unit->is_prepared = true;
