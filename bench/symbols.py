@@ -29,6 +29,13 @@ def link(bench: Bench, units: int) -> pathlib.Path:
     return program
 
 
+def read_into_cache(file: pathlib.Path) -> None:
+    """Some machines drop idle pages within a minute, and the disk would then be measured."""
+    with open(file, "rb") as stream:
+        while stream.read(1 << 20):
+            continue
+
+
 def record(bench: Bench, program: pathlib.Path, name: str, with_perf: bool) -> pathlib.Path:
     """One window. perf watches the same run, and leaves its file beside the window."""
     window = bench.scratch / f"{name}.window"
@@ -64,6 +71,7 @@ def symbols(bench: Bench) -> Iterator[Row]:
                for number in range(1 + bench.scaled(LATER_WINDOWS))]
 
     def export(count: int) -> Any:
+        read_into_cache(program)
         with Run(bench, BARE, [bench.program("export"), *windows[:count]]) as run:
             return run.finish()
 

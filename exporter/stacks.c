@@ -16,14 +16,20 @@ struct module_use {
     uint64_t shift;
 };
 
+/* Frames that differ only in their callers are at one place. */
+struct place {
+    const struct rp_frame_record *frame;
+    uint32_t id;
+};
+
 struct builder {
     struct rp_profile *profile;
     const struct rp_window *window;
     struct rp_symbolizer_cache *cache;
     struct module_use *modules; /* by id */
     struct rp_perf_map perf_map;
-    struct rp_intern_table frame_keys; /* id N has the location in locations.items[N - 1] */
-    RP_ARRAY(uint32_t) locations;
+    struct rp_intern_table frame_keys; /* gives each place its id */
+    RP_ARRAY(struct place) places;
     size_t unopened;
 };
 
@@ -154,16 +160,39 @@ static uint32_t add_location(struct builder *builder, const struct rp_frame_reco
                                  frame->address);
 }
 
-static uint32_t find_or_add_location(struct builder *builder, const struct rp_frame_record *frame)
+/* Returns the id of the frame's place, or 0. */
+static uint32_t add_place(struct builder *builder, const struct rp_frame_record *frame)
 {
     uint64_t key[] = {frame->module, frame->address, frame->function_offset, frame->marker};
     uint32_t id = rp_intern_table_add(&builder->frame_keys, key, sizeof key);
-    if (!id || (id > builder->locations.count &&
-                !rp_array_push(&builder->locations, add_location(builder, frame)))) {
-        builder->profile->failed = true;
-        return 0;
-    }
-    return builder->locations.items[id - 1];
+    if (id > builder->places.count && !rp_array_push(&builder->places, (struct place){frame, id}))
+        id = 0;
+    builder->profile->failed |= !id;
+    return id;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    if (a->frame->module != b->frame->module)
+        return a->frame->module < b->frame->module ? -1 : 1;
+    if (a->frame->address != b->frame->address)
+        return a->frame->address < b->frame->address ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/* In order of address, each part of a debug file is read once. The result is by the place's id. */
+static uint32_t *name_places(struct builder *builder)
+{
+    struct place *places = builder->places.items;
+    size_t count = builder->places.count;
+    uint32_t *locations = calloc(count + 1, sizeof *locations);
+    builder->profile->failed |= !locations;
+    if (count > 0)
+        qsort(places, count, sizeof *places, compare_places);
+    for (size_t i = 0; locations && i < count && !builder->profile->failed; i++)
+        locations[places[i].id] = add_location(builder, places[i].frame);
+    return locations;
 }
 
 /* Sets stacks[N] for each frame N that a slice uses. A caller always comes before its callees. */
@@ -185,10 +214,14 @@ static void name_frames(struct builder *builder, const rp_slices *slices, uint32
     rp_perf_map_read(&builder->perf_map, builder->window->begin.process_id,
                      place->path ? place : NULL);
     builder->profile->failed |= builder->perf_map.failed;
-    for (size_t id = 1; id <= count && !builder->profile->failed; id++)
+    for (size_t id = 1; id <= count; id++)
+        stacks[id] = stacks[id] ? add_place(builder, &frames[id - 1]) : 0;
+    uint32_t *locations = name_places(builder);
+    for (size_t id = 1; locations && id <= count && !builder->profile->failed; id++)
         if (stacks[id])
             stacks[id] = rp_profile_add_stack(builder->profile, stacks[frames[id - 1].caller],
-                                              find_or_add_location(builder, &frames[id - 1]));
+                                              locations[stacks[id]]);
+    free(locations);
 }
 
 size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window, rp_slices *slices,
@@ -213,7 +246,7 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
     rp_symbolizer_cache_trim(cache);
     rp_perf_map_free(&builder.perf_map);
     rp_intern_table_free(&builder.frame_keys);
-    free(builder.locations.items);
+    free(builder.places.items);
     free(builder.modules);
     free(stacks);
     return builder.unopened;

@@ -10,7 +10,7 @@
 
 #define PIECE_SIZE (16 * RP_KIB)
 #define MIN_PIECES 32
-#define MAX_PIECES (16 * RP_MIB / PIECE_SIZE)
+#define MAX_PIECES (8 * RP_MIB / PIECE_SIZE)
 #define MAX_PINNED_PIECES (1024 * RP_MIB / PIECE_SIZE)
 /* Once a piece takes this much inflating to get back to, its section's stay for the window. */
 #define COSTLY_DISTANCE (8 * RP_MIB)

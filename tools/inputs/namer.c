@@ -153,6 +153,33 @@ static uint32_t name_location(struct pass *pass, uint32_t id, enum role role)
     return named;
 }
 
+static int compare_locations(const void *left, const void *right, void *profile)
+{
+    struct rp_location a = rp_profile_location(profile, *(const uint32_t *)left);
+    struct rp_location b = rp_profile_location(profile, *(const uint32_t *)right);
+    if (a.mapping != b.mapping)
+        return a.mapping < b.mapping ? -1 : 1;
+    return (a.address > b.address) - (a.address < b.address);
+}
+
+/* In order of address, each part of a debug file is read once. */
+static void name_locations(struct pass *pass)
+{
+    uint32_t count = rp_intern_table_count(&pass->profile->locations);
+    uint32_t *ids = calloc(count + 1, sizeof *ids);
+    pass->profile->failed |= !ids;
+    if (!ids)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        ids[i] = i + 1;
+    qsort_r(ids, count, sizeof *ids, compare_locations, pass->profile);
+    for (uint32_t i = 0; i < count && !pass->profile->failed; i++)
+        for (enum role role = LEAF; role < ROLE_COUNT; role++)
+            if (pass->locations[ids[i]][role])
+                pass->locations[ids[i]][role] = name_location(pass, ids[i], role);
+    free(ids);
+}
+
 /* A stack's callers always have a lower id. */
 static void name_stacks(struct pass *pass)
 {
@@ -164,16 +191,17 @@ static void name_stacks(struct pass *pass)
         if (pass->stacks[id][LEAF] || pass->stacks[id][CALLER])
             pass->stacks[rp_profile_stack(profile, id).callers][CALLER] = true;
     pass->stacks[0][LEAF] = pass->stacks[0][CALLER] = 0;
+    for (uint32_t id = 1; id <= count; id++)
+        for (enum role role = LEAF; role < ROLE_COUNT; role++)
+            pass->locations[rp_profile_stack(profile, id).location][role] |= pass->stacks[id][role];
+    name_locations(pass);
     for (uint32_t id = 1; id <= count && !profile->failed; id++) {
         struct rp_stack stack = rp_profile_stack(profile, id);
-        for (enum role role = LEAF; role < ROLE_COUNT; role++) {
-            uint32_t *location = &pass->locations[stack.location][role];
-            if (!pass->stacks[id][role])
-                continue;
-            *location = *location ? *location : name_location(pass, stack.location, role);
-            pass->stacks[id][role] =
-                rp_profile_add_stack(profile, pass->stacks[stack.callers][CALLER], *location);
-        }
+        for (enum role role = LEAF; role < ROLE_COUNT; role++)
+            if (pass->stacks[id][role])
+                pass->stacks[id][role] =
+                    rp_profile_add_stack(profile, pass->stacks[stack.callers][CALLER],
+                                         pass->locations[stack.location][role]);
     }
     for (size_t i = 0; i < profile->samples.count && !profile->failed; i++)
         profile->samples.items[i].stack = pass->stacks[profile->samples.items[i].stack][LEAF];

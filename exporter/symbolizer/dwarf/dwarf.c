@@ -95,8 +95,8 @@ static bool is_mangled(const char *name)
     return !strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2) || rp_symbol_is_swift(name);
 }
 
-/* The frame has its file already. */
-static void describe_function(struct dwarf *dwarf, const struct rp_die *die,
+/* The frame has its file already, which has that number in the unit of the lookup. */
+static void describe_function(struct dwarf *dwarf, const struct rp_die *die, uint32_t file,
                               struct rp_source_frame *frame)
 {
     struct rp_declaration declaration;
@@ -112,9 +112,10 @@ static void describe_function(struct dwarf *dwarf, const struct rp_die *die,
     }
     struct rp_buffer *declared = &dwarf->declared_file;
     clear(declared);
-    if (declaration.file.unit &&
-        rp_lines_append_file(declaration.file.unit, declaration.file.value.number, declared) &&
-        !declared->failed && !frame->file.failed && strcmp(declared->data, frame->file.data) == 0)
+    struct rp_inherited home = declaration.file;
+    if ((home.unit == dwarf->unit && home.value.number == file) ||
+        (home.unit && rp_lines_append_file(home.unit, home.value.number, declared) &&
+         !declared->failed && !frame->file.failed && strcmp(declared->data, frame->file.data) == 0))
         frame->start_line = (uint32_t)declaration.line.value.number;
 }
 
@@ -134,7 +135,7 @@ static size_t describe_frames(struct dwarf *dwarf, size_t functions, struct rp_s
             clear(&frame->file);
             rp_lines_append_file(unit, line.file, &frame->file);
             if (has_function)
-                describe_function(dwarf, &die, frame);
+                describe_function(dwarf, &die, line.file, frame);
             rp_dwarf_has_memory(unit, !frame->symbol.failed && !frame->file.failed &&
                                           !dwarf->declared_file.failed);
         }

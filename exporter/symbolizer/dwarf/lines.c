@@ -288,38 +288,43 @@ bool rp_lines_find(struct rp_unit *unit, uint64_t address, struct rp_source_line
     return true;
 }
 
-/* Puts the folder before a relative path that starts at `start`. */
-static void prepend(struct rp_buffer *path, size_t start, struct rp_buffer *folder)
+/* Adds a part to the path that begins at `start`. An absolute part takes the place of the others.
+ */
+static bool join(struct rp_unit *unit, enum rp_dwarf_section home, struct rp_value part,
+                 size_t start, struct rp_buffer *path)
 {
-    if (folder->size > 0 && !path->failed && path->data[start] != '/') {
-        rp_buffer_printf(folder, "%s%s", folder->data[folder->size - 1] == '/' ? "" : "/",
-                         path->data + start);
-        path->size = start;
-        rp_buffer_append(path, folder->data, folder->size);
+    size_t before = path->size;
+    if (before > start && path->data[before - 1] != '/')
+        rp_buffer_append(path, "/", 1);
+    size_t at = path->size;
+    bool is_added = rp_unit_append_text(unit, home, part, path) && path->size > at;
+    if (is_added && path->data[at] == '/') {
+        memmove(path->data + start, path->data + at, path->size - at);
+        path->size -= at - start;
     }
-    path->failed |= folder->failed;
-    folder->size = 0;
+    path->size = is_added ? path->size : before;
+    rp_buffer_append(path, "", 0);
+    return is_added;
 }
 
 bool rp_lines_append_file(struct rp_unit *unit, uint64_t number, struct rp_buffer *out)
 {
     unit = rp_unit_in_binary(unit);
     const struct rp_lines *lines = open_table(unit);
-    size_t start = out->size;
-    if (!lines || number >= lines->files.count ||
-        !rp_unit_append_text(unit, RP_DWARF_LINE, lines->files.items[number].name, out))
+    if (!lines || number >= lines->files.count)
         return false;
-    uint64_t home = lines->files.items[number].folder;
-    struct rp_buffer folder = {0};
-    bool has_folder =
-        home < lines->folders.count &&
-        rp_unit_append_text(unit, RP_DWARF_LINE, lines->folders.items[home].name, &folder);
-    prepend(out, start, &folder);
+    struct path file = lines->files.items[number];
+    struct rp_value folder = file.folder < lines->folders.count
+                                 ? lines->folders.items[file.folder].name
+                                 : (struct rp_value){0};
+    size_t start = out->size;
     /* A compiler's folder that is itself relative was rewritten for a reproducible build. */
-    if (rp_unit_append_text(unit, RP_DWARF_INFO, unit->folder, &folder) && has_folder &&
-        folder.data[0] != '/')
-        folder.size = 0;
-    prepend(out, start, &folder);
-    rp_buffer_free(&folder);
-    return true;
+    if (join(unit, RP_DWARF_INFO, unit->folder, start, out) && out->data[start] != '/' &&
+        folder.kind != RP_VALUE_ABSENT)
+        out->size = start;
+    join(unit, RP_DWARF_LINE, folder, start, out);
+    bool is_named = join(unit, RP_DWARF_LINE, file.name, start, out);
+    out->size = is_named ? out->size : start;
+    rp_buffer_append(out, "", 0);
+    return is_named;
 }
