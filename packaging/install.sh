@@ -79,7 +79,8 @@ fill tools/systemd/rumprof@.service.in "$PREFIX/lib/systemd/system/rumprof@.serv
 copy 644 "$BUILD/rumprof.1" "$PREFIX/share/man/man1/rumprof.1"
 copy 644 "$BUILD/rumprof.bash" "$PREFIX/share/bash-completion/completions/rumprof"
 copy 644 "$BUILD/generated/viewer/notices.txt" "$PREFIX/share/doc/rumprof/viewer-notices.txt"
-for file in README.md LICENSE docs/*.md docs/*/*.* examples/shop.c examples/CMakeLists.txt; do
+for file in README.md LICENSE docs/*.md docs/*/*.* examples/shop.c examples/CMakeLists.txt \
+    examples/python/*.py; do
     copy 644 "$file" "$PREFIX/share/doc/rumprof/$file"
 done
 

@@ -12,6 +12,7 @@
 #define RP_NOTE_ACTIVE_FLAG 1
 #define RP_NOTE_APP_IDENTITY 2
 #define RP_NOTE_DISMISS_STUB 3 /* a function: void (bool is_consent_denied) */
+#define RP_NOTE_APP_OPTIONS 4  /* rp_app_options_visit */
 
 #define RP_NOTE_TEXT(number) #number
 #define RP_NOTE_DEFINE(type, symbol)                                                               \

@@ -13,6 +13,7 @@
 #include "flags/sampling.h"
 #include "sampler/os.h"
 #include "sampler/sampler.h"
+#include "sdk/host/app_options.h"
 #include "sdk/host/context.h"
 #include "sdk/host/loader.h"
 #include "sdk/host/setup.h"
@@ -48,6 +49,7 @@ static void after_fork_in_child(void)
     life_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     rp_sampler_forget_parent();
     rp_context_forget_parent();
+    rp_app_options_forget_parent();
     struct rp_context *context = rp_context_lock();
     bool goes_on = context->inputs.is_enabled;
     context->inputs.launch_until_ns = 0;

@@ -12,6 +12,7 @@
 #include "flags/plist.h"
 #include "flags/rollout.h"
 #include "sampler/os.h"
+#include "sdk/host/app_options.h"
 #include "spool/spool.h"
 
 static void tell_app(void *context, enum rp_log_level level, const char *message)
@@ -45,31 +46,42 @@ static void take_texts(struct rp_setup *setup, char size_text[24])
     const struct rumprof_options *app = &setup->app_options;
     if (app->spool_size != 0)
         snprintf(size_text, 24, "%llu", (unsigned long long)app->spool_size);
-    const char *texts[RP_OPTION_COUNT] = {
-        [RP_OPTION_SERVICE] = app->service,
-        [RP_OPTION_ENV] = app->env,
-        [RP_OPTION_APP_VERSION] = app->app_version,
-        [RP_OPTION_APPLICATION_ID] = app->application_id,
-        [RP_OPTION_INSTALL_ID] = app->install_id,
-        [RP_OPTION_SPOOL] = app->spool,
-        [RP_OPTION_SPOOL_SIZE] = size_text,
-        [RP_OPTION_DEFAULTS] = app->defaults,
+    const struct rp_text_options *set = &setup->texts;
+    const char *texts[RP_OPTION_COUNT][2] = {
+        [RP_OPTION_SERVICE] = {app->service, set->service},
+        [RP_OPTION_ENV] = {app->env, set->env},
+        [RP_OPTION_APP_VERSION] = {app->app_version, set->app_version},
+        [RP_OPTION_APPLICATION_ID] = {app->application_id, set->application_id},
+        [RP_OPTION_INSTALL_ID] = {app->install_id, set->install_id},
+        [RP_OPTION_SPOOL] = {app->spool, set->spool},
+        [RP_OPTION_SPOOL_SIZE] = {size_text, set->spool_size},
+        [RP_OPTION_DEFAULTS] = {app->defaults, set->defaults},
     };
     for (int option = 0; option < RP_OPTION_COUNT; option++)
-        if (texts[option] && texts[option][0])
-            setup->options.values[option] = texts[option];
+        setup->options.values[option] =
+            texts[option][texts[option][0] && texts[option][0][0] ? 0 : 1];
     setup->options.skips_datadog = setup->options.values[RP_OPTION_APPLICATION_ID];
     rp_options_add_environment(&setup->options, RP_SETTINGS_OPTIONS);
+}
+
+static int take_tag(struct rp_setup *setup, const char *tag, size_t length)
+{
+    struct rp_error error;
+    if (rp_tags_add(&setup->settings.tags, tag, length, &error) != 0 ||
+        (setup->own_tags.count && rp_tags_add(&setup->own_tags, tag, length, &error) != 0))
+        return refuse(setup, "tags", &error);
+    return 0;
 }
 
 static int take_tags(struct rp_setup *setup)
 {
     int result = 0;
-    struct rp_error error;
     for (const char *const *tag = setup->app_options.tags; tag && *tag; tag++)
-        if (rp_tags_add(&setup->settings.tags, *tag, strlen(*tag), &error) != 0 ||
-            (setup->own_tags.count && rp_tags_add(&setup->own_tags, *tag, strlen(*tag), &error)))
-            result = refuse(setup, "tags", &error);
+        result = take_tag(setup, *tag, strlen(*tag)) != 0 ? -EINVAL : result;
+    const char *list = setup->texts.tags;
+    size_t length = 0;
+    for (const char *tag = list; list && rp_tags_next(list, &tag, &length);)
+        result = take_tag(setup, tag, length) != 0 ? -EINVAL : result;
     return result;
 }
 
@@ -102,8 +114,17 @@ static double rate_of(float rate)
     return rate == RUMPROF_RATE_NEVER ? 0 : rp_flag_widen(rate);
 }
 
+/* Its value was checked when it was set. */
+static void take_text_flag(void *layer, const char *key, const char *value)
+{
+    if (rp_app_option_flag(key) != RP_FLAG_COUNT)
+        rp_flag_set_text(layer, rp_app_option_flag(key), value, NULL);
+}
+
 static int take_flags(struct rp_setup *setup)
 {
+    rp_text_options_visit(&setup->texts, take_text_flag,
+                          &setup->settings.layers[RP_LAYER_APPLICATION]);
     const struct rumprof_options *app = &setup->app_options;
     const struct {
         const char *field;
@@ -166,6 +187,8 @@ int rp_setup_new(const struct rumprof_options *app, enum rp_role role,
 
     char size_text[24] = "";
     setup->options.role = role;
+    if (role != RP_ROLE_OPERATOR)
+        rp_app_options_visit(rp_text_options_take, &setup->texts);
     take_texts(setup, size_text);
     snprintf(setup->process_name, sizeof setup->process_name, "%s", rp_system_program_name());
     const char *home = rp_environment_get("HOME");
@@ -173,7 +196,7 @@ int rp_setup_new(const struct rumprof_options *app, enum rp_role role,
     struct rp_settings *settings = &setup->settings;
     int resolved = resolve(setup);
     setup->options.values[RP_OPTION_SPOOL_SIZE] = NULL;
-    if (resolved == -ENOMEM || !take_install_id(setup)) {
+    if (resolved == -ENOMEM || setup->texts.is_out_of_memory || !take_install_id(setup)) {
         rp_setup_free(setup);
         *made = NULL;
         return -ENOMEM;
@@ -331,6 +354,7 @@ void rp_setup_free(struct rp_setup *setup)
         return;
     rp_settings_free(&setup->settings);
     rp_tags_free(&setup->own_tags);
+    rp_text_options_free(&setup->texts);
     free(setup->install_id);
     for (size_t i = RP_WATCH_NOTES; i < setup->config.note_count; i++)
         free(setup->notes[i]);

@@ -9,6 +9,7 @@
 #include "sampler/plan.h"
 #include "sdk/host/flag_watch.h"
 #include "sdk/settings/settings.h"
+#include "sdk/settings/text_options.h"
 
 #define RP_WATCH_NOTES ((size_t)RP_WATCHED_FILES * RP_MAX_FILE_PROBLEMS)
 #define RP_MAX_SETUP_NOTES (RP_WATCH_NOTES + 16)
@@ -22,6 +23,7 @@ struct rp_setup {
     rp_tags own_tags;
     struct rp_options options;          /* only while the start lasts */
     struct rumprof_options app_options; /* likewise, but for the log */
+    struct rp_text_options texts;       /* for the fields that it leaves at zero */
     struct rp_logger logger;            /* to the app's callback, and into the notes */
     struct rp_logger app_logger;        /* to the callback alone */
     struct rp_flag_watch watch;

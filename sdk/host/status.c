@@ -99,7 +99,7 @@ RP_EXPORT const char *rumprof_strerror(int code)
         {EBUSY, "another copy of librumprof is this process's profiler"},
         {ESRCH, "the profiler is not enabled"},
         {ENOTSUP, "an option needs a newer rumprof, or this process cannot be sampled"},
-        {ENOENT, "no such operation, hang, watched thread, flag or folder"},
+        {ENOENT, "no such operation, hang, watched thread, option, flag or folder"},
         {EEXIST, "that operation or hang has begun already"},
         {ERANGE, "a limit was reached"},
         {ETIMEDOUT, "the work was not finished in time"},

@@ -90,6 +90,17 @@ struct rumprof_options {
 };
 
 /*
+ * Sets an option by the name of its field, here or in rumprof_service.h, so that a binding needs no
+ * struct. It stays set, and counts wherever a struct is NULL or leaves that field at zero. "0"
+ * means zero, a switch is "true" or "false", and `tags` has commas between them. A NULL or empty
+ * value unsets it. The service's options are checked when that starts.
+ *   -ENOENT    no such key
+ *   -EINVAL    a bad value; the option stays as it was
+ *   -EALREADY  it is one of rumprof_enable's, which the app has called already
+ */
+int rumprof_set_option(const char *key, const char *value);
+
+/*
  * Starts the process's one profiler, and opts the next launch in to launch profiling. `options`
  * may be NULL. A forked child goes on with a profiler of its own.
  * If it fails while a launch or `rumprof run` is being profiled, a refusal of consent still holds.

@@ -1,6 +1,7 @@
 #include "sdk/settings/app_identity.h"
 
 #include "base/linux/elf_note.h"
+#include "sdk/settings/text_options.h"
 
 struct search {
     struct rp_app_identity *identity;
@@ -20,4 +21,14 @@ bool rp_app_identity_find(struct rp_app_identity *identity)
     struct search search = {identity, false};
     rp_elf_note_visit(RP_NOTE_APP_IDENTITY, ask_copy, &search);
     return search.has_library;
+}
+
+static void copy_options(void *options, uintptr_t visit)
+{
+    ((__typeof__(rp_app_options_visit) *)visit)(rp_text_options_take, options);
+}
+
+void rp_app_options_find(struct rp_text_options *options)
+{
+    rp_elf_note_visit(RP_NOTE_APP_OPTIONS, copy_options, options);
 }

@@ -9,12 +9,14 @@
 #include "sdk/service/remote_options.h"
 #include "sdk/settings/app_identity.h"
 #include "sdk/settings/settings.h"
+#include "sdk/settings/text_options.h"
 
 #define MAX_SECONDS 1e6
 #define NUMBER_SIZE 32
 
 /* The options as text, which is how the environment gives them too. */
 struct text_options {
+    struct rp_text_options set_by_name;
     struct rp_options options;
     struct rp_app_identity identity;
     bool is_in_app; /* and not in a helper that only uploads for one */
@@ -85,6 +87,34 @@ static int set_switch(struct text_options *texts, enum rp_option option, const c
 
 #define SET(how, id, field, ...) how(texts, RP_OPTION_##id, #field, app->field, __VA_ARGS__)
 #define SET_TEXT(id, field) set_text(texts, RP_OPTION_##id, #field, app->field)
+
+#define FILL(field) app->field = app->field && app->field[0] ? app->field : set->field
+#define FILL_TEXT(id, field) set_text(texts, RP_OPTION_##id, #field, set->field)
+
+/* What the app set by name is as much its code's as the struct is. The struct's fields win. */
+static int take_options_set_by_name(struct text_options *texts, struct rumprof_service_options *app,
+                                    struct rp_error *error)
+{
+    struct rp_text_options *set = &texts->set_by_name;
+    rp_app_options_find(set);
+    if (set->is_out_of_memory)
+        return rp_fail(error, -ENOMEM, "out of memory");
+    if (set->has_unknown_key)
+        return rp_fail(error, -ENOTSUP, "an option of a later release is set");
+    FILL(spool), FILL(service), FILL(application_id), FILL(endpoint), FILL(protocol), FILL(site);
+    FILL(api_key), FILL(api_key_file), FILL(client_token), FILL(client_token_file), FILL(ca_file);
+    FILL(basic_auth), FILL(headers), FILL(quota_url), FILL(flags_url), FILL(flags_key_file);
+    FILL_TEXT(SPOOL_SIZE, spool_size);
+    FILL_TEXT(UPLOAD_TIMEOUT, upload_timeout_seconds);
+    FILL_TEXT(RETRY_DELAY, retry_delay_seconds);
+    FILL_TEXT(FLAGS_INTERVAL, flags_interval_seconds);
+    FILL_TEXT(PLAIN_SECRETS, allow_unencrypted_secrets);
+    FILL_TEXT(DEBUGINFOD, debuginfod);
+    if (set->spool_age_seconds &&
+        snprintf(texts->spool_age, NUMBER_SIZE, "%ss", set->spool_age_seconds) >= NUMBER_SIZE)
+        return rp_fail(error, -EINVAL, "spool_age_seconds is out of range");
+    return 0;
+}
 
 static int gather(struct text_options *texts, const struct rumprof_service_options *app,
                   struct rp_error *error)
@@ -224,6 +254,8 @@ int rp_service_start_in_app(const struct rumprof_service_options *given,
     int result = rp_sized_read(app, sizeof *app, given, &error);
     options.upload_callback = (struct rp_upload_callback){app->upload ? forward_upload : NULL, app};
     if (result == 0)
+        result = take_options_set_by_name(&texts, app, &error);
+    if (result == 0)
         result = gather(&texts, app, &error);
     if (result == 0) {
         add_surroundings(&texts);
@@ -250,5 +282,6 @@ int rp_service_start_in_app(const struct rumprof_service_options *given,
         rp_log(&options.logger, RP_LOG_ERROR, "%s", error.message);
     *uploads = destination.configured;
     rp_settings_free(&settings);
+    rp_text_options_free(&texts.set_by_name);
     return result;
 }

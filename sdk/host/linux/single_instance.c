@@ -9,6 +9,7 @@ __attribute__((used)) _Atomic int32_t rp_copy_is_active;
 
 RP_NOTE_DEFINE(RP_NOTE_ACTIVE_FLAG, rp_copy_is_active);
 RP_NOTE_DEFINE(RP_NOTE_APP_IDENTITY, rp_app_identity_describe);
+RP_NOTE_DEFINE(RP_NOTE_APP_OPTIONS, rp_app_options_visit);
 
 static void check_copy(void *is_taken, uintptr_t target)
 {

@@ -255,6 +255,7 @@ static int perform(const char *name)
     CALL("session", rumprof_set_session(words[1], words[2], real(words[3], 0)));
     CALL("view", rumprof_set_view(words[1], words[2]));
     CALL("label", rumprof_set_label(words[1], words[2]));
+    CALL("option", rumprof_set_option(words[1], words[2]));
     CALL("flag", rumprof_set_flag(words[1], words[2]));
     CALL("conditions", rumprof_set_conditions((unsigned)number(words[1])));
     CALL("offset", rumprof_set_server_time_offset(number(words[1])));
