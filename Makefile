@@ -19,21 +19,20 @@ COMPILE = $(CC) -std=c11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvi
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections,--as-needed,-z,now
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),-z,defs
 
-HOST_LIBS = $(shell $(PKG_CONFIG) --libs libplist-2.0)
 SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs libcurl libprotobuf-c zlib libzstd liblzma libdw libelf jansson) \
-	-lmbedcrypto -liberty -lm $(HOST_LIBS)
-TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 liblz4 libpcre2-8) $(SERVICE_LIBS)
+	-lmbedcrypto -liberty -lm
+TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 liblz4 libpcre2-8 libplist-2.0) $(SERVICE_LIBS)
 
+include sdk/folders.mk
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard proto/*.proto))
-COMMON_OBJECTS := $(call objects,base base/$(OS) spool spool/format flags sdk/settings)
-HOST_OBJECTS := $(call objects,sampler sampler/unwind sampler/unwind/$(ARCH) sampler/$(KERNEL) \
-	sampler/$(ARCH) sdk/host sdk/host/$(OS))
+COMMON_OBJECTS := $(call objects,$(COMMON_FOLDERS))
+HOST_OBJECTS := $(call objects,$(HOST_FOLDERS))
 PRELOAD_OBJECTS := $(call objects,sdk/preload)
 REMOTE_OBJECTS := $(call objects,sampler/linux/remote tools/observer) $(BUILD)/obj/sdk/stub/hello.o
 SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* exporter/*/* transport \
 	transport/* service service/* sdk/service) $(GENERATED:.c=.o)
-TOOL_OBJECTS := $(call objects,$(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
+TOOL_OBJECTS := $(call objects,flags/edit $(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
 	send validate validate/* viewer why))
 ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS) \
 	$(REMOTE_OBJECTS)
@@ -76,6 +75,8 @@ include sdk/stub/rules.mk
 include tools/describe/rules.mk
 include tools/viewer/viewer.mk
 
+$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(COLD_SOURCES:=.c))): COMPILE += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
+
 # ThreadSanitizer's runtime cannot be entered from a signal that it did not deliver itself.
 IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks glibc \
 	life_event stack_bounds)
@@ -89,7 +90,7 @@ $(BUILD)/obj/sampler/linux/early_time.o: override CFLAGS += -fno-sanitize=all -f
 
 # Never unloaded: a signal or an exiting thread may still enter it after dlclose.
 $(BUILD)/librumprof.so.1: $(HOST_OBJECTS) $(COMMON_OBJECTS) sdk/host/exports.map
-	$(LINK_SHARED) -Wl,-z,nodelete $(filter %.o,$^) $(HOST_LIBS) -o $@
+	$(LINK_SHARED) -Wl,-z,nodelete $(filter %.o,$^) -o $@
 
 $(BUILD)/librumprof-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/librumprof.so sdk/preload/exports.map
 	$(LINK_SHARED) -Wl,-z,nodelete,-rpath,'$$ORIGIN' $(filter %.o %.so,$^) -o $@

@@ -1,7 +1,7 @@
 /*
- * These functions read an XML or binary plist as a tree or as one layer of flags, and edit it. The
- * SDK and the CLI call them. Reading uses raw system calls and no malloc, so the sampler's thread
- * does it too. Editing and writing allocate.
+ * These functions read an XML or binary plist as a tree or as one layer of flags, and write a new
+ * one. The SDK and the CLI call them. Reading uses raw system calls and no malloc, so the sampler's
+ * thread does it too. Writing allocates.
  */
 #ifndef RP_FLAGS_PLIST_H
 #define RP_FLAGS_PLIST_H
@@ -37,20 +37,7 @@ int rp_flag_plist_parse(const void *bytes, size_t size, const char *name,
 size_t rp_flag_plist_read_dict(const struct rp_plist_node *dict, const char *name,
                                struct rp_flag_layer *layer, const struct rp_logger *logger);
 
-struct rp_flag_changes {
-    struct rp_flag_layer set;
-    bool is_removed[RP_FLAG_COUNT];
-};
-
-/*
- * Fills the zeroed `edited` with the plist, changed, in its own format. XML keeps every byte that
- * is not part of a changed entry. NULL `bytes` begins a new XML plist. A damaged one is refused.
- */
-int rp_flag_plist_edit(const void *bytes, size_t size, const char *name,
-                       const struct rp_flag_changes *changes, struct rp_buffer *edited,
-                       struct rp_error *error);
-
-/* Replaces the file with one that holds the flags that the layer sets. */
+/* Replaces a file that is rumprof's alone. One that others write too needs flags/edit/edit.h. */
 int rp_flag_plist_write(const char *path, const struct rp_flag_layer *layer,
                         struct rp_error *error);
 

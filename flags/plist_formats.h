@@ -22,6 +22,14 @@ char *rp_plist_copy_text(struct rp_plist *plist, const uint8_t *bytes, size_t si
  */
 char *rp_xml_unescape(char *out, const char *text, size_t length);
 
+#define RP_XML_OPENING                                                                             \
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\">\n<dict>\n"
+#define RP_XML_CLOSING "</dict>\n</plist>\n"
+#define RP_XML_VALUE_SIZE (2 * RP_FLAG_TEXT_SIZE)
+
+/* As an element, such as <real>0.5</real>. Not for the sampler's thread. */
+void rp_xml_format_value(enum rp_flag flag, double value, char element[RP_XML_VALUE_SIZE]);
+
 bool rp_plist_is_binary(const void *bytes, size_t size);
 
 /* The outermost container, or a key or a value directly in it. */

@@ -1,107 +1,36 @@
 #include <errno.h>
-#include <plist/plist.h>
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "flags/plist.h"
 #include "flags/plist_formats.h"
-#include "flags/plist_splice.h"
 
-static const char empty_xml[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                                "<plist version=\"1.0\">\n<dict>\n</dict>\n</plist>\n";
-
-static plist_t new_value(enum rp_flag flag, double value)
+void rp_xml_format_value(enum rp_flag flag, double value, char element[RP_XML_VALUE_SIZE])
 {
-    switch (rp_flag_table[flag].type) {
-    case RP_FLAG_BOOLEAN:
-        return plist_new_bool(value != 0);
-    case RP_FLAG_INTEGER:
-        return plist_new_uint((uint64_t)value);
-    default:
-        return plist_new_real(value);
-    }
-}
-
-static void append_changed_binary(plist_t root, const struct rp_flag_changes *changes,
-                                  struct rp_buffer *edited)
-{
-    for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++) {
-        const char *key = rp_flag_table[flag].key;
-        if (changes->set.is_set[flag])
-            plist_dict_set_item(root, key, new_value(flag, changes->set.values[flag]));
-        else if (changes->is_removed[flag])
-            plist_dict_remove_item(root, key);
-    }
-    char *bytes = NULL;
-    uint32_t size = 0;
-    plist_to_bin(root, &bytes, &size);
-    if (bytes)
-        rp_buffer_append(edited, bytes, size);
-    edited->failed |= !bytes;
-    free(bytes);
-}
-
-/* libplist stores as a float what fits one, and that is read as its shortest decimal. */
-static bool stands_for(double read, double value)
-{
-    return read == value || ((float)value == value && (float)read == value);
-}
-
-/* Reads the result as a host will, since a write that did not take must not pass for done. */
-static int check_edit(const struct rp_buffer *edited, const char *name,
-                      const struct rp_flag_changes *changes, struct rp_error *error)
-{
-    struct rp_flag_layer layer = {0};
-    struct rp_error cause;
-    if (edited->failed)
-        return rp_fail(error, -ENOMEM, "out of memory while changing %s", name);
-    int result =
-        rp_flag_plist_parse(edited->data, edited->size, "the result", &layer, NULL, &cause);
-    if (result != 0)
-        return rp_fail(error, result, "cannot change %s: %s", name, cause.message);
-    for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
-        if (changes->set.is_set[flag]
-                ? !layer.is_set[flag] || !stands_for(layer.values[flag], changes->set.values[flag])
-                : changes->is_removed[flag] && layer.is_set[flag])
-            return rp_fail(error, -EBADMSG,
-                           "cannot change %s in %s, which spells it oddly or twice",
-                           rp_flag_table[flag].key, name);
-    return 0;
-}
-
-int rp_flag_plist_edit(const void *bytes, size_t size, const char *name,
-                       const struct rp_flag_changes *changes, struct rp_buffer *edited,
-                       struct rp_error *error)
-{
-    if (!bytes) {
-        bytes = empty_xml;
-        size = sizeof empty_xml - 1;
-    }
-    /* Only what has passed our limits is safe to give to libplist. */
-    int result = rp_flag_plist_parse(bytes, size, name, &(struct rp_flag_layer){0}, NULL, error);
-    if (result != 0)
-        return result;
-    if (rp_plist_is_binary(bytes, size)) {
-        plist_t root = NULL;
-        plist_from_bin(bytes, (uint32_t)size, &root);
-        if (!root)
-            return rp_fail(error, -EBADMSG, "%s holds a value that cannot be written back", name);
-        append_changed_binary(root, changes, edited);
-        plist_free(root);
-    } else {
-        rp_plist_splice_xml(bytes, size, changes, edited);
-    }
-    return check_edit(edited, name, changes, error);
+    char text[RP_FLAG_TEXT_SIZE];
+    enum rp_flag_type type = rp_flag_table[flag].type;
+    const char *tag = type == RP_FLAG_INTEGER ? "integer" : "real";
+    rp_flag_format(flag, value, text);
+    if (type == RP_FLAG_BOOLEAN)
+        snprintf(element, RP_XML_VALUE_SIZE, "<%s/>", text);
+    else
+        snprintf(element, RP_XML_VALUE_SIZE, "<%s>%s</%s>", tag, text, tag);
 }
 
 int rp_flag_plist_write(const char *path, const struct rp_flag_layer *layer, struct rp_error *error)
 {
-    /* As XML: this runs in hosts, and libplist crashes when an allocation fails. */
-    struct rp_buffer contents = {0};
-    int result = rp_flag_plist_edit(NULL, 0, path, &(struct rp_flag_changes){.set = *layer},
-                                    &contents, error);
-    if (result == 0)
-        result = rp_file_replace(path, contents.data, contents.size, 0600, error);
-    rp_buffer_free(&contents);
+    struct rp_buffer xml = {0};
+    rp_buffer_printf(&xml, RP_XML_OPENING);
+    for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++) {
+        if (!layer->is_set[flag])
+            continue;
+        char element[RP_XML_VALUE_SIZE];
+        rp_xml_format_value(flag, layer->values[flag], element);
+        rp_buffer_printf(&xml, "\t<key>%s</key>\n\t%s\n", rp_flag_table[flag].key, element);
+    }
+    rp_buffer_printf(&xml, RP_XML_CLOSING);
+    int result = xml.failed ? rp_fail(error, -ENOMEM, "out of memory while writing %s", path)
+                            : rp_file_replace(path, xml.data, xml.size, 0600, error);
+    rp_buffer_free(&xml);
     return result;
 }

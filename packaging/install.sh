@@ -55,7 +55,7 @@ library() {
         "PREFIX=$(for_pkg_config "$PREFIX")" "LIBDIR=$(for_pkg_config "$LIBDIR")"
 }
 
-library rumprof 'A continuous profiler inside your process' "${HOST_LIBS:=}"
+library rumprof 'A continuous profiler inside your process' ""
 library rumprof-service 'Exports and uploads the profiles of rumprof' "${SERVICE_LIBS:=}"
 for wrappers in librumprof-preload.so librumprof-stub.so; do
     copy 644 "$BUILD/$wrappers" "$LIBDIR/$wrappers"
@@ -64,7 +64,7 @@ for header in rumprof.h rumprof_service.h; do
     copy 644 "sdk/include/$header" "$PREFIX/include/$header"
 done
 for file in rumprof-config.cmake rumprof-config-version.cmake; do
-    fill "packaging/$file.in" "$LIBDIR/cmake/rumprof/$file" "HOST_LIBS=$HOST_LIBS" \
+    fill "packaging/$file.in" "$LIBDIR/cmake/rumprof/$file" \
         "SERVICE_LIBS=$SERVICE_LIBS" "LIBDIR_TO_PREFIX=$(relative_path "$LIBDIR" "$PREFIX/")"
 done
 

@@ -9,7 +9,7 @@ with_variables = $(foreach name,$(1),$(name)=$(call quoted,$($(name))))
 PLACES = $(call with_variables,PREFIX LIBDIR DESTDIR BUILD)
 
 install: all
-	@$(PLACES) $(call with_variables,VERSION HOST_LIBS SERVICE_LIBS) packaging/install.sh install
+	@$(PLACES) $(call with_variables,VERSION SERVICE_LIBS) packaging/install.sh install
 
 uninstall:
 	@$(PLACES) packaging/install.sh uninstall

@@ -11,13 +11,14 @@
 #define MAX_OPERATION_NS (60 * RP_SECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct rp_context shared = {.inputs.session_rate = 100};
+/* No initializer, which would put all of its 42 KB in the library's file. */
+static struct rp_context shared;
 static bool is_attached;
 /* As of the last unlock, for a forked child. Holding the lock across fork could deadlock a host. */
 static struct {
     struct rp_policy_inputs inputs;
     struct rp_view view;
-} stable[2] = {{.inputs.session_rate = 100}};
+} stable[2];
 static _Atomic unsigned stable_index;
 
 static _Atomic bool was_locked;
@@ -30,8 +31,10 @@ bool rp_context_was_ever_locked(void)
 struct rp_context *rp_context_lock(void)
 {
     pthread_mutex_lock(&lock);
-    if (!was_locked)
+    if (!was_locked) {
+        shared.inputs.session_rate = stable[0].inputs.session_rate = 100;
         was_locked = true;
+    }
     return &shared;
 }
 

@@ -18,7 +18,7 @@ for_arm64() {
         -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none -o Acquire::Retries=3 "$@"
 }
 
-# The names of these carry versions, which come and go.
+# The kernel's name carries a version, which comes and goes.
 dependency_of() {
     for_arm64 apt-cache -o quiet=0 depends "$1" | sed -n "s/^ *Depends: \($2.*\)/\1/p" | head -n 1
 }
@@ -30,11 +30,10 @@ if [ -z "$kernel" ]; then
     exit 1
 fi
 rm -f ./*.deb
-for_arm64 apt-get download "$kernel" busybox-static libplist-dev zlib1g-dev \
-    "$(dependency_of libplist-dev libplist)"
+for_arm64 apt-get download "$kernel" busybox-static zlib1g-dev
 
 dpkg-deb --fsys-tarfile "$kernel"_*.deb | tar -xO --wildcards '*/vmlinuz-*' >"$folder/kernel"
-for package in busybox*.deb libplist*.deb zlib*.deb; do
+for package in busybox*.deb zlib*.deb; do
     dpkg-deb -x "$package" "$folder/root"
 done
 cd "$folder"

@@ -101,8 +101,7 @@ def write_image(jobs, folder):
         (root / name).mkdir(parents=True)
     install(root, next(DEBIAN.glob("root/**/bin/busybox")), "bin/busybox")
     install(root, LIBC / "ld-linux-aarch64.so.1", "lib/ld-linux-aarch64.so.1")
-    for library in [BUILD / "librumprof.so.1", *DEBIAN.glob("root/usr/lib/*/libplist-2.0.so.?")]:
-        install(root, library, f"lib/{library.name}")
+    install(root, BUILD / "librumprof.so.1", "lib/librumprof.so.1")
     for library in LIBC / "libc.so.6", LIBC / "libm.so.6", LIBC / "libgcc_s.so.1":
         install(root, library)
     lines = [f"job {number} {command_of(job, root)}" for number, job in enumerate(jobs)]

@@ -6,7 +6,7 @@ ARM64_DEBIAN := $(abspath $(ARM64))/debian
 ARM64_MAKE = $(MAKE) $(QUIETLY) BUILD=$(ARM64) CC=$(ARM64_CC) AR=aarch64-linux-gnu-ar \
 	CFLAGS='-O2 -g -mbranch-protection=standard' \
 	CPPFLAGS='-idirafter /usr/include -idirafter /usr/include/$(shell $(CC) -print-multiarch)' \
-	HOST_LIBS='-L$(ARM64_DEBIAN)/root/usr/lib/aarch64-linux-gnu -lplist-2.0'
+	LDFLAGS=-L$(ARM64_DEBIAN)/root/usr/lib/aarch64-linux-gnu
 
 .PHONY: test-arm64 arm64-libraries lint-arm64
 test-arm64:
@@ -18,7 +18,7 @@ arm64-libraries: $(ARM64)/debian/fetched
 	@+$(ARM64_MAKE) $(ARM64)/librumprof-preload.so $(ARM64)/librumprof-stub.so $(ARM64)/observe
 
 $(BUILD)/observe: $(BUILD)/obj/tests/arm64/observe.o $(REMOTE_OBJECTS) $(BUILD)/librumprof.a
-	$(LINK) $^ $(HOST_LIBS) -l:libz.a -o $@
+	$(LINK) $^ -l:libz.a -o $@
 
 $(ARM64)/debian/fetched: tests/arm64/fetch.sh
 	tests/arm64/fetch.sh $(@D)

@@ -123,7 +123,7 @@ def test_the_libraries_need_and_export_nothing_of_the_service(library):
                                        text=True)
 
     needed = set(re.findall(r"\(NEEDED\).*\[([a-z]+)", readelf("--dynamic")))
-    assert "libc" in needed and needed <= {"libc", "ld", "libplist", "librumprof"}
+    assert "libc" in needed and needed <= {"libc", "ld", "librumprof"}
     symbols = readelf("--dyn-syms")
     assert "rumprof_" in symbols
     assert not re.findall(r" (?:deflate|inflate|crc32|curl_|SSL_|rp_)\w*", symbols)

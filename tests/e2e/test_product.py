@@ -12,9 +12,14 @@ from support.programs import BUILD, ROOT
 
 @pytest.mark.parametrize("library, others", [("librumprof.so", set()),
                                              ("librumprof-preload.so", {"librumprof"})])
-def test_a_host_loads_only_libc_libm_and_libplist(sandbox, library, others):
+def test_a_host_loads_only_libc(sandbox, library, others):
     needed = set(re.findall(r"^\s*(lib\S*?)\.so", sandbox.run("ldd", BUILD / library).stdout, re.M))
-    assert {"libc"} <= needed <= {"libc", "libm", "libplist-2.0"} | others
+    assert needed == {"libc"} | others
+
+
+def test_the_library_that_an_app_ships_is_under_300_kb(sandbox):
+    sandbox.run("strip", "-o", "stripped.so", BUILD / "librumprof.so")
+    assert 0 < (sandbox.folder / "stripped.so").stat().st_size < 300_000
 
 
 def test_the_demo_tells_waiting_from_computing(sandbox):

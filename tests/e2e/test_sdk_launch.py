@@ -12,7 +12,7 @@ from support.programs import BUILD, ROOT
 from support.sdk import (CONTINUOUS, DISABLED, GRANTED, IDLE, LAUNCH, NEVER, NOT_PICKED, ON,
                          PENDING, PICKED, App, deliver, holding, rum_events)
 
-SHARED, STATIC = ["-lrumprof"], [BUILD / "librumprof.a", "-lplist-2.0"]
+SHARED, STATIC = ["-lrumprof"], [BUILD / "librumprof.a"]
 
 
 def opt_in(sandbox, consent=GRANTED, env=None, **options):

@@ -11,7 +11,7 @@ from support.certificates import self_signed_tls
 from support.intake import RESET, STALL, Intake, Repeating
 from support.sandbox import wait_until
 
-PACKAGES = "libcurl libprotobuf-c zlib libzstd liblzma libdw libelf jansson libplist-2.0"
+PACKAGES = "libcurl libprotobuf-c zlib libzstd liblzma libdw libelf jansson"
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from support import hosts, pprof, programs, sdk
 from support.programs import BUILD
 from support.sdk import CONTINUOUS, App, under
 
-STATIC = [BUILD / "librumprof.a", "-lplist-2.0"]
+STATIC = [BUILD / "librumprof.a"]
 MS = 10**6
 
 

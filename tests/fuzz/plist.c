@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "flags/plist.h"
+#include "flags/edit/edit.h"
 #include "flags/plist_formats.h"
 #include "tests/fuzz/support/flags.h"
 

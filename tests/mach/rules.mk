@@ -15,18 +15,13 @@ $(INSTALLED_ZIG):
 	@rm -rf $(BUILD)/zig
 	@micromamba create -q -y -p $(abspath $(BUILD))/zig --override-channels -c conda-forge zig=0.15
 
-# libplist's header is the same everywhere, but the rest of its folder is Linux's.
-$(MACH)/include/plist:
-	@mkdir -p $(@D)
-	ln -sfn $(shell $(PKG_CONFIG) --variable=includedir libplist-2.0)/plist $@
-
 # $(MACH)/CPU is the build folder of a second make, which runs as it would on a Mac.
 mach_make = $(MAKE) BUILD=$(MACH)/$(1) CC='$(ZIG) cc -target $(1)-macos' AR='$(ZIG) ar' WERROR=1 \
-	CFLAGS='-O2 -g' PLIST_CFLAGS='-isystem $(MACH)/include' HOST_LIBS=tests/mach/libplist.tbd
+	CFLAGS='-O2 -g'
 $(foreach cpu,$(MACH_CPUS),$(eval $(MACH)/$(cpu)/obj/%.o: mach-tools ; +@$$(call mach_make,$(cpu)) $$@))
 
 .PHONY: mach-tools $(MACH_CPUS:%=mach-libraries-%) test-mach test-darwin lint-darwin
-mach-tools: $(ZIG_READY) $(MACH)/include/plist
+mach-tools: $(ZIG_READY)
 	@$(ZIG) version >/dev/null || { echo 'ZIG=$(ZIG) does not run: name zig 0.15.' >&2; exit 1; }
 $(MACH_CPUS:%=mach-libraries-%): mach-libraries-%: mach-tools
 	+@$(call mach_make,$*) all

@@ -17,7 +17,7 @@ def sanitized_host(sanitizer):
     library = programs.BUILD / sanitizer.partition(",")[0] / "librumprof.a"
     subprocess.run(["make", "-s", "-j2", "-C", programs.ROOT, f"BUILD={library.parent}",
                     f"CFLAGS={' '.join(flags)}", library], check=True)
-    return programs.build("sdk_stress.c", INCLUDE, *flags, library, "-lplist-2.0")
+    return programs.build("sdk_stress.c", INCLUDE, *flags, library)
 
 
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])

@@ -23,7 +23,7 @@ IMPLICIT = {"memcpy", "memmove", "memset", "memcmp", "bcmp", "__stack_chk_fail",
 IN_HANDLER = IMPLICIT | {"clock_gettime", "pthread_self", "pthread_getspecific", "sigaddset"}
 ON_THREAD = IN_HANDLER | set("""
     __sigaction _r_debug getauxval llabs pthread_mutex_lock pthread_mutex_unlock
-    memchr strchr strcmp strcspn strlen strncmp strnlen strrchr strspn strstr strtoull
+    memchr strchr strcmp strcpy strcspn strlen strncmp strnlen strrchr strspn strstr strtoull
 """.split())
 
 # These allocate for some arguments, so only the named objects may use them.
@@ -40,7 +40,6 @@ RESTRICTED = {
 
 # Any function whose address is taken may be called through a pointer, unless it is named here.
 HOST_CALLBACKS = {
-    "splice_element",  # edits a plist
     "keep_note",  # the logger of a start
     "in_state_folder", "in_unit_folder", "in_temporary_folder",  # where a start seeks its spool
     "follow_forks", "after_fork_in_child", "create_key", "renew_in_child",  # pthread_once, fork

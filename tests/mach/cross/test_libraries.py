@@ -10,7 +10,6 @@ from support.programs import BUILD, ROOT, SOURCES
 
 pytestmark = pytest.mark.parametrize("cpu", CPUS)
 
-STAND_IN = ROOT / "tests/mach/libplist.tbd"
 # Names that the compiler or Apple's own headers put in place of public ones.
 IMPLICIT = re.compile(r"___(\w+_chk|stack_chk_\w+|error|bzero|chkstk_darwin|cxa_atexit|maskrune|"
                       r"tolower|toupper|stderrp)|"
@@ -28,13 +27,12 @@ def imports(file):
     return dict(re.search(r"external (\S+) ?(.*)", row).groups() for row in rows)
 
 
-def test_every_import_is_bound_to_the_system_or_to_libplist(cpu):
+def test_every_import_is_bound_to_the_system(cpu):
     assert re.search(rf"MH_MAGIC_64 +{CPUS[cpu].upper()} .* DYLIB .* TWOLEVEL",
                      macho.commands(dylib(cpu)))
     found = imports(dylib(cpu))
     assert {"_task_threads", "_thread_suspend", "_thread_get_state"} <= found.keys()
-    for name, origin in found.items():
-        assert origin == ("(from libplist-2)" if name.startswith("_plist_") else "(from libSystem)")
+    assert set(found.values()) == {"(from libSystem)"}
 
 
 def test_no_import_is_private_to_the_system(cpu):
@@ -53,7 +51,7 @@ def test_the_exports_are_the_sdks_functions(cpu):
 def test_an_app_links_and_gets_the_constructor_and_the_mark(cpu, library, tmp_path):
     app, is_static = tmp_path / "app", library.endswith(".a")
     macho.zig_cc(cpu, "-O2", "-g", f"-I{ROOT}/sdk/include", SOURCES / "macho/app.c",
-                 dylib(cpu).with_name(library), STAND_IN, "-Wl,-dead_strip", "-o", app)
+                 dylib(cpu).with_name(library), "-Wl,-dead_strip", "-o", app)
     assert imports(app).get("_rumprof_enable") == (None if is_static else "(from librumprof)")
     holder = app if is_static else dylib(cpu)
     assert "_start_launch" in macho.addresses(holder)

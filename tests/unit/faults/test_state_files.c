@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "flags/plist.h"
+#include "flags/edit/edit.h"
 #include "flags/remote.h"
 #include "service/remote/update.h"
 #include "spool/counters.h"

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "base/random.h"
-#include "flags/plist.h"
+#include "flags/edit/edit.h"
 #include "flags/plist_tree.h"
 
 #define PROLOGUE                                                                                   \

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/encoding/json.h"
-#include "flags/plist.h"
+#include "flags/edit/edit.h"
 #include "flags/remote.h"
 #include "sdk/settings/tags.h"
 #include "tests/unit/properties/dice.h"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "flags/plist.h"
+#include "flags/edit/edit.h"
 #include "flags/plist_tree.h"
 #include "tools/cli/flags/command.h"
 #include "tools/cli/flags/lookup.h"

@@ -1,6 +1,4 @@
-#include "flags/plist_splice.h"
-
-#include <stdio.h>
+#include "flags/edit/splice.h"
 
 #include "flags/plist_formats.h"
 
@@ -64,14 +62,8 @@ static void append_ascii(struct splice *splice, const char *text)
 
 static void append_value(struct splice *splice, enum rp_flag flag)
 {
-    char value[RP_FLAG_TEXT_SIZE], element[2 * RP_FLAG_TEXT_SIZE];
-    enum rp_flag_type type = rp_flag_table[flag].type;
-    const char *tag = type == RP_FLAG_INTEGER ? "integer" : "real";
-    rp_flag_format(flag, splice->changes->set.values[flag], value);
-    if (type == RP_FLAG_BOOLEAN)
-        snprintf(element, sizeof element, "<%s/>", value);
-    else
-        snprintf(element, sizeof element, "<%s>%s</%s>", tag, value, tag);
+    char element[RP_XML_VALUE_SIZE];
+    rp_xml_format_value(flag, splice->changes->set.values[flag], element);
     append_ascii(splice, element);
     splice->is_written[flag] = true;
 }
