@@ -19,8 +19,8 @@ def fields(header, name):
 
 
 def test_every_field_has_a_key(sandbox):
-    keys = fields("rumprof.h", "rumprof_options") | fields("rumprof_service.h",
-                                                          "rumprof_service_options")
+    keys = fields("rumprof.h", "rumprof_options")
+    keys |= fields("rumprof_service.h", "rumprof_service_options")
     app = sdk.App(sandbox)
     assert len(keys) > 30 and {key for key in keys if app.call("option", key, None) != 0} == set()
     for key in "log", "size", "is_profiling_enabled", "":
