@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/posix.h"
 #include "base/random.h"
 
 #define READ_CHUNK (64 * RP_KIB)
@@ -47,7 +48,7 @@ int rp_file_read(const char *path, size_t max_size, struct rp_buffer *contents,
 int rp_file_write_all(int fd, const void *bytes, size_t size)
 {
     for (const char *next = bytes; size > 0;) {
-        ssize_t written = write(fd, next, size);
+        ssize_t written = rp_posix_write(fd, next, size);
         if (written < 0 && errno == EINTR)
             continue;
         if (written < 0)
@@ -66,7 +67,7 @@ int rp_file_sync_parent(const char *path, struct rp_error *error)
     if (fd < 0)
         return rp_fail_errno(error, "cannot open the folder of %s", path);
     /* EINVAL: this file system cannot sync folders. */
-    int result = fsync(fd) == 0 || errno == EINVAL
+    int result = rp_posix_sync(fd) == 0 || errno == EINVAL
                      ? 0
                      : rp_fail_errno(error, "cannot sync the folder of %s", path);
     close(fd);
@@ -84,7 +85,8 @@ int rp_file_replace(const char *path, const void *bytes, size_t size, mode_t mod
     if (fd < 0)
         return rp_fail_errno(error, "cannot write %s", path);
     int result = 0;
-    if (rp_file_write_all(fd, bytes, size) != 0 || fsync(fd) != 0 || rename(temporary, path) != 0) {
+    if (rp_file_write_all(fd, bytes, size) != 0 || rp_posix_sync(fd) != 0 ||
+        rename(temporary, path) != 0) {
         result = rp_fail_errno(error, "cannot write %s", path);
         unlink(temporary);
     }

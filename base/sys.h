@@ -57,6 +57,8 @@ void rp_sys_unlock(int fd);
  */
 void *rp_sys_pin_shared_lock(int fd);
 void rp_sys_unpin(void *pin);
+/* Takes or drops the same kind of lock, for as long as this file or folder is open. */
+int rp_sys_set_shared_lock(int fd, bool is_held);
 /* Asks without locking, so that two who ask at once do not see each other. */
 bool rp_sys_is_pinned(int fd);
 

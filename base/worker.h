@@ -10,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The service's threads. They are known by these names, which their own threads inherit. */
+/* The service's threads. They are known by these names, which on Linux their threads inherit. */
 #define RP_EXPORT_THREAD_NAME "rumprof-export"
 #define RP_UPLOAD_THREAD_NAME "rumprof-upload"
 #define RP_FLAGS_THREAD_NAME "rumprof-flags"

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/folder_watch.h"
 #include "base/worker.h"
 #include "service/adoption.h"
-#include "service/folder_watch.h"
 #include "service/remote/held_uploads.h"
 #include "service/remote/poller.h"
 #include "service/scanner.h"

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/posix.h"
 #include "spool/files.h"
 
 int rp_state_file_read(const char *spool, const char *name, size_t max_size,
@@ -40,7 +41,7 @@ int rp_state_file_replace(const char *spool, const char *name, const void *bytes
     rp_spool_join(path, spool, name);
     int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     int result = fd < 0 ? -errno : rp_file_write_all(fd, bytes, size);
-    if (result == 0 && is_synced && fsync(fd) != 0)
+    if (result == 0 && is_synced && rp_posix_sync(fd) != 0)
         result = -errno;
     if (fd >= 0 && close(fd) != 0 && result == 0)
         result = -errno;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/system.h"
 
 /* The kernel's fixed inode for the first cgroup namespace. */
 #define HOST_NAMESPACE_INODE 0xeffffffbU
@@ -61,7 +62,7 @@ static void find_inode(const char *root, const char *cgroups, struct rp_containe
 
 static void find_external_env(struct rp_container *container)
 {
-    const char *text = secure_getenv("DD_EXTERNAL_ENV");
+    const char *text = rp_system_variable("DD_EXTERNAL_ENV");
     size_t length = 0;
     for (; text && *text && length < sizeof container->external_env - 1; text++)
         if (*text >= ' ' && *text < 0x7f)

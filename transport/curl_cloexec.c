@@ -5,10 +5,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/posix.h"
+
 curl_socket_t rp_curl_open_socket(void *unused, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)unused, (void)purpose;
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    return rp_posix_socket(address->family, address->socktype, address->protocol);
 }
 
 /* -1 for a descriptor that has no such count. */
@@ -33,7 +35,7 @@ static bool is_wakeup_pair(CURLM *multi, int reader, int writer)
 CURLM *rp_curl_create_multi(void)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
+    if (rp_posix_pipe(ends) != 0)
         return NULL;
     close(ends[0]);
     close(ends[1]);

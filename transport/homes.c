@@ -1,12 +1,12 @@
 #include "transport/homes.h"
 
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "proto/fields.h"
 #include "proto/profile.h"
 
@@ -187,6 +187,23 @@ static void add_user(struct rp_buffer *homes, const char *name)
     }
 }
 
+static void add_account(struct rp_buffer *homes, char *line)
+{
+    enum { NAME, PASSWORD, USER_ID, GROUP_ID, COMMENT, HOME, FIELD_COUNT };
+    const char *fields[FIELD_COUNT];
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        fields[i] = strsep(&line, ":\n");
+    long long id = fields[HOME] && fields[NAME][0] != '#' ? strtoll(fields[USER_ID], NULL, 10) : 0;
+    if (id < FIRST_PERSON_UID || id == NOBODY_UID)
+        return;
+    bool is_own = id == geteuid();
+    if (is_own)
+        add_user(homes, fields[NAME]);
+    if (is_own ||
+        (strncmp(fields[HOME], "/home/", strlen("/home/")) != 0 && homes->size < MAX_LIST_SIZE / 2))
+        add_home(homes, fields[HOME], strlen(fields[HOME]));
+}
+
 /* Not getpwuid, which may load modules into the host and wait for a directory server. */
 static void add_accounts(struct rp_buffer *homes)
 {
@@ -194,27 +211,18 @@ static void add_accounts(struct rp_buffer *homes)
     if (!file)
         return;
     char line[4096];
-    struct passwd account, *found;
-    while (fgetpwent_r(file, &account, line, sizeof line, &found) == 0) {
-        bool is_own = account.pw_uid == geteuid();
-        if (account.pw_uid < FIRST_PERSON_UID || account.pw_uid == NOBODY_UID || !account.pw_dir)
-            continue;
-        if (is_own)
-            add_user(homes, account.pw_name);
-        if (is_own || (strncmp(account.pw_dir, "/home/", strlen("/home/")) != 0 &&
-                       homes->size < MAX_LIST_SIZE / 2))
-            add_home(homes, account.pw_dir, strlen(account.pw_dir));
-    }
+    while (fgets(line, sizeof line, file))
+        add_account(homes, line);
     fclose(file);
 }
 
 void rp_homes_find(struct rp_buffer *homes)
 {
-    const char *const paths[] = {secure_getenv("HOME"), "/root"};
+    const char *const paths[] = {rp_system_variable("HOME"), "/root"};
     for (size_t i = 0; i < RP_COUNT(paths); i++)
         if (paths[i])
             add_home(homes, paths[i], strlen(paths[i]));
-    add_user(homes, secure_getenv("USER"));
+    add_user(homes, rp_system_variable("USER"));
     add_accounts(homes);
 }
 

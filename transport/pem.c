@@ -1,6 +1,7 @@
 #include "transport/pem.h"
 
 #include <mbedtls/base64.h>
+#include <mbedtls/platform_util.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,7 +20,7 @@ size_t rp_base64_decode(const char *text, size_t length, uint8_t *bytes, size_t 
             dense[count++] = (uint8_t)text[i];
     if (count == sizeof dense || mbedtls_base64_decode(bytes, capacity, &size, dense, count) != 0)
         size = 0;
-    explicit_bzero(dense, count);
+    mbedtls_platform_zeroize(dense, count);
     return size;
 }
 

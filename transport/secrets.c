@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/system.h"
 
 #define BLANKS " \t\r\n"
 #define MAX_KEY_LENGTH 255
@@ -51,7 +52,7 @@ static int check_key(const char *text, struct rp_buffer *out, const char *source
     for (const char *next = text; valid && *next; next++)
         valid = *next > ' ' && *next < 0x7f && *next != '"' && *next != '\'';
     /* Not NAME=VALUE either; base64 has its equals signs at the end. */
-    const char *equals = strchrnul(text, '=');
+    const char *equals = text + strcspn(text, "=");
     valid = valid && !equals[strspn(equals, "=")];
     if (!valid)
         return rp_fail(error, -EINVAL,
@@ -202,7 +203,7 @@ static const char *file_named_by(const char *variable)
 {
     char twin[64];
     snprintf(twin, sizeof twin, "%s_FILE", variable);
-    const char *path = secure_getenv(twin);
+    const char *path = rp_system_variable(twin);
     return has_text(path) ? path : NULL;
 }
 
@@ -210,7 +211,7 @@ bool rp_secret_is_set(struct rp_secret_source source)
 {
     return has_text(source.text) || has_text(source.file) ||
            (!source.skips_variables &&
-            (has_text(secure_getenv(source.variable)) || file_named_by(source.variable)));
+            (has_text(rp_system_variable(source.variable)) || file_named_by(source.variable)));
 }
 
 int rp_secret_read(struct rp_secret *secret, enum rp_secret_kind kind,
@@ -223,7 +224,7 @@ int rp_secret_read(struct rp_secret *secret, enum rp_secret_kind kind,
     if (!rp_secret_is_set(source))
         return 0;
     if (!has_text(text) && !has_file)
-        text = secure_getenv(variable);
+        text = rp_system_variable(variable);
     if (has_text(text))
         return take(secret, kind, text, variable, error);
     const char *path = has_file ? source.file : file_named_by(variable);

@@ -81,8 +81,9 @@ int rp_signature_find(const char *document, size_t size, struct rp_signature *si
         size--;
     if (size == 0)
         return rp_fail(error, -EBADMSG, "is empty");
-    const char *last = memrchr(document, '<', size);
-    size_t start = last ? (size_t)(last - document) : 0;
+    size_t start = size - 1;
+    while (start > 0 && document[start] != '<')
+        start--;
     if (!has_at(document, size, start, RP_SIGNATURE_FAMILY))
         return rp_fail(
             error, -EBADMSG,
@@ -103,7 +104,7 @@ int rp_signature_verify(const struct rp_signature *signature, const char *docume
 {
     uint8_t digest[RP_DIGEST_SIZE];
     rp_sha256(document, signature->signed_size, digest);
-    int result = -EKEYREJECTED;
+    int result = -EACCES;
     for (size_t i = 0; i < keys->count && result != 0; i++) {
         mbedtls_pk_context key;
         mbedtls_pk_init(&key);

@@ -41,7 +41,7 @@ int rp_public_keys_read(const char *path, struct rp_public_keys *keys, struct rp
 int rp_signature_find(const char *document, size_t size, struct rp_signature *signature,
                       struct rp_error *error);
 
-/* 0 when one of the keys made it, else -EKEYREJECTED; -ENOMEM when that could not be told. */
+/* 0 when one of the keys made it, else -EACCES; -ENOMEM when that could not be told. */
 int rp_signature_verify(const struct rp_signature *signature, const char *document,
                         const struct rp_public_keys *keys);
 

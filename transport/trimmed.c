@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/system.h"
+
 #define BLANKS " \t\r\n"
 
 struct rp_trimmed rp_trim(const char *text)
@@ -19,7 +21,7 @@ struct rp_trimmed rp_trim(const char *text)
 struct rp_trimmed rp_trim_or_getenv(const char *text, const char *variable)
 {
     struct rp_trimmed value = rp_trim(text);
-    return value.length > 0 ? value : rp_trim(secure_getenv(variable));
+    return value.length > 0 ? value : rp_trim(rp_system_variable(variable));
 }
 
 bool rp_trimmed_is(struct rp_trimmed value, const char *text)

@@ -12,6 +12,12 @@
 #include "base/darwin/descriptors.h"
 #include "base/sys.h"
 
+/* The kernel had these for years before Apple's SDK declared them. */
+#ifndef F_OFD_SETLK
+#define F_OFD_SETLK 90
+#define F_OFD_GETLK 92
+#endif
+
 /* Above the standard three, which a daemon closes and expects to get back from its next opens. */
 static int adopt_copy(int fd)
 {
@@ -172,12 +178,17 @@ static int lock_whole_file(int fd, int command, struct flock *lock)
     return (int)RP_CALL(fcntl(rp_descriptor_of(fd), command, lock));
 }
 
+int rp_sys_set_shared_lock(int fd, bool is_held)
+{
+    return lock_whole_file(fd, F_OFD_SETLK, &(struct flock){.l_type = is_held ? F_RDLCK : F_UNLCK});
+}
+
 /* A mapping does not keep an open file alive here, so the pin is a second handle. */
 void *rp_sys_pin_shared_lock(int fd)
 {
     int saved_errno = errno, pin = adopt_copy(rp_descriptor_of(fd));
     errno = saved_errno;
-    if (pin >= 0 && lock_whole_file(pin, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0)
+    if (pin >= 0 && rp_sys_set_shared_lock(pin, true) == 0)
         return (void *)(intptr_t)pin;
     rp_sys_close(pin);
     return NULL;
@@ -193,6 +204,6 @@ void rp_sys_unpin(void *pin)
 {
     if (!pin)
         return;
-    lock_whole_file((int)(intptr_t)pin, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    rp_sys_set_shared_lock((int)(intptr_t)pin, false);
     rp_sys_close((int)(intptr_t)pin);
 }

@@ -135,10 +135,16 @@ void rp_sys_unlock(int fd)
     rp_syscall(SYS_flock, fd, LOCK_UN);
 }
 
+int rp_sys_set_shared_lock(int fd, bool is_held)
+{
+    struct flock lock = {.l_type = is_held ? F_RDLCK : F_UNLCK};
+    return (int)rp_syscall(SYS_fcntl, fd, F_OFD_SETLK, &lock);
+}
+
 /* A mapping keeps the open file, and so its lock, alive. */
 void *rp_sys_pin_shared_lock(int fd)
 {
-    long result = rp_syscall(SYS_fcntl, fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
+    long result = rp_sys_set_shared_lock(fd, true);
     long pin = result < 0 ? result : rp_syscall(SYS_mmap, 0, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
     if (pin < 0)
         return NULL;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/intern_table.h"
+#include "base/posix.h"
 #include "base/random.h"
 #include "exporter/symbolizer/binary.h"
 
@@ -168,8 +169,8 @@ static void visit(struct scan *scan, const struct scan *last, char path[PATH_MAX
     if (scan->text.failed || stat(path, &status) != 0)
         return;
     /* The time of the last change also moves when a file is renamed, or becomes readable. */
-    uint64_t identity[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                           (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
+    uint64_t identity[] = {(uint64_t)status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                           rp_changed_epoch_ns(&status)};
     size_t count = scan->keys_of_identity.count;
     uint32_t id = rp_array_reserve(&scan->keys_of_identity, 1)
                       ? rp_intern_table_add(&scan->identities, identity, sizeof identity)
@@ -181,7 +182,7 @@ static void visit(struct scan *scan, const struct scan *last, char path[PATH_MAX
     if (S_ISREG(status.st_mode))
         keys =
             add_file(scan, last, rp_intern_table_find(&last->identities, identity, sizeof identity),
-                     path, rp_mix64(status.st_ino ^ rp_mix64(identity[2] ^ identity[4] << 32)));
+                     path, rp_mix64(status.st_ino ^ rp_mix64(identity[2] ^ rp_mix64(identity[3]))));
     scan->keys_of_identity.items[scan->keys_of_identity.count++] = keys;
     if (S_ISDIR(status.st_mode))
         visit_folder(scan, last, path);

@@ -1,5 +1,4 @@
 /* Reads a 64-bit Mach-O file or dSYM, thin or fat, which is never trusted. */
-#include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +47,7 @@ static uint32_t u32(const char *bytes)
 {
     uint32_t value;
     memcpy(&value, bytes, sizeof value);
-    return le32toh(value);
+    return RP_FROM_LITTLE_ENDIAN(32, value);
 }
 
 static uint64_t u64(const char *bytes)

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/perf_map_line.h"
+#include "base/posix.h"
 #include "exporter/symbolizer/binary.h"
 
 #define MAX_LINE 4096
@@ -66,15 +67,13 @@ static bool is_of_host(const struct stat *status, const struct rp_perf_map_recor
     if (!record)
         return status->st_uid == geteuid() || status->st_uid == 0 || geteuid() == 0;
     if (record->inode != 0)
-        return status->st_ino == record->inode && status->st_dev == record->device;
+        return status->st_ino == record->inode && (uint64_t)status->st_dev == record->device;
     struct stat itself;
     bool is_link = lstat(record->path, &itself) != 0 || itself.st_ino != status->st_ino ||
                    itself.st_dev != status->st_dev;
     bool is_owned = status->st_uid == record->user ||
                     (status->st_uid == 0 ? status->st_mode & S_IROTH : status->st_uid == geteuid());
-    return !is_link && is_owned &&
-           (uint64_t)status->st_mtim.tv_sec * RP_SECOND + (uint64_t)status->st_mtim.tv_nsec >=
-               record->birth_epoch_ns;
+    return !is_link && is_owned && rp_modified_epoch_ns(status) >= record->birth_epoch_ns;
 }
 
 static FILE *open_map(uint64_t process_id, const struct rp_perf_map_record *record)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/sized.h"
+#include "base/system.h"
 #include "sdk/service/remote_options.h"
 #include "sdk/settings/app_identity.h"
 #include "sdk/settings/settings.h"
@@ -259,8 +260,8 @@ int rp_service_start_in_app(const struct rumprof_service_options *given,
         result = gather(&texts, app, &error);
     if (result == 0) {
         add_surroundings(&texts);
-        result = rp_settings_resolve_app(&settings, &texts.options, program_invocation_short_name,
-                                         true, &options.logger);
+        result = rp_settings_resolve_app(&settings, &texts.options, rp_system_program_name(), true,
+                                         &options.logger);
     }
     if (result == 0)
         result = rp_settings_read_switch(&texts.options, RP_OPTION_DEBUGINFOD, &options.debuginfod,

@@ -26,7 +26,7 @@ static const char *verify(const struct rp_buffer *document, const struct rp_remo
     if (rp_signature_find(document->data, document->size, &signature, &cause) != 0)
         return rp_fail(error, "unsigned", "%s %s", name, cause.message);
     int result = rp_signature_verify(&signature, document->data, &source->keys);
-    if (result == -EKEYREJECTED)
+    if (result == -EACCES)
         return rp_fail(error, "altered",
                        "%s was altered after it was signed (line endings count too), or its key "
                        "is not in %s",

@@ -5,9 +5,9 @@
 #ifndef RP_EXPORTER_SYMBOLIZER_DWARF_CURSOR_H
 #define RP_EXPORTER_SYMBOLIZER_DWARF_CURSOR_H
 
-#include <endian.h>
 #include <string.h>
 
+#include "base/macros.h"
 #include "exporter/symbolizer/lazy_files.h"
 
 struct rp_cursor {
@@ -43,7 +43,8 @@ static inline uint64_t rp_cursor_fixed(struct rp_cursor *cursor, unsigned size)
         return rp_cursor_fixed_slowly(cursor, size);
     memcpy(&number, cursor->bytes + at, sizeof number);
     cursor->offset += size;
-    return le64toh(number) & (size < sizeof number ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX);
+    return RP_FROM_LITTLE_ENDIAN(64, number) &
+           (size < sizeof number ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX);
 }
 
 static inline uint64_t rp_cursor_uleb(struct rp_cursor *cursor)

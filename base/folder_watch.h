@@ -1,9 +1,10 @@
 /*
- * Lets the service's thread sleep until a writer has finished with a file in the windows folder. It
- * uses inotify, and only service.c calls it. Any thread may wake the sleeper.
+ * Lets the service's thread sleep until a writer has finished with a file in the windows folder.
+ * Each OS implements it in its own folder, and only service.c calls it. Any thread may wake the
+ * sleeper.
  */
-#ifndef RP_SERVICE_FOLDER_WATCH_H
-#define RP_SERVICE_FOLDER_WATCH_H
+#ifndef RP_BASE_FOLDER_WATCH_H
+#define RP_BASE_FOLDER_WATCH_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,7 +25,7 @@ bool rp_folder_watch_arm(struct rp_folder_watch *watch, const char *folder);
 /* True when the folder changed. Also returns when woken, and at the deadline. */
 bool rp_folder_watch_wait(struct rp_folder_watch *watch, int64_t deadline_ns);
 
-/* The same, but deaf to the folder. */
+/* The same, but deaf to the folder, which must then be armed again. */
 void rp_folder_watch_pause(struct rp_folder_watch *watch, int64_t deadline_ns);
 
 /* From any thread. */

@@ -1,4 +1,4 @@
-#include "service/folder_watch.h"
+#include "base/folder_watch.h"
 
 #include <limits.h>
 #include <poll.h>
