@@ -2,6 +2,9 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+# With 0, `make libraries` leaves these out of librumprof-service.
+WITH_CURL ?= 1
+WITH_DWARF ?= 1
 # The system's own Python has the packages that tools/setup.sh installs.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 VERSION := $(shell sed -n 's/.*RP_VERSION "\(.*\)"/\1/p' base/version.h)
@@ -15,23 +18,29 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 INCLUDES := -D_GNU_SOURCE -I. -Isdk/include -I$(BUILD)/generated -Isampler/$(ARCH)
 COMPILE = $(CC) -std=c11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	-ffunction-sections -fdata-sections $(CFLAGS) -MMD -MP
+define compile
+@mkdir -p $(@D)
+$(COMPILE) -c $< -o $@
+endef
 # Bound at load: lazy binding inside a signal handler needs kilobytes of the host's stack.
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections,--as-needed,-z,now
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),-z,defs
 
-SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs libcurl libprotobuf-c zlib libzstd liblzma libdw libelf jansson) \
-	-lmbedcrypto -liberty -lm
+include sdk/folders.mk
+SERVICE_OPTIONS := $(WITH_CURL)$(WITH_DWARF)
+ifeq ($(filter 00 01 10 11,$(SERVICE_OPTIONS)),)
+$(error WITH_CURL and WITH_DWARF each take 0 or 1)
+endif
+SERVICE_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVICE_PACKAGES)) $(SERVICE_PLAIN_LIBRARIES:%=-l%) -lm
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs libmicrohttpd sqlite3 liblz4 libpcre2-8 libplist-2.0) $(SERVICE_LIBS)
 
-include sdk/folders.mk
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 GENERATED := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(wildcard proto/*.proto))
 COMMON_OBJECTS := $(call objects,$(COMMON_FOLDERS))
 HOST_OBJECTS := $(call objects,$(HOST_FOLDERS))
 PRELOAD_OBJECTS := $(call objects,sdk/preload)
 REMOTE_OBJECTS := $(call objects,sampler/linux/remote tools/observer) $(BUILD)/obj/sdk/stub/hello.o
-SERVICE_OBJECTS := $(call objects,base/encoding proto exporter exporter/* exporter/*/* transport \
-	transport/* service service/* sdk/service) $(GENERATED:.c=.o)
+SERVICE_OBJECTS := $(call objects,$(SERVICE_FOLDERS)) $(GENERATED:.c=.o)
 TOOL_OBJECTS := $(call objects,flags/edit $(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
 	send validate validate/* viewer why))
 ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS) \
@@ -42,29 +51,44 @@ LIBRARIES := $(addprefix $(BUILD)/,librumprof.so librumprof.a librumprof-preload
 HELPERS := $(BUILD)/signal-witness $(BUILD)/rumprof-demo-app
 CLI_GUIDES := $(BUILD)/rumprof.1 $(BUILD)/rumprof.bash
 PRODUCTS := $(LIBRARIES) $(HELPERS) $(BUILD)/rumprof $(CLI_GUIDES)
-CHECK_REQUIREMENTS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' tools/setup.sh --check
+CHECK_REQUIREMENTS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' WITH_DWARF=$(WITH_DWARF) \
+	SERVICE_PACKAGES='$(SERVICE_PACKAGES)' tools/setup.sh --check
 
 .DEFAULT_GOAL := all
 ifeq ($(OS),darwin)
 include sdk/darwin.mk
 endif
 
-.PHONY: all clean demo
+.PHONY: all libraries clean demo
 .DELETE_ON_ERROR:
 .SECONDARY:
 MAKEFLAGS += --no-print-directory
-all: $(PRODUCTS)
+all: $(BUILD)/requirements-met $(PRODUCTS)
+libraries: $(LIBRARIES)
 
 # Names what is missing, and the command that installs it, before a compiler stumbles over it.
 $(BUILD)/requirements-met:
-	@$(CHECK_REQUIREMENTS)
+	@[ $(SERVICE_OPTIONS) = 11 ] || { echo 'Only `make libraries` can do without libcurl or DWARF.' >&2; exit 1; }
+	@$(CHECK_REQUIREMENTS) all
 	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/obj/%.o: %.c | $(BUILD)/requirements-met $(GENERATED)
-	@mkdir -p $(@D)
-	$(COMPILE) -c $< -o $@
+# The same for the service alone. It holds the options, so that a change of them links it again.
+$(BUILD)/service-options:
+	@$(CHECK_REQUIREMENTS) service
+	@mkdir -p $(@D) && echo $(SERVICE_OPTIONS) >$@
+ifneq ($(shell cat $(BUILD)/service-options 2>/dev/null),$(SERVICE_OPTIONS))
+.PHONY: $(BUILD)/service-options
+endif
 
-$(BUILD)/generated/%.pb-c.c: %.proto | $(BUILD)/requirements-met
+# What a host loads needs only a C compiler.
+$(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS): $(BUILD)/obj/%.o: %.c
+	$(compile)
+$(call objects,$(SERVICE_FOLDERS)): $(BUILD)/obj/%.o: %.c | $(BUILD)/service-options $(GENERATED)
+	$(compile)
+$(BUILD)/obj/%.o: %.c | $(BUILD)/requirements-met $(GENERATED)
+	$(compile)
+
+$(BUILD)/generated/%.pb-c.c: %.proto | $(BUILD)/service-options
 	@mkdir -p $(@D)
 	protoc --c_out=$(BUILD)/generated $<
 
@@ -96,20 +120,21 @@ $(BUILD)/librumprof-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/librumprof.so sdk/pr
 	$(LINK_SHARED) -Wl,-z,nodelete,-rpath,'$$ORIGIN' $(filter %.o %.so,$^) -o $@
 
 # Nor is this, and so libcurl, in which an abandoned name lookup may still run.
-$(BUILD)/librumprof-service.so.1: $(SERVICE_OBJECTS) $(COMMON_OBJECTS) sdk/service/exports.map
+$(BUILD)/librumprof-service.so.1: $(SERVICE_OBJECTS) $(COMMON_OBJECTS) sdk/service/exports.map \
+		$(BUILD)/service-options
 	$(LINK_SHARED) -Wl,-z,nodelete $(filter %.o,$^) $(SERVICE_LIBS) -o $@
 
 $(BUILD)/%.so: $(BUILD)/%.so.1
 	ln -sf $(<F) $@
 
 $(BUILD)/librumprof.a: $(HOST_OBJECTS) $(COMMON_OBJECTS)
-$(BUILD)/librumprof-service.a: $(SERVICE_OBJECTS) $(COMMON_OBJECTS)
+$(BUILD)/librumprof-service.a: $(SERVICE_OBJECTS) $(COMMON_OBJECTS) $(BUILD)/service-options
 # Every internal function, for the unit tests.
 $(BUILD)/internal.a: $(filter-out $(PRELOAD_OBJECTS) %/main.o,$(ALL_OBJECTS)) \
 	$(BUILD)/obj/sdk/stub/filter.o
 $(BUILD)/%.a:
 	rm -f $@
-	$(AR) qcs $@ $^
+	$(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/rumprof: $(TOOL_OBJECTS) $(REMOTE_OBJECTS) $(BUILD)/librumprof-service.a $(BUILD)/librumprof.a
 	$(LINK) $^ $(TOOL_LIBS) -o $@

@@ -14,10 +14,10 @@
 
 /* Hosts write fewer. */
 #define MAX_THREAD_LABELS 32
-#define MAX_LABELS (10 + MAX_THREAD_LABELS) /* besides those of intervals */
+#define MAX_LABELS (8 + RP_MAX_WAIT_LABELS + MAX_THREAD_LABELS) /* besides those of intervals */
 
 struct rp_exporter {
-    struct rp_symbolizer_cache symbolizers;
+    struct rp_module_names *names;
 };
 
 struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options)
@@ -26,17 +26,12 @@ struct rp_exporter *rp_exporter_create(const struct rp_exporter_options *options
     struct rp_exporter *exporter = calloc(1, sizeof *exporter);
     if (!exporter)
         return NULL;
-    const char *obstacle = chosen.debuginfod ? rp_debuginfod_obstacle() : NULL;
-    if (obstacle)
-        rp_log(&chosen.logger, RP_LOG_WARNING, "no debuginfod server is asked: %s", obstacle);
-    if (!rp_symbolizer_cache_open(&exporter->symbolizers, chosen.debug_folders)) {
+    exporter->names = rp_module_names_create(chosen.debug_root, chosen.debug_folders,
+                                             chosen.debuginfod, chosen.logger);
+    if (!exporter->names) {
         free(exporter);
         return NULL;
     }
-    if (chosen.debug_root)
-        exporter->symbolizers.search.root = chosen.debug_root;
-    exporter->symbolizers.search.debuginfod = chosen.debuginfod;
-    exporter->symbolizers.logger = chosen.logger;
     return exporter;
 }
 
@@ -44,17 +39,13 @@ void rp_exporter_destroy(struct rp_exporter *exporter)
 {
     if (!exporter)
         return;
-    rp_symbolizer_cache_close(&exporter->symbolizers);
+    rp_module_names_destroy(exporter->names);
     free(exporter);
 }
 
 void rp_exporter_set_debuginfod(struct rp_exporter *exporter, bool is_on)
 {
-    struct rp_symbolizer_cache *cache = &exporter->symbolizers;
-    /* The modules that were opened meanwhile may lack their debug files. */
-    if (is_on && !cache->search.debuginfod)
-        rp_symbolizer_cache_clear(cache);
-    cache->search.debuginfod = is_on;
+    rp_module_names_set_debuginfod(exporter->names, is_on);
 }
 
 /* Where each sample type stands among a profile's values, or -1. */
@@ -124,9 +115,9 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
         {RP_LABEL_VIEW_NAME, view && view->id[0] ? view->name : ""},
         {RP_LABEL_ESTIMATED, slice->estimated ? "true" : ""},
         {RP_LABEL_STATE, rp_slice_state_name(slice->state)},
-        {RP_LABEL_WAIT, rp_wait_name(slice->wait)},
     };
-    _Static_assert(RP_COUNT(texts) + 2 + MAX_THREAD_LABELS <= MAX_LABELS, "they fit");
+    _Static_assert(RP_COUNT(texts) + 1 + RP_MAX_WAIT_LABELS + MAX_THREAD_LABELS <= MAX_LABELS,
+                   "they fit");
     struct rp_label labels[MAX_LABELS];
     size_t count = 0;
     if (thread)
@@ -136,9 +127,7 @@ static uint32_t add_labels(struct rp_profile *profile, const struct rp_window *w
     for (size_t i = 0; i < RP_COUNT(texts); i++)
         if (*texts[i][1])
             labels[count++] = rp_profile_text_label(profile, texts[i][0], texts[i][1]);
-    if (slice->holder)
-        labels[count++] = (struct rp_label){.key = rp_profile_add_string(profile, RP_LABEL_HOLDER),
-                                            .number = slice->holder};
+    count += rp_wait_labels(profile, slice, !rp_module_names_are_deferred, labels + count);
     count = add_thread_labels(profile, window, slice->labels, labels, count);
     return rp_profile_add_labels(profile, labels, count);
 }
@@ -232,8 +221,9 @@ static size_t export_window(struct rp_exporter *exporter, const struct rp_window
                                "Too many threads waited through too many views, so the "
                                "longest waits carry no view.");
     rp_describe_rum(profile, rum, window, &slices);
-    size_t unopened = rp_add_stacks(profile, window, &slices, &exporter->symbolizers);
-    rp_settle_waits(profile, &slices);
+    size_t unopened = rp_add_stacks(profile, window, &slices, exporter->names);
+    if (!rp_module_names_are_deferred)
+        rp_settle_waits(profile, &slices);
     add_samples(profile, window, &slices);
     rp_add_home_comment(profile, window);
     free(slices.items);

@@ -6,12 +6,12 @@
 #include <string.h>
 
 #include "exporter/comments.h"
-#include "exporter/symbolizer/debug_folders.h"
+#include "exporter/perf_map.h"
 #include "exporter/symbolizer/demangle.h"
-#include "exporter/symbolizer/perf_map.h"
 
 struct module_use {
-    struct rp_symbolizer *symbolizer;
+    bool is_open;
+    struct rp_named_module named;
     uint32_t mapping;
     uint64_t shift;
 };
@@ -25,7 +25,7 @@ struct place {
 struct builder {
     struct rp_profile *profile;
     const struct rp_window *window;
-    struct rp_symbolizer_cache *cache;
+    struct rp_module_names *names;
     struct module_use *modules; /* by id */
     struct rp_perf_map perf_map;
     struct rp_intern_table frame_keys; /* gives each place its id */
@@ -71,17 +71,18 @@ static void add_mapping(struct builder *builder, uint64_t id)
 static struct module_use *use_module(struct builder *builder, uint64_t id)
 {
     struct module_use *use = &builder->modules[id];
-    if (use->symbolizer)
+    if (use->is_open)
         return use;
     const struct rp_module_record *record = &builder->window->modules.items[id - 1];
     add_mapping(builder, id);
-    use->symbolizer =
-        rp_symbolizer_cache_get(builder->cache, record, builder->window->begin.process_id);
-    if (!use->symbolizer || !use->mapping) {
+    use->is_open =
+        use->mapping && rp_module_names_open(builder->names, record,
+                                             builder->window->begin.process_id, &use->named);
+    if (!use->is_open) {
         builder->profile->failed = true;
         return NULL;
     }
-    bool is_missing = rp_symbolizer_binary(use->symbolizer)->is_missing;
+    bool is_missing = use->named.is_missing;
     if (is_missing && rp_window_has_symbols(builder->window, id)) {
         rp_profile_add_comment(builder->profile,
                                RP_COMMENT_NOTE "%s was gone, unreadable or replaced, so its frames "
@@ -120,18 +121,15 @@ static uint32_t add_module_location(struct builder *builder, const struct rp_fra
 {
     struct rp_profile *profile = builder->profile;
     const struct rp_module_record *record = &builder->window->modules.items[frame->module - 1];
-    const struct module_use *use = use_module(builder, frame->module);
+    struct module_use *use = use_module(builder, frame->module);
     if (!use)
         return 0;
     uint64_t address = frame->address - record->bias;
     uint64_t start = frame->function_offset ? address - (frame->function_offset - 1) : 0;
-    const struct rp_range *function =
-        rp_ranges_find(&rp_symbolizer_binary(use->symbolizer)->functions, address);
-    start = function ? function->start : start;
     struct rp_line lines[RP_MAX_INLINE_DEPTH];
     struct rp_symbolizer_query query = {record, builder->window->begin.process_id, record->path,
                                         address, start};
-    uint32_t count = rp_symbolizer_describe(use->symbolizer, &query, profile, lines);
+    uint32_t count = rp_named_module_describe(&use->named, &query, profile, lines);
     const char *saved =
         count > 0 ? NULL : rp_window_find_symbol(builder->window, frame->module, frame->address);
     if (saved)
@@ -140,10 +138,11 @@ static uint32_t add_module_location(struct builder *builder, const struct rp_fra
      * pprof names every frame of an open mapping afresh. That is how a debug file found later gets
      * used; where we had the DWARF, it would only replace good names with worse ones.
      */
-    if (!rp_symbolizer_binary(use->symbolizer)->debug_info)
+    if (!use->named.has_debug_info)
         profile->mappings.items[use->mapping - 1].has &= count > 0 ? RP_HAS_FUNCTIONS : 0;
     if (count == 0)
-        lines[count++] = stripped_line(profile, record->path, start ? start : address);
+        lines[count++] = stripped_line(profile, record->path,
+                                       query.function_start ? query.function_start : address);
     return rp_profile_add_location(
         profile, (struct rp_location){frame->address + use->shift, use->mapping, count, lines});
 }
@@ -225,12 +224,12 @@ static void name_frames(struct builder *builder, const rp_slices *slices, uint32
 }
 
 size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window, rp_slices *slices,
-                     struct rp_symbolizer_cache *cache)
+                     struct rp_module_names *names)
 {
-    struct builder builder = {.profile = profile, .window = window, .cache = cache};
+    struct builder builder = {.profile = profile, .window = window, .names = names};
     builder.modules = calloc(window->modules.count + 1, sizeof *builder.modules);
     uint32_t *stacks = calloc(window->frames.count + 1, sizeof *stacks);
-    if (builder.modules && stacks && rp_debug_folders_refresh(cache->search.folders)) {
+    if (builder.modules && stacks && rp_module_names_begin_window(names)) {
         if (window->modules.count > 0)
             add_mapping(&builder, 1); /* pprof takes the first mapping for the executable */
         name_frames(&builder, slices, stacks);
@@ -243,7 +242,7 @@ size_t rp_add_stacks(struct rp_profile *profile, const struct rp_window *window,
     } else {
         profile->failed = true;
     }
-    rp_symbolizer_cache_trim(cache);
+    rp_module_names_end_window(names);
     rp_perf_map_free(&builder.perf_map);
     rp_intern_table_free(&builder.frame_keys);
     free(builder.places.items);

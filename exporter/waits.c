@@ -92,6 +92,16 @@ static bool is_libc(const char *file)
     return strstr(file, "/libc.so.6") || strstr(file, "/libpthread");
 }
 
+/* The waits that names can refine, as RP_LABEL_RAW_WAIT spells them. */
+static const char *const raw_waits[RP_WAIT_COUNT] = {
+    [RP_WAIT_UNKNOWN] = "unknown",
+    [RP_WAIT_FUTEX] = "futex",
+    [RP_WAIT_LOCKLIKE_FUTEX] = "locklike_futex",
+    [RP_WAIT_CONTENDED_FUTEX] = "contended_futex",
+    [RP_WAIT_CONDITION] = "condition",
+    [RP_WAIT_POLL] = "poll",
+};
+
 static unsigned call_in_library(const char *name, const char *file)
 {
     if (strstr(name, RP_UNNAMED_INFIX))
@@ -169,19 +179,139 @@ static void settle(struct rp_slice *slice, unsigned call)
         slice->wait = is_contended ? RP_WAIT_LOCK : RP_WAIT_OTHER;
 }
 
+static bool depends_on_names(const struct rp_slice *slice)
+{
+    return slice->state == RP_SLICE_BLOCKED &&
+           (!*rp_wait_name(slice->wait) || slice->wait == RP_WAIT_CONDITION ||
+            slice->wait == RP_WAIT_POLL);
+}
+
 void rp_settle_waits(struct rp_profile *profile, rp_slices *slices)
 {
     uint8_t *calls = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof *calls);
     profile->failed |= !calls;
     for (size_t i = 0; i < slices->count && !profile->failed; i++) {
         struct rp_slice *slice = &slices->items[i];
-        if (slice->state != RP_SLICE_BLOCKED ||
-            (*rp_wait_name(slice->wait) && slice->wait != RP_WAIT_CONDITION &&
-             slice->wait != RP_WAIT_POLL))
+        if (!depends_on_names(slice))
             continue;
         if (calls[slice->stack] == UNREAD)
             calls[slice->stack] = (uint8_t)read_stack(profile, slice->stack);
         settle(slice, calls[slice->stack]);
     }
     free(calls);
+}
+
+static struct rp_label thread_label(struct rp_profile *profile, const char *key, uint32_t thread)
+{
+    return (struct rp_label){.key = rp_profile_add_string(profile, key), .number = thread};
+}
+
+size_t rp_wait_labels(struct rp_profile *profile, const struct rp_slice *slice, bool is_settled,
+                      struct rp_label *labels)
+{
+    bool is_raw = !is_settled && depends_on_names(slice);
+    struct rp_slice shown = *slice;
+    if (is_raw)
+        settle(&shown, UNTOLD);
+    size_t count = 0;
+    if (*rp_wait_name(shown.wait))
+        labels[count++] = rp_profile_text_label(profile, RP_LABEL_WAIT, rp_wait_name(shown.wait));
+    uint32_t holder = is_raw ? 0 : slice->holder;
+    if (holder)
+        labels[count++] = thread_label(profile, RP_LABEL_HOLDER, holder);
+    if (is_raw && (unsigned)slice->wait < RP_WAIT_COUNT)
+        labels[count++] = rp_profile_text_label(profile, RP_LABEL_RAW_WAIT, raw_waits[slice->wait]);
+    if (is_raw && slice->holder)
+        labels[count++] = thread_label(profile, RP_LABEL_RAW_HOLDER, slice->holder);
+    return count;
+}
+
+static bool has_key(const struct rp_profile *profile, struct rp_label label, const char *key)
+{
+    return strcmp(rp_profile_string(profile, label.key), key) == 0;
+}
+
+/* False for a sample that is settled, or whose evidence is a later release's. */
+static bool read_evidence(const struct rp_profile *profile, uint32_t id, struct rp_slice *slice)
+{
+    size_t count;
+    const struct rp_label *labels = rp_profile_labels(profile, id, &count);
+    const char *text = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (has_key(profile, labels[i], RP_LABEL_RAW_WAIT))
+            text = rp_profile_string(profile, labels[i].text);
+        else if (has_key(profile, labels[i], RP_LABEL_RAW_HOLDER))
+            slice->holder = (uint32_t)labels[i].number;
+    }
+    for (slice->wait = 0; text && slice->wait < RP_WAIT_COUNT; slice->wait++)
+        if (raw_waits[slice->wait] && strcmp(raw_waits[slice->wait], text) == 0)
+            return true;
+    return false;
+}
+
+/* How many of the innermost frames come before one that awaits its file, or MAX_FRAMES. */
+static unsigned count_known_frames(const struct rp_profile *profile, uint32_t id,
+                                   const bool *lacks_file)
+{
+    for (unsigned count = 0; id != 0 && count < MAX_FRAMES; count++) {
+        struct rp_stack stack = rp_profile_stack(profile, id);
+        struct rp_location location = rp_profile_location(profile, stack.location);
+        uint32_t name =
+            location.line_count ? rp_profile_function(profile, location.lines[0].function).name : 0;
+        if (lacks_file[location.mapping] &&
+            (!name || strstr(rp_profile_string(profile, name), RP_UNNAMED_INFIX)))
+            return count;
+        id = stack.callers;
+    }
+    return MAX_FRAMES;
+}
+
+/* The wait follows the state, as the exporter orders them. */
+static uint32_t relabel(struct rp_profile *profile, uint32_t id, const struct rp_slice *slice,
+                        bool keeps_evidence)
+{
+    size_t old_count, count = 0;
+    const struct rp_label *old = rp_profile_labels(profile, id, &old_count);
+    struct rp_label *labels = calloc(old_count + RP_MAX_WAIT_LABELS, sizeof *labels);
+    profile->failed |= !labels;
+    bool has_wait = false;
+    for (size_t i = 0; labels && i < old_count; i++) {
+        bool is_evidence = has_key(profile, old[i], RP_LABEL_RAW_WAIT) ||
+                           has_key(profile, old[i], RP_LABEL_RAW_HOLDER);
+        if (is_evidence ? keeps_evidence
+                        : !has_key(profile, old[i], RP_LABEL_WAIT) &&
+                              !has_key(profile, old[i], RP_LABEL_HOLDER))
+            labels[count++] = old[i];
+        if (!has_wait && has_key(profile, old[i], RP_LABEL_STATE)) {
+            count += rp_wait_labels(profile, slice, true, labels + count);
+            has_wait = true;
+        }
+    }
+    id = has_wait ? rp_profile_add_labels(profile, labels, count) : id;
+    free(labels);
+    return id;
+}
+
+bool rp_settle_raw_waits(struct rp_profile *profile, const bool *lacks_file)
+{
+    uint8_t *calls = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof *calls);
+    profile->failed |= !calls;
+    bool has_changed = false;
+    for (size_t i = 0; i < profile->samples.count && !profile->failed; i++) {
+        struct rp_sample *sample = &profile->samples.items[i];
+        struct rp_slice slice = {.state = RP_SLICE_BLOCKED};
+        unsigned known = read_evidence(profile, sample->labels, &slice)
+                             ? count_known_frames(profile, sample->stack, lacks_file)
+                             : 0;
+        if (known == 0)
+            continue;
+        if (calls[sample->stack] == UNREAD)
+            calls[sample->stack] = (uint8_t)read_stack(profile, sample->stack);
+        settle(&slice, calls[sample->stack]);
+        uint32_t labels = relabel(profile, sample->labels, &slice, known < MAX_FRAMES);
+        has_changed |= labels != sample->labels;
+        sample->labels = labels;
+    }
+    free(calls);
+    return has_changed;
 }

@@ -34,6 +34,9 @@
 #define RP_LABEL_STATE "rumprof.state"
 #define RP_LABEL_WAIT "rumprof.wait"
 #define RP_LABEL_HOLDER "rumprof.holder" /* a number: the thread id of a lock's holder */
+/* What the system call showed, in a profile whose frames have no names yet. */
+#define RP_LABEL_RAW_WAIT "rumprof.raw_wait"
+#define RP_LABEL_RAW_HOLDER "rumprof.raw_holder"
 #define RP_STATE_RUNNING "running"
 #define RP_STATE_QUEUED "queued"
 #define RP_STATE_BLOCKED "blocked"

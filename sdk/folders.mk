@@ -3,6 +3,21 @@
 COMMON_FOLDERS := base base/$(OS) spool spool/format flags sdk/settings
 HOST_FOLDERS := sampler sampler/unwind sampler/unwind/$(ARCH) sampler/$(KERNEL) sampler/$(ARCH)
 HOST_FOLDERS += sdk/host sdk/host/$(OS)
+SERVICE_FOLDERS := base/encoding proto exporter transport transport/datadog transport/protocols
+SERVICE_FOLDERS += service service/remote sdk/service
+
+# What each value of WITH_CURL and WITH_DWARF adds to the service. Packages are pkg-config's names,
+# and plain libraries are those that it may not know.
+CURL_FOLDERS_1 := transport/online service/remote/online
+CURL_FOLDERS_0 := transport/offline service/remote/offline
+CURL_PACKAGES_1 := libcurl
+DWARF_FOLDERS_1 := exporter/symbolizer exporter/symbolizer/dwarf
+DWARF_FOLDERS_0 := exporter/addresses
+DWARF_PACKAGES_1 := libzstd liblzma libdw libelf
+DWARF_PLAIN_LIBRARIES_1 := iberty
+SERVICE_FOLDERS += $(CURL_FOLDERS_$(WITH_CURL)) $(DWARF_FOLDERS_$(WITH_DWARF))
+SERVICE_PACKAGES := libprotobuf-c zlib jansson $(CURL_PACKAGES_$(WITH_CURL)) $(DWARF_PACKAGES_$(WITH_DWARF))
+SERVICE_PLAIN_LIBRARIES := mbedcrypto $(DWARF_PLAIN_LIBRARIES_$(WITH_DWARF))
 
 # These do no work for each thread or frame of a sample, so they are optimized for size.
 COLD_SOURCES := base/file base/sized flags/* spool/* sdk/settings/* sdk/host/* sdk/host/$(OS)/*

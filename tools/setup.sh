@@ -1,19 +1,25 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing. On other systems it lists them.
 #
-#   tools/setup.sh GROUP...   packages_of below has the groups
-#   tools/setup.sh --check    installs nothing; fails when `make` lacks a tool or a library
+#   tools/setup.sh GROUP...              packages_of below has the groups
+#   tools/setup.sh --check all|service   for the Makefile: fails when it lacks a tool or a library
 set -eu
 
 BROWSER_PACKAGES="chromium chromium-driver python3-selenium fonts-dejavu-core"
 
 packages_of() {
     case $1 in
-    build)
+    light)
         echo gcc libc6-dev make pkg-config protobuf-compiler protobuf-c-compiler \
-            libprotobuf-c-dev zlib1g-dev libmbedtls-dev libplist-dev libdw-dev libelf-dev \
-            libiberty-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libzstd-dev liblz4-dev \
-            libpcre2-dev liblzma-dev ca-certificates "$(curl_package)"
+            libprotobuf-c-dev zlib1g-dev libmbedtls-dev libjansson-dev
+        ;;
+    libraries)
+        packages_of light
+        echo libdw-dev libelf-dev libiberty-dev libzstd-dev liblzma-dev ca-certificates "$(curl_package)"
+        ;;
+    build)
+        packages_of libraries
+        echo libplist-dev libmicrohttpd-dev libsqlite3-dev liblz4-dev libpcre2-dev
         echo esbuild node-d3-array node-d3-color node-d3-interpolate
         ;;
     test)
@@ -35,7 +41,7 @@ packages_of() {
     fuzz) echo clang libclang-rt-dev llvm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript libc6-dev-arm64-cross ;;
     *)
-        echo "usage: $0 build|test|peers|bench|deb|packages|fresh|mach|arm64|fuzz|lint... | --check" >&2
+        echo "usage: $0 light|libraries|build|test|peers|bench|deb|packages|fresh|mach|arm64|fuzz|lint..." >&2
         return 2
         ;;
     esac
@@ -69,24 +75,30 @@ curl_package() {
 
 check_build() {
     compiler=${CC:-cc} pkg_config=${PKG_CONFIG:-pkg-config} lacking=
-    for tool in "${compiler%% *}" "$pkg_config" protoc protoc-gen-c esbuild; do
+    tools="protoc protoc-gen-c" libraries=${SERVICE_PACKAGES:-} headers=mbedtls/pk.h modules='' group=libraries
+    [ "${WITH_DWARF:-1}" = 0 ] || headers="$headers libiberty/demangle.h"
+    case "$headers $libraries" in *libiberty* | *libcurl*) ;; *) group=light ;; esac
+    if [ "$1" = all ]; then
+        tools="$tools esbuild" modules="d3-array d3-color d3-interpolate" group=build
+        libraries="$libraries libplist-2.0 libmicrohttpd sqlite3 liblz4 libpcre2-8"
+    fi
+    for tool in "${compiler%% *}" "$pkg_config" $tools; do
         has "$tool" || lacking="$lacking $tool"
     done
-    for library in libplist-2.0 libcurl libprotobuf-c zlib libdw libelf jansson libmicrohttpd \
-        sqlite3 libzstd liblzma liblz4 libpcre2-8; do
+    for library in $libraries; do
         "$pkg_config" --exists "$library" 2>/dev/null || lacking="$lacking $library"
     done
-    for header in mbedtls/pk.h libiberty/demangle.h; do
+    for header in $headers; do
         # shellcheck disable=SC2086 # both are lists of words
         echo "#include <$header>" | $compiler ${CPPFLAGS:-} -E - >/dev/null 2>&1 ||
             lacking="$lacking $header"
     done
-    for library in d3-array d3-color d3-interpolate; do
+    for library in $modules; do
         [ -d "${NODE_MODULES:-/usr/share/nodejs}/$library" ] || lacking="$lacking $library"
     done
     [ -n "$lacking" ] || return 0
     echo "rumprof cannot be built without:$lacking" >&2
-    echo "Run tools/setup.sh build to install what is missing, then make again." >&2
+    echo "Run tools/setup.sh $group to install what is missing, then make again." >&2
     return 1
 }
 
@@ -126,7 +138,7 @@ install_packages() {
 }
 
 if [ "${1:-}" = --check ]; then
-    check_build
+    check_build "${2:-all}"
     exit
 fi
 

@@ -27,10 +27,6 @@ void rp_client_destroy(struct rp_client *client);
 bool rp_client_send(struct rp_client *client, const struct rp_request *request,
                     struct rp_outcome *outcome);
 
-/* For a request that is no upload: set its options on the handle, then perform it, as above. */
-CURL *rp_client_handle(struct rp_client *client);
-bool rp_client_perform(struct rp_client *client, struct rp_outcome *outcome);
-
 /* Sets `value` from a header's line that begins with `name`, as far as it is safe to send back. */
 void rp_header_take_value(const char *line, size_t size, const char *name,
                           char value[RP_HEADER_VALUE_SIZE]);

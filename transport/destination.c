@@ -1,22 +1,14 @@
 #include "transport/destination.h"
 
-#include <arpa/inet.h>
-#include <curl/curl.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
+#include "transport/network.h"
 #include "transport/sha256.h"
 
 #define UNIX_SCHEME "unix://"
-
-static bool is_loopback(const char *host)
-{
-    struct in_addr address;
-    return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-           (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
-}
 
 static int refuse_plain_http(const struct rp_destination *destination, const char *secret,
                              struct rp_error *error)
@@ -30,34 +22,18 @@ static int refuse_plain_http(const struct rp_destination *destination, const cha
 /* Checks the URL and derives the label. Messages never quote the URL, which may hold a secret. */
 static int check_url(struct rp_destination *destination, const char *source, struct rp_error *error)
 {
-    CURLU *url = curl_url();
-    char *scheme = NULL, *host = NULL, *port = NULL, *path = NULL, *user = NULL;
-    int result = 0;
-    if (!url || curl_url_set(url, CURLUPART_URL, destination->url, 0) != CURLUE_OK ||
-        curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK ||
-        curl_url_get(url, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
-        curl_url_get(url, CURLUPART_PATH, &path, 0) != CURLUE_OK ||
-        (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)) {
-        result = rp_fail(error, -EINVAL,
-                         "%s does not give a valid URL: write http://HOST:PORT/PATH, "
-                         "https://HOST/PATH or unix:///PATH",
-                         source);
-    } else {
-        (void)curl_url_get(url, CURLUPART_PORT, &port, 0);
-        snprintf(destination->label, sizeof destination->label, "%s://%s%s%s%s", scheme, host,
-                 port ? ":" : "", port ? port : "", path);
-        destination->local = is_loopback(host);
-        destination->takes_secrets |= destination->local || strcmp(scheme, "https") == 0;
-        if (!destination->takes_secrets && curl_url_get(url, CURLUPART_USER, &user, 0) == CURLUE_OK)
-            result = refuse_plain_http(destination, "the URL's password", error);
-    }
-    curl_free(scheme);
-    curl_free(host);
-    curl_free(port);
-    curl_free(path);
-    curl_free(user);
-    curl_url_cleanup(url);
-    return result;
+    struct rp_url url;
+    if (!rp_url_parse(destination->url, &url))
+        return rp_fail(error, -EINVAL,
+                       "%s does not give a valid URL: write http://HOST:PORT/PATH, "
+                       "https://HOST/PATH or unix:///PATH",
+                       source);
+    snprintf(destination->label, sizeof destination->label, "%s", url.label);
+    destination->local = url.is_loopback;
+    destination->takes_secrets |= url.is_loopback || url.is_https;
+    if (url.has_user && !destination->takes_secrets)
+        return refuse_plain_http(destination, "the URL's password", error);
+    return 0;
 }
 
 static int use_socket(struct rp_destination *destination, struct rp_trimmed path,
@@ -87,6 +63,9 @@ bool rp_url_names_socket(struct rp_trimmed url)
 int rp_destination_set_url(struct rp_destination *destination, struct rp_trimmed url,
                            const char *path, const char *source, struct rp_error *error)
 {
+    int result = rp_network_require(source, error);
+    if (result != 0)
+        return result;
     if (rp_url_names_socket(url)) {
         int skip = (int)strlen(UNIX_SCHEME);
         return use_socket(destination, (struct rp_trimmed){url.text + skip, url.length - skip},

@@ -57,7 +57,7 @@ static void append_header(struct rp_request *request, const char *start, const c
 {
     char line[64 + RP_SECRET_SIZE];
     snprintf(line, sizeof line, "%s%.*s", start, (int)length, rest);
-    struct curl_slist *longer = curl_slist_append(request->headers, line);
+    struct curl_slist *longer = rp_header_list_append(request->headers, line);
     if (longer)
         request->headers = longer;
     request->headers_failed |= !longer;
@@ -158,6 +158,6 @@ void rp_request_free(struct rp_request *request)
 {
     rp_buffer_free(&request->url);
     rp_buffer_free(&request->body);
-    curl_slist_free_all(request->headers);
+    rp_header_list_free(request->headers);
     request->headers = NULL;
 }

@@ -6,11 +6,10 @@
 #ifndef RP_TRANSPORT_REQUEST_H
 #define RP_TRANSPORT_REQUEST_H
 
-#include <curl/curl.h>
-
 #include "base/uuid.h"
 #include "spool/format/entry.h"
 #include "transport/destination.h"
+#include "transport/network.h"
 #include "transport/wire_event.h"
 
 /* What differs between two attempts at the same entry. */

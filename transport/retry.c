@@ -1,54 +1,31 @@
 #include "transport/retry.h"
 
-#include <curl/curl.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/macros.h"
+#include "transport/network.h"
 #include "transport/secrets.h"
 
 #define LONGEST_WAIT_NS (RP_RETRY_AFTER_MAX_NS + RP_RETRY_MAX_DELAY_NS)
-#define PROXY_ADVICE "check the proxy variables, and the password in them"
-
-#define ONLY(code) code, code
 
 static const struct rp_retry_rule status_rules[] = {
     {200, 299, RP_ACTION_DELETE, .advice = NULL},
     {300, 399, RP_ACTION_AWAIT_FIX, .advice = "redirects are not followed, so give the final URL"},
-    {ONLY(400), RP_ACTION_SET_ASIDE, .advice = "the intake finds the upload malformed"},
-    {ONLY(401), RP_ACTION_AWAIT_FIX,
+    {RP_ONLY(400), RP_ACTION_SET_ASIDE, .advice = "the intake finds the upload malformed"},
+    {RP_ONLY(401), RP_ACTION_AWAIT_FIX,
      .advice = "check DD_API_KEY, DD_CLIENT_TOKEN or " RP_BASIC_AUTH_VARIABLE},
-    {ONLY(403), RP_ACTION_AWAIT_FIX, .advice = "check DD_API_KEY or DD_CLIENT_TOKEN, and DD_SITE"},
+    {RP_ONLY(403), RP_ACTION_AWAIT_FIX,
+     .advice = "check DD_API_KEY or DD_CLIENT_TOKEN, and DD_SITE"},
     {404, 405, RP_ACTION_AWAIT_FIX, .advice = RP_URL_ADVICE},
-    {ONLY(407), RP_ACTION_AWAIT_FIX, .advice = PROXY_ADVICE},
-    {ONLY(413), RP_ACTION_SET_ASIDE, .advice = "the intake finds the upload too large"},
-    {ONLY(415), RP_ACTION_AWAIT_FIX, .advice = "check that the intake speaks this --protocol"},
-    {ONLY(429), RP_ACTION_AWAIT_NETWORK, .advice = NULL},
+    {RP_ONLY(407), RP_ACTION_AWAIT_FIX, .advice = RP_PROXY_ADVICE},
+    {RP_ONLY(413), RP_ACTION_SET_ASIDE, .advice = "the intake finds the upload too large"},
+    {RP_ONLY(415), RP_ACTION_AWAIT_FIX, .advice = "check that the intake speaks this --protocol"},
+    {RP_ONLY(429), RP_ACTION_AWAIT_NETWORK, .advice = NULL},
     {0},
 };
 
 /* The intake has seen nothing, so no status of a proxy's says anything about the entry. */
 static const struct rp_retry_rule proxy_rules[] = {
-    {300, 499, RP_ACTION_AWAIT_FIX, .advice = PROXY_ADVICE},
+    {300, 499, RP_ACTION_AWAIT_FIX, .advice = RP_PROXY_ADVICE},
     {500, 999, RP_ACTION_AWAIT_NETWORK, .advice = "check that the proxy can reach the intake"},
-    {0},
-};
-
-static const struct rp_retry_rule curl_rules[] = {
-    {ONLY(CURLE_COULDNT_RESOLVE_PROXY), RP_ACTION_AWAIT_NETWORK, .advice = PROXY_ADVICE},
-    {ONLY(CURLE_COULDNT_RESOLVE_HOST), RP_ACTION_AWAIT_NETWORK, .advice = "check the host's name"},
-    {ONLY(CURLE_COULDNT_CONNECT), RP_ACTION_AWAIT_NETWORK,
-     .advice = "check that the intake is running, and any proxy"},
-    {ONLY(CURLE_SSL_CONNECT_ERROR), RP_ACTION_AWAIT_NETWORK,
-     .advice = "check that it speaks HTTPS"},
-    {ONLY(CURLE_PEER_FAILED_VERIFICATION), RP_ACTION_AWAIT_FIX,
-     .advice =
-         "check the host's name and this machine's clock, and give a private CA with --ca-file"},
-    {ONLY(CURLE_SSL_CACERT_BADFILE), RP_ACTION_AWAIT_FIX,
-     .advice = "check the CA file; without --ca-file, install the system's ca-certificates"},
-    {ONLY(CURLE_UNSUPPORTED_PROTOCOL), RP_ACTION_AWAIT_FIX, .advice = "check that it speaks HTTP"},
-    {ONLY(CURLE_OPERATION_TIMEDOUT), RP_ACTION_RETRY,
-     .advice = "for a slow intake, raise --upload-timeout"},
     {0},
 };
 
@@ -72,19 +49,10 @@ struct rp_verdict rp_retry_judge(const struct rp_outcome *outcome, enum rp_proto
     } else if (outcome->proxy_status != 0) {
         rule = find_rule(proxy_rules, outcome->proxy_status, age_ns);
     } else {
-        rule = find_rule(curl_rules, outcome->curl_code, age_ns);
+        rule = find_rule(rp_network_retry_rules, outcome->curl_code, age_ns);
     }
     return rule ? (struct rp_verdict){rule->action, rule->advice}
                 : (struct rp_verdict){RP_ACTION_RETRY, NULL};
-}
-
-int64_t rp_retry_after_parse(const char *value, const char *date, int64_t now_epoch_s)
-{
-    value += strspn(value, " \t");
-    if (!value[strspn(value, "0123456789. \t\r\n")])
-        return strtoll(value, NULL, 10);
-    int64_t until_s = curl_getdate(value, NULL), from_s = curl_getdate(date, NULL);
-    return RP_MAX(until_s - (from_s < 0 ? now_epoch_s : from_s), 0);
 }
 
 int64_t rp_retry_after_ns(const struct rp_outcome *outcome)

@@ -45,6 +45,8 @@ struct rp_retry_rule {
     int64_t older_than_ns; /* 0 for a profile of any age */
 };
 
+#define RP_ONLY(code) code, code
+#define RP_PROXY_ADVICE "check the proxy variables, and the password in them"
 #define RP_URL_ADVICE "the endpoint must be the whole URL, with its path"
 
 /* `age_ns` is the profile's. */

@@ -9,8 +9,8 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "exporter/regular_file.h"
 #include "exporter/symbolizer/layout.h"
-#include "exporter/symbolizer/regular_file.h"
 #include "exporter/symbolizer/symbols.h"
 #include "spool/format/window_records.h"
 

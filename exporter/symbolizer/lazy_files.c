@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "exporter/symbolizer/regular_file.h"
+#include "exporter/regular_file.h"
 
 #define PIECE_SIZE (16 * RP_KIB)
 #define MIN_PIECES 32

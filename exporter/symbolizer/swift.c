@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "exporter/symbolizer/regular_file.h"
+#include "exporter/regular_file.h"
 
 #define LIBRARY "libswiftDemangle.so"
 #define MAX_SIZE (4 * RP_KIB) /* of a symbol, and of its name */

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/seconds.h"
 #include "transport/destination_options.h"
+#include "transport/network.h"
 
 #define DEFAULT_INTERVAL_NS (60 * RP_SECOND)
 #define LEAST_INTERVAL_NS (100 * RP_MS)
@@ -35,6 +36,8 @@ int rp_remote_source_resolve(const struct rp_options *options, struct rp_remote_
         !options->variables[RP_OPTION_FLAGS_KEY])
         return rp_fail(error, -EINVAL, "--flags-key needs --flags-url");
     int result = read_interval(options, &source->interval_ns, error);
+    if (result == 0 && values[RP_OPTION_FLAGS_URL])
+        result = rp_network_require(url_name, error);
     if (result != 0 || !values[RP_OPTION_FLAGS_URL])
         return result;
     if (!values[RP_OPTION_FLAGS_KEY])

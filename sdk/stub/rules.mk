@@ -8,7 +8,7 @@ STUB_OBJECTS := $(STUB_SOURCES:%.c=$(BUILD)/obj/stub/%.o)
 STUB_FLAGS := -O2 -U_FORTIFY_SOURCE -fno-sanitize=all -fno-stack-protector -fno-lto \
 	-fno-profile-arcs $(if $(filter aarch64,$(ARCH)),-mno-outline-atomics)
 
-$(BUILD)/obj/stub/%.o: %.c | $(BUILD)/requirements-met $(GENERATED)
+$(BUILD)/obj/stub/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(STUB_FLAGS) -include sdk/stub/weak.h -c $< -o $@
 

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "exporter/perf_map.h"
 #include "exporter/symbolizer/binary.h"
-#include "exporter/symbolizer/perf_map.h"
 #include "tests/fuzz/support/macho.h"
 
 #define MAX_LINE 4095

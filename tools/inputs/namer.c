@@ -7,7 +7,9 @@
 
 #include "exporter/comments.h"
 #include "exporter/stacks.h"
+#include "exporter/symbolizer/cache.h"
 #include "exporter/symbolizer/debug_folders.h"
+#include "exporter/waits.h"
 
 struct rp_namer {
     pthread_mutex_t lock;
@@ -222,7 +224,18 @@ static void update_mapping(struct rp_profile *profile, uint32_t id, const struct
     rp_buffer_free(&note);
 }
 
-/* Returns whether any frame has changed. */
+static void settle_waits(struct pass *pass)
+{
+    size_t count = pass->profile->mappings.count;
+    bool *lacks_file = calloc(count + 1, sizeof *lacks_file);
+    pass->profile->failed |= !lacks_file;
+    for (size_t id = 1; lacks_file && id <= count; id++)
+        lacks_file[id] = pass->modules[id].is_opened && !pass->modules[id].symbolizer;
+    pass->has_changed |= lacks_file && rp_settle_raw_waits(pass->profile, lacks_file);
+    free(lacks_file);
+}
+
+/* Returns whether any frame or label has changed. */
 static bool name_profile(struct rp_namer *namer, struct rp_profile *profile)
 {
     size_t cursor = 0;
@@ -240,6 +253,8 @@ static bool name_profile(struct rp_namer *namer, struct rp_profile *profile)
         name_stacks(&pass);
     else
         profile->failed = true;
+    if (pass.is_ours && !profile->failed)
+        settle_waits(&pass);
     for (uint32_t id = 1; pass.modules && id <= profile->mappings.count; id++) {
         if (pass.modules[id].has_changed)
             update_mapping(profile, id, &pass.modules[id]);

@@ -63,13 +63,12 @@ static void write_query(struct rp_buffer *query, const struct rp_wire_event *eve
                         const struct rp_attempt *attempt)
 {
     (void)attempt;
-    char *name = curl_easy_escape(NULL, event->text, 0);
-    query->failed |= !name;
+    rp_buffer_printf(query, "name=");
+    rp_url_append_escaped(query, event->text);
     /* The number of digits tells the unit. */
-    rp_buffer_printf(
-        query, "name=%s&from=%019" PRId64 "&until=%019" PRId64 "&format=pprof&spyName=rumprof",
-        name ? name : "", event->start_epoch_ns, event->end_epoch_ns);
-    curl_free(name);
+    rp_buffer_printf(query,
+                     "&from=%019" PRId64 "&until=%019" PRId64 "&format=pprof&spyName=rumprof",
+                     event->start_epoch_ns, event->end_epoch_ns);
 }
 
 const struct rp_protocol_ops rp_pyroscope_protocol = {

@@ -17,10 +17,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "exporter/perf_map.h"
 #include "exporter/symbolizer/cache.h"
 #include "exporter/symbolizer/demangle.h"
 #include "exporter/symbolizer/elf_file.h"
-#include "exporter/symbolizer/perf_map.h"
 
 #define NO_PROCESS 0
 

@@ -8,7 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "transport/curl_cloexec.h"
+#include "transport/online/client_handle.h"
+#include "transport/online/curl_cloexec.h"
 
 #define CONNECT_TIMEOUT_NS (10 * RP_SECOND)
 #define GUARD_INTERVAL_NS (250 * RP_MS)

@@ -7,6 +7,7 @@
 
 #include "base/encoding/json.h"
 #include "base/version.h"
+#include "transport/online/client_handle.h"
 
 /* Uploads wait for the answer, or a short session would be sent before it came. */
 #define TIMEOUT_NS (2 * RP_SECOND)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/version.h"
+#include "transport/online/client_handle.h"
 
 #define HTTP_OK 200
 #define HTTP_NOT_MODIFIED 304

@@ -2,8 +2,8 @@
  * Paths come from hosts and from binaries, so whatever names frames opens files through this. Any
  * thread may call it.
  */
-#ifndef RP_EXPORTER_SYMBOLIZER_REGULAR_FILE_H
-#define RP_EXPORTER_SYMBOLIZER_REGULAR_FILE_H
+#ifndef RP_EXPORTER_REGULAR_FILE_H
+#define RP_EXPORTER_REGULAR_FILE_H
 
 #include <stdbool.h>
 

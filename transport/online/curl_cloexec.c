@@ -1,4 +1,4 @@
-#include "transport/curl_cloexec.h"
+#include "transport/online/curl_cloexec.h"
 
 #include <fcntl.h>
 #include <stdbool.h>

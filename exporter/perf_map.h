@@ -3,8 +3,8 @@
  * belongs to a process and keeps growing, so it is not cached like a binary: exporter/stacks.c
  * reads it anew for each window, on the exporting thread.
  */
-#ifndef RP_EXPORTER_SYMBOLIZER_PERF_MAP_H
-#define RP_EXPORTER_SYMBOLIZER_PERF_MAP_H
+#ifndef RP_EXPORTER_PERF_MAP_H
+#define RP_EXPORTER_PERF_MAP_H
 
 #include <stdint.h>
 

@@ -2,8 +2,8 @@
  * Makes libcurl's descriptors close on exec, so that they do not leak into the programs that a host
  * starts. Only client.c calls it, on the thread that creates the client or sends with it.
  */
-#ifndef RP_TRANSPORT_CURL_CLOEXEC_H
-#define RP_TRANSPORT_CURL_CLOEXEC_H
+#ifndef RP_TRANSPORT_ONLINE_CURL_CLOEXEC_H
+#define RP_TRANSPORT_ONLINE_CURL_CLOEXEC_H
 
 #include <curl/curl.h>
 

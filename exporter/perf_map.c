@@ -1,4 +1,4 @@
-#include "exporter/symbolizer/perf_map.h"
+#include "exporter/perf_map.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,9 +7,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 #include "base/perf_map_line.h"
 #include "base/posix.h"
-#include "exporter/symbolizer/binary.h"
+#include "exporter/regular_file.h"
 
 #define MAX_LINE 4096
 /* A sparse file of any size costs its owner nothing. */

@@ -1,4 +1,4 @@
-#include "exporter/symbolizer/regular_file.h"
+#include "exporter/regular_file.h"
 
 #include <errno.h>
 #include <string.h>
