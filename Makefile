@@ -71,6 +71,9 @@ $(BUILD)/requirements-met:
 	@[ $(SERVICE_OPTIONS) = 11 ] || { echo 'Only `make libraries` can do without libcurl or DWARF.' >&2; exit 1; }
 	@$(CHECK_REQUIREMENTS) all
 	@mkdir -p $(@D) && touch $@
+ifneq ($(SERVICE_OPTIONS),11)
+.PHONY: $(BUILD)/requirements-met
+endif
 
 # The same for the service alone. It holds the options, so that a change of them links it again.
 $(BUILD)/service-options:
@@ -109,12 +112,12 @@ $(IN_HANDLER:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=thread
 # Its reader races with its writer by design, and checks afterwards.
 $(BUILD)/obj/sampler/label_history.o: override CFLAGS += -fno-sanitize=thread
 
-# The loader calls into this before any runtime is ready.
-$(BUILD)/obj/sampler/linux/early_time.o: override CFLAGS += -fno-sanitize=all -fno-stack-protector
+$(LOADER_SOURCES:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=all -fno-stack-protector
 
-# Never unloaded: a signal or an exiting thread may still enter it after dlclose.
+# Never unloaded: a signal or an exiting thread may still enter it after dlclose. Its code is not
+# padded to pages of its own, which would add up to 8 KB.
 $(BUILD)/librumprof.so.1: $(HOST_OBJECTS) $(COMMON_OBJECTS) sdk/host/exports.map
-	$(LINK_SHARED) -Wl,-z,nodelete $(filter %.o,$^) -o $@
+	$(LINK_SHARED) -Wl,-z,nodelete,-z,noseparate-code $(filter %.o,$^) -o $@
 
 $(BUILD)/librumprof-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/librumprof.so sdk/preload/exports.map
 	$(LINK_SHARED) -Wl,-z,nodelete,-rpath,'$$ORIGIN' $(filter %.o %.so,$^) -o $@

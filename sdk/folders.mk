@@ -11,13 +11,19 @@ SERVICE_FOLDERS += service service/remote sdk/service
 CURL_FOLDERS_1 := transport/online service/remote/online
 CURL_FOLDERS_0 := transport/offline service/remote/offline
 CURL_PACKAGES_1 := libcurl
+CURL_PACKAGES_0 :=
 DWARF_FOLDERS_1 := exporter/symbolizer exporter/symbolizer/dwarf
 DWARF_FOLDERS_0 := exporter/addresses
 DWARF_PACKAGES_1 := libzstd liblzma libdw libelf
+DWARF_PACKAGES_0 :=
 DWARF_PLAIN_LIBRARIES_1 := iberty
+DWARF_PLAIN_LIBRARIES_0 :=
 SERVICE_FOLDERS += $(CURL_FOLDERS_$(WITH_CURL)) $(DWARF_FOLDERS_$(WITH_DWARF))
 SERVICE_PACKAGES := libprotobuf-c zlib jansson $(CURL_PACKAGES_$(WITH_CURL)) $(DWARF_PACKAGES_$(WITH_DWARF))
 SERVICE_PLAIN_LIBRARIES := mbedcrypto $(DWARF_PLAIN_LIBRARIES_$(WITH_DWARF))
+
+# The loader calls into these before any runtime is ready.
+LOADER_SOURCES := sampler/linux/early_time
 
 # These do no work for each thread or frame of a sample, so they are optimized for size.
 COLD_SOURCES := base/file base/sized flags/* spool/* sdk/settings/* sdk/host/* sdk/host/$(OS)/*
