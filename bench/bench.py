@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 
 import accuracy
+import builds
 import embedding
 import exporting
 import following
@@ -42,6 +43,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "startup": overhead.startup,
     "children": overhead.children,
     "sdk": embedding.sdk,
+    "builds": builds.builds,
     "flags": following.flags,
     "memory": footprint.memory,
     "windows": footprint.windows,

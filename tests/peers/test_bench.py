@@ -27,9 +27,9 @@ def test_every_section_gives_figures(sandbox):
     result = bench(sandbox, "--threads", "1000", "--scenarios", "busy,churn")
     sections = saved_sections(sandbox)
     assert list(sections) == [
-        "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "flags",
-        "memory", "windows", "eintr", "kill", "export", "symbols", "reading", "page", "drain",
-        "wakeups", "intake", "threads", "accuracy", "pool", "lockstep", "latch",
+        "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "builds",
+        "flags", "memory", "windows", "eintr", "kill", "export", "symbols", "reading", "page",
+        "drain", "wakeups", "intake", "threads", "accuracy", "pool", "lockstep", "latch",
         "why"], result.stderr
     for name, section in sections.items():
         assert not section["failed"], section["notes"]
@@ -41,7 +41,7 @@ def test_every_section_gives_figures(sandbox):
         assert all("rumprof" in row["figures"] for row in section["rows"])
         compared = any("gperftools" in row["figures"] for row in section["rows"])
         alone = ("sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake",
-                 "symbols", "threads", "pool", "why")
+                 "symbols", "threads", "pool", "why", "builds")
         assert compared == (name not in alone), section
     missed = any(row["verdict"] == "MISSED" for s in sections.values() for row in s["rows"])
     assert result.returncode == int(missed)
