@@ -80,7 +80,7 @@ copy 644 "$BUILD/rumprof.1" "$PREFIX/share/man/man1/rumprof.1"
 copy 644 "$BUILD/rumprof.bash" "$PREFIX/share/bash-completion/completions/rumprof"
 copy 644 "$BUILD/generated/viewer/notices.txt" "$PREFIX/share/doc/rumprof/viewer-notices.txt"
 for file in README.md LICENSE docs/*.md docs/*/*.* examples/shop.c examples/CMakeLists.txt \
-    examples/python/*.py; do
+    examples/python/*.py examples/cpp/*; do
     copy 644 "$file" "$PREFIX/share/doc/rumprof/$file"
 done
 

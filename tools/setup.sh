@@ -28,7 +28,7 @@ packages_of() {
             cmake groff-base systemd musl-tools llvm dwz
         ;;
     peers)
-        echo libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
+        echo git libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
             openssh-server openssh-client libnss-wrapper linux-perf postgresql \
             default-jdk-headless x264 "$BROWSER_PACKAGES"
         ;;

@@ -13,6 +13,8 @@ EXCEPTIONS = [Entry(*each) for each in [
     ("docs/guide/getting-started.md", "make install",
      "It must run in the sources' folder. The page's scene runs it there.",
      "tests/e2e/test_manual.py::test_the_commands_work"),
+    ("docs/guide/embedding.md", "notes", "It compiles the libraries.",
+     "tests/peers/test_fetch_content.py::test_the_guide_builds_the_cpp_example"),
     ("docs/internals/architecture.md", "spool, on disk", "It is a drawing.", None),
     ("docs/internals/observer.md", "shared memory", "It is a drawing.", None),
     ("docs/reference/flags.md", "def position", "It is compared with the product.",

@@ -37,7 +37,9 @@ def goals():
 @functools.cache
 def identifiers():
     files = (file for folder in SOURCE_FOLDERS for file in (ROOT / folder).rglob("*.[ch]"))
-    return set(re.findall(r"\w+", "".join(file.read_text() for file in files)))
+    lists = ROOT / "CMakeLists.txt", ROOT / "examples/cpp/CMakeLists.txt"
+    texts = (file.read_text() for file in [*files, *lists])
+    return set(re.findall(r"\w+", "".join(texts)))
 
 
 def unknown_in_rumprof(words):

@@ -20,7 +20,7 @@ ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(\d+)")
 PEERS = {"go", "curl"}
 PROGRAMS = PEERS | {"rumprof", "build/rumprof", "./app", "./shop", "./server", "cc", "pkg-config",
                     "cat", "chmod", "export", "grep", "gunzip", "head", "mkdir", "objcopy",
-                    "strings", "strip"}
+                    "strings", "strip", "notes-build/notes"}
 VARIABLE = re.compile(r"\w+=")
 
 
