@@ -15,7 +15,7 @@ ARCH := $(patsubst arm64%,aarch64,$(firstword $(MACHINE)))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla $(if $(WERROR),-Werror)
-INCLUDES := -D_GNU_SOURCE -I. -Isdk/include -I$(BUILD)/generated -Isampler/$(ARCH)
+INCLUDES := -D_GNU_SOURCE -I. -Isdk/include -I$(BUILD)/generated
 COMPILE = $(CC) -std=c11 $(INCLUDES) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	-ffunction-sections -fdata-sections $(CFLAGS) -MMD -MP
 define compile
@@ -27,6 +27,7 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections,--as-needed,-z,now
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),-z,defs
 
 include sdk/folders.mk
+INCLUDES += -I$(CPU_HEADERS_$(OS))
 SERVICE_OPTIONS := $(WITH_CURL)$(WITH_DWARF)
 ifeq ($(filter 00 01 10 11,$(SERVICE_OPTIONS)),)
 $(error WITH_CURL and WITH_DWARF each take 0 or 1)

@@ -17,7 +17,7 @@
 void *rp_os_map_per_process(size_t size);
 
 uint64_t rp_os_thread_id(void);
-/* 0 where no other thread can ask for it. */
+/* 0 on Darwin until that thread has loaded the library, started the sampler or called this. */
 uint64_t rp_os_main_thread_id(void);
 
 /* For the library's constructor: all that takes the loader's lock, which later calls must not. */

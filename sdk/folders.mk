@@ -1,8 +1,12 @@
 # The folders that make up each library. The Makefile and CMakeLists.txt both read this file, so it
 # holds only NAME := WORDS and NAME += WORDS, in which $(NAME) and * are the only syntax.
 COMMON_FOLDERS := base base/$(OS) spool spool/format flags sdk/settings
-HOST_FOLDERS := sampler sampler/unwind sampler/unwind/$(ARCH) sampler/$(KERNEL) sampler/$(ARCH)
-HOST_FOLDERS += sdk/host sdk/host/$(OS)
+# Apple's builds, Package.swift among them, compile the same files for every CPU.
+CPU_FOLDERS_linux := sampler/unwind sampler/unwind/$(ARCH) sampler/$(ARCH)
+CPU_FOLDERS_darwin := sampler/x86_64
+CPU_HEADERS_linux := sampler/$(ARCH)
+CPU_HEADERS_darwin := sampler/mach/either_cpu
+HOST_FOLDERS := sampler $(CPU_FOLDERS_$(OS)) sampler/$(KERNEL) sdk/host sdk/host/$(OS)
 SERVICE_FOLDERS := base/encoding proto exporter transport transport/datadog transport/protocols
 SERVICE_FOLDERS += service service/remote sdk/service
 

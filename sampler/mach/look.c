@@ -2,8 +2,11 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "sampler/mach/observer_state.h"
+#include "sampler/os.h"
 
 #define ATTEMPTS 2
+/* It has none of its own. This is what Apple's tools show, after the queue that it serves. */
+#define MAIN_THREAD_NAME "com.apple.main-thread"
 #define MAX_NAME_AGE_NS (2 * RP_SECOND)
 
 void rp_mach_refresh_name(struct rp_observer *observer, struct rp_mach_thread *followed)
@@ -12,7 +15,8 @@ void rp_mach_refresh_name(struct rp_observer *observer, struct rp_mach_thread *f
     /* A thread can only name itself, so one that has not run keeps its name. */
     if (!followed->has_stale_name || !rp_mach_thread_name(followed->port, name))
         return;
-    rp_recorder_rename(observer->recorder, &followed->thread, name);
+    bool is_main = !name[0] && followed->thread.system_id == rp_os_main_thread_id();
+    rp_recorder_rename(observer->recorder, &followed->thread, is_main ? MAIN_THREAD_NAME : name);
     followed->has_stale_name = false;
     followed->name_due_ns =
         observer->now_ns + RP_MIN(observer->now_ns - followed->thread.start_ns, MAX_NAME_AGE_NS);

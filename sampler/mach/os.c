@@ -1,6 +1,5 @@
 #include "sampler/os.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <mach/mach.h>
 #include <pthread.h>
@@ -10,6 +9,7 @@
 #include "base/clock.h"
 #include "base/darwin/call.h"
 #include "base/darwin/descriptors.h"
+#include "base/darwin/images.h"
 #include "base/macros.h"
 #include "base/sys.h"
 
@@ -18,6 +18,9 @@
 #define MAX_REGIONS 8
 #define MAX_SLEEPERS 8
 #define POLL_NS RP_MS
+
+/* Apple's public calls tell only the main thread itself that it is that thread. */
+static _Atomic uint64_t main_thread_id;
 
 static bool (*thread_body)(void);
 /* A right to the sampler's thread, until someone has seen that thread end. */
@@ -35,9 +38,16 @@ static struct sleeper {
     _Atomic semaphore_t semaphore;  /* made at its first use, and kept */
 } sleepers[MAX_SLEEPERS];
 
+static void note_main_thread(void)
+{
+    if (pthread_main_np() == 1)
+        main_thread_id = rp_os_thread_id();
+}
+
 /* A child has none of its parent's ports, and Darwin cannot be asked to wipe pages for it. */
 static void forget_parent(void)
 {
+    main_thread_id = rp_os_thread_id();
     thread_port = MACH_PORT_NULL;
     memset(sleepers, 0, sizeof sleepers);
     for (int i = 0; i < MAX_REGIONS; i++)
@@ -72,7 +82,8 @@ void *rp_os_map_per_process(size_t size)
 
 uint64_t rp_os_main_thread_id(void)
 {
-    return 0;
+    note_main_thread();
+    return main_thread_id;
 }
 
 uint64_t rp_os_thread_id(void)
@@ -82,17 +93,11 @@ uint64_t rp_os_thread_id(void)
     return id;
 }
 
-/* An exiting thread or a forked child may enter this code after dlclose. */
-static void keep_library_loaded(void)
-{
-    Dl_info info;
-    if (dladdr(regions, &info) && !dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
-        dlerror();
-}
-
 void rp_os_prepare_library(void)
 {
-    keep_library_loaded();
+    /* An exiting thread or a forked child may enter this code after dlclose. */
+    rp_images_keep_own();
+    note_main_thread();
     follow_forks();
 }
 
@@ -170,6 +175,7 @@ static void *run_thread(void *unused)
 
 int rp_os_start_thread(bool (*body)(void))
 {
+    note_main_thread();
     thread_body = body;
     sigset_t all, before;
     sigfillset(&all);

@@ -1,5 +1,5 @@
 /* Recognizes the few instructions that say where a frame ends. */
-#include "arch.h"
+#include "sampler/code.h"
 
 #include <string.h>
 

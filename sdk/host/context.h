@@ -30,7 +30,7 @@ struct rp_context {
     const struct rp_sampler_config *own_config; /* takes over once the app gives a session's id */
     struct rp_view view;
     int64_t server_offset_ns;
-    int64_t launch_epoch_ns;
+    int64_t launch_epoch_ns; /* 0 in a prewarmed process, whose start is no launch */
     bool launch_has_finished, launch_spool_differs;
     int64_t operations_linger_until_ns; /* a short operation still gets a profile of some length */
     struct rp_open_events operations, hangs;

@@ -12,6 +12,9 @@
 /* What the app's rumprof_launch_options returns, or NULL when it has none. */
 const struct rumprof_options *rp_loader_launch_options(void);
 
+/* For a constructor: whether the system began this process long before any user may open it. */
+bool rp_loader_is_prewarming(void);
+
 /* Whether the preload library or the stub is there. Its constructor must decide first. */
 bool rp_loader_has_wrappers(void);
 

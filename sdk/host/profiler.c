@@ -99,7 +99,8 @@ static void try_launch(void)
     const struct rumprof_options *options = rp_loader_launch_options();
     bool is_opted_in =
         rp_setup_new(options, RP_ROLE_APP_UNSURE, &flag_memory, &launch_setup) == 0 &&
-        !rp_single_instance_is_taken() && rp_setup_take_opt_in(launch_setup);
+        !rp_loader_is_prewarming() && !rp_single_instance_is_taken() &&
+        rp_setup_take_opt_in(launch_setup);
     if (launch_setup)
         rp_flag_watch_remember(&launch_setup->watch, launch_setup->settings.layers, &flag_memory);
     if (!is_opted_in)
@@ -171,7 +172,8 @@ __attribute__((constructor(101))) static void start_launch(void)
 {
     int saved_errno = errno;
     rp_os_prepare_library();
-    note_launch_time();
+    if (!rp_loader_is_prewarming())
+        note_launch_time();
     prepare_for_forks();
     if (!rp_loader_has_wrappers())
         try_launch();

@@ -165,7 +165,8 @@ RP_EXPORT int rumprof_launch_finished(const char *vital_id)
     context->inputs.launch_until_ns = 0;
     vital.start_epoch_ns = context->launch_epoch_ns;
     vital.duration_ns = RP_MAX(0, rp_epoch_ns() - vital.start_epoch_ns);
-    if (context->plan.purpose != RP_PURPOSE_NONE || context->plan.pauses_uploads)
+    bool is_recorded = context->plan.purpose != RP_PURPOSE_NONE || context->plan.pauses_uploads;
+    if (is_recorded && context->launch_epoch_ns != 0)
         post(context, &vital, false);
     return unlock_with(0);
 }

@@ -1,6 +1,6 @@
 #include "sdk/settings/app_identity.h"
 
-#include "base/linux/elf_note.h"
+#include "base/copies.h"
 #include "sdk/settings/text_options.h"
 
 struct search {
@@ -19,7 +19,7 @@ bool rp_app_identity_find(struct rp_app_identity *identity)
 {
     *identity = (struct rp_app_identity){0};
     struct search search = {identity, false};
-    rp_elf_note_visit(RP_NOTE_APP_IDENTITY, ask_copy, &search);
+    rp_copies_visit(RP_COPY_APP_IDENTITY, ask_copy, &search);
     return search.has_library;
 }
 
@@ -30,5 +30,5 @@ static void copy_options(void *options, uintptr_t visit)
 
 void rp_app_options_find(struct rp_text_options *options)
 {
-    rp_elf_note_visit(RP_NOTE_APP_OPTIONS, copy_options, options);
+    rp_copies_visit(RP_COPY_APP_OPTIONS, copy_options, options);
 }

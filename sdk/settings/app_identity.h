@@ -1,7 +1,7 @@
 /*
  * This is how librumprof-service learns which app it runs in. The two libraries do not link to each
- * other, so each copy of librumprof has an ELF note that points at its function. The service finds
- * and calls that as it starts, on the app's thread.
+ * other, so each copy of librumprof publishes its function, through base/copies.h. The service
+ * calls that as it starts, on the app's thread.
  */
 #ifndef RP_SDK_SETTINGS_APP_IDENTITY_H
 #define RP_SDK_SETTINGS_APP_IDENTITY_H

@@ -215,6 +215,13 @@ def test_a_hang_or_a_held_lock_makes_a_wait_count(sandbox):
     assert (hang["total_ns"], hang["idle_ns"], whole["idle_ns"]) == (500 * MS, 0, 500 * MS)
 
 
+def test_a_hang_on_apples_systems_belongs_to_the_thread_with_the_main_ones_name(sandbox):
+    story = (Story().thread(700, "worker", ("work", 500, "running"))
+             .thread(701, "com.apple.main-thread", ("draw", 500, "running"))
+             .event("error", "h", 0, 500))
+    assert why(sandbox, story)[1] == "  It computed for 500 ms (100%) in draw."
+
+
 def test_a_primitive_or_a_stripped_function_gives_way_to_its_caller(sandbox):
     story = Story().thread(1, "db", ("main;XLogFlush;LWLockAcquire;?;futex_wait", 200, "lock"),
                            ("main;commit;?;fsync", 100, "disk"),

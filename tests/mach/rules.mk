@@ -31,26 +31,32 @@ APPLE_HEADERS = $(shell $(ZIG) env | sed -n 's/.*lib_dir[" =:]*\([^"]*\)".*/\1/p
 lint-darwin: $(DARWIN_SOURCES:%.c=$(MACH)/tidy/%)
 $(MACH)/tidy/%: %.c $(wildcard $(addsuffix /*.h,base base/darwin sampler sampler/mach)) .clang-tidy | mach-tools
 	clang-tidy --quiet $< -- -std=c11 --target=$(if $(findstring arm64,$<),arm64,x86_64)-apple-macos13 \
-		-nostdlibinc -I. -Isdk/include -Isampler/x86_64 -isystem $(APPLE_HEADERS) \
+		-nostdlibinc -I. -Isdk/include -I$(CPU_HEADERS_darwin) -isystem $(APPLE_HEADERS) \
 		-fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 
-# What can of Darwin's code also runs on Linux, under its own tests and the spool's.
-ON_LINUX_OBJECTS := $(patsubst %,$(MACH)/on-linux/base/darwin/%.o,descriptors files listing process) \
-	$(MACH)/on-linux/sampler/mach/os.o
+# What can of Darwin's code also runs on Linux, under its own tests, the spool's and the service's.
+on_linux = $(patsubst %,$(MACH)/on-linux/%.o,$(1))
+ON_LINUX_SERVICE := $(call on_linux,$(addprefix base/darwin/,copies folder_watch images posix))
+ON_LINUX_OBJECTS := $(ON_LINUX_SERVICE) \
+	$(call on_linux,$(addprefix base/darwin/,descriptors files listing process) sampler/mach/os)
 ON_LINUX_TESTS := $(patsubst %.c,$(MACH)/on-linux/%,$(wildcard tests/mach/on_linux/test_*.c \
-	tests/unit/spool/test_*.c))
+	tests/unit/spool/test_*.c tests/unit/service/test_*.c))
 $(MACH)/on-linux/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -Itests/mach/on_linux -include tests/mach/on_linux/darwin.h -c $< -o $@
+	$(COMPILE) -Itests/mach/on_linux $(DOUBLE_HEADERS) -include tests/mach/on_linux/darwin.h -c $< -o $@
 $(ON_LINUX_TESTS): $(MACH)/on-linux/%: $(BUILD)/obj/%.o $(ON_LINUX_OBJECTS) $(BUILD)/unit-support.a \
 		$(BUILD)/internal.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TOOL_LIBS) -lcmocka -o $@
+$(MACH)/on-linux/app: $(BUILD)/obj/tests/mach/on_linux/app.o $(ON_LINUX_SERVICE) \
+		$(call on_linux,sdk/host/darwin/loader sdk/host/darwin/single_instance) \
+		$(BUILD)/librumprof.a $(BUILD)/librumprof-service.a
+	$(LINK) $^ $(SERVICE_LIBS) -o $@
 
-test-darwin: $(MACH_CPUS:%=mach-libraries-%) $(ON_LINUX_TESTS) $(BUILD)/librumprof-service.a
+test-darwin: $(MACH_CPUS:%=mach-libraries-%) $(ON_LINUX_TESTS) $(MACH)/on-linux/app
 	@set -e; for test in $(ON_LINUX_TESTS); do echo $$test; timeout 120 $$test; done
-	ZIG='$(ZIG)' $(PYTEST) tests/mach/cross
+	ZIG='$(ZIG)' $(PYTEST) tests/mach
 
 test-mach:
 	@tools/setup.sh build test mach
@@ -58,4 +64,4 @@ test-mach:
 	@$(MAKE) $(QUIETLY) test-mach-double
 
 -include tests/mach/double.mk
--include $(wildcard $(MACH)/on-linux/*/*/*.d)
+-include $(wildcard $(MACH)/on-linux/*/*/*.d $(MACH)/on-linux/*/*/*/*.d)

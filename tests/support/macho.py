@@ -19,6 +19,11 @@ def zig_cc(cpu, *arguments):
     run(os.environ["ZIG"], "cc", "-target", f"{cpu}-macos", *arguments)
 
 
+def apple_headers():
+    library = re.search(r'lib_dir[" =:]*([^"]*)', run(os.environ["ZIG"], "env"))[1]
+    return pathlib.Path(library).resolve() / "libc/include/any-macos-any"
+
+
 def llvm(tool, *arguments):
     """Debian puts some of the tools only in LLVM's own folder."""
     return run(pathlib.Path(shutil.which("llvm-nm")).resolve().with_name(tool), *arguments)

@@ -98,13 +98,12 @@ void rp_why_read_events(struct rp_why *why, const struct rp_profile *profile, ui
         add_text(why, rum_events, rum_events_size, process);
 }
 
-/* Apple's profiles have no process id, and say it in the name. */
+/* On Apple's systems no thread has its process's id, so profiles say it in the name. */
 static bool is_main(const struct rp_why *why, const struct rp_why_thread *thread)
 {
     const char *name = rp_why_string(why, thread->name);
-    return thread->process_id
-               ? thread->is_main
-               : strcmp(name, "com.apple.main-thread") == 0 || strcmp(name, "Main Thread") == 0;
+    return thread->is_main || strcmp(name, "com.apple.main-thread") == 0 ||
+           (!thread->process_id && strcmp(name, "Main Thread") == 0);
 }
 
 /* Threads by process and id, where process 0 is any and id 0 the main thread. */

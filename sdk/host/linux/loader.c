@@ -12,6 +12,11 @@ const struct rumprof_options *rp_loader_launch_options(void)
     return rumprof_launch_options ? rumprof_launch_options() : NULL;
 }
 
+bool rp_loader_is_prewarming(void)
+{
+    return false;
+}
+
 bool rp_loader_has_wrappers(void)
 {
     return &rumprof_preload_is_loaded != NULL;

@@ -52,6 +52,11 @@ uint64_t rp_os_thread_id(void)
     return world.threads[0].id;
 }
 
+uint64_t rp_os_main_thread_id(void)
+{
+    return world.threads[0].id;
+}
+
 bool rp_os_is_last_thread(void)
 {
     return false;

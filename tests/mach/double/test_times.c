@@ -123,6 +123,17 @@ static bool any_key(const char *key)
     return key != NULL;
 }
 
+static void names_the_main_thread_and_no_other(void **state)
+{
+    (void)state;
+    struct thread *first = world_spawn("", IDLE), *second = world_spawn("", IDLE);
+    session_profile(RP_SECOND);
+    const char *name = "com.apple.main-thread";
+    assert_int_equal(wall_of(first, .key = RP_LABEL_THREAD_NAME, .value = name),
+                     session.duration_ns);
+    assert_int_equal(wall_of(second, .key = RP_LABEL_THREAD_NAME, .value = name), 0);
+}
+
 static void carries_names_views_and_labels(void **state)
 {
     (void)state;
@@ -202,6 +213,7 @@ int main(void)
         session_test(a_new_thread_is_not_yet_computing),
         session_test(suspends_only_threads_that_moved),
         session_test(a_stalled_sampler_claims_nothing),
+        session_test(names_the_main_thread_and_no_other),
         session_test(carries_names_views_and_labels),
         session_test(holds_nothing_while_switched_off),
         session_test(slows_down_beside_too_many_threads),

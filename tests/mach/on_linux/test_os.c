@@ -123,9 +123,37 @@ static void a_child_starts_afresh_and_can_do_without_semaphores(void **state)
     assert_int_equal(*own, 7);
 }
 
+static void *ask_for_the_main_thread(void *answer)
+{
+    *(uint64_t *)answer = rp_os_main_thread_id();
+    return NULL;
+}
+
+static bool other_threads_know_the_main_one(void)
+{
+    uint64_t answer = 0;
+    pthread_t thread;
+    pthread_create(&thread, NULL, ask_for_the_main_thread, &answer);
+    pthread_join(thread, NULL);
+    return answer == (uint64_t)getpid();
+}
+
+static void knows_the_main_thread_also_in_a_child(void **state)
+{
+    (void)state;
+    assert_true(other_threads_know_the_main_one());
+    int status = -1;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!other_threads_know_the_main_one());
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(knows_the_main_thread_also_in_a_child),
         cmocka_unit_test(runs_a_thread_and_gives_back_every_right),
         cmocka_unit_test(loses_no_wake_up_also_with_more_sleepers_than_semaphores),
         cmocka_unit_test(sleeps_until_its_timeout),

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/sys.h"
 #include "rumprof_service.h"
 #include "service/service.h"
 #include "spool/batch.h"
@@ -207,21 +208,21 @@ static void a_live_window_is_shown_and_never_taken(void **state)
     (void)state;
     int daemon = write_window((struct recipe){.process = 1, .open = true});
     int stranger = write_window((struct recipe){.process = 2, .open = true, .run_id = ""});
-    close(write_window((struct recipe){.process = 3, .open = true, .no_checkpoint = true}));
+    rp_sys_close(write_window((struct recipe){.process = 3, .open = true, .no_checkpoint = true}));
     struct rp_service_report report = finish(START());
     assert_int_equal(report.windows_unfinished, 1);
     assert_int_equal(report.files_set_aside + spool_count("outbox"), 0);
     assert_int_equal(seen.wall_ns, DURATION_NS);
     assert_int_equal(spool_count("windows"), 2);
-    close(daemon);
-    close(stranger);
+    rp_sys_close(daemon);
+    rp_sys_close(stranger);
     assert_int_equal(finish(START()).windows_exported, 2);
 }
 
 static void *close_late(void *fd)
 {
     usleep(30 * 1000);
-    close(*(int *)fd);
+    rp_sys_close(*(int *)fd);
     return NULL;
 }
 
@@ -268,8 +269,8 @@ static void strange_files_go_aside_and_the_rest_arrives(void **state)
     assert_int_equal(mkdir(spool_path("outbox/1.entry"), 0700), 0);
     int fd = write_window((struct recipe){.open = true});
     static const char zeros[64];
-    assert_int_equal(write(fd, zeros, sizeof zeros), sizeof zeros);
-    close(fd);
+    assert_int_equal(rp_sys_write_all(fd, zeros, sizeof zeros), 0);
+    rp_sys_close(fd);
 
     struct rp_intake *intake;
     struct rp_intake_options local = {.listen = "127.0.0.1:0", .data_folder = spool_path("data")};

@@ -29,9 +29,8 @@ enum { MACH_PORT_NULL, SYNC_POLICY_FIFO, THREAD_BASIC_INFO, THREAD_BASIC_INFO_CO
 #define vm_deallocate(task, address, size) (free((void *)(address)), kernel.rights--)
 #define thread_info(port, flavor, info, count)                                                     \
     ((void)(info), (void)(count), tgkill(getpid(), (pid_t)(port), 0))
+#define pthread_main_np() (gettid() == getpid())
 #define pthread_threadid_np(thread, id) (*(id) = (uint64_t)gettid())
-#define pthread_setname_np(name) pthread_setname_np(pthread_self(), name)
-#define pthread_attr_set_qos_class_np(...) ((void)0)
 #define task_threads(task, threads, count) list_threads(threads, count)
 #define semaphore_create(task, made, policy, value) make_semaphore(made)
 #define semaphore_signal(name) sem_post(own_semaphore(name))
