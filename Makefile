@@ -4,7 +4,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 # With 0, `make libraries` leaves these out of librumprof-service.
 WITH_CURL ?= 1
-WITH_DWARF ?= 1
+WITH_DWARF ?= $(if $(filter darwin,$(OS)),0,1)
 # The system's own Python has the packages that tools/setup.sh installs.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 VERSION := $(shell sed -n 's/.*RP_VERSION "\(.*\)"/\1/p' base/version.h)
@@ -54,6 +54,9 @@ CLI_GUIDES := $(BUILD)/rumprof.1 $(BUILD)/rumprof.bash
 PRODUCTS := $(LIBRARIES) $(HELPERS) $(BUILD)/rumprof $(CLI_GUIDES)
 CHECK_REQUIREMENTS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' WITH_DWARF=$(WITH_DWARF) \
 	SERVICE_PACKAGES='$(SERVICE_PACKAGES)' tools/setup.sh --check
+CHECK_ALL = [ $(SERVICE_OPTIONS) = 11 ] || \
+	{ echo 'Only `make libraries` can do without libcurl or DWARF.' >&2; exit 1; }; \
+	$(CHECK_REQUIREMENTS) all
 
 .DEFAULT_GOAL := all
 ifeq ($(OS),darwin)
@@ -69,8 +72,7 @@ libraries: $(LIBRARIES)
 
 # Names what is missing, and the command that installs it, before a compiler stumbles over it.
 $(BUILD)/requirements-met:
-	@[ $(SERVICE_OPTIONS) = 11 ] || { echo 'Only `make libraries` can do without libcurl or DWARF.' >&2; exit 1; }
-	@$(CHECK_REQUIREMENTS) all
+	@$(CHECK_ALL)
 	@mkdir -p $(@D) && touch $@
 ifneq ($(SERVICE_OPTIONS),11)
 .PHONY: $(BUILD)/requirements-met

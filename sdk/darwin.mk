@@ -1,9 +1,17 @@
-# For Apple's systems only librumprof is built: no preload library, no service and no tools.
-CHECK_REQUIREMENTS := true
-GENERATED :=
-LIBRARIES := $(BUILD)/librumprof.dylib $(BUILD)/librumprof.a
+# For Apple's systems only the SDK's two libraries are built: no preload library and no tools.
+ifeq ($(WITH_DWARF),1)
+$(error WITH_DWARF=1 needs elfutils, which is not built for Apple's systems)
+endif
+LIBRARIES := $(addprefix $(BUILD)/,librumprof.dylib librumprof.a librumprof-service.dylib \
+	librumprof-service.a)
 PRODUCTS := $(LIBRARIES)
+CHECK_ALL := true
 
-# It needs no list of exports: all but the SDK's functions are compiled as hidden.
+# They need no list of exports: all but the SDK's functions are compiled as hidden.
+LINK_DYLIB = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-install_name,@rpath/$(@F) -Wl,-dead_strip
+
 $(BUILD)/librumprof.dylib: $(HOST_OBJECTS) $(COMMON_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-install_name,@rpath/$(@F) -Wl,-dead_strip $^ -o $@
+	$(LINK_DYLIB) $^ -o $@
+
+$(BUILD)/librumprof-service.dylib: $(SERVICE_OBJECTS) $(COMMON_OBJECTS) $(BUILD)/service-options
+	$(LINK_DYLIB) $(filter %.o,$^) $(SERVICE_LIBS) -o $@

@@ -90,7 +90,7 @@ check_build() {
     done
     for header in $headers; do
         # shellcheck disable=SC2086 # both are lists of words
-        echo "#include <$header>" | $compiler ${CPPFLAGS:-} -E - >/dev/null 2>&1 ||
+        echo "#include <$header>" | $compiler ${CPPFLAGS:-} -E -x c - >/dev/null 2>&1 ||
             lacking="$lacking $header"
     done
     for library in $modules; do

@@ -18,13 +18,13 @@ static bool change(const struct rp_folder_watch *watch, struct kevent event)
     return kevent(watch->wake_fd, &event, 1, NULL, 0, NULL) == 0;
 }
 
-/* A kqueue is closed in a forked child and on exec. */
 int rp_folder_watch_open(struct rp_folder_watch *watch, struct rp_error *error)
 {
     watch->events_fd = -1;
     watch->wake_fd = kqueue();
     struct kevent wakes = {.ident = WAKE_ID, .filter = EVFILT_USER, .flags = EV_ADD | EV_CLEAR};
-    if (watch->wake_fd < 0 || !change(watch, wakes))
+    if (watch->wake_fd < 0 || fcntl(watch->wake_fd, F_SETFD, FD_CLOEXEC) != 0 ||
+        !change(watch, wakes))
         return rp_fail_errno(error, "cannot start the service");
     return 0;
 }

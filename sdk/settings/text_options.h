@@ -16,7 +16,8 @@
     X(tags)                                                                                        \
     X(application_id)                                                                              \
     X(install_id)                                                                                  \
-    X(spool) X(defaults) X(spool_size) X(window_seconds) X(continuous_sample_rate)                 \
+    X(spool)                                                                                       \
+    X(defaults) X(spool_size) X(window_seconds) X(continuous_sample_rate)                          \
         X(app_launch_sample_rate) X(operation_sample_rate) X(sampling_hz) X(record_cpu_time)       \
             X(cpu_time_rollout) X(endpoint) X(protocol) X(api_key) X(client_token) X(api_key_file) \
                 X(client_token_file) X(site) X(ca_file) X(upload_timeout_seconds)                  \

@@ -15,16 +15,27 @@ $(INSTALLED_ZIG):
 	@rm -rf $(BUILD)/zig
 	@micromamba create -q -y -p $(abspath $(BUILD))/zig --override-channels -c conda-forge zig=0.15
 
+# The service's libraries are Debian's: their headers, apart from Linux's, and a stub of their exports.
+MACH_PACKAGES := $(MACH)/packages
+MACH_STUBS := $(patsubst %,$(MACH_PACKAGES)/lib%.tbd,curl jansson mbedcrypto protobuf-c z)
+$(MACH_PACKAGES)/lib%.tbd: tests/mach/stub_library.sh
+	CC='$(CC)' $< $* $(@D)
+
 # $(MACH)/CPU is the build folder of a second make, which runs as it would on a Mac.
-mach_make = $(MAKE) BUILD=$(MACH)/$(1) CC='$(ZIG) cc -target $(1)-macos' AR='$(ZIG) ar' WERROR=1 \
-	CFLAGS='-O2 -g'
+mach_make = $(MAKE) BUILD=$(MACH)/$(1) CC='$(ZIG) cc -target $(1)-macos.13.0' AR='$(ZIG) ar' WERROR=1 \
+	CFLAGS='-O2 -g' CPPFLAGS='-isystem $(MACH_PACKAGES)' LDFLAGS=-L$(MACH_PACKAGES)
+# Linux's tests cover the service's optimized code, and this takes a fraction of the time.
+mach_make_service = $(mach_make) CFLAGS='-O0 -g0 -fno-sanitize=undefined'
 $(foreach cpu,$(MACH_CPUS),$(eval $(MACH)/$(cpu)/obj/%.o: mach-tools ; +@$$(call mach_make,$(cpu)) $$@))
 
 .PHONY: mach-tools $(MACH_CPUS:%=mach-libraries-%) test-mach test-darwin lint-darwin
 mach-tools: $(ZIG_READY)
 	@$(ZIG) version >/dev/null || { echo 'ZIG=$(ZIG) does not run: name zig 0.15.' >&2; exit 1; }
-$(MACH_CPUS:%=mach-libraries-%): mach-libraries-%: mach-tools
-	+@$(call mach_make,$*) all
+$(MACH_CPUS:%=mach-libraries-%): mach-libraries-%: mach-tools $(MACH_STUBS)
+	+@$(call mach_make,$*) $(MACH)/$*/librumprof.dylib $(MACH)/$*/librumprof.a
+	+@$(call mach_make_service,$*) WITH_CURL=0
+	@cp $(MACH)/$*/librumprof-service.dylib $(MACH)/$*/light-service.dylib
+	+@$(call mach_make_service,$*) WITH_CURL=1
 
 DARWIN_SOURCES := $(wildcard base/darwin/*.c sampler/mach/*.c sdk/host/darwin/*.c)
 APPLE_HEADERS = $(shell $(ZIG) env | sed -n 's/.*lib_dir[" =:]*\([^"]*\)".*/\1/p')/libc/include/any-macos-any

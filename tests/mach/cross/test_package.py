@@ -27,16 +27,24 @@ def package_sources():
     assert all(path.exists() for path in excluded)
     return sorted(str(path.relative_to(ROOT)) for folder in strings("sources")
                   for path in (ROOT / folder).rglob("*")
-                  if path.is_file() and path.suffix != ".h" and not excluded & {path, *path.parents})
+                  if path.is_file() and path.suffix != ".h"
+                  and not excluded & {path, *path.parents})
+
+
+def makefile_sources(library, cpu="aarch64"):
+    plan = macho.run("make", "-C", ROOT, "-nB", "BUILD=unbuilt", f"MACHINE={cpu} apple",
+                     f"unbuilt/{library}.a")
+    return sorted(re.findall(r" -c (?!unbuilt)(\S+)", plan))
 
 
 def flags(system, cpu="arm64"):
     """For the package's oldest release of that system, whose limits macOS's headers also state."""
     release = re.search(rf"\.{system}\(\.v(\d+)\)", MANIFEST)[1]
+    folders = strings("publicHeadersPath") + strings("cSettings")
     return [f"--target={cpu}-apple-{system.lower()}{release}",
             "-std=" + re.search(r"cLanguageStandard: \.(\w+)", MANIFEST)[1], "-nostdlibinc",
             "-isystem", macho.apple_headers(), "-Wall", "-Wunguarded-availability", "-Werror",
-            *(f"-I{ROOT / folder}" for folder in strings("publicHeadersPath") + strings("cSettings"))]
+            *(f"-I{ROOT / folder}" for folder in folders)]
 
 
 def check(sources, *arguments):
@@ -46,9 +54,14 @@ def check(sources, *arguments):
 
 @pytest.mark.parametrize("cpu", macho.CPUS)
 def test_the_package_has_the_sources_of_the_makefiles_library(cpu):
-    plan = macho.run("make", "-C", ROOT, "-nB", "BUILD=unbuilt", f"MACHINE={cpu} apple",
-                     "unbuilt/librumprof.a")
-    assert package_sources() == sorted(re.findall(r" -c (\S+)", plan))
+    assert package_sources() == makefile_sources("librumprof", cpu)
+
+
+def test_the_service_calls_nothing_that_the_oldest_ios_lacks():
+    sources = set(makefile_sources("librumprof-service")) - set(package_sources())
+    assert "service/service.c" in sources
+    check([ROOT / source for source in sources], *flags("iOS"),
+          "-isystem", BUILD / "mach/packages", "-I", BUILD / "generated")
 
 
 @pytest.mark.parametrize("system, cpu", [("iOS", "arm64"), ("macOS", "x86_64")])
@@ -83,9 +96,9 @@ def test_the_module_map_gives_both_headers(tmp_path):
 
 def test_the_privacy_manifest_gives_a_reason_for_just_the_calls_that_need_one():
     (resource,) = strings("resources")
+    entries = plistlib.loads((ROOT / resource).read_bytes())["NSPrivacyAccessedAPITypes"]
     declared = {entry["NSPrivacyAccessedAPIType"].removeprefix("NSPrivacyAccessedAPICategory")
-                for entry in plistlib.loads((ROOT / resource).read_bytes())["NSPrivacyAccessedAPITypes"]
-                if entry["NSPrivacyAccessedAPITypeReasons"]}
+                for entry in entries if entry["NSPrivacyAccessedAPITypeReasons"]}
     imported = macho.llvm("llvm-nm", "-ju", *(BUILD / "mach/aarch64").glob("*.dylib"))
     assert declared == {category for category, calls in NEEDS_A_REASON.items()
                         if re.search(rf"^_({calls})$", imported, re.M)}
