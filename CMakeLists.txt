@@ -8,7 +8,12 @@ project(rumprof LANGUAGES C)
 
 option(RUMPROF_WITH_SERVICE "Add rumprof::service, which needs other libraries" OFF)
 option(RUMPROF_WITH_CURL "Let the service upload and fetch flags, with libcurl" ON)
-option(RUMPROF_WITH_DWARF "Let the service name frames, with libelf, libdw and libiberty" ON)
+if(APPLE)
+  set(has_elfutils OFF)
+else()
+  set(has_elfutils ON)
+endif()
+option(RUMPROF_WITH_DWARF "Let the service name frames, with libelf, libdw and libiberty" ${has_elfutils})
 
 include(sdk/cmake/folders.cmake)
 include(sdk/cmake/targets.cmake)

@@ -36,7 +36,7 @@ packages_of() {
     deb) echo build-essential debhelper ;;
     packages) echo git curl ;;
     fresh) echo debootstrap debian-archive-keyring ;;
-    mach) echo llvm clang clang-tools ;;
+    mach) echo llvm clang clang-tools cmake ;;
     arm64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-arm cpio ;;
     fuzz) echo clang libclang-rt-dev llvm ;;
     lint) echo clang-format clang-tidy flake8 mypy shellcheck eslint node-typescript libc6-dev-arm64-cross ;;

@@ -27,7 +27,7 @@ function(rumprof_add_objects name)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${sources})
   set_target_properties(${name} PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF
     C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(${name} BEFORE PRIVATE . sdk/include sampler/${ARCH})
+  target_include_directories(${name} BEFORE PRIVATE . sdk/include ${CPU_HEADERS_${OS}})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   # No sanitizer's runtime can be entered from the signal handler, nor from the loader.
   target_compile_options(${name} PRIVATE -pthread -ffunction-sections -fdata-sections

@@ -1,5 +1,8 @@
-"""Package.swift, the module map and the privacy manifest. SwiftPM itself does not run here."""
+"""What an Apple app's build reads: Package.swift, CMake's files, the module map and the privacy
+manifest. SwiftPM itself does not run here."""
 
+import json
+import os
 import plistlib
 import re
 
@@ -55,6 +58,20 @@ def check(sources, *arguments):
 @pytest.mark.parametrize("cpu", macho.CPUS)
 def test_the_package_has_the_sources_of_the_makefiles_library(cpu):
     assert package_sources() == makefile_sources("librumprof", cpu)
+
+
+def test_cmake_chooses_the_makefiles_sources_and_the_headers_for_either_cpu(tmp_path):
+    macho.run("cmake", "-S", ROOT, "-B", tmp_path, "-DCMAKE_SYSTEM_NAME=Darwin",
+              "-DCMAKE_C_COMPILER=clang", "-DCMAKE_C_COMPILER_TARGET=arm64-apple-macos13",
+              "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
+              "-DCMAKE_INSTALL_NAME_TOOL=false", "-DRUMPROF_WITH_SERVICE=ON",
+              "-DRUMPROF_MBEDTLS_HEADERS=" + str(BUILD / "mach/packages"),
+              "-DRUMPROF_LIBRARY_mbedcrypto=mbedcrypto", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    steps = [step for step in json.loads((tmp_path / "compile_commands.json").read_text())
+             if not step["file"].startswith(str(tmp_path))]
+    assert ({os.path.relpath(step["file"], ROOT) for step in steps}
+            == {*makefile_sources("librumprof"), *makefile_sources("librumprof-service")})
+    assert all("sampler/mach/either_cpu" in step["command"] for step in steps)
 
 
 def test_the_service_calls_nothing_that_the_oldest_ios_lacks():
