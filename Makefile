@@ -63,11 +63,13 @@ ifeq ($(OS),darwin)
 include sdk/darwin.mk
 endif
 
-.PHONY: all libraries clean demo
+.PHONY: all requirements libraries clean demo
 .DELETE_ON_ERROR:
 .SECONDARY:
 MAKEFLAGS += --no-print-directory
-all: $(BUILD)/requirements-met $(PRODUCTS)
+all: requirements $(PRODUCTS)
+# As a goal of its own it comes first. make would put off the file, which is an intermediate one.
+requirements: $(BUILD)/requirements-met
 libraries: $(LIBRARIES)
 
 # Names what is missing, and the command that installs it, before a compiler stumbles over it.

@@ -7,7 +7,6 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "transport/retry.h"
 
 /* -ENOTSUP in a build without libcurl. `source` names the address that was given. */
 int rp_network_require(const char *source, struct rp_error *error);
@@ -27,8 +26,5 @@ struct curl_slist;
 /* Copies the line. NULL when memory ran out, and the list is then as it was. */
 struct curl_slist *rp_header_list_append(struct curl_slist *list, const char *line);
 void rp_header_list_free(struct curl_slist *list);
-
-/* By curl's code, for an attempt that got no answer. */
-extern const struct rp_retry_rule rp_network_retry_rules[];
 
 #endif

@@ -1,7 +1,6 @@
 #include "transport/retry.h"
 
 #include "base/macros.h"
-#include "transport/network.h"
 #include "transport/secrets.h"
 
 #define LONGEST_WAIT_NS (RP_RETRY_AFTER_MAX_NS + RP_RETRY_MAX_DELAY_NS)

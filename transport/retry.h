@@ -45,6 +45,9 @@ struct rp_retry_rule {
     int64_t older_than_ns; /* 0 for a profile of any age */
 };
 
+/* By curl's code, for an attempt that got no answer. The build's network.c defines them. */
+extern const struct rp_retry_rule rp_network_retry_rules[];
+
 #define RP_ONLY(code) code, code
 #define RP_PROXY_ADVICE "check the proxy variables, and the password in them"
 #define RP_URL_ADVICE "the endpoint must be the whole URL, with its path"

@@ -41,6 +41,7 @@ RESTRICTED = {
 # Any function whose address is taken may be called through a pointer, unless it is named here.
 HOST_CALLBACKS = {
     "keep_note",  # the logger of a start
+    "rp_text_options_take",  # a start copies the options that were set as text
     "in_state_folder", "in_unit_folder", "in_temporary_folder",  # where a start seeks its spool
     "follow_forks", "after_fork_in_child", "create_key", "renew_in_child",  # pthread_once, fork
     "prepare_slots", "renew_slots_in_child",  # likewise

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/macros.h"
+#include "transport/retry.h"
+
 int rp_network_require(const char *source, struct rp_error *error)
 {
     (void)source, (void)error;
