@@ -134,7 +134,9 @@ def test_once_named_the_profile_equals_the_full_builds(sandbox, light, source, f
     assert ("lock", main_thread_id(full)) in longest_waits(full).values()
     named = symbolize(sandbox, "light.pprof")
     assert by_stack_and_labels(named) == by_stack_and_labels(full)
-    assert (named.comments, named.mappings) == (full.comments, full.mappings)
+    assert named.comments == full.comments
+    # Only the executable's mapping has a fixed place.
+    assert (named.mappings[0], set(named.mappings)) == (full.mappings[0], set(full.mappings))
 
     # A backend may get the app's symbols later than the system's.
     host.rename(sandbox.folder / "tmp/app")
