@@ -12,6 +12,9 @@ MACHINE := $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null))
 OS := $(if $(filter apple macos%,$(MACHINE)),darwin,linux)
 KERNEL := $(OS:darwin=mach)
 ARCH := $(patsubst arm64%,aarch64,$(firstword $(MACHINE)))
+# By its headers, since musl-gcc names glibc's target. musl has no macro of its own.
+IS_GLIBC = $(shell $(CC) $(CPPFLAGS) -dM -E -include limits.h -xc /dev/null 2>/dev/null | grep -w __GLIBC__)
+LIBC := $(if $(filter darwin,$(OS)),libsystem,$(if $(IS_GLIBC),glibc,$(if $(MACHINE),musl,glibc)))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef \
 	-Wvla $(if $(WERROR),-Werror)
@@ -24,6 +27,10 @@ $(COMPILE) -c $< -o $@
 endef
 # Bound at load: lazy binding inside a signal handler needs kilobytes of the host's stack.
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--gc-sections,--as-needed,-z,now
+ifeq ($(LIBC),musl)
+# musl-gcc drops these, which other compilers pass by themselves.
+LINK += -Wl,--build-id,--eh-frame-hdr
+endif
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),-z,defs
 
 include sdk/folders.mk
@@ -61,6 +68,10 @@ CHECK_ALL = [ $(SERVICE_OPTIONS) = 11 ] || \
 .DEFAULT_GOAL := all
 ifeq ($(OS),darwin)
 include sdk/darwin.mk
+else ifeq ($(LIBC),musl)
+# The stub belongs to the command, which is built for glibc.
+LIBRARIES := $(filter-out %-stub.so,$(LIBRARIES))
+.DEFAULT_GOAL := libraries
 endif
 
 .PHONY: all requirements libraries clean demo
@@ -110,7 +121,7 @@ include tools/viewer/viewer.mk
 $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(COLD_SOURCES:=.c))): COMPILE += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
 
 # ThreadSanitizer's runtime cannot be entered from a signal that it did not deliver itself.
-IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks glibc \
+IN_HANDLER := base/clock sampler/labels $(addprefix sampler/$(OS)/,handler queue host_signal thread_hooks $(LIBC)/libc \
 	life_event stack_bounds)
 $(IN_HANDLER:%=$(BUILD)/obj/%.o): override CFLAGS += -fno-sanitize=thread
 

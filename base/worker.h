@@ -14,11 +14,13 @@
 #define RP_EXPORT_THREAD_NAME "rumprof-export"
 #define RP_UPLOAD_THREAD_NAME "rumprof-upload"
 #define RP_FLAGS_THREAD_NAME "rumprof-flags"
+/* No worker, but as little the host's: see sampler/linux/musl/heir.h. */
+#define RP_EXIT_THREAD_NAME "rumprof-exit"
 
 static inline bool rp_is_service_thread(const char *name)
 {
     return strcmp(name, RP_EXPORT_THREAD_NAME) == 0 || strcmp(name, RP_UPLOAD_THREAD_NAME) == 0 ||
-           strcmp(name, RP_FLAGS_THREAD_NAME) == 0;
+           strcmp(name, RP_FLAGS_THREAD_NAME) == 0 || strcmp(name, RP_EXIT_THREAD_NAME) == 0;
 }
 
 struct rp_worker {

@@ -40,6 +40,7 @@ static const struct rule library_rules[] = {
     {"pthread_barrier_", PLAIN + RP_WAIT_CONDITION},
     {"pthread_clockjoin", PLAIN + RP_WAIT_CONDITION},
     {"pthread_join", PLAIN + RP_WAIT_CONDITION},
+    {"pthread_timedjoin", PLAIN + RP_WAIT_CONDITION},
     {"clock_nanosleep", PLAIN + RP_WAIT_SLEEP},
     {"nanosleep", PLAIN + RP_WAIT_SLEEP},
     {"poll", PLAIN + RP_WAIT_POLL},
@@ -56,6 +57,10 @@ static const struct rule library_rules[] = {
     {"lll_", HELPER},
     {"internal_syscall_cancel", HELPER},
     {"syscall_cancel", HELPER},
+    {"cp_end", HELPER},
+    {"syscall_cp", HELPER},
+    {"futex4", HELPER},
+    {"timedwait", HELPER},
     {NULL, UNTOLD},
 };
 
@@ -87,9 +92,15 @@ static const struct rule runtime_rules[] = {
     {NULL, UNTOLD},
 };
 
+static bool is_musl(const char *file)
+{
+    return strstr(file, "/ld-musl-") || strstr(file, "musl/libc.so") ||
+           strstr(file, "musl/lib/libc.so");
+}
+
 static bool is_libc(const char *file)
 {
-    return strstr(file, "/libc.so.6") || strstr(file, "/libpthread");
+    return strstr(file, "/libc.so.6") || strstr(file, "/libpthread") || is_musl(file);
 }
 
 /* The waits that names can refine, as RP_LABEL_RAW_WAIT spells them. */
@@ -112,7 +123,8 @@ static unsigned call_in_library(const char *name, const char *file)
     const struct rule *rule = library_rules;
     while (rule->text && strncmp(name, rule->text, strlen(rule->text)) != 0)
         rule++;
-    return rule->call;
+    /* musl's waits as a contended lock does, and takes its mutex again in pthread_mutex_lock. */
+    return rule->call == CONDITION && is_musl(file) ? PLAIN + RP_WAIT_CONDITION : rule->call;
 }
 
 static unsigned call_in_runtime(const char *name)

@@ -7,6 +7,7 @@ CPU_FOLDERS_darwin := sampler/x86_64
 CPU_HEADERS_linux := sampler/$(ARCH)
 CPU_HEADERS_darwin := sampler/mach/either_cpu
 HOST_FOLDERS := sampler $(CPU_FOLDERS_$(OS)) sampler/$(KERNEL) sdk/host sdk/host/$(OS)
+HOST_FOLDERS += sampler/$(KERNEL)/$(LIBC)
 SERVICE_FOLDERS := base/encoding proto exporter transport transport/datadog transport/protocols
 SERVICE_FOLDERS += service service/remote sdk/service
 
@@ -27,7 +28,7 @@ SERVICE_PACKAGES := libprotobuf-c zlib jansson $(CURL_PACKAGES_$(WITH_CURL)) $(D
 SERVICE_PLAIN_LIBRARIES := mbedcrypto $(DWARF_PLAIN_LIBRARIES_$(WITH_DWARF))
 
 # The loader calls into these before any runtime is ready.
-LOADER_SOURCES := sampler/linux/early_time
+LOADER_SOURCES := sampler/linux/early_time sampler/linux/glibc/load_hook
 
 # These do no work for each thread or frame of a sample, so they are optimized for size.
 COLD_SOURCES := base/file base/sized flags/* spool/* sdk/settings/* sdk/host/* sdk/host/$(OS)/*
@@ -35,3 +36,4 @@ COLD_SOURCES += sampler/annotations sampler/command_queue sampler/consent_sync s
 COLD_SOURCES += sampler/loop sampler/sampler sampler/window_output sampler/linux/early_time
 COLD_SOURCES += sampler/linux/elf_* sampler/linux/kept_* sampler/linux/link_map sampler/linux/mapped_file
 COLD_SOURCES += sampler/linux/mounts sampler/linux/own_files sampler/linux/saved_names
+COLD_SOURCES += sampler/linux/os sampler/linux/$(LIBC)/* sampler/linux/headroom sampler/linux/descriptors

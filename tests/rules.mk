@@ -28,7 +28,7 @@ else
 	@$(MAKE) test-picked
 endif
 
-test-programs: all $(UNIT_TESTS)
+test-programs: all musl-libraries $(UNIT_TESTS)
 
 # In one round, which fails when the flags pick no test.
 test-picked: test-programs
@@ -36,7 +36,7 @@ test-picked: test-programs
 
 test-root:
 	@tools/setup.sh build test
-	@$(MAKE) $(QUIETLY) all
+	@$(MAKE) $(QUIETLY) all musl-libraries
 	$(PYTEST) tests/e2e -m root $(SIDE_BY_SIDE)
 
 test-stress:
@@ -46,7 +46,7 @@ test-stress:
 
 test-accuracy:
 	@tools/setup.sh build test peers
-	@$(MAKE) $(QUIETLY) all
+	@$(MAKE) $(QUIETLY) all musl-libraries
 	$(PYTEST) tests/accuracy
 
 replay: all
@@ -89,6 +89,7 @@ include tests/compat/rules.mk
 include tests/fresh/rules.mk
 include tests/fuzz/rules.mk
 include tests/mach/rules.mk
+include tests/musl/rules.mk
 include tests/pyroscope/rules.mk
 include tests/soak/rules.mk
 include tests/unit/faults/rules.mk

@@ -14,10 +14,10 @@ lint:
 	@$(PYTHON) -m flake8 $(call sources,py)
 	@$(foreach file,$(filter-out tests/%,$(call sources,py)),$(PYTHON) -m mypy --strict $(file) &&) true
 	@$(MAKE) $(QUIETLY) -k -O BUILD=$(BUILD)/lint WERROR=1 \
-		$(patsubst %.c,$(BUILD)/lint/obj/%.tidy,$(filter-out $(DARWIN_SOURCES) $(ARM64_SOURCES),$(call sources,c)))
+		$(patsubst %.c,$(BUILD)/lint/obj/%.tidy,$(filter-out $(DARWIN_SOURCES) $(ARM64_SOURCES) $(MUSL_SOURCES),$(call sources,c)))
 	@$(MAKE) $(QUIETLY) BUILD=$(BUILD)/lint WERROR=1 $(BUILD)/lint/rumprof.bash
 	@shellcheck $(BUILD)/lint/rumprof.bash
-	@$(MAKE) $(QUIETLY) -k -O lint-darwin lint-arm64
+	@$(MAKE) $(QUIETLY) -k -O lint-darwin lint-arm64 lint-musl
 
 # Through its object, a file is checked again only when it or one of its headers has changed.
 $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy

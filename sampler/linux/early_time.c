@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/linux/syscall.h"
 #include "base/sys.h"
+#include "sampler/linux/libc.h"
 
 /* Most programs start within this, and are spared a sliver of time without stacks. */
 #define MIN_EARLY_NS (5 * RP_MS)
@@ -15,21 +16,13 @@ static struct {
 } at_load;
 static int64_t claimed_until_ns; /* 0 unless there is something to record */
 
-static void do_nothing(void)
-{
-}
-
-/* The loader calls this as it relocates, when neither libc nor a sanitizer can be entered. */
-__attribute__((used)) static void (*read_clocks_at_load(void))(void)
+void rp_early_time_read_clocks(void)
 {
     at_load.thread = rp_syscall(SYS_gettid);
     rp_syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &at_load.time);
     rp_syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &at_load.process_cpu);
     rp_syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &at_load.thread_cpu);
-    return do_nothing;
 }
-
-static void be_resolved(void) __attribute__((ifunc("read_clocks_at_load")));
 
 static int64_t as_ns(struct timespec time)
 {
@@ -59,7 +52,7 @@ void rp_early_time_claim(struct rp_observer *observer, struct rp_totals *start)
     bool may_claim = is_unasked && !was_called && at_load.thread != 0;
     was_called = true;
     claimed_until_ns = 0;
-    be_resolved(); /* so that the linker keeps it */
+    rp_libc_keep_load_hook();
     if (!may_claim || start->time_ns - as_ns(at_load.time) < MIN_EARLY_NS ||
         !are_all_younger(&observer->scan))
         return;

@@ -8,6 +8,9 @@
 
 #include "sampler/linux/observer_state.h"
 
+/* The loader calls this as it relocates, when neither libc nor a sanitizer can be entered. */
+void rp_early_time_read_clocks(void);
+
 /*
  * On the host's thread, once the observer has its first clocks. It moves `start` back, unless the
  * app itself has started the sampler. Only the first call in a program can do that.

@@ -150,6 +150,9 @@ bool rp_elf_image_of_executable(struct rp_memory *memory, uint64_t headers, size
     *image = (struct rp_elf_image){0};
     if (!read_bytes(memory, headers, copy, count * sizeof *copy))
         return false;
+    /* A static PIE has no PT_PHDR. It is linked at 0, with these headers in its first page. */
+    if (copy[0].p_type == PT_LOAD && copy[0].p_vaddr == 0)
+        image->bias = headers & ~UINT64_C(4095);
     for (size_t i = 0; i < count; i++)
         if (copy[i].p_type == PT_PHDR)
             image->bias = headers - copy[i].p_vaddr;

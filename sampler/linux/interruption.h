@@ -8,13 +8,13 @@
 #define RP_SAMPLER_LINUX_INTERRUPTION_H
 
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "base/linux/futex.h"
 #include "base/linux/syscall.h"
 #include "linux_context.h"
 #include "sampler/linux/signals.h"
@@ -27,8 +27,9 @@ static inline enum rp_waiting rp_call_waiting(const ucontext_t *context)
              fourth = rp_context_argument(context, 3);
     switch (rp_context_call(context)) {
     case SYS_futex:
-        second &= FUTEX_CMD_MASK;
-        return second == FUTEX_WAIT || second == FUTEX_WAIT_BITSET ? RP_WAITS : RP_NEVER_WAITS;
+        second &= RP_FUTEX_CMD_MASK;
+        return second == RP_FUTEX_WAIT || second == RP_FUTEX_WAIT_BITSET ? RP_WAITS
+                                                                         : RP_NEVER_WAITS;
     case SYS_fcntl:
         return (int)second == F_SETLKW || (int)second == F_OFD_SETLKW ? RP_WAITS : RP_NEVER_WAITS;
     case SYS_flock:

@@ -187,6 +187,19 @@ static void set_path(struct rp_modules *modules, struct entry *entry,
     rp_format_text(entry->path, sizeof entry->path, name);
 }
 
+static struct entry *add_permanent(struct rp_modules *modules, const struct rp_elf_image *image,
+                                   const char *name)
+{
+    struct entry *entry = add_entry(modules);
+    if (!entry)
+        return NULL;
+    entry->is_permanent = true;
+    entry->mark = read_mark(modules, image->build_id_address, image->build_id_size);
+    set_path(modules, entry, image, name, false);
+    describe(modules, entry, image);
+    return entry;
+}
+
 struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_module_roots *roots)
 {
     struct rp_modules *modules = rp_sys_map(sizeof *modules);
@@ -202,15 +215,13 @@ struct rp_modules *rp_modules_new(struct rp_memory *memory, const struct rp_modu
     if (roots->remote || !rp_elf_image_of_executable(memory, roots->executable_headers,
                                                      roots->executable_header_count, &image))
         return modules;
-    struct entry *entry = modules->executable = add_entry(modules);
-    if (!entry) {
+    if (!(modules->executable = add_permanent(modules, &image, roots->executable_path))) {
         rp_modules_free(modules);
         return NULL;
     }
-    entry->is_permanent = true;
-    entry->mark = read_mark(modules, image.build_id_address, image.build_id_size);
-    set_path(modules, entry, &image, roots->executable_path, false);
-    describe(modules, entry, &image);
+    /* A static program has no loader to list it. */
+    if (roots->loader_state == 0 && rp_elf_image_of_library(memory, roots->vdso_base, &image))
+        add_permanent(modules, &image, "");
     return modules;
 }
 

@@ -1,7 +1,6 @@
 #include "sampler/linux/mounts.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/statfs.h>
 
@@ -10,11 +9,6 @@
 #include "base/macros.h"
 #include "base/sys.h"
 #include "sampler/linux/procfs.h"
-
-/* Older headers lack these. */
-#define ZFS_MAGIC 0x2fc12fc1
-#define BCACHEFS_MAGIC 0xca451a4e
-#define EROFS_MAGIC 0xe0f5e1e2
 
 static uint64_t busy[8];
 static size_t busy_count;
@@ -57,10 +51,19 @@ bool rp_mount_is_busy(int fd)
 
 bool rp_mount_is_local(int fd)
 {
-    static const uint32_t kinds[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  BTRFS_SUPER_MAGIC,
-                                     TMPFS_MAGIC,      RAMFS_MAGIC,      OVERLAYFS_SUPER_MAGIC,
-                                     SQUASHFS_MAGIC,   F2FS_SUPER_MAGIC, ZFS_MAGIC,
-                                     BCACHEFS_MAGIC,   EROFS_MAGIC};
+    static const uint32_t kinds[] = {
+        0xef53,     /* ext2 to ext4 */
+        0x58465342, /* XFS */
+        0x9123683e, /* Btrfs */
+        0x01021994, /* tmpfs */
+        0x858458f6, /* ramfs */
+        0x794c7630, /* overlayfs */
+        0x73717368, /* SquashFS */
+        0xf2f52010, /* F2FS */
+        0x2fc12fc1, /* ZFS */
+        0xca451a4e, /* bcachefs */
+        0xe0f5e1e2, /* EROFS */
+    };
     struct statfs disk = {0};
     rp_syscall(SYS_fstatfs, fd, &disk);
     for (size_t i = 0; i < RP_COUNT(kinds); i++)

@@ -5,8 +5,10 @@
 #include "base/linux/syscall.h"
 #include "base/random.h"
 #include "base/sys.h"
+#include "sampler/linux/libc.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/timer.h"
+#include "sampler/os.h"
 #include "sampler/watchdog.h"
 
 #define MAX_RENAMED_PARKED 256 /* with more threads, a parked one's name is not read again */
@@ -256,6 +258,8 @@ struct rp_totals rp_observer_settle(struct rp_observer *observer, enum rp_thorou
 
 bool rp_observer_has_threads(const struct rp_observer *observer)
 {
+    if (rp_libc_has_helper_thread() && rp_os_is_last_thread())
+        return false;
     /* Without /proc, there may be threads that were never heard of. */
     return observer->live_count > 0 || observer->table.used == 0;
 }

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/capability.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -13,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/linux/futex.h"
 #include "base/linux/syscall.h"
 #include "base/macros.h"
 #include "base/sys.h"
@@ -25,6 +24,7 @@
 
 #define STACK_SIZE (256 * RP_KIB)
 #define THREAD_END_PATIENCE_NS RP_SECOND
+#define CAPABILITY_VERSION_3 0x20080522
 #define SLICE_NS (300 * RP_US)
 
 static bool (*thread_body)(void);
@@ -51,9 +51,11 @@ uint64_t rp_os_main_thread_id(void)
 
 bool rp_os_is_last_thread(void)
 {
-    int tasks = rp_procfs_open_tasks();
-    /* The main thread's zombie, and this thread. */
-    bool is_last = rp_procfs_count_tasks(tasks) == 2 &&
+    if (rp_libc_has_seen_host_end())
+        return true;
+    /* The main thread's zombie, this thread, and perhaps its helper. */
+    int last_count = 2 + rp_libc_has_helper_thread(), tasks = rp_procfs_open_tasks();
+    bool is_last = (int)rp_procfs_count_tasks(tasks) == last_count &&
                    rp_procfs_state_letter(tasks, (int)rp_sys_process_id()) == 'Z';
     rp_sys_close(tasks);
     return is_last;
@@ -62,12 +64,12 @@ bool rp_os_is_last_thread(void)
 void rp_os_wait(_Atomic uint32_t *word, uint32_t value, int64_t timeout_ns)
 {
     struct timespec timeout = {timeout_ns / RP_SECOND, timeout_ns % RP_SECOND};
-    rp_syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout);
+    rp_syscall(SYS_futex, word, RP_FUTEX_WAIT | RP_FUTEX_PRIVATE_FLAG, value, &timeout);
 }
 
 void rp_os_wake(_Atomic uint32_t *word)
 {
-    rp_syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+    rp_syscall(SYS_futex, word, RP_FUTEX_WAKE | RP_FUTEX_PRIVATE_FLAG, INT_MAX);
 }
 
 void rp_os_prepare_library(void)
@@ -118,11 +120,32 @@ void *rp_own_thread_main(void *unused)
     thread_id = (int)rp_syscall(SYS_gettid);
     rp_syscall(SYS_prctl, PR_SET_NAME, RP_OWN_THREAD_NAME);
     rp_own_thread_ask_for_prompt_wake_ups(seccomp_mode != 0);
-    if (!thread_body())
+    bool is_awaited = thread_body();
+    if (rp_libc_recount_thread(is_awaited))
+        return unused;
+    if (!is_awaited)
         end_as_main_thread_did();
-    if (!rp_libc_recount_thread())
-        rp_syscall(SYS_exit, 0);
+    rp_syscall(SYS_exit, 0);
     return unused;
+}
+
+int rp_own_thread_create(void *(*run)(void *), size_t stack_size, sigset_t *callers_mask)
+{
+    /* All but the signals that the C library uses between its threads. */
+    sigset_t all;
+    sigfillset(&all);
+    rp_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, callers_mask, NSIG / 8);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size + rp_libc_stack_overhead());
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    int result = pthread_create(&thread, &attributes, run, NULL);
+    pthread_attr_destroy(&attributes);
+    if (result == 0 && run == rp_own_thread_main)
+        rp_libc_uncount_thread();
+    rp_syscall(SYS_rt_sigprocmask, SIG_SETMASK, callers_mask, NULL, NSIG / 8);
+    return -result;
 }
 
 int rp_os_start_thread(bool (*body)(void))
@@ -132,42 +155,37 @@ int rp_os_start_thread(bool (*body)(void))
     thread_body = body;
     thread_id = 0;
     seccomp_mode = rp_syscall(SYS_prctl, PR_GET_SECCOMP);
-
-    /* All but the signals that the C library uses between its threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    rp_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, NSIG / 8);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE + rp_libc_stack_overhead());
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
-    int result = pthread_create(&thread, &attributes, rp_own_thread_main, NULL);
-    pthread_attr_destroy(&attributes);
-    if (result == 0)
-        rp_libc_uncount_thread();
-    rp_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, NSIG / 8);
-    return -result;
+    sigset_t mask;
+    return rp_own_thread_create(rp_own_thread_main, STACK_SIZE, &mask);
 }
 
-void rp_os_await_thread_end(void)
+void rp_own_thread_await_end(int thread)
 {
     int64_t deadline_ns = rp_monotonic_ns() + THREAD_END_PATIENCE_NS;
     uint32_t process = rp_sys_process_id();
     struct timespec pause = {0, 10 * RP_US};
-    while (rp_syscall(SYS_tgkill, process, thread_id, 0) == 0 && rp_monotonic_ns() < deadline_ns)
+    while (rp_syscall(SYS_tgkill, process, thread, 0) == 0 && rp_monotonic_ns() < deadline_ns)
         rp_syscall(SYS_nanosleep, &pause, NULL);
 }
 
-static bool read_capabilities(int thread, struct __user_cap_data_struct data[2])
+void rp_os_await_thread_end(void)
 {
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, thread};
-    return rp_syscall(SYS_capget, &header, data) == 0;
+    rp_own_thread_await_end(thread_id);
+}
+
+struct capabilities {
+    uint32_t effective, permitted, inheritable;
+};
+
+static bool read_capabilities(int thread, struct capabilities data[2])
+{
+    int32_t header[] = {CAPABILITY_VERSION_3, thread};
+    return rp_syscall(SYS_capget, header, data) == 0;
 }
 
 bool rp_os_shares_privileges(void)
 {
-    struct __user_cap_data_struct caller[2] = {0}, sampler[2] = {0};
+    struct capabilities caller[2] = {0}, sampler[2] = {0};
     return thread_id != 0 && read_capabilities(0, caller) &&
            read_capabilities(thread_id, sampler) && caller[0].effective == sampler[0].effective &&
            caller[1].effective == sampler[1].effective &&

@@ -3,20 +3,20 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
 #include "base/linux/syscall.h"
 #include "base/sys.h"
 #include "linux_perf.h"
+#include "sampler/linux/perf_abi.h"
 
 /* The rest is for the registers, and leaves a ring that is full of samples room for an exec. */
 #define STACK_SIZE (RP_PERF_SAMPLE_SIZE - RP_KIB)
 
 /* As the attributes below ask for it. The stack's bytes follow, and then how many are valid. */
 struct sample {
-    struct perf_event_header header;
+    struct rp_perf_header header;
     uint32_t process, thread;
     uint64_t time_ns, abi;
     uint64_t registers[RP_REG_COUNT];
@@ -25,32 +25,30 @@ struct sample {
 
 int rp_perf_event_open(struct rp_perf_event *event, int thread, int64_t period_ns)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
+    struct rp_perf_attributes attributes = {
+        .type = RP_PERF_TYPE_SOFTWARE,
         .size = sizeof attributes,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .config = RP_PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = (uint64_t)period_ns,
-        .sample_type =
-            PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = RP_PERF_SAMPLE_TID | RP_PERF_SAMPLE_TIME | RP_PERF_SAMPLE_REGS_USER |
+                       RP_PERF_SAMPLE_STACK_USER,
         .sample_regs_user = RP_PERF_REGISTER_MASK,
         .sample_stack_user = STACK_SIZE,
-        .mmap = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .sample_id_all = 1, /* so every other record ends with its time */
-        .use_clockid = 1,
+        /* With the last, every other record ends with its time. */
+        .flags = RP_PERF_MMAP | RP_PERF_COMM | RP_PERF_COMM_EXEC | RP_PERF_USE_CLOCKID |
+                 RP_PERF_WATERMARK | RP_PERF_SAMPLE_ID_ALL,
         .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
         .wakeup_watermark = INT32_MAX, /* nobody waits for it */
     };
-    for (;; attributes.exclude_kernel = 1) {
+    for (;; attributes.flags |= RP_PERF_EXCLUDE_KERNEL) {
+        bool sees_kernel = !(attributes.flags & RP_PERF_EXCLUDE_KERNEL);
         long fd =
-            rp_syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+            rp_syscall(SYS_perf_event_open, &attributes, thread, -1, -1, RP_PERF_FLAG_FD_CLOEXEC);
         *event = (struct rp_perf_event){
-            .fd = (int)fd, .sees_kernel = !attributes.exclude_kernel, .period_ns = period_ns};
+            .fd = (int)fd, .sees_kernel = sees_kernel, .period_ns = period_ns};
         if (fd >= 0)
             return 0;
-        if (fd != -EACCES || attributes.exclude_kernel)
+        if (fd != -EACCES || !sees_kernel)
             return (int)fd;
     }
 }
@@ -86,7 +84,7 @@ int64_t rp_perf_event_set_period(struct rp_perf_event *event, int64_t period_ns)
 {
     int64_t count_ns = 0;
     if (rp_syscall(SYS_read, event->fd, &count_ns, sizeof count_ns) != sizeof count_ns ||
-        rp_syscall(SYS_ioctl, event->fd, PERF_EVENT_IOC_PERIOD, &period_ns) != 0)
+        rp_syscall(SYS_ioctl, event->fd, RP_PERF_EVENT_IOC_PERIOD, &period_ns) != 0)
         return 0;
     int64_t passed_ns = (count_ns - event->count_ns) % event->period_ns;
     event->period_ns = period_ns;
@@ -117,9 +115,9 @@ static uint64_t word_at(const struct rp_perf_event *event, uint64_t position)
     return *(const uint64_t *)bytes_at(event, position, sizeof(uint64_t));
 }
 
-static struct perf_event_header header_at(const struct rp_perf_event *event, uint64_t position)
+static struct rp_perf_header header_at(const struct rp_perf_event *event, uint64_t position)
 {
-    return *(const struct perf_event_header *)bytes_at(event, position, sizeof(uint64_t));
+    return *(const struct rp_perf_header *)bytes_at(event, position, sizeof(uint64_t));
 }
 
 static int64_t last_word(const struct rp_perf_event *event, uint64_t position)
@@ -131,7 +129,7 @@ int64_t rp_perf_event_last_mapping_ns(const struct rp_perf_event *event)
 {
     int64_t time_ns = 0;
     for (uint64_t at = event->page->data_tail; at < event->head; at += header_at(event, at).size)
-        if (header_at(event, at).type == PERF_RECORD_MMAP)
+        if (header_at(event, at).type == RP_PERF_RECORD_MMAP)
             time_ns = last_word(event, at);
     return time_ns;
 }
@@ -140,7 +138,7 @@ static void read_sample(const struct rp_perf_event *event, uint64_t position,
                         struct rp_perf_record *record)
 {
     struct sample sample = *(const struct sample *)bytes_at(event, position, sizeof sample);
-    bool has_registers = sample.abi == PERF_SAMPLE_REGS_ABI_64;
+    bool has_registers = sample.abi == RP_PERF_SAMPLE_REGS_ABI_64;
     record->kind = has_registers ? RP_PERF_SAMPLE : RP_PERF_BLIND_SAMPLE;
     record->time_ns = (int64_t)sample.time_ns;
     record->process_id = (int)sample.process;
@@ -160,14 +158,15 @@ size_t rp_perf_event_read(struct rp_perf_event *event,
 {
     uint64_t first = event->page->data_tail;
     for (uint64_t at = first; at < event->head;) {
-        struct perf_event_header header = header_at(event, at);
+        struct rp_perf_header header = header_at(event, at);
         struct rp_perf_record record = {.kind = RP_PERF_OTHER, .time_ns = last_word(event, at)};
-        if (header.type == PERF_RECORD_SAMPLE) {
+        if (header.type == RP_PERF_RECORD_SAMPLE) {
             read_sample(event, at, &record);
-        } else if (header.type == PERF_RECORD_LOST) {
+        } else if (header.type == RP_PERF_RECORD_LOST) {
             record.kind = RP_PERF_LOST;
             record.lost_count = word_at(event, at + 2 * sizeof(uint64_t));
-        } else if (header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+        } else if (header.type == RP_PERF_RECORD_COMM &&
+                   header.misc & RP_PERF_RECORD_MISC_COMM_EXEC) {
             record.kind = RP_PERF_EXEC;
         }
         take(context, &record);

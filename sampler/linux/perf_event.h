@@ -5,8 +5,6 @@
 #ifndef RP_SAMPLER_LINUX_PERF_EVENT_H
 #define RP_SAMPLER_LINUX_PERF_EVENT_H
 
-#include <linux/perf_event.h>
-
 #include "sampler/registers.h"
 #include "sampler/unwind/stack_view.h"
 
@@ -17,8 +15,8 @@ struct rp_perf_event {
     int fd;
     bool sees_kernel;
     int64_t period_ns, count_ns; /* the second is the time on its clock when the first was set */
-    struct perf_event_mmap_page *page; /* NULL without a ring */
-    size_t size;                       /* of the ring's data */
+    struct rp_perf_page *page;   /* NULL without a ring */
+    size_t size;                 /* of the ring's data */
     uint8_t *joined; /* its user's RP_PERF_SAMPLE_SIZE bytes, for a record that wraps round */
     uint64_t head;   /* as of the last rp_perf_event_look */
 };

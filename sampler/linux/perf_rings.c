@@ -16,7 +16,7 @@
 
 /* Most processes never need it, so it is mapped with the first ring. */
 static struct pool {
-    LIST_HEAD(, rp_perf_ring) open, spare;
+    struct rp_perf_ring *open, *spare;
     size_t total_size, used_count;
     struct rp_perf_ring rings[MAX_RINGS];
     _Alignas(8) uint8_t joined[RP_PERF_SAMPLE_SIZE];
@@ -33,10 +33,10 @@ static bool resize(const struct rp_perf_ops *ops, struct rp_perf_ring *ring, siz
 
 static struct rp_perf_ring *take_ring(void)
 {
-    struct rp_perf_ring *ring = LIST_FIRST(&pool->spare);
+    struct rp_perf_ring *ring = pool->spare;
     if (!ring)
         return pool->used_count < MAX_RINGS ? &pool->rings[pool->used_count++] : NULL;
-    LIST_REMOVE(ring, of_pool);
+    RP_LIST_REMOVE(ring, of_pool);
     return ring;
 }
 
@@ -44,13 +44,13 @@ static void give_back(struct rp_perf_ring *ring)
 {
     pool->total_size -= ring->event.size;
     rp_perf_event_close(&ring->event);
-    LIST_INSERT_HEAD(&pool->spare, ring, of_pool);
+    RP_LIST_PUSH(&pool->spare, ring, of_pool);
 }
 
 void rp_perf_ring_close(struct rp_perf_ring *ring)
 {
-    LIST_REMOVE(ring, of_process);
-    LIST_REMOVE(ring, of_pool);
+    RP_LIST_REMOVE(ring, of_process);
+    RP_LIST_REMOVE(ring, of_pool);
     ring->task->perf = NULL;
     rp_labels_forget_history(ring->task->thread.system_id);
     give_back(ring);
@@ -60,8 +60,7 @@ void rp_perf_ring_close(struct rp_perf_ring *ring)
 static bool make_room(const struct rp_perf_ops *ops, double load)
 {
     struct rp_perf_ring *idlest = NULL, *idlest_large = NULL, *ring;
-    LIST_FOREACH(ring, &pool->open, of_pool)
-    {
+    for (ring = pool->open; ring; ring = ring->of_pool.next) {
         if (!idlest || ring->load < idlest->load)
             idlest = ring;
         /* Two small rings see more than a large one, unless its thread is far busier. */
@@ -119,8 +118,8 @@ int rp_perf_ring_open(struct rp_observer *observer, struct rp_task *task, int64_
         give_back(ring);
         return result;
     }
-    LIST_INSERT_HEAD(&perf->rings, ring, of_process);
-    LIST_INSERT_HEAD(&pool->open, ring, of_pool);
+    RP_LIST_PUSH(&perf->rings, ring, of_process);
+    RP_LIST_PUSH(&pool->open, ring, of_pool);
     task->perf = ring;
     rp_labels_keep_history(task->thread.system_id);
     return 0;
@@ -145,7 +144,7 @@ void rp_perf_ring_grow(struct rp_observer *observer, struct rp_perf_ring *ring)
 
 void rp_perf_rings_trim(void)
 {
-    if (!pool || !LIST_EMPTY(&pool->open))
+    if (!pool || pool->open)
         return;
     rp_sys_unmap(pool, sizeof *pool);
     pool = NULL;

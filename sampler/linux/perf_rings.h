@@ -6,11 +6,12 @@
 #ifndef RP_SAMPLER_LINUX_PERF_RINGS_H
 #define RP_SAMPLER_LINUX_PERF_RINGS_H
 
+#include "base/list.h"
 #include "sampler/linux/observer_state.h"
 #include "sampler/linux/perf_event.h"
 
 struct rp_perf_ring {
-    LIST_ENTRY(rp_perf_ring) of_process, of_pool;
+    RP_LIST_LINK(struct rp_perf_ring) of_process, of_pool;
     struct rp_task *task;
     struct rp_perf_event event;
     /* The share of a CPU that its thread has lately used, and the readings that that ends with. */

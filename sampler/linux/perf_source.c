@@ -104,8 +104,7 @@ static struct reading begin_reading(struct rp_observer *observer)
     struct reading reading = {observer,
                               .earlier_generation = target->ops->loader_generation(observer)};
     struct rp_perf_ring *ring;
-    LIST_FOREACH(ring, &target->perf.rings, of_process)
-    {
+    for (ring = target->perf.rings; ring; ring = ring->of_process.next) {
         if (rp_perf_event_look(&ring->event) == 0 || ring->is_past_exec)
             continue;
         int64_t mapping_ns = rp_perf_event_last_mapping_ns(&ring->event);
@@ -120,11 +119,11 @@ static struct reading begin_reading(struct rp_observer *observer)
 static void drain(struct rp_observer *observer)
 {
     struct rp_perf *perf = &observer->target->perf;
-    if (LIST_EMPTY(&perf->rings))
+    if (!perf->rings)
         return;
     struct reading reading = begin_reading(observer);
-    for (struct rp_perf_ring *ring = LIST_FIRST(&perf->rings), *next; ring; ring = next) {
-        next = LIST_NEXT(ring, of_process);
+    for (struct rp_perf_ring *ring = perf->rings, *next; ring; ring = next) {
+        next = ring->of_process.next;
         reading.ring = ring;
         size_t size = rp_perf_event_read(&ring->event, take_record, &reading);
         ring->generation = reading.earlier_generation;
@@ -255,8 +254,8 @@ const struct rp_source_ops rp_perf_source = {
 void rp_perf_close(struct rp_observer *observer)
 {
     struct rp_perf *perf = &observer->target->perf;
-    for (struct rp_perf_ring *ring = LIST_FIRST(&perf->rings), *next; ring; ring = next) {
-        next = LIST_NEXT(ring, of_process);
+    for (struct rp_perf_ring *ring = perf->rings, *next; ring; ring = next) {
+        next = ring->of_process.next;
         rp_perf_ring_close(ring);
     }
     rp_perf_rings_trim();

@@ -84,5 +84,5 @@ void rp_self_perf_prepare(struct rp_observer *observer, int max_file)
                                            .kernel_note = kernel_note};
     rp_perf_rings_forget_parent();
     known_refusal = NULL;
-    observer->target->perf = (struct rp_perf){&ops, max_file, {NULL}};
+    observer->target->perf = (struct rp_perf){&ops, max_file, NULL};
 }

@@ -126,6 +126,7 @@ static bool attach(struct rp_observer *observer)
 
     observer->unwinder.sites.index_finder =
         rp_own_indexes_start(&observer->own_indexes, &observer->memory);
+    observer->unwinder.sites.is_root = rp_libc_is_root;
     observer->roots.keeper = rp_own_files_start(observer);
     if (!observer->unwinder.modules)
         observer->unwinder.modules = rp_modules_new(&observer->memory, &observer->roots);

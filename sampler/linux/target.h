@@ -6,8 +6,6 @@
 #ifndef RP_SAMPLER_LINUX_TARGET_H
 #define RP_SAMPLER_LINUX_TARGET_H
 
-#include <sys/queue.h>
-
 #include "base/sys.h"
 #include "sampler/linux/task_table.h"
 #include "sampler/observer.h"
@@ -77,7 +75,7 @@ struct rp_perf_ops {
 struct rp_perf {
     const struct rp_perf_ops *ops;
     int max_file; /* the highest descriptor that an event may keep */
-    LIST_HEAD(, rp_perf_ring) rings;
+    struct rp_perf_ring *rings;
 };
 
 struct rp_target {

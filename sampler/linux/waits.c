@@ -3,18 +3,18 @@
  * behind a descriptor, which may be on a server that hangs. exporter/waits.c adds what names show.
  */
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "base/linux/futex.h"
 #include "linux_context.h"
 #include "sampler/linux/observer_state.h"
 
 #define MAX_PERIODS_OF_HOLDER 6
 
 /* These have one number everywhere, and old headers lack them. */
-enum { EPOLL_PWAIT2 = 441, FUTEX_WAITV = 449, LOCK_PI2 = 13 };
+enum { EPOLL_PWAIT2 = 441, FUTEX_WAITV = 449 };
 
 static uint64_t argument(const struct rp_registers *registers, unsigned index)
 {
@@ -87,7 +87,7 @@ static enum rp_wait wait_for_page(const struct rp_observer *observer, const stru
 /* A thread that rounds seldom look at may have ended long ago. */
 static bool is_alive(struct rp_observer *observer, uint32_t host_id)
 {
-    struct rp_task *task = host_id == 0 || host_id > FUTEX_TID_MASK
+    struct rp_task *task = host_id == 0 || host_id > RP_FUTEX_TID_MASK
                                ? NULL
                                : rp_task_table_find(&observer->table, RP_BY_HOST_ID, (int)host_id);
     return task && rp_task_is_alive(task) &&
@@ -97,7 +97,7 @@ static bool is_alive(struct rp_observer *observer, uint32_t host_id)
 
 static bool inherits_priority(struct rp_futex_wait wait)
 {
-    return wait.command == FUTEX_LOCK_PI || wait.command == LOCK_PI2;
+    return wait.command == RP_FUTEX_LOCK_PI || wait.command == RP_FUTEX_LOCK_PI2;
 }
 
 static struct rp_lock_owner read_owner(struct rp_observer *observer, struct rp_futex_wait wait)
@@ -108,7 +108,7 @@ static struct rp_lock_owner read_owner(struct rp_observer *observer, struct rp_f
         owner = rp_libc_lock_owner(&observer->memory, wait);
     else if (rp_memory_read_all(&observer->memory, wait.address, &owner.thread,
                                 sizeof owner.thread))
-        owner.thread &= FUTEX_TID_MASK;
+        owner.thread &= RP_FUTEX_TID_MASK;
     if (!is_alive(observer, owner.thread))
         owner.thread = 0;
     observer->last_lock.wait = wait;
@@ -121,9 +121,9 @@ static enum rp_wait wait_for_futex(struct rp_observer *observer, struct rp_task 
                                    const struct rp_registers *registers)
 {
     uint32_t operation = (uint32_t)argument(registers, 1);
-    struct rp_futex_wait wait = {argument(registers, 0), operation & (uint32_t)FUTEX_CMD_MASK,
+    struct rp_futex_wait wait = {argument(registers, 0), operation & (uint32_t)RP_FUTEX_CMD_MASK,
                                  (uint32_t)argument(registers, 2)};
-    bool is_wait = wait.command == FUTEX_WAIT || wait.command == FUTEX_WAIT_BITSET;
+    bool is_wait = wait.command == RP_FUTEX_WAIT || wait.command == RP_FUTEX_WAIT_BITSET;
     if (inherits_priority(wait) || (is_wait && rp_libc_may_await_lock(wait))) {
         struct rp_lock_owner owner = read_owner(observer, wait);
         task->lock = wait;
@@ -132,13 +132,13 @@ static enum rp_wait wait_for_futex(struct rp_observer *observer, struct rp_task 
             return RP_WAIT_LOCK;
     }
     /* The kernel clears a thread's id at its exit, and wakes those who join it. */
-    if (is_wait && !(operation & FUTEX_PRIVATE_FLAG) && observer->trace.holder == 0 &&
+    if (is_wait && !(operation & RP_FUTEX_PRIVATE_FLAG) && observer->trace.holder == 0 &&
         wait.value > 2 && is_alive(observer, wait.value))
         return RP_WAIT_CONDITION;
     if (task->lock.address == 0)
         return RP_WAIT_FUTEX;
-    return wait.command == FUTEX_WAIT && wait.value == 2 ? RP_WAIT_CONTENDED_FUTEX
-                                                         : RP_WAIT_LOCKLIKE_FUTEX;
+    return wait.command == RP_FUTEX_WAIT && wait.value == 2 ? RP_WAIT_CONTENDED_FUTEX
+                                                            : RP_WAIT_LOCKLIKE_FUTEX;
 }
 
 static enum rp_wait wait_of_plain_call(long call)

@@ -70,6 +70,8 @@ struct rp_site *rp_sites_find(struct rp_sites *sites, const struct rp_module *mo
     site->has_cfi = module && find_cfi(sites, module, address - is_return, &site->cfi);
     if (is_return)
         site->call = rp_arch_call_before(sites->memory, address);
+    site->is_root =
+        is_return && !site->has_cfi && sites->is_root && sites->is_root(sites->memory, address);
     rp_site_complete(sites, site);
     return site;
 }

@@ -15,6 +15,7 @@ struct rp_site {
     uint32_t module_serial;
     bool is_return; /* looked up as a return address: its rules are those of the call before it */
     bool has_cfi, has_locals;
+    bool is_root;           /* by the word of the C library, where there are no tables */
     bool has_derived_rules; /* there are no tables, but `cfi` holds rules read from the code */
     bool was_examined;      /* for such rules */
     bool may_derive_rules;  /* as its module says, if it has one */
@@ -33,7 +34,8 @@ struct rp_index_finder {
 
 struct rp_sites {
     struct rp_memory *memory;
-    struct rp_index_finder *index_finder; /* may be NULL */
+    struct rp_index_finder *index_finder;                               /* may be NULL */
+    bool (*is_root)(struct rp_memory *memory, uint64_t return_address); /* likewise */
     struct rp_site uncached;
     /* Chains of indexes plus 1, so that two hot sites with one hash never push each other out. */
     uint16_t by_hash[2 * RP_CACHED_SITES], links[RP_CACHED_SITES];

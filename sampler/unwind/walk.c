@@ -181,7 +181,7 @@ enum rp_marker rp_walk_from(struct rp_walk *walk, struct rp_registers registers,
 
         if (!site->has_cfi) {
             add_frame(walk, module, pc - is_return, 0);
-            if (module && pc - module->loader_entry < LOADER_START_SIZE)
+            if (site->is_root || (module && pc - module->loader_entry < LOADER_START_SIZE))
                 return RP_MARKER_NONE;
             if (!rp_walk_step_without_tables(walk, site, &registers, is_return))
                 return RP_MARKER_UNKNOWN_CALLER;

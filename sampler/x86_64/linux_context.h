@@ -6,11 +6,11 @@
 #define RP_SAMPLER_LINUX_CONTEXT_H
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "arch.h"
+#include "base/linux/futex.h"
 
 /* From this release on, a CPU timer fires on the way back to user space. */
 #define RP_QUIET_TIMERS_MINOR_OF_LINUX_5 10
@@ -72,9 +72,9 @@ static inline bool rp_context_has_marks_of_restart(const ucontext_t *context)
     if (registers[REG_RCX] != registers[REG_RIP] + RP_CALL_INSTRUCTION_SIZE ||
         registers[REG_R11] != registers[REG_EFL])
         return false;
-    greg_t call = registers[REG_RAX], futex_command = registers[REG_RSI] & FUTEX_CMD_MASK;
+    greg_t call = registers[REG_RAX], futex_command = registers[REG_RSI] & RP_FUTEX_CMD_MASK;
     if (call == SYS_futex)
-        return futex_command == FUTEX_WAIT || futex_command == FUTEX_WAIT_BITSET;
+        return futex_command == RP_FUTEX_WAIT || futex_command == RP_FUTEX_WAIT_BITSET;
     return call != SYS_clone && call != SYS_clone3 && call != SYS_fork && call != SYS_vfork &&
            call != SYS_execve && call != SYS_execveat;
 }

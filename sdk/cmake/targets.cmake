@@ -53,6 +53,7 @@ function(rumprof_add_library alias file objects exports)
     set(exports "${PROJECT_SOURCE_DIR}/${exports}")
     set_target_properties(${name} PROPERTIES LINK_DEPENDS "${exports}")
     target_link_options(${name} PRIVATE "LINKER:--version-script=${exports}"
-      LINKER:--gc-sections,--as-needed,--build-id,-z,now,-z,nodelete,-z,noseparate-code,-z,defs)
+      LINKER:--build-id,--eh-frame-hdr
+      LINKER:--gc-sections,--as-needed,-z,now,-z,nodelete,-z,noseparate-code,-z,defs)
   endif()
 endfunction()

@@ -2,6 +2,11 @@
 #include "sampler/linux/signals.h"
 #include "sdk/preload/wrappers.h"
 
+/* musl declares none of these. */
+int sigblock(int signals);
+int sigsetmask(int signals);
+int siggetmask(void);
+
 static int change_first_signals(int how, int signals)
 {
     sigset_t set, old;

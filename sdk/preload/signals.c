@@ -222,12 +222,17 @@ RP_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
     return 0;
 }
 
+/* musl declares neither. */
+sighandler_t __sysv_signal(int number, sighandler_t handler);
+sighandler_t sysv_signal(int number, sighandler_t handler);
+
 static sighandler_t change_handler(sighandler_t (*change)(int, sighandler_t), int flags, int signal,
                                    sighandler_t handler)
 {
     const struct rp_preload_interface *profiler = rp_profiler;
     struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
-    if (profiler && !(flags & SA_NODEFER))
+    /* musl's signal, which is also its __sysv_signal, leaves the mask empty. */
+    if (profiler && !(flags & SA_NODEFER) && change != RP_NEXT(__sysv_signal))
         sigaddset(&action.sa_mask, profiler->signal);
     if (profiler && signal == profiler->signal && handler != SIG_ERR &&
         profiler->exchange_action(&action, &old))

@@ -14,10 +14,9 @@
 /* What ppoll is called in a fortified program. */
 int __ppoll_chk(struct pollfd *files, nfds_t count, const struct timespec *timeout,
                 const sigset_t *mask, size_t files_size);
-#if !__GLIBC_PREREQ(2, 35)
+/* musl, and glibc before 2.35, do not declare it. */
 int epoll_pwait2(int poller, struct epoll_event *events, int count, const struct timespec *timeout,
                  const sigset_t *mask);
-#endif
 
 struct wait {
     sigset_t during, before;

@@ -1,6 +1,6 @@
 # The stub loads under any C library, so it has objects of its own and no versioned import.
 STUB_SOURCES := $(wildcard sdk/stub/*.c) $(filter-out %/preload.c,$(wildcard sdk/preload/*.c)) \
-	$(addprefix sampler/linux/,elf_image.c glibc.c handler.c host_signal.c life_event.c memory.c \
+	$(addprefix sampler/linux/,elf_image.c glibc/libc.c handler.c host_signal.c life_event.c memory.c \
 		mounts.c procfs.c queue.c stack_bounds.c timer.c) \
 	base/clock.c base/format.c base/sys.c base/linux/sys.c base/linux/system.c flags/flags.c
 STUB_OBJECTS := $(STUB_SOURCES:%.c=$(BUILD)/obj/stub/%.o)

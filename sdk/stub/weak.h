@@ -21,7 +21,7 @@
 
 #define RP_HAS_THREAD_LIBRARY (pthread_key_create != NULL)
 
-/* glibc.c gives these two their real names, which the pragma would not follow. */
+/* glibc/libc.c gives these two their real names, which the pragma would not follow. */
 struct sigaction;
 __attribute__((weak)) int unwrapped_sigaction(int, const struct sigaction *, struct sigaction *);
 __attribute__((weak)) int register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);

@@ -167,7 +167,7 @@ static bool attach(struct rp_observer *observer)
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     observer->max_kept_file = (int)RP_MIN(files.rlim_cur / 4, INT_MAX);
-    remote->target.perf = (struct rp_perf){&rp_remote_perf_ops, observer->max_kept_file, {NULL}};
+    remote->target.perf = (struct rp_perf){&rp_remote_perf_ops, observer->max_kept_file, NULL};
 
     struct rp_module_event executable;
     if (remote->page)

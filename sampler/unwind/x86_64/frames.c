@@ -8,6 +8,7 @@
 #define ENTRY_REACH 128   /* a function this young may have pushed nothing */
 #define PUSHED_FP_REACH 8 /* and this young, only the frame pointer */
 #define MAX_CHECKED_WORDS 512
+#define SIGNAL_REGISTERS 40 /* how far into a signal frame they lie */
 
 enum opcode { PUSH_FP = 0x55, RET_AND_POP = 0xc2, RET = 0xc3 };
 
@@ -257,8 +258,25 @@ enum rp_marker rp_walk_without_return_address(struct rp_walk *walk, struct rp_cf
     return RP_MARKER_UNKNOWN_CALLER;
 }
 
-/* libc describes its signal trampoline. */
+/* musl's signal trampoline has no tables. Linux's signal frame lies at its stack pointer. */
 void rp_site_complete(struct rp_sites *sites, struct rp_site *site)
 {
-    (void)sites, (void)site;
+    static const uint8_t trampoline[] = {0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05};
+    static const uint8_t saved_at[RP_REG_COUNT] = {13, 12, 14, 11, 9, 8, 10, 15, 0,
+                                                   1,  2,  3,  4,  5, 6, 7,  16};
+    uint8_t code[sizeof trampoline];
+    if (site->has_cfi || site->module_serial == 0 || !site->may_derive_rules ||
+        !rp_memory_read_all(sites->memory, site->address, code, sizeof code) ||
+        memcmp(code, trampoline, sizeof code) != 0)
+        return;
+    site->has_cfi = true;
+    site->cfi = (struct rp_cfi){.function_start = site->address,
+                                .function_size = sizeof code,
+                                .row.cfa_register = RP_REG_SP,
+                                .return_register = RP_REG_PC,
+                                .is_signal_frame = true};
+    for (unsigned number = 0; number < RP_REG_COUNT; number++) {
+        site->cfi.row.rules[number] = RP_RULE_AT_OFFSET;
+        site->cfi.row.operands[number] = (int32_t)(SIGNAL_REGISTERS + saved_at[number] * RP_WORD);
+    }
 }

@@ -121,6 +121,8 @@ static void say_goodbye(void)
 
 static void leave_output_buffered(void)
 {
+    /* musl writes the first line at once, as if to a terminal. */
+    CHECK(setvbuf(stdout, NULL, _IOFBF, 0) == 0);
     printf("buffered\n");
     CHECK(atexit(say_goodbye) == 0);
 }

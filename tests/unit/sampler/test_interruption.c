@@ -1,6 +1,7 @@
 /* Where a system call leaves no marks in the registers: on arm64, and on x86-64 with FRED. */
 #include "sampler/linux/interruption.h"
 
+#include <linux/futex.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -1,16 +1,16 @@
-/* No other file knows glibc's private symbols or layouts. Parts run in the signal handler. */
+/* Only this folder knows glibc's private symbols and layouts. Parts run in the signal handler. */
 #include "sampler/linux/libc.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <limits.h>
 #include <link.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/linux/futex.h"
 #include "base/macros.h"
 #include "linux_context.h"
 
@@ -169,6 +169,13 @@ const char *rp_libc_path_at(const void *code)
                : NULL;
 }
 
+/* glibc's tables mark its roots. */
+bool rp_libc_is_root(struct rp_memory *memory, uint64_t return_address)
+{
+    (void)memory, (void)return_address;
+    return false;
+}
+
 /* A thread's block is its guard, its stack, and then its thread-local storage and descriptor. */
 uint64_t rp_libc_stack_top(void)
 {
@@ -197,10 +204,20 @@ void rp_libc_uncount_thread(void)
         --*thread_count;
 }
 
-bool rp_libc_recount_thread(void)
+bool rp_libc_has_helper_thread(void)
+{
+    return false;
+}
+
+bool rp_libc_has_seen_host_end(void)
+{
+    return false;
+}
+
+bool rp_libc_recount_thread(bool is_awaited)
 {
     /* At a count of zero the host's last thread is in exit, and glibc would run it here again. */
-    if (thread_count && *thread_count == 0)
+    if (!is_awaited || (thread_count && *thread_count == 0))
         return false;
     if (thread_count)
         ++*thread_count;
@@ -236,7 +253,7 @@ static uint32_t without_ceiling(uint32_t word)
 
 bool rp_libc_may_await_lock(struct rp_futex_wait wait)
 {
-    return wait.value == AWAITED_BY_MANY || wait.value & FUTEX_WAITERS ||
+    return wait.value == AWAITED_BY_MANY || wait.value & RP_FUTEX_WAITERS ||
            without_ceiling(wait.value) == CONTENDED;
 }
 
@@ -250,9 +267,9 @@ static struct rp_lock_owner mutex_owner(struct rp_memory *memory, struct rp_fute
     uint32_t word = (uint32_t)mutex.__lock, owner = (uint32_t)mutex.__owner;
     int protocol = mutex.__kind & ~(TYPE | SHARED_OR_ELIDED);
     /* A robust one's owner is INT_MAX while it repairs what a dead one left. */
-    if (protocol == ROBUST && wait.value & FUTEX_WAITERS)
-        return owner != 0 && (owner == (word & FUTEX_TID_MASK) || owner == INT_MAX)
-                   ? (struct rp_lock_owner){word & FUTEX_TID_MASK, true}
+    if (protocol == ROBUST && wait.value & RP_FUTEX_WAITERS)
+        return owner != 0 && (owner == (word & RP_FUTEX_TID_MASK) || owner == INT_MAX)
+                   ? (struct rp_lock_owner){word & RP_FUTEX_TID_MASK, true}
                    : none;
     bool has_ceiling = word >> CEILING_SHIFT != 0;
     bool is_recursive = (mutex.__kind & TYPE) == PTHREAD_MUTEX_RECURSIVE;
