@@ -69,20 +69,19 @@ def packages_of_headers(sandbox):
     return set(re.findall(r"^[^:]+", succeed(sandbox, "dpkg-query", "-S", *headers), re.M))
 
 
-@pytest.mark.parametrize("compiler", ["gcc"])
-def test_an_app_with_only_a_compiler_and_cmake_records(sandbox, repository, compiler):
+def test_an_app_with_only_a_compiler_and_cmake_records(sandbox, repository):
     tools = sandbox.folder / "tools"
     tools.mkdir()
     # git's own scripts need the last four.
-    for name in {compiler, "gcc", *"as ld ar ranlib cmake make git sh basename sed uname".split()}:
+    for name in "cc as ld ar ranlib cmake make git sh basename sed uname".split():
         (tools / name).symlink_to(shutil.which(name))
-    env = quickly(sandbox) | {"PATH": tools, "CC": compiler, "CMAKE_EXPORT_COMPILE_COMMANDS": "1"}
+    env = quickly(sandbox) | {"PATH": tools, "CMAKE_EXPORT_COMPILE_COMMANDS": "1"}
     (sandbox.folder / "CMakeLists.txt").write_text(
         APP.format(repository=repository, source=SOURCES / "sdk/recording_app.c"))
     succeed(sandbox, "cmake", "-B", "build", "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF", env=env)
     succeed(sandbox, "cmake", "--build", "build", "-j2", env=env)
     assert [name for name in packages_of_headers(sandbox) if not re.fullmatch(
-        r"(libc6|linux-libc|libgcc-\d+|musl)-dev", name)] == []
+        r"(libc6|linux-libc|libgcc-\d+)-dev", name)] == []
     (library,) = sandbox.folder.glob("build/**/librumprof.so.1")
     assert re.findall(r"\(NEEDED\).*\[(lib[^.]+)", succeed(sandbox, "readelf", "-d", library)) == [
         "libc"]
