@@ -9,22 +9,16 @@
 #include <stdbool.h>
 
 /* Each key is the name of a field. Those of rumprof_options come first. */
+/* clang-format off */
 #define RP_TEXT_OPTIONS(X)                                                                         \
-    X(service)                                                                                     \
-    X(env)                                                                                         \
-    X(app_version)                                                                                 \
-    X(tags)                                                                                        \
-    X(application_id)                                                                              \
-    X(install_id)                                                                                  \
-    X(spool)                                                                                       \
-    X(defaults)                                                                                    \
+    X(service) X(env) X(app_version) X(tags) X(application_id) X(install_id) X(spool) X(defaults)  \
     X(spool_size) X(window_seconds) X(continuous_sample_rate) X(app_launch_sample_rate)            \
-        X(operation_sample_rate) X(sampling_hz) X(record_cpu_time) X(cpu_time_rollout) X(endpoint) \
-            X(protocol) X(api_key) X(client_token) X(api_key_file) X(client_token_file) X(site)    \
-                X(ca_file) X(upload_timeout_seconds) X(retry_delay_seconds)                        \
-                    X(allow_unencrypted_secrets) X(debuginfod) X(flags_url) X(flags_key_file)      \
-                        X(flags_interval_seconds) X(spool_age_seconds) X(basic_auth) X(headers)    \
-                            X(quota_url)
+    X(operation_sample_rate) X(sampling_hz) X(record_cpu_time) X(cpu_time_rollout)                 \
+    X(endpoint) X(protocol) X(api_key) X(client_token) X(api_key_file) X(client_token_file)        \
+    X(site) X(ca_file) X(upload_timeout_seconds) X(retry_delay_seconds)                            \
+    X(allow_unencrypted_secrets) X(debuginfod) X(flags_url) X(flags_key_file)                      \
+    X(flags_interval_seconds) X(spool_age_seconds) X(basic_auth) X(headers) X(quota_url)
+/* clang-format on */
 
 /* It owns its strings, which are NULL when unset. A zeroed one is empty. */
 #define RP_TEXT_OPTION_FIELD(key) char *key;
