@@ -7,6 +7,7 @@ from support.pprof import CPU, WALL
 # Patterns for `chain`. Where libc has no debug file, its internal functions have no names.
 CLOCK = r"(?:(?:@libc|@vdso|cpu_ns|read_clock|require|clock_gettime)[^<]*< )*"
 SPIN = CLOCK + "spin"
+LIBC = "/libc.so"
 MAIN = "main < @libc < @libc < _start"
 THREAD = "@libc < @libc"
 
@@ -16,7 +17,7 @@ def chain(sample):
     names = []
     for frame in sample.frames:
         file = frame.mapping.file if frame.mapping else ""
-        library = "@libc" if "/libc.so" in file else "@vdso" if file == "[vdso]" else None
+        library = "@libc" if LIBC in file else "@vdso" if file == "[vdso]" else None
         if not (library and frame.inlined):
             names.append(library or frame.name)
     return " < ".join(names)
@@ -37,7 +38,7 @@ def reaches_root(sample):
     if sample.stack[-1].startswith("["):
         return False
     files = [f.mapping.file if f.mapping else "" for f in sample.frames if not f.inlined]
-    in_libc = ["/libc.so" in file for file in files]
+    in_libc = [LIBC in file for file in files]
     return (in_libc[-2:] == [True, True]  # clone and start_thread
             or in_libc[-3:] == [True, True, False]  # _start, and libc's callers of main
             or list(sample.stack[-2:]) == ["__libc_start_main", "_start"]  # just before main

@@ -11,11 +11,11 @@ import platform
 
 import pytest
 
-from support import hosts, modes, musl, programs
+from support import chains, hosts, modes, musl, programs
 from support.sandbox import Sandbox
 
 AS_ON_ALPINE = ["-Wl,--build-id,--eh-frame-hdr"]
-HOSTS = ("hazards/", "accuracy/")
+HOSTS = ("hazards/", "accuracy/", "shapes.c")
 # Each is a pattern for a test's name, and why musl has no such run.
 LEFT_OUT = {
     "test_preloaded_jemalloc*": "Debian has it only for glibc",
@@ -24,7 +24,10 @@ LEFT_OUT = {
     "test_numbers_have_a_point_in_a_decimal_comma_locale*": "musl has no decimal comma",
     "test_a_sampler_inside_that_is_switched_off*": "it counts on a timer for a C11 thread",
     "test_enabling_does_not_wait_for_the_loaders_lock": "musl runs its callbacks without that",
-    "test_a_linked_sdk_sends_nothing*": "its host is built for glibc",
+    "test_no_time_goes_to_the_library_that_had_the_address*": "musl unloads no library",
+    "test_threads_that_are_older_than_the_sampler*": "time before the constructor is left out",
+    "test_a_convoy_names_its_holder*": "a plain mutex records no owner",
+    "test_each_holder_held_the_lock_at_that_look*": "likewise",
 }
 
 build_for_glibc, start_command = programs.build, Sandbox.start
@@ -93,6 +96,7 @@ def as_user_inside(*names):
 
 def pytest_load_initial_conftests():
     programs.build, Sandbox.start, modes.as_user = build, start, as_user_inside
+    chains.LIBC, chains.MAIN, chains.THREAD = "/ld-musl-", "main < @libc", "@libc"
 
 
 def is_wanted(item):
