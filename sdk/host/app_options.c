@@ -31,11 +31,23 @@ void rp_app_options_forget_parent(void)
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-__attribute__((used)) void rp_app_options_visit(rp_option_taker *take, void *context)
+static bool is_enabled_by_app(void)
 {
+    const struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
+    bool is_enabled = inputs->is_enabled && !inputs->is_unattended;
+    rp_context_unlock();
+    return is_enabled;
+}
+
+__attribute__((used)) bool rp_app_options_visit(rp_option_taker *take, void *context)
+{
+    /* The loader lists a copy before it can call libc. Setting an option takes that lock. */
+    if (!rp_context_was_ever_locked())
+        return false;
     pthread_mutex_lock(&lock);
     rp_text_options_visit(&options, take, context);
     pthread_mutex_unlock(&lock);
+    return is_enabled_by_app();
 }
 
 static int check_tags(const char *list)
@@ -71,11 +83,8 @@ static int check(const char *key, char *const *field, const char *value)
 /* The service's options stand after the profiler's, and may be set until it starts. */
 static bool comes_too_late(char *const *field)
 {
-    const struct rp_policy_inputs *inputs = &rp_context_lock()->inputs;
-    bool is_enabled = inputs->is_enabled && !inputs->is_unattended;
-    rp_context_unlock();
-    return is_enabled && (size_t)((const char *)field - (const char *)&options) <
-                             offsetof(struct rp_text_options, endpoint);
+    return is_enabled_by_app() && (size_t)((const char *)field - (const char *)&options) <
+                                      offsetof(struct rp_text_options, endpoint);
 }
 
 static int set_option(const char *key, const char *value)

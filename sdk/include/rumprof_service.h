@@ -113,6 +113,7 @@ struct rumprof_service;
  * does not wait for the network. `options` may be NULL. With no destination and no upload callback,
  * windows are exported and nothing is sent. On failure *service is NULL, and the log says why.
  *   -EINVAL    a bad option
+ *   -EBUSY     several copies of librumprof have options as text, and none is enabled
  *   -ENOTSUP   an option of a later release is set, or an address in a build without libcurl
  *   another    the spool or a file cannot be used, or a thread could not be started
  */

@@ -23,12 +23,28 @@ bool rp_app_identity_find(struct rp_app_identity *identity)
     return search.has_library;
 }
 
-static void copy_options(void *options, uintptr_t visit)
+struct options_search {
+    struct rp_text_options *chosen;
+    bool is_of_enabled_copy;
+    int copies_with_options;
+};
+
+static void copy_options(void *context, uintptr_t visit)
 {
-    ((__typeof__(rp_app_options_visit) *)visit)(rp_text_options_take, options);
+    struct options_search *search = context;
+    struct rp_text_options options = {0};
+    bool is_enabled = ((__typeof__(rp_app_options_visit) *)visit)(rp_text_options_take, &options);
+    search->copies_with_options += options.has_any;
+    bool is_better = is_enabled || (options.has_any && !search->is_of_enabled_copy);
+    rp_text_options_free(is_better ? search->chosen : &options);
+    if (is_better)
+        *search->chosen = options;
+    search->is_of_enabled_copy |= is_enabled;
 }
 
-void rp_app_options_find(struct rp_text_options *options)
+bool rp_app_options_find(struct rp_text_options *options)
 {
-    rp_copies_visit(RP_COPY_APP_OPTIONS, copy_options, options);
+    struct options_search search = {.chosen = options};
+    rp_copies_visit(RP_COPY_APP_OPTIONS, copy_options, &search);
+    return search.is_of_enabled_copy || search.copies_with_options <= 1;
 }

@@ -89,6 +89,20 @@ static int set_switch(struct text_options *texts, enum rp_option option, const c
 #define SET(how, id, field, ...) how(texts, RP_OPTION_##id, #field, app->field, __VA_ARGS__)
 #define SET_TEXT(id, field) set_text(texts, RP_OPTION_##id, #field, app->field)
 
+static bool is_given(const char *text)
+{
+    return rp_trim(text).length > 0;
+}
+
+/* Two parts of an app may share the library, and one's secret is not for the other's address. */
+static bool has_destination_or_secret(const struct rumprof_service_options *app)
+{
+    return app->upload || is_given(app->endpoint) || is_given(app->site) ||
+           is_given(app->quota_url) || is_given(app->api_key) || is_given(app->api_key_file) ||
+           is_given(app->client_token) || is_given(app->client_token_file) ||
+           is_given(app->basic_auth) || is_given(app->headers);
+}
+
 #define FILL(field) app->field = app->field && app->field[0] ? app->field : set->field
 #define FILL_TEXT(id, field) set_text(texts, RP_OPTION_##id, #field, set->field)
 
@@ -97,14 +111,19 @@ static int take_options_set_by_name(struct text_options *texts, struct rumprof_s
                                     struct rp_error *error)
 {
     struct rp_text_options *set = &texts->set_by_name;
-    rp_app_options_find(set);
+    if (!rp_app_options_find(set))
+        return rp_fail(error, -EBUSY,
+                       "several copies of librumprof have options: call rumprof_enable first");
     if (set->is_out_of_memory)
         return rp_fail(error, -ENOMEM, "out of memory");
     if (set->has_unknown_key)
         return rp_fail(error, -ENOTSUP, "an option of a later release is set");
-    FILL(spool), FILL(service), FILL(application_id), FILL(endpoint), FILL(protocol), FILL(site);
-    FILL(api_key), FILL(api_key_file), FILL(client_token), FILL(client_token_file), FILL(ca_file);
-    FILL(basic_auth), FILL(headers), FILL(quota_url), FILL(flags_url), FILL(flags_key_file);
+    FILL(spool), FILL(service), FILL(application_id), FILL(protocol), FILL(ca_file);
+    FILL(flags_url), FILL(flags_key_file);
+    if (!has_destination_or_secret(app)) {
+        FILL(endpoint), FILL(site), FILL(quota_url), FILL(basic_auth), FILL(headers);
+        FILL(api_key), FILL(api_key_file), FILL(client_token), FILL(client_token_file);
+    }
     FILL_TEXT(SPOOL_SIZE, spool_size);
     FILL_TEXT(UPLOAD_TIMEOUT, upload_timeout_seconds);
     FILL_TEXT(RETRY_DELAY, retry_delay_seconds);
@@ -174,11 +193,6 @@ struct rp_destination_options rp_service_destination_options(const struct rp_opt
         .upload_timeout = options->values[RP_OPTION_UPLOAD_TIMEOUT],
         .retry_delay = options->values[RP_OPTION_RETRY_DELAY],
     };
-}
-
-static bool is_given(const char *text)
-{
-    return rp_trim(text).length > 0;
 }
 
 /* The app's code and its user's environment never mix: each one's secrets go to its own address. */

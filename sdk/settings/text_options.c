@@ -37,6 +37,7 @@ void rp_text_options_take(void *context, const char *key, const char *value)
 {
     struct rp_text_options *options = context;
     char **field = rp_text_options_field(options, key);
+    options->has_any = true;
     options->has_unknown_key |= !field;
     if (field && !*field && !(*field = strdup(value)))
         options->is_out_of_memory = true;

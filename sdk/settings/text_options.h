@@ -24,6 +24,7 @@
 #define RP_TEXT_OPTION_FIELD(key) char *key;
 struct rp_text_options {
     RP_TEXT_OPTIONS(RP_TEXT_OPTION_FIELD)
+    bool has_any;
     bool is_out_of_memory; /* a copy lacks a value */
     bool has_unknown_key;  /* a later librumprof has one that this library does not know */
 };
@@ -42,10 +43,13 @@ rp_option_taker rp_text_options_take;
 
 void rp_text_options_free(struct rp_text_options *options);
 
-/* In librumprof: visits what the app has set. */
-void rp_app_options_visit(rp_option_taker *take, void *context);
+/* In librumprof: visits what the app has set. Returns whether the app has enabled this copy. */
+bool rp_app_options_visit(rp_option_taker *take, void *context);
 
-/* In librumprof-service: copies that, from each librumprof in the process. */
-void rp_app_options_find(struct rp_text_options *options);
+/*
+ * In librumprof-service: copies that from the librumprof that is enabled, or else from the only one
+ * that has any. False when several have, since each may be another vendor's.
+ */
+bool rp_app_options_find(struct rp_text_options *options);
 
 #endif

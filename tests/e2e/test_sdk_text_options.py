@@ -62,6 +62,30 @@ def test_a_bad_or_late_value_changes_nothing(sandbox):
     assert app.do("option", "sampling_hz", "60").enable().status["sampling_hz"] == 60
 
 
+def test_a_secret_as_text_never_goes_to_the_endpoint_of_a_struct(sandbox):
+    app = sdk.App(sandbox).do("option", "headers", "X-Secret=other").enable().work().flush()
+    with Intake() as intake:
+        app.do("service_start", intake.url).do("service_stop", sdk.PATIENCE_MS)
+    assert intake.accepted and all("X-Secret" not in each.headers for each in intake.requests)
+
+
+def test_the_service_takes_the_options_of_the_enabled_copy_alone(sandbox):
+    twin = sandbox.copy((BUILD / "librumprof.so.1").resolve(), "plugin")
+    with Intake() as ours, Intake() as theirs:
+        result = sandbox.run(sys.executable, "-B", "-c", f"""if True:
+            import ctypes, errno, rumprof, time
+            plugin, handle = ctypes.CDLL("{twin}"), ctypes.byref(ctypes.c_void_p())
+            plugin.rumprof_set_option(b"endpoint", b"{theirs.url}")
+            plugin.rumprof_set_option(b"headers", b"X-Secret=other")
+            rumprof._sdk.rumprof_set_option(b"env", b"test")
+            assert rumprof._service.rumprof_service_start(None, handle) == -errno.EBUSY
+            with rumprof.profiling(rumprof.Consent.GRANTED, endpoint="{ours.url}"):
+                time.sleep(0.1)
+            """, env={"LD_LIBRARY_PATH": BUILD, "PYTHONPATH": ROOT / "examples/python"})
+    assert result.returncode == 0, result.stderr
+    assert ours.accepted and "X-Secret" not in ours.accepted[0].headers and not theirs.requests
+
+
 def shop(sandbox, endpoint, answer):
     """The user has a key of their own, which is not for the app's endpoint."""
     result = sandbox.run(sys.executable, "-B", ROOT / "examples/python/shop.py", endpoint, "token",
