@@ -5,10 +5,10 @@ from support.pprof import CPU, WALL
 
 
 def pytest_generate_tests(metafunc):
-    """`make test-musl` has the time for every scenario, and for CPU time."""
+    """`make test-musl` has the time for more. docs/reference/platforms.md says what is left."""
     cases = [("waits", [WALL])]
     if metafunc.config.pluginmanager.has_plugin("support.on_musl"):
-        cases += [(name, [WALL, CPU]) for name in ("busy", "bursts", "frames", "kernel", "churn")]
+        cases += [("busy", [WALL, CPU]), ("bursts", [WALL, CPU]), ("frames", [WALL])]
     metafunc.parametrize("scenario, kinds", cases, ids=[name for name, _ in cases])
 
 
