@@ -93,48 +93,59 @@ bool rp_elf_image_of_library(struct rp_memory *memory, uint64_t header, struct r
     return rp_elf_image_describe(memory, headers, count, image);
 }
 
-/* patchelf may have moved the program headers far off. Only the usual place is trusted then. */
-static bool is_header_of(struct rp_memory *memory, struct rp_listed_file file, uint64_t address,
-                         uint8_t head[RP_ELF_HEAD_SIZE])
+static uint64_t number_at(const uint8_t *bytes, size_t size)
 {
-    Elf64_Ehdr elf;
-    Elf64_Phdr segment;
-    if (!rp_memory_read_all(memory, address, head, RP_ELF_HEAD_SIZE) ||
-        memcmp(head, ELFMAG, SELFMAG) != 0)
+    uint64_t number = 0;
+    memcpy(&number, bytes, size);
+    return number;
+}
+
+/* One field, since a copy of the whole struct would be too much for a signal handler's stack. */
+#define FIELD(type, bytes, field)                                                                  \
+    number_at((bytes) + offsetof(type, field), sizeof((type *)0)->field)
+
+/* patchelf may have moved the program headers far off. Only the usual place is trusted then. */
+static bool is_header_of(const struct rp_listed_file *file, uint64_t address,
+                         const uint8_t head[RP_ELF_HEAD_SIZE])
+{
+    if (memcmp(head, ELFMAG, SELFMAG) != 0)
         return false;
-    memcpy(&elf, head, sizeof elf);
-    uint64_t at = elf.e_phoff;
+    uint64_t at = FIELD(Elf64_Ehdr, head, e_phoff);
     bool has_met_load = false;
-    for (size_t i = 0; i < elf.e_phnum && at <= RP_ELF_HEAD_SIZE - sizeof segment; i++) {
-        memcpy(&segment, head + at, sizeof segment);
-        at += sizeof segment;
-        if (segment.p_type == PT_LOAD && !has_met_load &&
-            file.bias + segment.p_vaddr - segment.p_offset != address)
+    for (uint64_t left = FIELD(Elf64_Ehdr, head, e_phnum);
+         left > 0 && at <= RP_ELF_HEAD_SIZE - sizeof(Elf64_Phdr);
+         left--, at += sizeof(Elf64_Phdr)) {
+        uint64_t type = FIELD(Elf64_Phdr, head + at, p_type);
+        uint64_t start = file->bias + FIELD(Elf64_Phdr, head + at, p_vaddr);
+        if (type == PT_LOAD && !has_met_load &&
+            start - FIELD(Elf64_Phdr, head + at, p_offset) != address)
             return false;
-        has_met_load |= segment.p_type == PT_LOAD;
-        if (segment.p_type == PT_DYNAMIC && file.dynamic != 0 &&
-            file.bias + segment.p_vaddr != file.dynamic)
+        has_met_load |= type == PT_LOAD;
+        if (type == PT_DYNAMIC && file->dynamic != 0 && start != file->dynamic)
             return false;
     }
-    return has_met_load || address == file.bias;
+    return has_met_load || address == file->bias;
 }
 
 /*
  * A file that was linked at an address other than 0 does not begin at its bias. Every loader keeps
  * the true start in the private part of its entry, so each word there that could be it is tried.
  */
-uint64_t rp_elf_image_find_header(struct rp_memory *memory, struct rp_listed_file file,
+uint64_t rp_elf_image_find_header(struct rp_memory *memory, const struct rp_listed_file *file,
                                   uint8_t head[RP_ELF_HEAD_SIZE])
 {
-    if (file.bias != 0 && is_header_of(memory, file, file.bias, head))
-        return file.bias;
-    uint64_t words[16] = {0};
+    if (file->bias != 0 && rp_memory_read_all(memory, file->bias, head, RP_ELF_HEAD_SIZE) &&
+        is_header_of(file, file->bias, head))
+        return file->bias;
+    uint64_t words[4] = {0};
     for (size_t at = 0; at < SEARCHED_ENTRY_SIZE; at += sizeof words) {
-        size_t count = rp_memory_read(memory, file.entry + at, words, sizeof words) / sizeof *words;
+        size_t count =
+            rp_memory_read(memory, file->entry + at, words, sizeof words) / sizeof *words;
         for (size_t i = 0; i < count; i++)
-            if (words[i] != 0 && words[i] % 4096 == 0 && words[i] != file.bias &&
-                file.dynamic - words[i] < MAX_IMAGE_SIZE &&
-                is_header_of(memory, file, words[i], head))
+            if (words[i] != 0 && words[i] % 4096 == 0 && words[i] != file->bias &&
+                file->dynamic - words[i] < MAX_IMAGE_SIZE &&
+                rp_memory_read_all(memory, words[i], head, RP_ELF_HEAD_SIZE) &&
+                is_header_of(file, words[i], head))
                 return words[i];
         if (count < RP_COUNT(words))
             break;

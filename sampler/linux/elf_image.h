@@ -41,7 +41,7 @@ struct rp_listed_file {
  * Returns the address of the file's ELF header, or 0, and leaves its first bytes in `head`. It
  * takes little stack, and is safe in a signal handler if `memory` is.
  */
-uint64_t rp_elf_image_find_header(struct rp_memory *memory, struct rp_listed_file file,
+uint64_t rp_elf_image_find_header(struct rp_memory *memory, const struct rp_listed_file *file,
                                   uint8_t head[RP_ELF_HEAD_SIZE]);
 
 bool rp_elf_image_of_executable(struct rp_memory *memory, uint64_t headers, size_t header_count,

@@ -86,7 +86,7 @@ static bool spans(struct rp_library *library, struct rp_memory *memory, uint64_t
         return is_inside;
     uint8_t head[RP_ELF_HEAD_SIZE];
     struct rp_elf_image image;
-    uint64_t header = rp_elf_image_find_header(memory, library->file, head);
+    uint64_t header = rp_elf_image_find_header(memory, &library->file, head);
     if (header == 0 || !rp_elf_image_of_library(memory, header, &image))
         return false;
     library->start = image.start;

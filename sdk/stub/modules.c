@@ -164,7 +164,7 @@ static bool read_header(const struct link_map *entry, const void *address, bool 
 {
     static struct rp_memory memory = {.read = read_own_memory};
     struct rp_listed_file file = {(uint64_t)address, entry->l_addr, (uint64_t)entry->l_ld};
-    if (rp_elf_image_find_header(&memory, file, module.header))
+    if (rp_elf_image_find_header(&memory, &file, module.header))
         return true;
     /* If a sandbox refuses the call, only a permanent file that begins at its bias can be read. */
     if (!is_permanent || file.bias == 0 || file.dynamic - file.bias >= lowest_link_address ||

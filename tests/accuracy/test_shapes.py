@@ -1,5 +1,6 @@
 """Programs in the shapes of real servers and apps. `make bench` holds them to finer limits."""
 
+import collections
 import concurrent.futures
 import contextlib
 import json
@@ -9,7 +10,7 @@ import pytest
 from support import hosts, programs, quiet
 from support.pprof import CPU, WALL
 from support.sandbox import FILTERED, ROOT, USER, Sandbox
-from support.shares import Shares, count_running_samples
+from support.shares import STANDARD_ERRORS, Shares, count_running_samples
 
 NOT_SAMPLED = "[running: not sampled]"
 LOOPS = [("animation", 50), ("animation", 60), ("animation", 125), ("animation", 250),
@@ -33,16 +34,26 @@ def run_together(setting, jobs, seconds, options=()):
 
 
 def test_short_waits_of_idle_workers(record_property):
-    """Some 500 looks find each `query`, so chance gives 5%. Unfair looks lose up to 80%."""
+    """Unfair looks lose up to 80%. A job runs again while chance could explain its error."""
     jobs = [(mode, "pool", size) for mode in BOTH_TARGETS for size in (200, 1000)]
-    runs = run_together(USER, [*jobs, (hosts.OUTSIDE, "prefork", 200),
-                               (hosts.OUTSIDE, "shrinking", 40)], seconds=15)
-    for job, (profile, truth) in runs.items():
-        ratio = profile.total(WALL, "query") / truth["query"]["wall_ns"]
-        record_property("query", f"{job}: {ratio:.3f} of the true time")
-        assert 0.75 < ratio < 1.25, job
-        assert profile.total(WALL, "await_work") == pytest.approx(truth["await_work"]["wall_ns"],
-                                                                  rel=0.03), job
+    jobs += [(hosts.OUTSIDE, "prefork", 200), (hosts.OUTSIDE, "shrinking", 40)]
+    found, true, variance = (collections.Counter() for _ in range(3))
+    for attempts_left in reversed(range(4)):
+        for job, (profile, truth) in run_together(USER, jobs, seconds=15).items():
+            assert profile.total(WALL, "await_work") == pytest.approx(
+                truth["await_work"]["wall_ns"], rel=0.03), job
+            found[job] += profile.total(WALL, "query")
+            true[job] += truth["query"]["wall_ns"]
+            variance[job] += sum(sample.values[WALL] * sample.labels["rumprof.interval_ns"]
+                                 for sample in profile.samples if "query" in sample.stack)
+            ratio, error = found[job] / true[job], variance[job] ** 0.5 / true[job]
+            record_property("query", f"{job}: {ratio:.3f} ± {error:.3f} of the true time")
+            if 0.75 < ratio < 1.25:
+                jobs.remove(job)
+            else:
+                assert attempts_left and abs(ratio - 1) - 0.25 < STANDARD_ERRORS * error, job
+        if not jobs:
+            return
 
 
 def test_5000_short_threads_at_a_time():

@@ -125,8 +125,9 @@ def test_the_guide_builds_the_cpp_example_and_validates_its_upload(sandbox, repo
     assert not re.search("curl|elf|dw|rumprof\\.so", " ".join(
         re.findall(r"^\s*(lib\S+)", succeed(sandbox, "ldd", app), re.M)))
     uploads = sorted(map(read_request, requests.iterdir()), key=lambda upload: upload.start_ns)
-    # The first was recorded while consent was pending.
-    assert [upload.event["view.name"] for upload in uploads] == [["List"], ["Editor"]]
+    # The first was recorded while consent was pending. The next may begin before the view changes.
+    first, second = (upload.event["view.name"] for upload in uploads)
+    assert first == ["List"] and second in (["Editor"], ["List", "Editor"])
     (session,) = {upload.event["session.id"] for upload in uploads}
     assert uploads[1].profile.label_values("rum.session_id") == {session}
     assert "error" in {event["type"] for event in sdk.rum_events(uploads[1]).values()}

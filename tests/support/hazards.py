@@ -1,6 +1,7 @@
 """Holds a host from tests/programs/hazards, run under rumprof, against its own bare run."""
 
 import dataclasses
+import os
 
 import pytest
 
@@ -93,7 +94,8 @@ class Host:
 
     def scaled(self, count):
         """A long loop runs in full as an ordinary user, which every run of the suite can be."""
-        return count if self.sandbox.setting == USER else count // 10
+        is_full = self.sandbox.setting == USER and not os.environ.get("SHORT_LOOPS")
+        return count if is_full else count // 10
 
     def bare(self, *command, status=0, **popen_options):
         """Runs once for all modes."""

@@ -12,4 +12,4 @@ static volatile unsigned sink;
     }
 
 DROPPED(large, WORK())
-DROPPED(later, TEN(TEN(sink++;)))
+DROPPED(later, TEN(TEN(sink = sink + 1;)))

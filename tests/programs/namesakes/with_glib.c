@@ -5,13 +5,13 @@ char *g_compute_checksum_for_data(int type, const void *data, unsigned long size
 
 static char data[1 << 20];
 
-__attribute__((noipa)) static int rest(void)
+__attribute__((noinline)) static int rest(void)
 {
     g_usleep(100000);
     return 0;
 }
 
-__attribute__((noipa)) static int digest(void)
+__attribute__((noinline)) static int digest(void)
 {
     for (int i = 0; i < 40; i++)
         g_compute_checksum_for_data(2, data, sizeof data);

@@ -2,6 +2,10 @@
 #include <poll.h>
 
 #define WAIT() poll(0, 0, 40)
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #define APART __attribute__((noipa))
+#endif
 
 static volatile int after_wait; /* keeps a call from being a tail call */
