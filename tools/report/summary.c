@@ -1,5 +1,6 @@
 #include "tools/report/summary.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -75,6 +76,7 @@ static void print_overview(const struct report *report, const struct rp_profile 
 
 static void print_heading(const struct report *report, const struct table *table)
 {
+    assert(report->tally.column_count <= RP_MAX_COLUMNS);
     for (size_t i = 0; i < report->tally.column_count; i++) {
         const char *title = report->tally.columns[i].title;
         bool is_known = report->tally.columns[i].is_known;
