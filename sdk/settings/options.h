@@ -1,6 +1,6 @@
 /*
- * This is the one table of options, for the command line and for the environment. The CLI and both
- * libraries read options through it, on the thread that starts them.
+ * This is the one table of the options that the environment can set as well as the command line.
+ * The CLI and both libraries read options through it, on the thread that starts them.
  */
 #ifndef RP_SDK_SETTINGS_OPTIONS_H
 #define RP_SDK_SETTINGS_OPTIONS_H
@@ -98,10 +98,6 @@
       "the time or other sample type to go by (default wall)")                                     \
     X(FOLDED, "folded", 0, NULL, "RUMPROF_FOLDED", NULL,                                           \
       "print folded stacks, for other flame-graph tools")                                          \
-    X(EVENT, "event", 0, "ID", "RUMPROF_EVENT", NULL,                                              \
-      "the hang, long task, operation or launch with this id or name")                             \
-    X(THREAD, "thread", 0, "NAME", "RUMPROF_THREAD", NULL,                                         \
-      "only the threads with this name or id")                                                     \
     X(REPEAT, "repeat", 0, "N", "RUMPROF_REPEAT", NULL,                                            \
       "send everything N times; implies --fresh")                                                  \
     X(FRESH, "fresh", 0, NULL, "RUMPROF_FRESH", NULL,                                              \
@@ -131,6 +127,7 @@ enum rp_option { RP_OPTIONS(RP_OPTION_ID) RP_OPTION_COUNT };
 
 /* For sets of options: RP_OPTION_BIT(LISTEN) | RP_OPTION_BIT(DATA). */
 #define RP_OPTION_BIT(id) (UINT64_C(1) << RP_OPTION_##id)
+_Static_assert(RP_OPTION_COUNT <= 64, "a set of options has 64 bits");
 
 struct rp_option_info {
     const char *name;

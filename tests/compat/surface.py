@@ -32,12 +32,13 @@ def commands(sandbox, *words):
     text = sandbox.rumprof(*words, "--help").stdout
     name = " ".join(["rumprof", *words])
     yield f"command {name}"
-    options = re.findall(r"^  (?:(-\w), )?(--[\w-]+)( \S+)? (.*)\n +\[(.*)\]$", text, re.M)
-    assert len(options) == len(re.findall(r"^ +\[RUMPROF_", text, re.M))
+    options = re.findall(r"^  (?:(-\w), )?(--[\w-]+)( \S+)? (.*)(?:\n +\[(.*)\])?$",
+                         text.partition("\nOptions")[2], re.M)
+    assert sum(bool(each[-1]) for each in options) == len(re.findall(r"^ +\[RUMPROF_", text, re.M))
     for letter, option, argument, explanation, variables in options:
         yield f"option {name} {option}{' VALUE' * bool(argument)}"
         yield from [f"option {name} {letter}"] * bool(letter)
-        yield from (f"variable {each} sets {option}" for each in variables.split(", "))
+        yield from (f"variable {each} sets {option}" for each in variables.split(", ") if each)
         yield from (f"default {option} {value}"
                     for value in re.findall(r"\(default (\w+)\)", explanation))
     for key, takes in re.findall(r"^  (\w*profiling\w+) +(.*)", text, re.M):

@@ -1,17 +1,18 @@
 #include "tools/cli/arguments.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define HELP_COLUMN 26
 
 /* Sets `value` to what is attached to the name, as in --hz=10 and -oFILE, or to NULL. */
-static enum rp_option find_option(const char *word, const char **value)
+static const struct rp_option_info *find_option(const struct rp_command *command, const char *word,
+                                                const char **value)
 {
-    enum rp_option option = 0;
-    for (; option < RP_OPTION_COUNT; option++) {
-        const struct rp_option_info *info = &rp_option_table[option];
-        size_t length = strcspn(word + 2, "=");
+    const struct rp_option_info *info;
+    size_t length = strcspn(word + 2, "=");
+    for (size_t cursor = 0; (info = rp_command_next_option(command, &cursor));) {
         if (word[1] == info->letter) {
             *value = word[2] ? word + 2 : NULL;
             break;
@@ -22,7 +23,7 @@ static enum rp_option find_option(const char *word, const char **value)
             break;
         }
     }
-    return option;
+    return info;
 }
 
 /* A negative number is none, so that it is refused as the wrong value that it is. */
@@ -50,29 +51,43 @@ static int add_debug_folder(struct rp_arguments *arguments, const char *path,
     return arguments->debug_folders.failed ? rp_fail(error, -ENOMEM, "out of memory") : 0;
 }
 
+static int store(struct rp_arguments *arguments, const struct rp_option_info *info,
+                 const char *value, struct rp_error *error)
+{
+    if (!info->variable)
+        return rp_array_push(&arguments->invocation.given, (struct rp_given_option){info, value})
+                   ? 0
+                   : rp_fail(error, -ENOMEM, "out of memory");
+    enum rp_option option = (enum rp_option)(info - rp_option_table);
+    if (option == RP_OPTION_TAG)
+        return add_tag(arguments, value, error);
+    if (option == RP_OPTION_DEBUG_DIR)
+        return add_debug_folder(arguments, value, error);
+    arguments->invocation.options.values[option] = value;
+    return 0;
+}
+
 /* Returns how many words the option took, or a negative errno value. */
 static int parse_option(struct rp_arguments *arguments, const struct rp_command *command,
                         char **words, struct rp_error *error)
 {
     const char *value = NULL;
-    enum rp_option option = find_option(words[0], &value);
+    const struct rp_option_info *info = find_option(command, words[0], &value);
     /* Without its value, which may be a secret that was given in the wrong place. */
     int name_length = (int)strcspn(words[0], "=");
-    if (option == RP_OPTION_COUNT || !rp_command_takes(command, option))
+    if (!info)
         return rp_fail(error, -EINVAL, "unknown option %.*s", name_length, words[0]);
-    const char *argument = rp_option_table[option].argument;
+    const char *argument = info->argument;
+    if (value && !argument && !info->variable)
+        return rp_fail(error, -EINVAL, "%.*s takes no value", name_length, words[0]);
     int taken = !value && argument ? 2 : 1;
     if (!value)
         value = argument ? words[1] : "true";
     if (!value || !*value || (taken == 2 && strncmp(value, "--", 2) == 0))
         return rp_fail(error, -EINVAL, "%.*s needs a value: %s", name_length, words[0],
                        argument ? argument : "true or false");
-    if (option == RP_OPTION_TAG)
-        return add_tag(arguments, value, error) == 0 ? taken : -EINVAL;
-    if (option == RP_OPTION_DEBUG_DIR)
-        return add_debug_folder(arguments, value, error) == 0 ? taken : -ENOMEM;
-    arguments->invocation.options.values[option] = value;
-    return taken;
+    int result = store(arguments, info, value, error);
+    return result == 0 ? taken : result;
 }
 
 int rp_arguments_parse(struct rp_arguments *arguments, const struct rp_command *command,
@@ -115,8 +130,10 @@ static void print_option(FILE *stream, const struct rp_option_info *info)
     if (info->letter)
         width += fprintf(stream, "-%c, ", info->letter);
     width += fprintf(stream, "--%s %s", info->name, info->argument ? info->argument : "");
-    fprintf(stream, "%*s%s\n%*s[%s", RP_MAX(HELP_COLUMN - width, 1), "", info->help, HELP_COLUMN,
-            "", info->variable);
+    fprintf(stream, "%*s%s\n", RP_MAX(HELP_COLUMN - width, 1), "", info->help);
+    if (!info->variable)
+        return;
+    fprintf(stream, "%*s[%s", HELP_COLUMN, "", info->variable);
     if (info->datadog_variable)
         fprintf(stream, ", %s", info->datadog_variable);
     fprintf(stream, "]\n");
@@ -142,9 +159,16 @@ void rp_arguments_print_help(FILE *stream, const struct rp_command *command)
     }
     if (command->print_reference)
         command->print_reference(stream);
-    if (command->options)
+    if (command->options || command->own_options)
         fprintf(stream, "\nOptions, and the variables that set them:\n");
-    for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
-        if (rp_command_takes(command, option))
-            print_option(stream, &rp_option_table[option]);
+    const struct rp_option_info *info;
+    for (size_t cursor = 0; (info = rp_command_next_option(command, &cursor));)
+        print_option(stream, info);
+}
+
+void rp_arguments_free(struct rp_arguments *arguments)
+{
+    rp_buffer_free(&arguments->tags);
+    rp_buffer_free(&arguments->debug_folders);
+    free(arguments->invocation.given.items);
 }

@@ -14,7 +14,7 @@
 struct rp_arguments {
     struct rp_invocation invocation;
     bool wants_help;
-    struct rp_buffer tags, debug_folders; /* each as one list; the caller frees them */
+    struct rp_buffer tags, debug_folders; /* each as one list */
 };
 
 /*
@@ -23,6 +23,8 @@ struct rp_arguments {
  */
 int rp_arguments_parse(struct rp_arguments *arguments, const struct rp_command *command,
                        char **words, struct rp_error *error);
+/* Whatever the parse returned. */
+void rp_arguments_free(struct rp_arguments *arguments);
 
 void rp_arguments_print_commands(FILE *stream, const struct rp_command *const *list);
 void rp_arguments_print_help(FILE *stream, const struct rp_command *command);

@@ -28,3 +28,28 @@ bool rp_command_takes(const struct rp_command *command, enum rp_option option)
 {
     return command->options >> option & 1;
 }
+
+const struct rp_option_info *rp_command_next_option(const struct rp_command *command,
+                                                    size_t *cursor)
+{
+    size_t own_count = 0;
+    while (command->own_options && command->own_options[own_count].name)
+        own_count++;
+    if (command->own_options && *cursor < own_count)
+        return &command->own_options[(*cursor)++];
+    while (*cursor < own_count + RP_OPTION_COUNT) {
+        enum rp_option option = (enum rp_option)((*cursor)++ - own_count);
+        if (rp_command_takes(command, option))
+            return &rp_option_table[option];
+    }
+    return NULL;
+}
+
+const char *rp_own_value(const struct rp_invocation *invocation,
+                         const struct rp_option_info *option)
+{
+    for (size_t i = invocation->given.count; i-- > 0;)
+        if (invocation->given.items[i].option == option)
+            return invocation->given.items[i].value;
+    return NULL;
+}

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "base/array.h"
 #include "base/log.h"
 #include "sdk/settings/options.h"
 #include "tools/inputs/namer.h"
@@ -27,12 +28,19 @@ enum rp_exit {
     RP_EXIT_NOT_FOUND = 127,
 };
 
+/* One use of an own option. A switch has the value "true". */
+struct rp_given_option {
+    const struct rp_option_info *option;
+    const char *value;
+};
+
 struct rp_invocation {
     struct rp_options options; /* the command line over the environment */
     char **operands;           /* ends with NULL */
     int operand_count;         /* within the command's bounds */
     bool as_json, is_folded;   /* the switches that several commands share */
     struct rp_namer *namer;    /* for the profiles that it reads; NULL without --debug-dir */
+    RP_ARRAY(struct rp_given_option) given; /* in the command line's order */
 };
 
 struct rp_command {
@@ -41,6 +49,8 @@ struct rp_command {
     const char *summary;     /* one short line, for the list of commands */
     const char *description; /* whole lines for its --help, or NULL */
     uint64_t options;        /* a set of RP_OPTION_BITs */
+    /* Options that put one question, so no variable may set them. A NULL name ends the list. */
+    const struct rp_option_info *own_options;
     int min_operands, max_operands;
     bool runs_program; /* options end at the first operand, and wrong usage gives 125 */
     int (*run)(const struct rp_invocation *invocation); /* returns the exit status */
@@ -62,6 +72,14 @@ const char *rp_command_last_word(const struct rp_command *command);
 const struct rp_command *rp_command_find(const struct rp_command *const *list, const char *word);
 
 bool rp_command_takes(const struct rp_command *command, enum rp_option option);
+
+/* Each option that it takes, its own first, and then NULL. The cursor starts at 0. */
+const struct rp_option_info *rp_command_next_option(const struct rp_command *command,
+                                                    size_t *cursor);
+
+/* The last value given for one of the command's own options, or NULL. */
+const char *rp_own_value(const struct rp_invocation *invocation,
+                         const struct rp_option_info *option);
 
 /* One line on standard error, after "rumprof: ". Control characters are made harmless. */
 void rp_cli_say(const char *format, ...) RP_PRINTF(1, 2);

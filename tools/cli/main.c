@@ -83,8 +83,7 @@ static int invoke(const struct rp_command *command, char **words)
         status = rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     else
         status = run_with_namer(command, &arguments.invocation);
-    rp_buffer_free(&arguments.tags);
-    rp_buffer_free(&arguments.debug_folders);
+    rp_arguments_free(&arguments);
     return status;
 }
 

@@ -14,6 +14,17 @@
 #define USUAL_EVENTS 3
 #define MAX_LISTED 20
 
+enum { EVENT, THREAD };
+static const struct rp_option_info own_options[] = {
+    [EVENT] = {.name = "event",
+               .argument = "ID",
+               .help = "the hang, long task, operation or launch with this id or name"},
+    [THREAD] = {.name = "thread",
+                .argument = "NAME",
+                .help = "only the threads with this name or id"},
+    {0},
+};
+
 static int add_file(struct rp_why *why, struct rp_namer *namer, const char *path,
                     struct rp_error *error)
 {
@@ -146,8 +157,8 @@ static void print_other_events(const struct rp_why *why, const struct rp_why_sel
 
 static int show(const struct rp_why *why, const struct rp_invocation *invocation, bool *chosen)
 {
-    const char *event = invocation->options.values[RP_OPTION_EVENT];
-    const char *thread = invocation->options.values[RP_OPTION_THREAD];
+    const char *event = rp_own_value(invocation, &own_options[EVENT]);
+    const char *thread = rp_own_value(invocation, &own_options[THREAD]);
     struct rp_why_selection selections[USUAL_EVENTS + 1] = {{.threads = thread ? chosen : NULL}};
     if ((event && select_event(why, event, selections) != RP_EXIT_OK) ||
         (thread && select_threads(why, thread, chosen) != RP_EXIT_OK))
@@ -187,8 +198,8 @@ const struct rp_command rp_why_command = {
         "standard input. The largest cause comes first: computing, waiting for a core, or a wait\n"
         "of some kind. Under a wait for a lock stands what its holder did meanwhile.\n"
         "Without options, it explains the longest hangs, and then all time that was not idle.\n",
-    .options = RP_OPTION_BIT(EVENT) | RP_OPTION_BIT(THREAD) | RP_OPTION_BIT(JSON) |
-               RP_OPTION_BIT(DEBUG_DIR),
+    .options = RP_OPTION_BIT(JSON) | RP_OPTION_BIT(DEBUG_DIR),
+    .own_options = own_options,
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run_why,

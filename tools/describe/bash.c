@@ -13,14 +13,16 @@ static void print_subcommands(const char *name, const struct rp_command *const *
 static void print_options(const struct rp_command *command)
 {
     printf("        ['rumprof %s']='", command->name);
-    for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
-        if (rp_command_takes(command, option))
-            printf("--%s ", rp_option_table[option].name);
+    const struct rp_option_info *info;
+    for (size_t cursor = 0; (info = rp_command_next_option(command, &cursor));)
+        printf("--%s ", info->name);
     puts("'");
 }
 
 static void print_argument(const struct rp_option_info *info)
 {
+    if (!info->argument)
+        return;
     printf("        [--%s]='%s'\n", info->name, info->argument);
     if (info->letter)
         printf("        [-%c]='%s'\n", info->letter, info->argument);
@@ -41,8 +43,10 @@ void rp_describe_for_bash(void)
     }
     puts("    )\n    local -A arguments=(");
     for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++)
-        if (rp_option_table[option].argument)
-            print_argument(&rp_option_table[option]);
+        print_argument(&rp_option_table[option]);
+    for (const struct rp_command *const *command = rp_commands; *command; command++)
+        for (const struct rp_option_info *own = (*command)->own_options; own && own->name; own++)
+            print_argument(own);
     fputs("    )\n    local flags='", stdout);
     for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
         printf("%s ", rp_flag_table[flag].key);

@@ -36,6 +36,24 @@ static void print_sentence(const char *phrase)
     puts(".");
 }
 
+static void print_option(const struct rp_option_info *info)
+{
+    fputs(".TP\n", stdout);
+    if (info->letter)
+        print_bold("-", (char[]){info->letter, '\0'}, ", ");
+    print_bold("--", info->name, "");
+    if (info->argument) {
+        fputs(" \\fI", stdout);
+        print_text(info->argument);
+        fputs("\\fR", stdout);
+    }
+    putchar('\n');
+    print_sentence(info->help);
+    if (info->variable)
+        printf("[%s%s%s]\n", info->variable, info->datadog_variable ? ", " : "",
+               info->datadog_variable ? info->datadog_variable : "");
+}
+
 static void print_command(const struct rp_command *command)
 {
     fputs(".TP\n", stdout);
@@ -56,23 +74,12 @@ static void print_command(const struct rp_command *command)
     }
     if (command->options)
         puts(".");
-}
-
-static void print_option(const struct rp_option_info *info)
-{
-    fputs(".TP\n", stdout);
-    if (info->letter)
-        print_bold("-", (char[]){info->letter, '\0'}, ", ");
-    print_bold("--", info->name, "");
-    if (info->argument) {
-        fputs(" \\fI", stdout);
-        print_text(info->argument);
-        fputs("\\fR", stdout);
-    }
-    putchar('\n');
-    print_sentence(info->help);
-    printf("[%s%s%s]\n", info->variable, info->datadog_variable ? ", " : "",
-           info->datadog_variable ? info->datadog_variable : "");
+    if (!command->own_options)
+        return;
+    puts(".RS");
+    for (const struct rp_option_info *own = command->own_options; own->name; own++)
+        print_option(own);
+    puts(".RE");
 }
 
 static void print_flag(enum rp_flag flag)
