@@ -15,6 +15,8 @@
 #define RP_COMMENT_SERVER_OFFSET "#server_offset_ns="
 #define RP_COMMENT_SOURCE "#source="   /* of running stacks */
 #define RP_COMMENT_PROCESS "#process=" /* its id, a space and its name */
+/* The file holds only a part of its processes' lives. The reason follows. */
+#define RP_COMMENT_PARTIAL "#partial="
 
 void rp_add_comments(struct rp_profile *profile, const struct rp_window *window);
 
