@@ -8,9 +8,13 @@
 #include "tools/viewer/profile_json.h"
 #include "tools/viewer/why_json.h"
 
+#define START "{\"uploads\":["
+#define NO_MEMORY "out of memory while making the page's data"
+#define PARTS_AT_ONCE 10000
+
 void rp_page_data_free(struct rp_page_data *data)
 {
-    rp_buffer_free(&data->uploads);
+    rp_buffer_free(&data->json);
     for (size_t i = 0; i < data->validations.count; i++)
         rp_validation_free(&data->validations.items[i]);
     free(data->validations.items);
@@ -25,14 +29,21 @@ static json_t *parse_or_null(struct rp_bytes text)
     return rp_json_parse(text.data, text.size, &value, NULL) == -EBADMSG ? json_null() : value;
 }
 
-static int check_size(const struct rp_buffer *json, struct rp_error *error)
+/* Checks what has been written, and hands it to the sink if there is one. */
+static int drain(struct rp_page_data *data, struct rp_error *error)
 {
+    struct rp_buffer *json = &data->json;
     if (json->failed)
-        return rp_fail(error, -ENOMEM, "out of memory while making the page's data");
-    if (json->size > RP_PAGE_MAX_DATA_SIZE)
+        return rp_fail(error, -ENOMEM, NO_MEMORY);
+    if (data->drained_size + json->size > RP_PAGE_MAX_DATA_SIZE)
         return rp_fail(error, -EFBIG, "a page holds at most %zu MiB of data: pick fewer profiles",
                        RP_PAGE_MAX_DATA_SIZE / RP_MIB);
-    return 0;
+    if (!data->sink.write)
+        return 0;
+    size_t size = json->size;
+    data->drained_size += size;
+    json->size = 0;
+    return data->sink.write(data->sink.context, json->data, size, error);
 }
 
 /* Returns whether the profile could be read. */
@@ -44,19 +55,19 @@ static bool read_upload(struct rp_page_data *data, const struct rp_page_upload *
     if (upload->findings) {
         int result = rp_profile_parse(profile, pprof.data, pprof.size, NULL);
         validation.is_readable = result == 0;
-        data->uploads.failed |= result == -ENOMEM;
+        data->json.failed |= result == -ENOMEM;
     } else if (rp_validate(&upload->files, &validation, profile) != 0) {
-        data->uploads.failed = true;
+        data->json.failed = true;
     }
     bool is_readable = validation.is_readable;
-    data->uploads.failed |= is_readable && rp_namer_apply(data->namer, profile, NULL) != 0;
+    data->json.failed |= is_readable && rp_namer_apply(data->namer, profile, NULL) != 0;
     if (!data->stored_findings)
         data->stored_findings = json_array();
     if (json_array_append(data->stored_findings,
                           upload->findings ? upload->findings : json_null()) != 0 ||
         !rp_array_push(&data->validations, validation)) {
         rp_validation_free(&validation);
-        data->uploads.failed = true;
+        data->json.failed = true;
     }
     return is_readable;
 }
@@ -64,14 +75,14 @@ static bool read_upload(struct rp_page_data *data, const struct rp_page_upload *
 int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upload,
                      struct rp_error *error)
 {
-    int result = check_size(&data->uploads, error);
+    int result = drain(data, error);
     if (result != 0)
         return result;
-    struct rp_buffer *out = &data->uploads;
+    struct rp_buffer *out = &data->json;
+    rp_buffer_printf(out, data->validations.count ? "," : START);
     struct rp_profile profile = {0};
     bool is_readable = read_upload(data, upload, &profile);
-    rp_page_append_json(out,
-                        out->size ? ",{\"name\":" : "{\"name\":", rp_json_of_text(upload->name));
+    rp_page_append_json(out, "{\"name\":", rp_json_of_text(upload->name));
     rp_page_append_json(out, ",\"event\":", parse_or_null(upload->files.event));
     rp_page_append_json(out, ",\"rumEvents\":", parse_or_null(upload->files.rum_events));
     if (is_readable) {
@@ -82,7 +93,7 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     }
     rp_buffer_printf(out, "}");
     rp_profile_free(&profile);
-    result = check_size(&data->uploads, error);
+    result = drain(data, error);
     if (result != 0 || is_readable)
         return result;
     struct rp_error cause = {"it is not a valid profile"};
@@ -91,22 +102,14 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     return rp_fail(error, -EBADMSG, "%s: %s", upload->name, cause.message);
 }
 
-int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error)
+static void append_tables(struct rp_buffer *out, const struct rp_page_data *data)
 {
-    if (rp_validate_series(data->validations.items, data->validations.count) != 0 ||
-        rp_why_finish(&data->why) != 0)
-        data->uploads.failed = true;
-    int result = check_size(&data->uploads, error);
-    if (result != 0)
-        return result;
     for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++) {
         const struct rp_sample_type *type = &rp_sample_types[id];
-        rp_page_append_json(out, id ? "," : "{\"sampleTypes\":[",
+        rp_page_append_json(out, id ? "," : ",\"sampleTypes\":[",
                             json_pack("{s:s, s:s, s:s, s:s}", "name", type->name, "unit",
                                       type->unit, "word", type->word, "title", type->title));
     }
-    rp_buffer_printf(out, "],\"uploads\":[");
-    rp_buffer_append(out, data->uploads.data, data->uploads.size);
     rp_buffer_printf(out, "],\"findings\":[");
     for (size_t i = 0; i < data->validations.count; i++) {
         json_t *stored = json_array_get(data->stored_findings, i);
@@ -117,8 +120,38 @@ int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct 
     }
     rp_buffer_printf(out, "],\"functions\":");
     rp_page_append_functions(out, &data->why.functions);
-    rp_buffer_printf(out, ",\"why\":");
-    rp_page_append_why(out, &data->why);
-    rp_buffer_printf(out, "}");
-    return check_size(out, error);
+}
+
+static int write_why(struct rp_page_data *data, struct rp_error *error)
+{
+    rp_buffer_printf(&data->json, ",\"why\":{");
+    rp_page_append_why(&data->json, &data->why);
+    rp_buffer_printf(&data->json, ",\"parts\":[");
+    int result = 0;
+    for (size_t first = 0; result == 0 && first < data->why.parts.count; first += PARTS_AT_ONCE) {
+        rp_page_append_parts(&data->json, &data->why, first, PARTS_AT_ONCE);
+        result = drain(data, error);
+    }
+    rp_buffer_printf(&data->json, "]}");
+    return result;
+}
+
+int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error)
+{
+    if (rp_validate_series(data->validations.items, data->validations.count) != 0 ||
+        rp_why_finish(&data->why) != 0)
+        data->json.failed = true;
+    int result = drain(data, error);
+    if (result != 0)
+        return result;
+    rp_buffer_printf(&data->json, data->validations.count ? "]" : START "]");
+    append_tables(&data->json, data);
+    result = write_why(data, error);
+    if (result != 0)
+        return result;
+    rp_buffer_printf(&data->json, "}");
+    rp_buffer_append(out, data->json.data, data->json.size);
+    bool failed = data->json.failed || out->failed;
+    rp_buffer_free(&data->json);
+    return failed ? rp_fail(error, -ENOMEM, NO_MEMORY) : 0;
 }

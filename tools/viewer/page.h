@@ -23,11 +23,19 @@ struct rp_page_upload {
     json_t *findings;
 };
 
+/* Takes the JSON piece by piece, so that it is never all in memory. */
+struct rp_page_sink {
+    int (*write)(void *context, const void *bytes, size_t size, struct rp_error *error);
+    void *context;
+};
+
 /* What the page shows: the profiles, and the validator's findings on them. A zeroed one is empty.
  */
 struct rp_page_data {
     struct rp_namer *namer;   /* may be set, and stays the caller's */
-    struct rp_buffer uploads; /* JSON objects, with commas between them */
+    struct rp_page_sink sink; /* may be set */
+    struct rp_buffer json;    /* what the sink has not taken */
+    size_t drained_size;
     RP_ARRAY(struct rp_validation) validations;
     json_t *stored_findings; /* for each upload, a list or null */
     struct rp_why why;       /* its table of functions serves the whole page */
@@ -42,7 +50,10 @@ void rp_page_data_free(struct rp_page_data *data);
 int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upload,
                      struct rp_error *error);
 
-/* Appends the JSON, which the live page asks the intake for. Call this or the next once. */
+/*
+ * Appends the JSON, which the live page asks the intake for, less its start if a sink has taken
+ * that. Call this or the next once.
+ */
 int rp_page_data_write(struct rp_page_data *data, struct rp_buffer *out, struct rp_error *error);
 
 /* Appends the page. With no data, it gets its lists and data from the intake that serves it. */

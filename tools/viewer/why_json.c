@@ -79,10 +79,10 @@ static void append_events(struct rp_buffer *out, const struct rp_why *why)
     rp_buffer_printf(out, "]");
 }
 
-static void append_parts(struct rp_buffer *out, const struct rp_why *why)
+void rp_page_append_parts(struct rp_buffer *out, const struct rp_why *why, size_t first,
+                          size_t most)
 {
-    rp_buffer_printf(out, ",\"parts\":[");
-    for (size_t i = 0; i < why->parts.count && !out->failed; i++) {
+    for (size_t i = first; i < RP_MIN(first + most, why->parts.count) && !out->failed; i++) {
         const struct rp_why_part *part = &why->parts.items[i];
         const struct rp_why_span *span = &why->spans.items[part->span];
         rp_buffer_printf(
@@ -90,16 +90,12 @@ static void append_parts(struct rp_buffer *out, const struct rp_why *why)
             i ? "," : "", span->sample, part->cause, part->thread, span->is_idle, part->time_ns,
             span->end_ns - part->start_ns, span->end_ns - part->end_ns);
     }
-    rp_buffer_printf(out, "]");
 }
 
 void rp_page_append_why(struct rp_buffer *out, const struct rp_why *why)
 {
-    rp_buffer_printf(out, "{");
     append_rules(out, why);
     append_causes(out, why);
     append_threads(out, why);
     append_events(out, why);
-    append_parts(out, why);
-    rp_buffer_printf(out, "}");
 }

@@ -7,7 +7,11 @@
 
 #include "tools/why/why.h"
 
-/* Appends one object. Sets out->failed when memory runs out. */
+/* Appends every member but `parts`, without braces. Sets out->failed when memory runs out. */
 void rp_page_append_why(struct rp_buffer *out, const struct rp_why *why);
+
+/* Appends a stretch of the numbers in `parts`, which are too many to write at once. */
+void rp_page_append_parts(struct rp_buffer *out, const struct rp_why *why, size_t first,
+                          size_t most);
 
 #endif

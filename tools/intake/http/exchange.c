@@ -22,6 +22,12 @@ const char *rp_exchange_argument(const struct rp_exchange *exchange, const char 
     return MHD_lookup_connection_value(exchange->mhd, MHD_GET_ARGUMENT_KIND, name);
 }
 
+void rp_reply_free(struct rp_reply *reply)
+{
+    rp_spill_buffer_free(&reply->start);
+    rp_buffer_free(&reply->body);
+}
+
 void rp_reply_set_json(struct rp_reply *reply, json_t *value)
 {
     reply->type = RP_JSON_TYPE;
@@ -56,29 +62,29 @@ static void add_headers(struct MHD_Response *response, const struct rp_reply *re
             MHD_add_response_header(response, headers[i][0], headers[i][1]);
 }
 
-static struct MHD_Response *create_response(struct rp_exchange *exchange, struct rp_buffer *body)
+static struct MHD_Response *create_response(struct rp_exchange *exchange, struct rp_reply *reply)
 {
+    struct rp_spill_buffer *whole = &reply->start;
     rp_error_set(&exchange->error, "out of memory");
-    if (body->failed)
+    if (reply->body.failed ||
+        rp_spill_buffer_append(whole, exchange->spill_folder, reply->body.data, reply->body.size,
+                               &exchange->error) != 0)
         return NULL;
-    if (body->size <= RP_SPILL_BUFFER_MEMORY_SIZE)
-        return MHD_create_response_from_buffer(body->size, body->data, MHD_RESPMEM_MUST_COPY);
-    struct rp_spill_buffer spilled = {0};
-    struct MHD_Response *response = NULL;
-    if (rp_spill_buffer_append(&spilled, exchange->spill_folder, body->data, body->size,
-                               &exchange->error) == 0)
-        response = MHD_create_response_from_fd64(spilled.size, spilled.fd);
-    if (response)
-        rp_connection_set_spilled(exchange->connection, spilled.size);
-    else
-        rp_spill_buffer_free(&spilled);
+    if (!whole->on_disk)
+        return MHD_create_response_from_buffer(whole->size, whole->memory.data,
+                                               MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response = MHD_create_response_from_fd64(whole->size, whole->fd);
+    if (response) {
+        rp_connection_set_spilled(exchange->connection, whole->size);
+        whole->on_disk = false; /* the response closes the file */
+    }
     return response;
 }
 
 enum MHD_Result rp_exchange_answer(struct rp_exchange *exchange, struct rp_reply *reply)
 {
-    struct MHD_Response *response = create_response(exchange, &reply->body);
-    rp_buffer_free(&reply->body);
+    struct MHD_Response *response = create_response(exchange, reply);
+    rp_reply_free(reply);
     if (!response)
         return reply->status < 400 ? rp_exchange_refuse(exchange, -EIO) : MHD_NO;
     add_headers(response, reply);

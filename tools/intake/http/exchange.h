@@ -40,8 +40,11 @@ struct rp_reply {
     char file[64];      /* makes it a download */
     char etag[48];
     int64_t retry_after_s;
+    struct rp_spill_buffer start; /* of a body too large for memory; `body` has the rest */
     struct rp_buffer body;
 };
+
+void rp_reply_free(struct rp_reply *reply);
 
 /* Takes over the value, which is NULL if memory ran out. */
 void rp_reply_set_json(struct rp_reply *reply, json_t *value);

@@ -170,10 +170,18 @@ static int download_merge(struct call *call)
                             &call->reply.body, call->error);
 }
 
+static int spill(void *context, const void *bytes, size_t size, struct rp_error *error)
+{
+    struct call *call = context;
+    return rp_spill_buffer_append(&call->reply.start, call->exchange->spill_folder, bytes, size,
+                                  error);
+}
+
 static int show_page_data(struct call *call)
 {
     call->reply.type = RP_JSON_TYPE;
-    return rp_page_data_of_uploads(call->database, call->namer, call->selection, &call->reply.body,
+    return rp_page_data_of_uploads(call->database, call->namer, call->selection,
+                                   (struct rp_page_sink){spill, call}, &call->reply.body,
                                    call->error);
 }
 
@@ -262,7 +270,7 @@ static enum MHD_Result run_route(struct rp_limiter *limiter, const struct route 
     json_decref(call->selection);
     enum MHD_Result answered = result == 0 ? rp_exchange_answer(call->exchange, &call->reply)
                                            : rp_exchange_refuse(call->exchange, result);
-    rp_buffer_free(&call->reply.body);
+    rp_reply_free(&call->reply);
     rp_limiter_release(limiter, route->work);
     return answered;
 }

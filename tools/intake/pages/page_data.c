@@ -10,7 +10,6 @@
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/store/saved_request.h"
 #include "tools/intake/upload/pyroscope_rules.h"
-#include "tools/viewer/page.h"
 
 /* A Pyroscope upload has no event, and the page compares by the tags in one. */
 static char *make_event(const char *series_name)
@@ -61,9 +60,10 @@ static int add_upload(struct rp_page_data *data, struct rp_database *database, i
 }
 
 int rp_page_data_of_uploads(struct rp_database *database, struct rp_namer *namer,
-                            const json_t *selection, struct rp_buffer *out, struct rp_error *error)
+                            const json_t *selection, struct rp_page_sink sink,
+                            struct rp_buffer *out, struct rp_error *error)
 {
-    struct rp_page_data data = {.namer = namer};
+    struct rp_page_data data = {.namer = namer, .sink = sink};
     int result = 0;
     for (size_t i = 0; result == 0 && i < json_array_size(selection); i++)
         result = add_upload(&data, database,
