@@ -123,8 +123,10 @@ interface Span {
 
 interface Fn {
     name: string;
-    /** The end of the name that tells it from its namesakes, which must stay in sight. */
+    /** The end of the name, which tells it from its namesakes. */
     addition: string;
+    /** The names that differ from it only in scope, arguments or addition, and itself. */
+    lookalikes: string[];
     module: string;
     file: string;
     /** The program's, and not the system's. */
@@ -220,7 +222,7 @@ interface Dataset {
     facets: Map<string, Set<string>>;
 }
 
-/** By node or by function. `known` is the wall time of the profiles that record CPU time too. */
+/** By node or by function. `known` is CPU time plus waiting, which only some profiles can tell. */
 interface Times {
     wall: Float64Array;
     cpu: Float64Array;

@@ -1,6 +1,7 @@
 // A flame graph on a canvas. All that are on the page share their zoom, search and cursor.
 
 import {afterLayout, drawingContext, h} from '../dom.js';
+import {shorten} from '../model/names.js';
 import {functionOf, namesTo} from '../model/tree.js';
 import {hideTooltip, showTooltip} from '../parts/tooltip.js';
 import * as state from '../state.js';
@@ -8,8 +9,7 @@ import {boxBeside, layOut} from './flame_layout.js';
 import {palette} from './palette.js';
 
 const ROW = 22,
-    PADDING = 5,
-    SHORTEST_START = 4;
+    PADDING = 5;
 const FONT = '12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace';
 
 /** @typedef {import('./flame_layout.js').Box} Box */
@@ -30,12 +30,11 @@ const FONT = '12px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace'
  * @param {() => string} figure
  * @param {number} letter its width
  */
-function drawLabel(context, box, {name, addition}, figure, letter) {
-    const room = Math.floor((box.width - 2 * PADDING) / letter),
+function drawLabel(context, box, fn, figure, letter) {
+    const {name} = fn,
+        room = Math.floor((box.width - 2 * PADDING) / letter),
         y = box.row * ROW + 15;
-    const end = addition.length + SHORTEST_START < room ? addition : '';
-    const shown = name.length > room ? `${name.slice(0, room - 1 - end.length)}…${end}` : name;
-    context.fillText(shown, box.x + PADDING, y, box.width - 2 * PADDING);
+    context.fillText(shorten(fn, room), box.x + PADDING, y, box.width - 2 * PADDING);
     const after = room > name.length + 6 ? figure() : '';
     if (!after || name.length + after.length + 2 > room) return;
     context.globalAlpha = 0.75;

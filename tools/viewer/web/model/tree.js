@@ -1,12 +1,18 @@
 // The call tree that all the profiles share.
 
+import {findLookalikes} from './names.js';
+
+/** @param {string} name @returns {Fn} */
+function placeholder(name) {
+    return {name, module: '', file: '', isOwn: false, addition: '', lookalikes: []};
+}
+
 /**
  * Adds stacks, then `finish` puts them in order.
  * @param {PageData['functions']} entries
  */
 export function treeBuilder(entries) {
-    /** @type {Fn[]} */
-    const functions = [{name: 'all', module: '', file: '', isOwn: false, addition: ''}];
+    const functions = [placeholder('all')];
     /** @type {Map<string, number>} */
     const byName = new Map();
     const parents = [0],
@@ -28,7 +34,9 @@ export function treeBuilder(entries) {
         const entry = entries[index];
         if (typeof entry === 'number') return addEntry(entry);
         const [name, module, file, isOwn, addition] = entry;
-        return ids[index] || (ids[index] = addFunction({name, module, file, isOwn, addition}));
+        if (!ids[index])
+            ids[index] = addFunction({name, module, file, isOwn, addition, lookalikes: []});
+        return ids[index];
     }
 
     /** @param {number} parent @param {number} fn */
@@ -55,10 +63,7 @@ export function treeBuilder(entries) {
             for (const fn of frames[stacks[2 * stack + 1]]) node = addNode(node, fn);
             nodes[stack] = node;
         }
-        nodes[0] = addNode(
-            0,
-            addFunction({name: '[no stack]', module: '', file: '', isOwn: false, addition: ''}),
-        );
+        nodes[0] = addNode(0, addFunction(placeholder('[no stack]')));
         return nodes;
     }
 
@@ -82,6 +87,7 @@ export function treeBuilder(entries) {
             fn[place] = fns[node];
             end[place] = place + sizes[node];
         }
+        findLookalikes(functions);
         return {functions, places, tree: {size, parent, fn, end}};
     }
 

@@ -34,21 +34,46 @@ function shareWithin(range, start, end) {
 }
 
 /**
- * A sample that crosses an edge of the range counts in part.
+ * The share of each sample that a filter keeps. One that crosses the range's edge counts in part.
+ * @param {Dataset} dataset
+ * @param {Filter} filter
+ * @returns {(sample: number) => number}
+ */
+export function sampleShares({samples, groups}, {range, outside, keeps, skipsIdleTime}) {
+    const kept = groups.map(keeps);
+    return i => {
+        if (!kept[samples.group[i]] || (skipsIdleTime && samples.idle[i])) return 0;
+        const within = range ? shareWithin(range, samples.start[i], samples.end[i]) : 1;
+        return outside ? 1 - within : within;
+    };
+}
+
+/**
+ * Waiting is found for each sample, so that CPU time without wall time takes nothing from the waits
+ * of others, and the parts of any selection add up.
+ * @param {Group} group
+ * @param {number} wall
+ * @param {number} cpu
+ */
+function knownTime({hasWall, activity}, wall, cpu) {
+    const isAllCpu = !hasWall || activity === 'running' || (cpu > wall && wall >= 0);
+    return isAllCpu ? cpu : wall;
+}
+
+/**
  * @param {Dataset} dataset
  * @param {Filter} filter
  * @param {(group: Group, kind: Kind, value: number) => number} [convert] each value, first
  */
-export function weigh({tree, samples, groups, hasWall}, filter, convert) {
-    const {range, outside, keeps, skipsIdleTime} = filter;
+export function weigh(dataset, filter, convert) {
+    const {tree, samples, groups, hasWall} = dataset;
     const self = emptyTimes(tree.size),
-        kept = groups.map(keeps);
+        shareOf = sampleShares(dataset, filter);
     for (let i = 0; i < samples.count; i++) {
-        if (!kept[samples.group[i]] || (skipsIdleTime && samples.idle[i])) continue;
-        const within = range ? shareWithin(range, samples.start[i], samples.end[i]) : 1;
-        const share = outside ? 1 - within : within,
-            node = samples.node[i];
-        const group = groups[samples.group[i]];
+        const share = shareOf(i);
+        if (!share) continue;
+        const node = samples.node[i],
+            group = groups[samples.group[i]];
         let wall = Math.round(samples.wall[i] * share),
             cpu = Math.round(samples.cpu[i] * share);
         if (convert) {
@@ -57,8 +82,7 @@ export function weigh({tree, samples, groups, hasWall}, filter, convert) {
         }
         self.wall[node] += wall;
         self.cpu[node] += cpu;
-        // CPU time without wall time must not be taken from the waits of other profiles.
-        if (group.hasCpu && hasWall) self.known[node] += group.hasWall ? wall : cpu;
+        if (group.hasCpu && hasWall) self.known[node] += knownTime(group, wall, cpu);
     }
     const total = {wall: self.wall.slice(), cpu: self.cpu.slice(), known: self.known.slice()};
     for (let node = tree.size - 1; node > 0; node--)
