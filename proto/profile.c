@@ -183,6 +183,22 @@ void rp_profile_accumulate(struct rp_profile *profile, uint32_t stack, uint32_t 
     }
 }
 
+void rp_profile_drop_samples(struct rp_profile *profile, const bool *dropped)
+{
+    size_t kept = 0, width = profile->types.count;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (dropped[i])
+            continue;
+        memmove(rp_profile_values(profile, kept), rp_profile_values(profile, i),
+                width * sizeof(int64_t));
+        profile->samples.items[kept++] = profile->samples.items[i];
+    }
+    profile->samples.count = kept;
+    profile->values.count = kept * width;
+    rp_intern_table_free(&profile->sample_keys);
+    profile->keyed_samples.count = 0;
+}
+
 void rp_profile_add_comment(struct rp_profile *profile, const char *format, ...)
 {
     char *text;

@@ -174,6 +174,8 @@ void rp_profile_add_sample(struct rp_profile *profile, struct rp_sample sample,
 /* The same, but adds to the sample with this stack and these labels that an earlier call made. */
 void rp_profile_accumulate(struct rp_profile *profile, uint32_t stack, uint32_t labels,
                            const int64_t *values);
+/* Takes a flag for each sample. The stacks and labels of those that it drops stay. */
+void rp_profile_drop_samples(struct rp_profile *profile, const bool *dropped);
 /* A repeated comment is kept once. */
 void rp_profile_add_comment(struct rp_profile *profile, const char *format, ...) RP_PRINTF(2, 3);
 void rp_profile_remove_comment(struct rp_profile *profile, const char *text);

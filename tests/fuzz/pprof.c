@@ -14,7 +14,7 @@
 #include "tools/inputs/input.h"
 #include "tools/report/folded.h"
 #include "tools/report/summary.h"
-#include "tools/report/tally.h"
+#include "tools/report/tally_json.h"
 #include "tools/send/fresh.h"
 #include "tools/viewer/profile_json.h"
 #include "tools/why/explain.h"
@@ -82,7 +82,14 @@ static void require_reports(const struct rp_profile *profile)
     FILE *stream = open_memstream(&text, &size);
     int type = rp_tally_default_type(profile);
     REQUIRE(stream && rp_report_summary(stream, profile) == 0);
-    REQUIRE(type < 0 || rp_report_top(stream, profile, type, 0) == 0);
+    struct rp_tally tally = {.by_line = profile->samples.count % 2,
+                             .callee = profile->samples.count % 3 ? NULL : "main"};
+    REQUIRE(rp_tally_by_type(&tally, profile, type) == 0);
+    rp_report_tally(stream, &tally, profile, type, 0);
+    json_t *members = rp_tally_json(&tally, profile, type);
+    REQUIRE(members);
+    json_decref(members);
+    rp_tally_free(&tally);
     REQUIRE(type < 0 || rp_report_folded(stream, profile, type) == 0);
     struct rp_why why = {0};
     rp_why_add(&why, profile, NULL, 0);

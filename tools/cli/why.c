@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli/commands.h"
+#include "tools/cli/filter_options.h"
 #include "tools/cli/json_output.h"
 #include "tools/inputs/input.h"
 #include "tools/inputs/list.h"
@@ -70,12 +70,6 @@ static void print_event(FILE *stream, const struct rp_why *why, const struct rp_
                   event->name ? ": " : "", rp_why_string(why, event->name));
 }
 
-static void print_remainder(size_t count)
-{
-    if (count > MAX_LISTED)
-        fprintf(stderr, "  and %zu more\n", count - MAX_LISTED);
-}
-
 /* By its id, or else the longest one with that name or of that kind. */
 static int select_event(const struct rp_why *why, const char *wanted,
                         struct rp_why_selection *selection)
@@ -95,40 +89,20 @@ static int select_event(const struct rp_why *why, const char *wanted,
                why->events.count ? ". These are the longest:" : ", nor any other");
     for (size_t i = 0; i < RP_MIN(why->events.count, MAX_LISTED); i++)
         print_event(stderr, why, &why->events.items[i]);
-    print_remainder(why->events.count);
+    if (why->events.count > MAX_LISTED)
+        fprintf(stderr, "  and %zu more\n", why->events.count - MAX_LISTED);
     return RP_EXIT_FAILED;
 }
 
-/* By name or id. Where no thread has that name, "main" is each process's main thread. */
 static int select_threads(const struct rp_why *why, const char *wanted, bool *chosen)
 {
-    bool is_found = false;
-    for (int pass = 0; pass < 2 && !is_found; pass++) {
-        for (uint32_t id = 1; id <= why->threads.count; id++) {
-            const struct rp_why_thread *thread = rp_why_thread(why, id);
-            chosen[id] = pass ? thread->is_main && strcmp(wanted, "main") == 0
-                              : strcmp(rp_why_string(why, thread->name), wanted) == 0 ||
-                                    strcmp(rp_why_string(why, thread->id), wanted) == 0;
-            is_found |= chosen[id];
-        }
-    }
-    if (is_found)
+    if (rp_threads_choose(why, wanted, chosen))
         return RP_EXIT_OK;
-    size_t count = 0;
-    for (size_t i = 0; i < why->threads.count; i++) {
-        const struct rp_why_thread *thread = &why->threads.items[i];
-        if (!thread->id && !thread->name)
-            continue;
-        if (count == 0)
-            rp_cli_say("there is no thread '%s'. There are:", wanted);
-        if (count++ < MAX_LISTED)
-            rp_print_line(stderr, "  %s  %s", rp_why_string(why, thread->id),
-                          rp_why_string(why, thread->name));
-    }
-    if (count == 0)
-        rp_cli_say("there is no thread '%s': the samples name no threads", wanted);
-    print_remainder(count);
-    return RP_EXIT_FAILED;
+    struct rp_choices threads = {0};
+    rp_threads_list(why, &threads);
+    int status = rp_cli_miss_thread(&threads, wanted);
+    rp_choices_free(&threads);
+    return status;
 }
 
 static size_t select_usual_events(const struct rp_why *why, struct rp_why_selection *selections)

@@ -40,9 +40,14 @@ struct rp_cell rp_format_amount(int64_t value, const char *unit)
 
 struct rp_cell rp_format_margin(int64_t value, const char *unit)
 {
-    double time_ns = (double)value * (double)rp_unit_ns(unit);
-    double step = pow(10, floor(log10(time_ns)) - 1);
-    return format_scaled(ceil(time_ns / step) * step, 1000, time_names, true);
+    double size = (double)value * (double)RP_MAX(rp_unit_ns(unit), 1);
+    double step = pow(10, RP_MAX(floor(log10(size)) - 1, 0));
+    size = ceil(size / step) * step;
+    if (rp_unit_ns(unit))
+        return format_scaled(size, 1000, time_names, true);
+    struct rp_cell cell;
+    snprintf(cell.text, sizeof cell.text, size < 1e6 ? "%.0f" : "%.1e", size);
+    return cell;
 }
 
 struct rp_cell rp_format_share(int64_t value, int64_t sum)

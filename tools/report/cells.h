@@ -13,7 +13,7 @@ struct rp_cell {
 
 /* "1.25 s", "340 ms", "12.0 MiB", or the bare number for a unit that it does not know. */
 struct rp_cell rp_format_amount(int64_t value, const char *unit);
-/* A positive time, rounded up to two digits: "1.3 s", "350 ms". */
+/* A positive time or count, rounded up to two digits: "1.3 s", "350 ms", "120". */
 struct rp_cell rp_format_margin(int64_t value, const char *unit);
 struct rp_cell rp_format_share(int64_t value, int64_t sum);
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "exporter/comments.h"
 #include "tools/report/cells.h"
-#include "tools/report/tally.h"
+#include "tools/report/code_paths.h"
 
 #define SUMMARY_ROWS 5
 #define NAME_WIDTH 60
@@ -17,7 +17,7 @@
 
 struct report {
     FILE *stream;
-    struct rp_tally tally;
+    struct rp_tally *tally;
     size_t rows; /* 0 also leaves names whole */
 };
 
@@ -28,12 +28,13 @@ struct table {
     bool with_totals;
     const char *heading_end; /* may come from a file */
     bool with_margins[RP_MAX_COLUMNS];
+    bool only_callee;
 };
 
 /* A change has its sign either way. */
 static struct rp_cell with_sign(const struct report *report, struct rp_cell cell, int64_t value)
 {
-    if (!report->tally.is_difference || value <= 0 || cell.text[0] == '-')
+    if (!report->tally->is_difference || value <= 0 || cell.text[0] == '-')
         return cell;
     struct rp_cell longer;
     snprintf(longer.text, sizeof longer.text, "+%.30s", cell.text);
@@ -42,7 +43,7 @@ static struct rp_cell with_sign(const struct report *report, struct rp_cell cell
 
 static void print_basis(const struct report *report)
 {
-    const struct rp_tally *tally = &report->tally;
+    const struct rp_tally *tally = report->tally;
     fprintf(report->stream, "This is a difference of two profiles. Shares are of %s",
             tally->has_base ? "the earlier one's total" : "all gains and losses together");
     for (size_t i = 0; i < tally->column_count; i++)
@@ -51,15 +52,31 @@ static void print_basis(const struct report *report)
     fputs(".\n", report->stream);
 }
 
+static void print_selection(const struct report *report)
+{
+    const struct rp_tally *tally = report->tally;
+    fputs("The filters kept", report->stream);
+    for (size_t i = 0; i < tally->column_count; i++) {
+        const struct rp_column *column = &tally->columns[i];
+        int64_t before = column->unfiltered ? column->unfiltered->value : column->sum;
+        fprintf(report->stream, "%s %s of %s", i ? " and" : "",
+                column->sum ? rp_format_share(column->sum, before).text : "none",
+                rp_format_amount(before, column->unit).text);
+    }
+    fputs(". Shares are of what they kept.\n", report->stream);
+}
+
 static void print_overview(const struct report *report, const struct rp_profile *profile)
 {
-    const struct rp_tally *tally = &report->tally;
+    const struct rp_tally *tally = report->tally;
     for (size_t i = 0; i < tally->column_count; i++) {
-        fprintf(report->stream, "%s%s of ", i ? " and " : "",
-                with_sign(report, rp_format_amount(tally->columns[i].sum, tally->columns[i].unit),
-                          tally->columns[i].sum)
-                    .text);
-        rp_text_print(report->stream, tally->columns[i].title);
+        const struct rp_column *column = &tally->columns[i];
+        int64_t margin =
+            rp_column_cuts_threads(column) ? rp_column_margin(column, &column->uncertainty) : 0;
+        fprintf(report->stream, "%s%s%s%s of ", i ? " and " : "",
+                with_sign(report, rp_format_amount(column->sum, column->unit), column->sum).text,
+                margin ? " ±" : "", margin ? rp_format_margin(margin, column->unit).text : "");
+        rp_text_print(report->stream, column->title);
     }
     if (tally->thread_count > 0)
         fprintf(report->stream, " in %zu thread%s", tally->thread_count,
@@ -72,17 +89,19 @@ static void print_overview(const struct report *report, const struct rp_profile 
     fputs(".\n", report->stream);
     if (tally->is_difference)
         print_basis(report);
+    else if (tally->columns[0].unfiltered)
+        print_selection(report);
 }
 
 static void print_heading(const struct report *report, const struct table *table)
 {
-    assert(report->tally.column_count <= RP_MAX_COLUMNS);
-    for (size_t i = 0; i < report->tally.column_count; i++) {
-        const char *title = report->tally.columns[i].title;
-        bool is_known = report->tally.columns[i].is_known;
+    assert(report->tally->column_count <= RP_MAX_COLUMNS);
+    for (size_t i = 0; i < report->tally->column_count; i++) {
+        const char *title = report->tally->columns[i].title;
+        bool is_known = report->tally->columns[i].is_known;
         int length = is_known ? (int)strcspn(title, " ") : 0; /* others are in the overview */
         int more = (table->with_margins[i] ? MARGIN_WIDTH : 0) +
-                   (report->tally.is_difference ? SIGNS_WIDTH : 0);
+                   (report->tally->is_difference ? SIGNS_WIDTH : 0);
         if (table->with_totals)
             fprintf(report->stream, "%*.*s self %*.*s total", 12 + more, length, title, 10 + more,
                     length, title);
@@ -95,12 +114,12 @@ static void print_heading(const struct report *report, const struct table *table
 static void print_value(const struct report *report, const struct table *table, size_t index,
                         const struct rp_amount *amount)
 {
-    const struct rp_column *column = &report->tally.columns[index];
-    int sign_width = report->tally.is_difference;
+    const struct rp_column *column = &report->tally->columns[index];
+    int sign_width = report->tally->is_difference;
     fprintf(report->stream, " %*s", 9 + sign_width,
             with_sign(report, rp_format_amount(amount->value, column->unit), amount->value).text);
     if (table->with_margins[index]) {
-        int64_t margin = rp_margin(&amount->uncertainty, &column->uncertainty);
+        int64_t margin = rp_column_margin(column, &amount->uncertainty);
         fprintf(report->stream, " %s%-*s", margin ? "±" : " ", MARGIN_WIDTH - 2,
                 margin ? rp_format_margin(margin, column->unit).text : "");
     }
@@ -113,8 +132,8 @@ static void print_value(const struct report *report, const struct table *table, 
 static void print_row(const struct report *report, const struct table *table,
                       const struct rp_row *row)
 {
-    const struct rp_profile *text = &report->tally.text;
-    for (size_t i = 0; i < report->tally.column_count; i++) {
+    const struct rp_profile *text = &report->tally->text;
+    for (size_t i = 0; i < report->tally->column_count; i++) {
         print_value(report, table, i, &row->self[i]);
         if (table->with_totals)
             print_value(report, table, i, &row->total[i]);
@@ -128,18 +147,30 @@ static void print_row(const struct report *report, const struct table *table,
                       report->rows ? DETAIL_WIDTH : SIZE_MAX);
         fputc(')', report->stream);
     }
+    if (row->file || row->line) {
+        const char *file = rp_profile_string(text, row->file);
+        fputs("  ", report->stream);
+        rp_print_name(report->stream, report->rows ? rp_path_tail(file, 2) : file, SIZE_MAX);
+    }
+    if (row->line)
+        fprintf(report->stream, ":%" PRIu32, row->line);
     fputc('\n', report->stream);
 }
 
 static void print_table(const struct report *report, const struct table *table, size_t column)
 {
-    size_t count = table->rows->list.count;
-    size_t shown = report->rows ? RP_MIN(report->rows, count) : count;
+    size_t count = 0, shown = 0;
     rp_tally_sort(table->rows, column);
     fputc('\n', report->stream);
     print_heading(report, table);
-    for (size_t i = 0; i < shown; i++)
-        print_row(report, table, &table->rows->list.items[i]);
+    for (size_t i = 0; i < table->rows->list.count; i++) {
+        const struct rp_row *row = &table->rows->list.items[i];
+        count += row->is_callee || !table->only_callee;
+        if (shown < count && (!report->rows || shown < report->rows)) {
+            print_row(report, table, row);
+            shown++;
+        }
+    }
     if (shown < count)
         fprintf(report->stream, "  and %zu more; a pipe or a file gets every row\n", count - shown);
 }
@@ -161,64 +192,67 @@ static void print_caveats(FILE *stream, const struct rp_profile *profile)
     }
 }
 
-/* Returns 1 when there are tables to print. */
-static int begin_report(struct report *report, const struct rp_profile *profile, int type)
+/* Returns whether there are tables to print. */
+static bool begin_report(const struct report *report, const struct rp_profile *profile)
 {
-    int result = rp_tally_by_type(&report->tally, profile, type);
-    if (result < 0)
-        return result;
     if (profile->samples.count == 0) {
         fputs("The profile has no samples.\n", report->stream);
-        return 0;
+        return false;
     }
     print_overview(report, profile);
-    return 1;
+    return true;
 }
 
 static bool has_margins(const struct rp_column *column)
 {
-    return rp_margin(&column->uncertainty, &column->uncertainty) > 0;
+    return rp_column_margin(column, &column->uncertainty) > 0;
 }
 
-int rp_report_top(FILE *stream, const struct rp_profile *profile, int type, size_t rows)
+static void print_tables(const struct report *report, size_t column)
 {
-    struct report report = {.stream = stream, .rows = rows};
-    struct rp_tally *tally = &report.tally;
-    int result = begin_report(&report, profile, type);
-    size_t column = tally->column_count == 2 && tally->columns[1].type == type;
+    struct rp_tally *tally = report->tally;
     bool first = has_margins(&tally->columns[0]), second = has_margins(&tally->columns[1]);
-    /* A row has room for two margins. A thread's times are measured, and need none. */
-    const struct table tables[] = {
-        {&tally->functions,
-         "function",
-         "",
-         true,
-         "",
-         {first && column == 0, second && column == 1}},
-        {&tally->callers,
-         "the program's function (in a system library)",
-         "in ",
-         false,
-         "",
-         {first, second}},
-        {&tally->threads, "thread", "", false, "", {false, false}},
-    };
-    if (result > 0 && (first || second))
+    if (first || second)
         fputs("± is a 95% margin of sampling error: 19 times in 20, the truth is within it.\n",
-              stream);
-    for (size_t i = 0; result > 0 && i < RP_COUNT(tables); i++)
-        if (tables[i].rows != &tally->threads || tally->thread_count > 0)
-            print_table(&report, &tables[i], column);
-    if (result >= 0)
-        print_caveats(stream, profile);
-    rp_tally_free(tally);
-    return RP_MIN(result, 0);
+              report->stream);
+    /* A row has room for two margins. */
+    struct table table = {&tally->functions,
+                          "function",
+                          "",
+                          true,
+                          "",
+                          {first && column == 0, second && column == 1},
+                          tally->callee != NULL};
+    print_table(report, &table, column);
+    table = (struct table){&tally->callers, "the program's function (in a system library)", "in ",
+                           .heading_end = "", .with_margins = {first, second}};
+    if (tally->callee) {
+        table.rows = &tally->calls;
+        table.heading = "caller of ";
+        table.heading_end = tally->callee;
+    }
+    print_table(report, &table, column);
+    table = (struct table){&tally->threads, "thread", "", .heading_end = "",
+                           .with_margins = {first && rp_column_cuts_threads(&tally->columns[0]),
+                                            second && rp_column_cuts_threads(&tally->columns[1])}};
+    if (!tally->callee && tally->thread_count > 0)
+        print_table(report, &table, column);
+}
+
+void rp_report_tally(FILE *stream, struct rp_tally *tally, const struct rp_profile *profile,
+                     int type, size_t rows)
+{
+    struct report report = {stream, tally, rows};
+    if (begin_report(&report, profile))
+        print_tables(&report, rp_tally_column(tally, type));
+    print_caveats(stream, profile);
 }
 
 static void print_hottest(struct report *report, size_t column)
 {
-    struct rp_rows *rows = &report->tally.callers;
-    struct table table = {rows, "most ", "in ", .heading_end = report->tally.columns[column].title};
+    struct rp_rows *rows = &report->tally->callers;
+    struct table table = {rows, "most ", "in ",
+                          .heading_end = report->tally->columns[column].title};
     rp_tally_sort(rows, column);
     fputc('\n', report->stream);
     print_heading(report, &table);
@@ -243,12 +277,14 @@ static void print_profiler(FILE *stream, const struct rp_profile *profile)
 
 int rp_report_summary(FILE *stream, const struct rp_profile *profile)
 {
-    struct report report = {.stream = stream, .rows = SUMMARY_ROWS};
-    int result = begin_report(&report, profile, rp_tally_default_type(profile));
-    for (size_t i = 0; result > 0 && i < report.tally.column_count; i++)
+    struct rp_tally tally = {0};
+    struct report report = {stream, &tally, SUMMARY_ROWS};
+    int result = rp_tally_by_type(&tally, profile, rp_tally_default_type(profile));
+    bool has_tables = result == 0 && begin_report(&report, profile);
+    for (size_t i = 0; has_tables && i < tally.column_count; i++)
         print_hottest(&report, i);
-    if (result > 0)
+    if (has_tables)
         print_profiler(stream, profile);
-    rp_tally_free(&report.tally);
-    return RP_MIN(result, 0);
+    rp_tally_free(&tally);
+    return result;
 }

@@ -7,13 +7,16 @@
 
 #include "exporter/intervals.h"
 #include "proto/sample_types.h"
+#include "tools/report/code_paths.h"
 #include "tools/report/functions.h"
 
 #define BASE_LABEL "pprof::base"
+#define NO_CALLER "[no caller]"
 
 struct frame {
-    uint32_t name, row;
+    uint32_t name, file, line, row;
     enum rp_origin origin;
+    bool is_callee;
 };
 
 struct counter {
@@ -21,7 +24,17 @@ struct counter {
     const struct rp_profile *profile;
     struct rp_functions functions;
     struct rp_frames frames;
-    struct frame *by_sighting;
+    struct frame *by_sighting, *by_frame; /* the second has the indexes of `frames` */
+};
+
+struct sums {
+    struct rp_amount values[RP_MAX_COLUMNS];
+    bool used;
+};
+
+struct label_set {
+    struct sums sums;
+    struct rp_sampling samplings[RP_MAX_COLUMNS];
 };
 
 static void add_column(struct rp_tally *tally, const struct rp_profile *profile, int type,
@@ -60,15 +73,24 @@ static void choose_columns(struct rp_tally *tally, const struct rp_profile *prof
 }
 
 /* Returns the row's id, or 0. */
-static uint32_t find_row(struct rp_tally *tally, struct rp_rows *rows, uint32_t name,
+static uint32_t find_row(struct rp_tally *tally, struct rp_rows *rows, struct frame frame,
                          uint32_t detail)
 {
-    uint32_t key[] = {name, detail};
+    uint32_t key[] = {frame.name, detail, frame.file, frame.line};
     uint32_t id =
         rp_array_reserve(&rows->list, 1) ? rp_intern_table_add(&rows->keys, key, sizeof key) : 0;
     if (id > rows->list.count)
-        rows->list.items[rows->list.count++] = (struct rp_row){.name = name, .detail = detail};
+        rows->list.items[rows->list.count++] = (struct rp_row){
+            frame.name, detail, frame.file, frame.line, .is_callee = frame.is_callee};
     tally->text.failed |= !id;
+    return id;
+}
+
+static uint32_t take_text(struct rp_tally *tally, struct rp_buffer *text)
+{
+    uint32_t id = rp_profile_add_bytes(&tally->text, text->data, text->size);
+    tally->text.failed |= text->failed;
+    rp_buffer_free(text);
     return id;
 }
 
@@ -80,57 +102,119 @@ static void add_values(struct rp_amount *sums, const struct rp_amount *values)
     }
 }
 
-/* Rows that tie keep the order in which they are added here: that of the frames, from the leaf. */
-static void add_frames(struct counter *counter, uint32_t location)
+static struct frame frame_of(struct counter *counter, uint32_t sighting)
 {
     struct rp_tally *tally = counter->tally;
-    for (size_t i = counter->frames.ends[location]; i-- > counter->frames.ends[location - 1];) {
-        uint32_t id = counter->frames.sightings[i];
-        struct frame *frame = &counter->by_sighting[id];
-        if (frame->row)
-            continue;
-        frame->name =
-            rp_profile_add_string(&tally->text, rp_function_label(&counter->functions, id));
-        frame->row = find_row(tally, &tally->functions, frame->name, 0);
-        frame->origin = rp_function_of(&counter->functions, id)->origin;
+    struct frame *frame = &counter->by_sighting[sighting];
+    if (frame->name)
+        return *frame;
+    const char *label = rp_function_label(&counter->functions, sighting);
+    const struct rp_sighting *function = rp_function_of(&counter->functions, sighting);
+    frame->name = rp_profile_add_string(&tally->text, label);
+    frame->origin = function->origin;
+    frame->is_callee =
+        tally->callee &&
+        (strcmp(tally->callee, label) == 0 ||
+         strcmp(tally->callee, rp_functions_string(&counter->functions, function->name)) == 0);
+    return *frame;
+}
+
+/* Rows that tie keep the order in which they are added here: that of the frames, from the leaf. */
+static void add_frames(struct counter *counter, uint32_t id)
+{
+    struct rp_tally *tally = counter->tally;
+    struct rp_location location = rp_profile_location(counter->profile, id);
+    for (size_t depth = 0; depth < rp_location_frame_count(location); depth++) {
+        size_t i = counter->frames.ends[id] - 1 - depth;
+        struct frame frame = frame_of(counter, counter->frames.sightings[i]);
+        if (tally->by_line) {
+            struct rp_named_frame named;
+            struct rp_buffer file = {0};
+            rp_location_name_frame(counter->profile, location, depth, &named);
+            rp_source_append_clean(&file, named.file);
+            frame.file = take_text(tally, &file);
+            frame.line = named.line;
+        }
+        if (!frame.row)
+            frame.row = find_row(tally, &tally->functions, frame, 0);
+        if (!tally->by_line)
+            counter->by_sighting[counter->frames.sightings[i]].row = frame.row;
+        counter->by_frame[i] = frame;
     }
+}
+
+/* A stack on its way through the tally, from its leaf to its root. */
+struct walk {
+    size_t mark; /* not 0, and another for each stack */
+    const struct rp_amount *values;
+    const struct frame *leaf, *below, *own;
+    uint32_t call; /* the name of what `own` called in a library */
+};
+
+static void add_call(struct rp_tally *tally, const struct walk *walk, struct frame caller)
+{
+    uint32_t id = find_row(tally, &tally->calls, caller, 0);
+    if (id && tally->calls.list.items[id - 1].last_stack != walk->mark) {
+        add_values(tally->calls.list.items[id - 1].self, walk->values);
+        tally->calls.list.items[id - 1].last_stack = walk->mark;
+    }
+}
+
+static void count_frame(struct rp_tally *tally, struct walk *walk, const struct frame *frame)
+{
+    struct rp_row *row = &tally->functions.list.items[frame->row - 1];
+    if (!walk->leaf) {
+        walk->leaf = frame;
+        add_values(row->self, walk->values);
+    }
+    if (row->last_stack != walk->mark)
+        add_values(row->total, walk->values);
+    row->last_stack = walk->mark;
+    if (walk->below && walk->below->is_callee && walk->below->name != frame->name)
+        add_call(tally, walk, *frame);
+    walk->below = frame;
+    if (!walk->own && frame->origin == RP_ORIGIN_OWN)
+        walk->own = frame;
+    else if (!walk->own &&
+             (frame->origin == RP_ORIGIN_DEPENDENCY || frame->origin == RP_ORIGIN_RUNTIME))
+        walk->call = frame->name;
 }
 
 static void count_stack(struct counter *counter, uint32_t id, const struct rp_amount *values)
 {
     struct rp_tally *tally = counter->tally;
-    uint32_t leaf = 0, caller = 0, callee = 0;
+    struct walk walk = {(size_t)id + 1, .values = values};
     for (struct rp_stack stack = {.callers = id}; stack.callers;) {
         stack = rp_profile_stack(counter->profile, stack.callers);
         const size_t *ends = counter->frames.ends;
-        for (size_t i = ends[stack.location]; i-- > ends[stack.location - 1];) {
-            struct frame frame = counter->by_sighting[counter->frames.sightings[i]];
-            struct rp_row *row = &tally->functions.list.items[frame.row - 1];
-            if (!leaf) {
-                leaf = frame.name;
-                add_values(row->self, values);
-            }
-            if (row->last_stack != id)
-                add_values(row->total, values);
-            row->last_stack = id;
-            if (!caller && frame.origin == RP_ORIGIN_OWN)
-                caller = frame.name;
-            else if (!caller &&
-                     (frame.origin == RP_ORIGIN_DEPENDENCY || frame.origin == RP_ORIGIN_RUNTIME))
-                callee = frame.name;
-        }
+        for (size_t i = ends[stack.location]; i-- > ends[stack.location - 1];)
+            count_frame(tally, &walk, &counter->by_frame[i]);
     }
-    if (!leaf) {
-        leaf = rp_profile_add_string(&tally->text, RP_FRAME_NO_STACK);
-        uint32_t row = find_row(tally, &tally->functions, leaf, 0);
-        if (!row)
+    struct frame none;
+    if (!walk.leaf) {
+        none = frame_of(counter, counter->frames.no_stack);
+        none.row = find_row(tally, &tally->functions, none, 0);
+        if (!none.row)
             return;
-        add_values(tally->functions.list.items[row - 1].self, values);
-        add_values(tally->functions.list.items[row - 1].total, values);
+        count_frame(tally, &walk, &none);
     }
-    uint32_t site = find_row(tally, &tally->callers, caller ? caller : leaf, caller ? callee : 0);
+    if (walk.below->is_callee)
+        add_call(tally, &walk,
+                 (struct frame){.name = rp_profile_add_string(&tally->text, NO_CALLER)});
+    uint32_t site = find_row(tally, &tally->callers, *(walk.own ? walk.own : walk.leaf),
+                             walk.own ? walk.call : 0);
     if (site)
         add_values(tally->callers.list.items[site - 1].self, values);
+}
+
+/* A filter leaves frames that no sample has. */
+static void drop_unused_rows(struct rp_rows *rows)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->list.count; i++)
+        if (rows->list.items[i].last_stack)
+            rows->list.items[kept++] = rows->list.items[i];
+    rows->list.count = kept;
 }
 
 /* Other tools write ids as text or as numbers. Appends nothing when the label is absent. */
@@ -144,14 +228,6 @@ static void append_label(struct rp_buffer *out, const struct rp_profile *profile
         rp_buffer_printf(out, "%s%" PRId64, before, label->number);
 }
 
-static uint32_t take_text(struct rp_tally *tally, struct rp_buffer *text)
-{
-    uint32_t id = rp_profile_add_bytes(&tally->text, text->data, text->size);
-    tally->text.failed |= text->failed;
-    rp_buffer_free(text);
-    return id;
-}
-
 static uint32_t process_of(struct counter *counter, uint32_t labels)
 {
     struct rp_buffer text = {0};
@@ -159,11 +235,11 @@ static uint32_t process_of(struct counter *counter, uint32_t labels)
     return take_text(counter->tally, &text);
 }
 
-static size_t count_processes(struct counter *counter)
+static size_t count_processes(struct counter *counter, const struct label_set *label_sets)
 {
     struct rp_intern_table processes = {0};
     for (uint32_t id = 1; id <= rp_intern_table_count(&counter->profile->label_sets); id++) {
-        uint32_t process = process_of(counter, id);
+        uint32_t process = label_sets[id].sums.used ? process_of(counter, id) : 0;
         if (process && !rp_intern_table_add(&processes, &process, sizeof process))
             counter->tally->text.failed = true;
     }
@@ -182,33 +258,27 @@ static void count_thread(struct counter *counter, uint32_t labels, const struct 
     if (text.size == 0)
         append_label(&text, profile, labels, RP_LABEL_NATIVE_THREAD_NAME, "");
     uint32_t name = take_text(tally, &text);
-    append_label(&text, profile, labels, RP_LABEL_THREAD_ID, "thread ");
+    append_label(&text, profile, labels, RP_LABEL_THREAD_ID, "");
     uint32_t id = take_text(tally, &text);
     size_t known = tally->threads.list.count;
     /* A renamed thread is one row, under its last name. */
-    uint32_t row = find_row(tally, &tally->threads, id ? id : name, id || name ? process : 0);
+    uint32_t row = find_row(tally, &tally->threads, (struct frame){.name = id ? id : name},
+                            id || name ? process : 0);
     if (!row)
         return;
     tally->thread_count += row > known && (id || name);
     struct rp_row *thread = &tally->threads.list.items[row - 1];
     add_values(thread->self, values);
-    rp_buffer_printf(&text, "%s", rp_profile_string(&tally->text, id));
+    thread->thread_id = id;
+    thread->process_id = process;
+    if (id)
+        rp_buffer_printf(&text, "thread %s", rp_profile_string(&tally->text, id));
     if (id && tally->process_count > 1)
         append_label(&text, profile, labels, RP_LABEL_PROCESS_ID, " of process ");
     thread->detail = take_text(tally, &text);
     thread->name =
         name ? name : rp_profile_add_string(&tally->text, id ? "[unnamed]" : "[no thread]");
 }
-
-struct sums {
-    struct rp_amount values[RP_MAX_COLUMNS];
-    bool used;
-};
-
-struct label_set {
-    struct sums sums;
-    struct rp_sampling samplings[RP_MAX_COLUMNS];
-};
 
 static void read_samplings(const struct counter *counter, struct label_set *label_sets)
 {
@@ -283,7 +353,8 @@ static void count_samples(struct counter *counter, struct sums *stacks,
          id++)
         if (stacks[id].used)
             count_stack(counter, id, stacks[id].values);
-    tally->process_count = count_processes(counter);
+    tally->process_count = count_processes(counter, label_sets);
+    drop_unused_rows(&tally->functions);
     for (uint32_t id = 0; id <= rp_intern_table_count(&profile->label_sets); id++)
         if (label_sets[id].sums.used)
             count_thread(counter, id, label_sets[id].sums.values);
@@ -298,10 +369,12 @@ int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, i
     bool ready = rp_functions_add(&counter.functions, profile, &counter.frames) &&
                  rp_functions_settle(&counter.functions);
     counter.by_sighting = calloc(counter.functions.sightings.count + 1, sizeof(struct frame));
+    counter.by_frame =
+        calloc(ready ? counter.frames.ends[location_count] + 1 : 1, sizeof(struct frame));
     struct sums *stacks = calloc(rp_intern_table_count(&profile->stacks) + 1, sizeof *stacks);
     struct label_set *label_sets =
         calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *label_sets);
-    ready = ready && counter.by_sighting && stacks && label_sets;
+    ready = ready && counter.by_sighting && counter.by_frame && stacks && label_sets;
     for (uint32_t id = 1; ready && id <= location_count; id++)
         add_frames(&counter, id);
     if (ready && !tally->text.failed)
@@ -309,9 +382,30 @@ int rp_tally_by_type(struct rp_tally *tally, const struct rp_profile *profile, i
     rp_functions_free(&counter.functions);
     rp_frames_free(&counter.frames);
     free(counter.by_sighting);
+    free(counter.by_frame);
     free(stacks);
     free(label_sets);
     return ready && !tally->text.failed ? 0 : -ENOMEM;
+}
+
+size_t rp_tally_column(const struct rp_tally *tally, int type)
+{
+    return tally->column_count == 2 && tally->columns[1].type == type;
+}
+
+int64_t rp_column_margin(const struct rp_column *column, const struct rp_uncertainty *part)
+{
+    if (column->uncertainty.is_unknown)
+        return 0;
+    return rp_margin(part,
+                     column->unfiltered ? &column->unfiltered->uncertainty : &column->uncertainty);
+}
+
+bool rp_column_cuts_threads(const struct rp_column *column)
+{
+    /* The two sums were rounded differently. */
+    return column->unfiltered &&
+           column->uncertainty.sampled < column->unfiltered->uncertainty.sampled * (1 - 1e-9);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -324,6 +418,10 @@ static int compare_rows(const void *left, const void *right, void *context)
         return size_of(a->total[column].value) > size_of(b->total[column].value) ? -1 : 1;
     if (a->name != b->name)
         return a->name < b->name ? -1 : 1;
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
+    if (a->line != b->line)
+        return a->line < b->line ? -1 : 1;
     return (a->detail > b->detail) - (a->detail < b->detail);
 }
 
@@ -336,7 +434,7 @@ void rp_tally_sort(struct rp_rows *rows, size_t column)
 
 void rp_tally_free(struct rp_tally *tally)
 {
-    struct rp_rows *all[] = {&tally->functions, &tally->callers, &tally->threads};
+    struct rp_rows *all[] = {&tally->functions, &tally->callers, &tally->threads, &tally->calls};
     for (size_t i = 0; i < RP_COUNT(all); i++) {
         rp_intern_table_free(&all[i]->keys);
         free(all[i]->list.items);
