@@ -196,20 +196,22 @@ static uint64_t loader_generation(struct rp_observer *observer)
 
 struct rp_target *rp_self_target(void)
 {
-    static const struct rp_target_ops ops = {start,
-                                             stop,
-                                             attach,
-                                             detach,
-                                             thread_cpu_ns,
-                                             process_cpu_ns,
-                                             own_cpu_ns,
-                                             is_on_cpu,
-                                             is_queued,
-                                             is_replaced,
-                                             host_id,
-                                             loader_generation,
-                                             rp_own_files_open_perf_map,
-                                             forbidden_note};
+    static const struct rp_target_ops ops = {
+        .start = start,
+        .stop = stop,
+        .attach = attach,
+        .detach = detach,
+        .thread_cpu_ns = thread_cpu_ns,
+        .process_cpu_ns = process_cpu_ns,
+        .own_cpu_ns = own_cpu_ns,
+        .is_on_cpu = is_on_cpu,
+        .is_queued = is_queued,
+        .is_replaced = is_replaced,
+        .host_id = host_id,
+        .loader_generation = loader_generation,
+        .open_perf_map = rp_own_files_open_perf_map,
+        .forbidden_note = forbidden_note,
+    };
     static struct rp_target self = {.ops = &ops};
     self.process_id = (int)rp_sys_process_id();
     return &self;

@@ -184,17 +184,19 @@ static void detach(struct rp_observer *observer)
     rp_remote_release_root(rp_remote_of(observer));
 }
 
-const struct rp_target_ops rp_remote_target_ops = {start,
-                                                   stop,
-                                                   attach,
-                                                   detach,
-                                                   thread_cpu_ns,
-                                                   process_cpu_ns,
-                                                   own_cpu_ns,
-                                                   is_on_cpu,
-                                                   is_queued,
-                                                   is_replaced,
-                                                   host_id,
-                                                   loader_generation,
-                                                   rp_remote_open_perf_map,
-                                                   forbidden_note};
+const struct rp_target_ops rp_remote_target_ops = {
+    .start = start,
+    .stop = stop,
+    .attach = attach,
+    .detach = detach,
+    .thread_cpu_ns = thread_cpu_ns,
+    .process_cpu_ns = process_cpu_ns,
+    .own_cpu_ns = own_cpu_ns,
+    .is_on_cpu = is_on_cpu,
+    .is_queued = is_queued,
+    .is_replaced = is_replaced,
+    .host_id = host_id,
+    .loader_generation = loader_generation,
+    .open_perf_map = rp_remote_open_perf_map,
+    .forbidden_note = forbidden_note,
+};
