@@ -30,6 +30,7 @@ struct rp_destination {
     int64_t timeout_ns, retry_delay_ns;
     struct rp_secret secrets[RP_SECRET_KINDS];
     struct rp_container container;
+    char host_name[256];  /* of this machine, in printable ASCII; empty to withhold it */
     char quota_url[2048]; /* of Datadog's quota service, which gets the key too; or empty */
     bool quota_is_local;
 };

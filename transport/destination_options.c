@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/seconds.h"
@@ -108,6 +109,18 @@ static int use_network_options(const struct rp_destination_options *options,
     return result;
 }
 
+/* The kernel takes any bytes for a name, and JSON does not. */
+static void name_host(const struct rp_destination_options *options,
+                      struct rp_destination *destination)
+{
+    char *name = destination->host_name;
+    if (!options->names_host || gethostname(name, sizeof destination->host_name - 1) != 0)
+        name[0] = '\0';
+    for (; *name; name++)
+        if ((unsigned char)*name <= ' ' || (unsigned char)*name > '~')
+            *name = '_';
+}
+
 /* Another backend's address, with no protocol named, is most likely a forgotten --protocol. */
 static int check_for_other_backend(const struct rp_destination *destination, struct rp_error *error)
 {
@@ -132,6 +145,7 @@ static int complete(const struct rp_destination_options *options,
     if (rp_trim(options->quota_url).length > 0 && !destination->quota_url[0])
         return rp_fail(error, -EINVAL, "a quota URL needs the rum protocol, not %s",
                        rp_protocol_name(destination->protocol));
+    name_host(options, destination);
     struct rp_secret *secrets = destination->secrets;
     struct rp_secret_source source = {.text = options->basic_auth,
                                       .variable = RP_BASIC_AUTH_VARIABLE,
@@ -175,6 +189,7 @@ int rp_destination_for_callback(const struct rp_destination_options *options,
                          rp_protocol_list(true).text);
     if (result == 0)
         result = use_network_options(options, destination, error);
+    name_host(options, destination);
     destination->configured = result == 0;
     return result;
 }

@@ -24,6 +24,7 @@ struct rp_destination_options {
     const char *headers;        /* else RUMPROF_HEADERS */
     bool skips_datadog;         /* no DD_* variable is read */
     bool skips_own_secrets;     /* nor are the two above */
+    bool names_host;            /* the profiles are this machine's, and its name may go with them */
 };
 
 /* `text`, or else the DD_* variable if these options allow it. */
@@ -38,7 +39,7 @@ struct rp_trimmed rp_datadog_setting(const struct rp_destination_options *option
 int rp_destination_resolve(const struct rp_destination_options *options,
                            struct rp_destination *destination, struct rp_error *error);
 
-/* For an app's upload callback. Takes only the protocol and the retry delay. */
+/* For an app's upload callback. Takes only the protocol, the retry delay and names_host. */
 int rp_destination_for_callback(const struct rp_destination_options *options,
                                 struct rp_destination *destination, struct rp_error *error);
 

@@ -142,7 +142,7 @@ int rp_request_build(const struct rp_destination *destination, const struct rp_e
                      struct rp_error *error)
 {
     struct rp_wire_event event;
-    int result = rp_event_translate(entry->event, destination->protocol, &event, error);
+    int result = rp_event_translate_for(entry->event, destination, &event, error);
     if (result != 0)
         return result;
     request->start_epoch_ns = event.start_epoch_ns;

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 
 #include "base/encoding/json.h"
+#include "transport/destination.h"
 
-int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct rp_wire_event *wire,
-                       struct rp_error *error)
+static int translate(struct rp_bytes event, enum rp_protocol protocol, const char *host_name,
+                     struct rp_wire_event *wire, struct rp_error *error)
 {
-    struct rp_entry_event read = {0};
+    struct rp_entry_event read = {.host_name = host_name};
     json_error_t problem;
     json_t *root;
     if (rp_json_parse(event.data, event.size, &root, &problem) == -ENOMEM)
@@ -36,6 +37,18 @@ int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct 
     }
     json_decref(root);
     return result;
+}
+
+int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct rp_wire_event *wire,
+                       struct rp_error *error)
+{
+    return translate(event, protocol, "", wire, error);
+}
+
+int rp_event_translate_for(struct rp_bytes event, const struct rp_destination *destination,
+                           struct rp_wire_event *wire, struct rp_error *error)
+{
+    return translate(event, destination->protocol, destination->host_name, wire, error);
 }
 
 void rp_wire_event_free(struct rp_wire_event *wire)

@@ -18,6 +18,7 @@ struct rp_entry_event {
     json_int_t start_ns, end_ns;
     json_t *root, *tags;
     const char *application_id, *session_id; /* each may be NULL */
+    const char *host_name;                   /* not stored: the destination's, and may be empty */
 };
 
 struct rp_wire_event {
@@ -30,6 +31,9 @@ struct rp_wire_event {
 /* -EBADMSG when `event` is not what an entry must hold. */
 int rp_event_translate(struct rp_bytes event, enum rp_protocol protocol, struct rp_wire_event *wire,
                        struct rp_error *error);
+/* The same for an upload, to which the destination may add. */
+int rp_event_translate_for(struct rp_bytes event, const struct rp_destination *destination,
+                           struct rp_wire_event *wire, struct rp_error *error);
 void rp_wire_event_free(struct rp_wire_event *wire);
 
 #endif

@@ -192,6 +192,7 @@ struct rp_destination_options rp_service_destination_options(const struct rp_opt
         .plain_secrets = options->values[RP_OPTION_PLAIN_SECRETS],
         .upload_timeout = options->values[RP_OPTION_UPLOAD_TIMEOUT],
         .retry_delay = options->values[RP_OPTION_RETRY_DELAY],
+        .names_host = !options->values[RP_OPTION_APPLICATION_ID],
     };
 }
 
@@ -217,6 +218,7 @@ static int find_destination(const struct text_options *texts,
     wanted.skips_datadog =
         is_in_code || options.skips_datadog || texts->identity.session_application_id[0];
     wanted.skips_own_secrets = is_in_code;
+    wanted.names_host &= !texts->identity.session_application_id[0];
     if (is_in_code) {
         wanted.api_key = app->api_key;
         wanted.client_token = app->client_token;

@@ -10,7 +10,7 @@ import pytest
 from support import pprof, remote, sdk
 from support.intake import Intake
 from support.manual import pages
-from support.service import in_namespaces, serve_once
+from support.service import files, in_namespaces, record, serve_once
 
 SECRET = "canary"
 NAME_THE_HOST = (f"import os, socket, sys; socket.sethostname('{SECRET}-host');"
@@ -77,6 +77,19 @@ def test_no_argument_variable_memory_or_host_name_is_stored_or_sent(sandbox, pro
         assert sdk.PICKED.encode() not in sent and b"view-id" not in sent
         assert not any("end_timestamp_ns" in sample.labels for upload in intake.requests
                        for sample in pprof.parse(upload.body).samples)
+
+
+def test_a_servers_upload_names_its_host_unless_the_user_has_or_it_is_sent_by_hand(sandbox):
+    launcher = [*in_namespaces(sandbox, "--uts"), sys.executable, "-c",
+                NAME_THE_HOST.replace("-host'", "-h\\udcf6,st'"), sandbox.cli]
+    record(sandbox, "true").wait()
+    record(sandbox, "true", env={"DD_TAGS": "host:mine"}).wait()
+    serve_once(sandbox, None)
+    for command, hosts in [(["send", *files(sandbox, "outbox/*")], [None, "mine"]),
+                           (["service", "--once", "--spool", "spool"], ["canary-h__st", "mine"])]:
+        with Intake() as intake:
+            assert sandbox.run(*launcher, *command, "--endpoint", intake.url).returncode == 0
+        assert [upload.tags.get("host") for upload in intake.accepted] == hosts
 
 
 def test_a_fetch_of_flags_names_nobody(sandbox):

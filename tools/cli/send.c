@@ -134,6 +134,7 @@ static int run_job(struct job *job, const struct rp_invocation *invocation)
     const struct rp_options *options = &invocation->options;
     struct rp_error error;
     struct rp_destination_options wanted = rp_service_destination_options(options);
+    wanted.names_host = false; /* the files may have been recorded anywhere */
     if (read_repeats(job, options, &error) != 0 || read_tags(&job->tags, options, &error) != 0 ||
         rp_destination_resolve(&wanted, &job->destination, &error) != 0)
         return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);

@@ -32,6 +32,18 @@ static void append_tag(struct rp_buffer *list, const char *key, const char *text
     }
 }
 
+static bool is_launch(const struct rp_entry_event *event)
+{
+    const char *operation = find_tag(event->tags, "operation");
+    return operation && strcmp(operation, "operation:launch") == 0;
+}
+
+/* A device's name often holds its owner's. A launch may end before its app has given any id. */
+static bool may_be_of_rum_app(const struct rp_entry_event *event)
+{
+    return event->application_id || event->session_id || is_launch(event);
+}
+
 static void join_tags(const struct rp_entry_event *event, const struct rp_event_json_style *style,
                       struct rp_buffer *list)
 {
@@ -51,6 +63,9 @@ static void join_tags(const struct rp_entry_event *event, const struct rp_event_
         if (!skip)
             append_tag(list, "", tag);
     }
+    if (style->tags_host && event->host_name[0] && !may_be_of_rum_app(event) &&
+        !find_tag(event->tags, "host"))
+        append_tag(list, "host", event->host_name);
     if (style->tags_application && event->application_id &&
         !find_tag(event->tags, "rum.application_id"))
         append_tag(list, "rum.application_id", event->application_id);
@@ -126,7 +141,7 @@ static bool add_event(json_t *event, const json_t *item)
     return strcmp(type, "long_task") != 0 || append_text(event, "long_task.id", item, "id");
 }
 
-static bool add_rum_keys(json_t *event, const json_t *source, bool is_launch)
+static bool add_rum_keys(json_t *event, const json_t *source, bool omits_empty)
 {
     const json_t *items = json_object_get(source, "rum_events");
     bool whole = copy_id(event, "application.id", source, "application_id") &&
@@ -135,7 +150,7 @@ static bool add_rum_keys(json_t *event, const json_t *source, bool is_launch)
     for (size_t i = 0; whole && i < json_array_size(items); i++)
         whole = add_event(event, json_array_get(items, i));
     return whole &&
-           (is_launch || (ensure_list(event, "error.id") && ensure_list(event, "long_task.id")));
+           (omits_empty || (ensure_list(event, "error.id") && ensure_list(event, "long_task.id")));
 }
 
 static json_t *describe_span(json_int_t start_ns, json_int_t duration_ns, const char *key,
@@ -212,9 +227,7 @@ json_t *rp_event_json_create(const struct rp_entry_event *event, const struct rp
     bool complete = object && !tags.failed && json_object_update(object, more) == 0;
     json_decref(more);
     rp_buffer_free(&tags);
-    const char *operation = find_tag(event->tags, "operation");
-    bool is_launch = operation && strcmp(operation, "operation:launch") == 0;
-    if (complete && (!wire->rum_events || add_rum_keys(object, event->root, is_launch)))
+    if (complete && (!wire->rum_events || add_rum_keys(object, event->root, is_launch(event))))
         return object;
     json_decref(object);
     return NULL;

@@ -16,6 +16,7 @@ struct rp_event_json_style {
     const struct rp_leading_tag *leading_tags;
     size_t leading_count;
     bool tags_application; /* the RUM application's id is a tag too */
+    bool tags_host;        /* so is the machine's name, unless the profile is an app's */
     int fraction_digits;   /* of the start and the end */
 };
 

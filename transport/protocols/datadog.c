@@ -95,8 +95,9 @@ static int find_address(const struct rp_destination_options *options,
 
 static void write_event(const struct rp_entry_event *event, struct rp_wire_event *wire)
 {
-    static const struct rp_event_json_style style = {
-        leading_tags, RP_COUNT(leading_tags), .tags_application = true, .fraction_digits = 9};
+    static const struct rp_event_json_style style = {leading_tags, RP_COUNT(leading_tags),
+                                                     .tags_application = true, .tags_host = true,
+                                                     .fraction_digits = 9};
     bool has_rum = rp_rum_is_present(event->root);
     wire->pprof_file = form.pprof_file;
     wire->rum_events = has_rum ? rp_rum_write_events(event->root) : NULL;

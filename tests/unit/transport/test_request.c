@@ -165,6 +165,34 @@ static void an_agent_is_told_the_container(void **state)
                                  "ci-abc\nDatadog-External-Env: cn-app\nExpect:\n--B"));
 }
 
+static void only_a_servers_datadog_upload_names_the_host(void **state)
+{
+    (void)state;
+    strcpy(destination.host_name, "web-7");
+    assert_int_equal(build(RP_PROTOCOL_DATADOG, "{" TIMES TAGS "}", 0, 0), 0);
+    assert_non_null(strstr(sent, ",profile_seq:0,host:web-7\""));
+    /* A server that watches a thread is no RUM app. */
+    assert_int_equal(build(RP_PROTOCOL_DATADOG, "{" TIMES TAGS ",\"rum_events\":" EVENTS "}", 0, 0),
+                     0);
+    assert_non_null(strstr(sent, ",host:web-7"));
+    static const struct {
+        enum rp_protocol protocol;
+        const char *event;
+    } unnamed[] = {
+        {RP_PROTOCOL_RUM, "{" TIMES TAGS "}"},
+        {RP_PROTOCOL_PYROSCOPE, "{" TIMES TAGS "}"},
+        {RP_PROTOCOL_DATADOG, "{" TIMES TAGS ",\"application_id\":\"APP\"}"},
+        {RP_PROTOCOL_DATADOG, "{" TIMES TAGS ",\"session_id\":\"SESSION\"}"},
+        {RP_PROTOCOL_DATADOG, "{" TIMES "\"tags\":[\"operation:launch\"]}"},
+        {RP_PROTOCOL_DATADOG, "{" TIMES "\"tags\":[\"host:mine\"]}"},
+    };
+    for (size_t i = 0; i < RP_COUNT(unnamed); i++) {
+        assert_int_equal(build(unnamed[i].protocol, unnamed[i].event, 0, 0), 0);
+        assert_null(strstr(sent, "web-7"));
+    }
+    assert_non_null(strstr(sent, ",host:mine\""));
+}
+
 static void requests_are_the_golden_ones(void **state)
 {
     (void)state;
@@ -225,6 +253,8 @@ int main(void)
         cmocka_unit_test(requests_are_the_golden_ones),
         cmocka_unit_test_teardown(pyroscopes_request_is_the_golden_one, restore_destination),
         cmocka_unit_test_teardown(an_agent_is_told_the_container, restore_destination),
+        cmocka_unit_test_teardown(only_a_servers_datadog_upload_names_the_host,
+                                  restore_destination),
         cmocka_unit_test(views_and_events_are_the_golden_ones),
         cmocka_unit_test(a_launch_has_no_empty_lists),
         cmocka_unit_test(a_rum_retry_says_so_in_its_query),
