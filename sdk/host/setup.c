@@ -91,7 +91,7 @@ static bool has_datadog_tags(const struct rp_options *options)
         if (rp_is_datadogs(options->variables[option]))
             return true;
     return !options->skips_datadog &&
-           rp_environment_get(rp_option_table[RP_OPTION_TAG].datadog_variable);
+           rp_environment_get(rp_option_variables[RP_OPTION_TAG].datadog);
 }
 
 static int resolve(struct rp_setup *setup)
@@ -318,7 +318,7 @@ bool rp_setup_join_run(struct rp_setup *setup)
 /* Not setenv: bash has its own, which hides the whole environment when called before its main. */
 static void pass_on(enum rp_option option, const char *value)
 {
-    const char *name = rp_option_table[option].variable, *present = rp_environment_get(name);
+    const char *name = rp_option_variables[option].own, *present = rp_environment_get(name);
     char **variables = *rp_system_environment();
     if (!variables || !value[0] || (present && strcmp(present, value) == 0))
         return;

@@ -204,7 +204,7 @@ static int find_destination(const struct text_options *texts,
     bool has_secret = is_given(app->api_key) || is_given(app->client_token) ||
                       is_given(app->basic_auth) || is_given(app->headers);
     bool has_file = is_given(app->api_key_file) || is_given(app->client_token_file);
-    bool has_variable = is_given(rp_environment_get(rp_option_table[RP_OPTION_ENDPOINT].variable));
+    bool has_variable = is_given(rp_environment_get(rp_option_variables[RP_OPTION_ENDPOINT].own));
     /* A key alone stands for Datadog's default site, unless the operator has named an endpoint. */
     bool is_in_code = is_given(app->endpoint) || is_given(app->site) ||
                       ((has_secret || has_file) && !has_variable);

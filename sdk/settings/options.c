@@ -4,8 +4,8 @@
 
 #include "base/system.h"
 
-#define INFO(id, name, ...) {name, __VA_ARGS__},
-const struct rp_option_info rp_option_table[RP_OPTION_COUNT] = {RP_OPTIONS(INFO)};
+#define VARIABLES(id, name, letter, argument, own, datadog, help) {own, datadog},
+const struct rp_option_variables rp_option_variables[RP_OPTION_COUNT] = {RP_OPTIONS(VARIABLES)};
 
 const char *rp_environment_get(const char *name)
 {
@@ -26,9 +26,9 @@ void rp_options_add_environment(struct rp_options *options, uint64_t wanted)
     for (enum rp_option option = 0; option < RP_OPTION_COUNT; option++) {
         if (!(wanted >> option & 1))
             continue;
-        add_variable(options, option, rp_option_table[option].variable);
+        add_variable(options, option, rp_option_variables[option].own);
         if (!options->skips_datadog)
-            add_variable(options, option, rp_option_table[option].datadog_variable);
+            add_variable(options, option, rp_option_variables[option].datadog);
     }
 }
 

@@ -88,6 +88,8 @@
       "how long to profile (default: until Ctrl-C, or the processes end)")                         \
     X(ONCE, "once", 0, NULL, "RUMPROF_ONCE", NULL,                                                 \
       "deliver what waits and exit, with 0 only if nothing is left")                               \
+    X(METRICS_FILE, "metrics-file", 0, "FILE", "RUMPROF_METRICS_FILE", NULL,                       \
+      "keep the spool's metrics in this .prom file, for node_exporter")                            \
     X(JSON, "json", 0, NULL, "RUMPROF_JSON", NULL,                                                 \
       "print JSON, for programs")                                                                  \
     X(EXPECT, "expect", 0, "FILE", "RUMPROF_EXPECT", NULL,                                         \
@@ -135,7 +137,13 @@ struct rp_option_info {
     const char *argument, *variable, *datadog_variable, *help;
 };
 
+/* For the CLI. A library that used it would carry every help text, so they use the next. */
 extern const struct rp_option_info rp_option_table[RP_OPTION_COUNT];
+
+struct rp_option_variables {
+    const char *own, *datadog;
+};
+extern const struct rp_option_variables rp_option_variables[RP_OPTION_COUNT];
 
 /* Who reads the options, which decides whose default spool is theirs. */
 enum rp_role {

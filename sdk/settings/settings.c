@@ -71,15 +71,14 @@ static void add_named_tag(struct resolver *resolver, const char *key, enum rp_op
 
 static void resolve_tags(struct resolver *resolver, const char *program)
 {
-    const struct rp_option_info *info = &rp_option_table[RP_OPTION_TAG];
+    const struct rp_option_variables *names = &rp_option_variables[RP_OPTION_TAG];
     const struct rp_options *options = resolver->options;
     const char *source = rp_option_source(options, RP_OPTION_TAG);
     rp_tags listed = {0};
     /* Unlike other options, tags from several places add up. */
     if (!options->skips_datadog)
-        add_list(resolver, &listed, info->datadog_variable,
-                 rp_environment_get(info->datadog_variable));
-    add_list(resolver, &listed, info->variable, rp_environment_get(info->variable));
+        add_list(resolver, &listed, names->datadog, rp_environment_get(names->datadog));
+    add_list(resolver, &listed, names->own, rp_environment_get(names->own));
     if (!options->variables[RP_OPTION_TAG])
         add_list(resolver, &listed, source, options->values[RP_OPTION_TAG]);
 
