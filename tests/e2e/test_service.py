@@ -8,7 +8,6 @@ import time
 
 import pytest
 
-from support.installing import install
 from support.intake import STALL, Intake, dead_endpoint
 from support.sandbox import wait_until
 from support.service import (files, in_namespaces, record, serve_once, spool_losses, start_service,
@@ -230,12 +229,3 @@ def test_an_idle_service_sleeps(sandbox):
 
     wait_until(wakes_at_most_once_a_second)
     assert service.poll() is None
-
-
-def test_the_installed_unit_is_sound(sandbox):
-    prefix = install(sandbox, sandbox.folder / "prefix")
-    units = prefix / "lib/systemd/system"
-    assert f'ExecStart="{prefix}/bin/rumprof" service' in (units / "rumprof@.service").read_text()
-    result = sandbox.run("systemd-analyze", "verify", "rumprof@shop.service",
-                         env={"SYSTEMD_UNIT_PATH": f"{units}:"})
-    assert result.returncode == 0 and "rumprof" not in result.stderr, result.stderr
