@@ -57,6 +57,7 @@ def test_a_static_program_with_its_threads_and_children(either_sandbox):
     assert own.share(CPU, "compute") > 0.5, own.describe(CPU)
     assert profile.total(CPU) == pytest.approx(own_ns + child_ns, rel=0.05)
     assert "service:family" in profile.tags and f"wrote {OUTPUT}" in errors
+    assert profile.comment_values("partial") == ["attach"] and "Sampling cost" in errors
     assert "\r" not in errors and "without perf" not in errors and "running;" not in errors
     assert list(either_sandbox.tmp.iterdir()) == []
 

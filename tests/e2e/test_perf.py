@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 
 import pytest
 
@@ -32,11 +33,25 @@ def test_a_static_program_gets_perf_unasked(either_sandbox):
     assert whole.total(CPU) > profile.total(CPU) / 2, profile.describe(CPU)
 
 
+def assert_states_cost(summary, profile, total, place):
+    amount, unit, percent = re.search(
+        rf"Sampling cost (\S+) (\S+) of CPU time {place}: (\S+)% of a core", summary).groups()
+    cost_ns = profile.totals[total]
+    assert float(amount) * {"s": 1e9, "ms": 1e6}.get(unit, 1e3) == pytest.approx(cost_ns, rel=0.01)
+    assert float(percent) == pytest.approx(100 * cost_ns / profile.duration_ns, abs=0.006)
+
+
 def test_the_summary_names_the_source_and_counts_the_observer(sandbox):
     profile, result = sandbox.profile(programs.build("spin.c"), 200)
     assert "timer" in profile.comment_values("source")
     assert profile.totals["profiler_cpu_ns"] == 0 < profile.totals["observer_cpu_ns"]
-    assert "Running stacks: " in result.stderr and "profiler used 0 " not in result.stderr
+    assert "Running stacks: " in result.stderr and "Not counted: " in result.stderr
+    assert_states_cost(result.stderr, profile, "observer_cpu_ns", "in the observer")
+
+
+def test_the_summary_counts_a_sampler_inside(sandbox):
+    profile, result = sandbox.profile("sleep", 0.2, options=["--observer", "inside"])
+    assert_states_cost(result.stderr, profile, "profiler_cpu_ns", "inside the program")
 
 
 def test_a_stack_past_the_limit_keeps_its_leaf(either_sandbox):

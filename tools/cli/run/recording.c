@@ -346,6 +346,8 @@ static void conclude(struct rp_run *run)
         rp_profile_add_comment(&run->collector.profile, RP_COMMENT_NOTE
                                "The observer died or stalled, so the profile ends at its last "
                                "checkpoint.");
+    if (!run->command)
+        rp_profile_add_comment(&run->collector.profile, RP_COMMENT_PARTIAL "attach");
     rp_collector_conclude(&run->collector, run->job.cpu_ns);
     if (run->output.kind != RP_OUTPUT_NONE)
         save_profile(run);

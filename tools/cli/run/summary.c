@@ -2,12 +2,14 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "exporter/exporter.h"
 #include "proto/sample_types.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/run/run_state.h"
 #include "tools/cli/run/runtimes.h"
+#include "tools/report/cells.h"
 #include "tools/report/summary.h"
 #include "tools/why/explain.h"
 
@@ -52,6 +54,38 @@ const char *rp_run_obstacle_effect(const struct rp_run *run)
         return ", so its time is measured without stacks";
     return rp_program_takes_preload(&run->program) ? ", so only programs that it starts are sampled"
                                                    : ", so nothing is sampled";
+}
+
+static const char *amount(struct rp_cell *cell, int64_t time_ns)
+{
+    *cell = rp_format_amount(time_ns, RP_UNIT_NANOSECONDS);
+    return cell->text;
+}
+
+static void print_cost(const struct rp_run *run)
+{
+    const struct rp_profile *profile = &run->collector.profile;
+    struct rp_export_totals totals = rp_export_totals(profile);
+    int64_t sampling_ns = rp_value_add(totals.observer_cpu_ns, totals.profiler_cpu_ns);
+    struct rp_cell cells[2];
+    fprintf(stderr, "Sampling cost %s of CPU time", amount(cells, sampling_ns));
+    if (totals.observer_cpu_ns > 0 && totals.profiler_cpu_ns > 0)
+        fprintf(stderr, ", %s in the observer and %s inside the program",
+                amount(&cells[0], totals.observer_cpu_ns),
+                amount(&cells[1], totals.profiler_cpu_ns));
+    else
+        fputs(totals.observer_cpu_ns > 0 ? " in the observer" : " inside the program", stderr);
+    if (profile->duration_ns > 0)
+        fprintf(stderr, ": %.2f%% of a core over %s",
+                100 * (double)sampling_ns / (double)profile->duration_ns,
+                amount(cells, profile->duration_ns));
+    struct timespec own = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
+    fprintf(stderr,
+            ".\nrumprof took another %s to start, name the frames and deliver the profile.\n"
+            "Not counted: taking each running stack on the program's own threads, which is in "
+            "their time.\n",
+            amount(cells, own.tv_sec * RP_SECOND + own.tv_nsec));
 }
 
 static void say_limits(const struct rp_run *run)
@@ -153,8 +187,9 @@ static int print_explanation(const struct rp_collector *collector)
 void rp_run_summarize(const struct rp_run *run)
 {
     fputc('\n', stderr);
-    if (rp_report_summary(stderr, &run->collector.profile) != 0 ||
-        print_explanation(&run->collector) != 0)
+    int result = rp_report_summary(stderr, &run->collector.profile);
+    print_cost(run);
+    if (result != 0 || print_explanation(&run->collector) != 0)
         rp_cli_say("no memory for the summary");
     fputc('\n', stderr);
     say_limits(run);
