@@ -9,6 +9,7 @@
 
 #define RP_DEFAULT_INSTALL_ID_SIZE 512
 
+/* The ledger stores their numbers. */
 enum rp_cohort {
     RP_COHORT_WALL,    /* the CPU flag is off */
     RP_COHORT_CONTROL, /* it is on, but the rollout does not reach this id */

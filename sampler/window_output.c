@@ -11,7 +11,6 @@
 #include "base/sys.h"
 #include "cpu.h"
 
-#define SPARED_SPACE (32 * RP_MIB)
 #define RETRY_NS RP_SECOND
 #define CLOCK_STEP_NS (10 * RP_MS)
 
@@ -58,12 +57,9 @@ static void follow_wall_clock(struct rp_window_output *output)
     output->history->epoch_offset_ns = offset_ns;
 }
 
-/* The host needs the last of the disk, and so does a service, which exports before it deletes. */
 static bool create_next(struct rp_window_output *output)
 {
-    uint64_t total, free;
-    output->is_short_of_space = rp_sys_disk_space(output->folder, &total, &free) == 0 &&
-                                free < RP_MIN(total / 8, SPARED_SPACE);
+    output->is_short_of_space = rp_quota_is_disk_short(output->folder);
     return !output->is_short_of_space &&
            rp_window_file_create(&output->next_file, output->folder, &output->next) == 0;
 }

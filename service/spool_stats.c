@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/accounting.h"
+#include "flags/rollout.h"
 #include "flags/source.h"
 #include "service/remote/remote_state.h"
 #include "spool/counters.h"
@@ -53,10 +55,19 @@ static void store_counts(struct rp_spool_stats *stats)
     struct rp_error error;
     if (!stats->has_counts)
         return;
-    stats->has_counts = rp_counters_add(stats->options->spool, &stats->counts, &error) != 0;
+    stats->has_counts = rp_counters_add_with_costs(stats->options->spool, &stats->counts,
+                                                   stats->costs, &error) != 0;
     stats->counts_due_ns = stats->has_counts ? rp_monotonic_ns() + RETRY_NS : 0;
     if (stats->has_counts)
         warn_once(stats, &error);
+}
+
+static enum rp_cohort cohort_of(const struct rp_window *window)
+{
+    for (size_t i = 0; i < window->tags.count; i++)
+        if (strcmp(window->tags.items[i], "profiling_cohort:control") == 0)
+            return RP_COHORT_CONTROL;
+    return window->begin.records_cpu_time ? RP_COHORT_CPU : RP_COHORT_WALL;
 }
 
 void rp_spool_stats_record(struct rp_spool_stats *stats, const struct rp_window *windows,
@@ -69,6 +80,10 @@ void rp_spool_stats_record(struct rp_spool_stats *stats, const struct rp_window 
         counts->spool[RP_COUNTER_RECOVERED] += windows[i].seal == RP_SEAL_NONE;
         for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
             counts->hosts[loss] += windows[i].losses[loss];
+        struct rp_cost *cost = &stats->costs[cohort_of(&windows[i])];
+        cost->profiled_ns += (uint64_t)windows[i].duration_ns;
+        cost->profiler_cpu_ns += (uint64_t)rp_profiler_cpu_ns(&windows[i]);
+        cost->observer_cpu_ns += (uint64_t)windows[i].observer_cpu_ns;
     }
     stats->has_counts = true;
     if (rp_monotonic_ns() >= stats->counts_due_ns)

@@ -15,7 +15,8 @@
 /* Belongs to the service's thread. */
 struct rp_spool_stats {
     const struct rp_service_options *options;
-    struct rp_counts counts; /* not yet in the ledger */
+    struct rp_counts counts; /* not yet in the ledger, and nor are the next */
+    struct rp_cost costs[RP_LEDGER_COHORTS];
     struct rp_notes notes;
     bool has_counts, has_notes; /* that are yet to be stored */
     int64_t counts_due_ns, quota_due_ns;

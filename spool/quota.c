@@ -11,6 +11,7 @@
 #include "spool/format/layout.h"
 
 #define BLOCK_SIZE 4096
+#define SPARED_SPACE (32 * RP_MIB)
 /* On a slow disk, time ends the work before the steps do. */
 #define STEP_TIME_NS (16 * RP_US)
 #define DROP_STEPS 8
@@ -68,6 +69,12 @@ int64_t rp_quota_age_limit_ns(const struct rp_ledger_page *page)
 {
     return page->age_limit_ns > 0 ? RP_MIN(page->age_limit_ns, RP_QUOTA_LONGEST_AGE_NS)
                                   : RP_QUOTA_DEFAULT_AGE_NS;
+}
+
+bool rp_quota_is_disk_short(int folder)
+{
+    uint64_t total, free;
+    return rp_sys_disk_space(folder, &total, &free) == 0 && free < RP_MIN(total / 8, SPARED_SPACE);
 }
 
 static enum kind kind_of(uint64_t folder, const char *name, const struct rp_sys_status *status)
@@ -182,7 +189,11 @@ static void count_drop(const struct file *file, bool is_expired)
     if (file->kind == ASIDE_FILE || file->kind == ASIDE_FOLDER) {
         counts[RP_COUNTER_ASIDE_REMOVED]++;
     } else {
-        counts[is_expired ? RP_COUNTER_OVER_AGE : RP_COUNTER_OVER_SIZE] += file->count;
+        enum rp_counter counter = is_expired ? RP_COUNTER_OVER_AGE : RP_COUNTER_OVER_SIZE;
+        counts[counter] += file->count;
+        if (file->count > 0)
+            quota->ledger.page.rose_epoch_s.spool[counter] =
+                (uint32_t)(file->sweeper->epoch_ns / RP_SECOND);
         *(is_expired ? &quota->dropped_over_age : &quota->dropped_over_size) += file->count;
     }
     rp_ledger_save(&quota->ledger);

@@ -36,6 +36,9 @@ uint64_t rp_quota_charge(uint64_t size);
 uint64_t rp_quota_size_limit(const struct rp_ledger_page *page);
 int64_t rp_quota_age_limit_ns(const struct rp_ledger_page *page);
 
+/* The host needs the last of the disk, and so does a service, which exports before it deletes. */
+bool rp_quota_is_disk_short(int folder);
+
 /* `spool` is open. Returns 0, 1 when work remains, or fails as rp_ledger_open and _save do. */
 int rp_quota_enforce(struct rp_quota *quota, int spool, int steps);
 

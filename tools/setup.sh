@@ -29,7 +29,7 @@ packages_of() {
         ;;
     peers)
         echo git libc6-dbg golang-go redis-server redis-tools libgoogle-perftools4 nodejs npm rustc nginx \
-            openssh-server openssh-client libnss-wrapper linux-perf postgresql \
+            openssh-server openssh-client libnss-wrapper linux-perf postgresql prometheus curl jq \
             default-jdk-headless x264 "$BROWSER_PACKAGES"
         ;;
     bench) echo python3 binutils g++ lld curl golang-go libgoogle-perftools4 linux-perf redis-server redis-tools "$BROWSER_PACKAGES" ;;
@@ -49,7 +49,7 @@ packages_of() {
 
 # Packages that come with a system service, as PACKAGE:UNIT. The tests start their own servers.
 SERVICES="redis-server:redis-server nginx:nginx openssh-server:ssh openssh-server:ssh.socket
-    postgresql:postgresql"
+    postgresql:postgresql prometheus:prometheus"
 START_POLICY=/usr/sbin/policy-rc.d
 
 has() {

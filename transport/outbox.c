@@ -16,7 +16,6 @@
 
 /* A temporary file of this age is not being written: a crash left it, and its window remains. */
 #define STALE_TEMPORARY_NS (3600 * RP_SECOND)
-#define FAILURES_BEFORE_WARNING 4
 /* START-KEY.done-N.entry: the intake has the first N of its requests. */
 #define PROGRESS_MARK ".done-"
 /* The same from 0.1.0, which cut a profile differently. It stays in the name, before the other. */
@@ -38,13 +37,13 @@ static struct rp_error record_error(struct rp_outbox *outbox, const struct rp_er
     return whole;
 }
 
-/* A fault that may pass by itself is worth a warning only once it has lasted. */
 static void log_failure(struct rp_outbox *outbox, const struct rp_error *error, bool may_pass)
 {
-    int64_t failures = outbox->state.failures;
-    bool lasting = !may_pass || failures >= FAILURES_BEFORE_WARNING;
+    int64_t failures = outbox->state.failures + 1;
+    outbox->state.needs_fix = !may_pass;
+    bool lasting = !may_pass || failures >= RP_LASTING_FAILURES;
     bool repeated = strcmp(outbox->failure.message, error->message) == 0;
-    if (!repeated || (may_pass && failures == FAILURES_BEFORE_WARNING))
+    if (!repeated || (may_pass && failures == RP_LASTING_FAILURES))
         rp_log(&outbox->logger, lasting ? RP_LOG_WARNING : RP_LOG_INFO, "%s", error->message);
     outbox->failure = *error;
 }

@@ -34,6 +34,7 @@ static const struct field {
     {TEXT(last_error)},
     {TEXT(fix)},
     {NUMBER("failures", failures)},
+    {NUMBER("needs_fix", needs_fix)},
     {NUMBER("next_attempt_epoch_ns", next_attempt_epoch_ns)},
     {NUMBER("uploaded", counts.uploaded)},
     {NUMBER("refused", counts.refused)},

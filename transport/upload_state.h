@@ -27,6 +27,7 @@ struct rp_upload_state {
     int64_t last_error_epoch_ns;
     char last_error[512], fix[256]; /* they stay after a later success */
     int64_t failures;               /* in a row: 0 unless the last error still holds entries back */
+    int64_t needs_fix;              /* 1 if the last error cannot pass by itself */
     int64_t next_attempt_epoch_ns;  /* 0 unless it does */
     struct rp_upload_counts counts; /* over the spool's life */
 
@@ -34,6 +35,9 @@ struct rp_upload_state {
     int64_t fingerprint, last_status, retry_after_ns;
     char resume_after[NAME_MAX + 1];
 };
+
+/* A fault that may pass by itself is worth a person's time only after so many in a row. */
+#define RP_LASTING_FAILURES 5
 
 /* A spool without the file gives a zeroed state. So does a failure: -EBADMSG, if it is damaged. */
 int rp_upload_state_read(const char *spool, struct rp_upload_state *state, struct rp_error *error);

@@ -18,6 +18,8 @@
 #define RP_CONSENT_FILE "consent"
 /* Once a denial has removed it, the app's unsorted data is deleted instead of adopted. */
 #define RP_INHERITS_FILE "inherits"
+/* A service that was meant to keep running has served this spool, so its absence is a fault. */
+#define RP_SERVED_FILE ".served"
 #define RP_LAUNCH_PLIST "app.plist"
 /* The signed flags. No sweep or purge removes it: it holds a kill switch and the replay guard. */
 #define RP_REMOTE_PLIST "remote.plist"

@@ -11,7 +11,7 @@
 #define VERSION 1
 #define OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK)
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(struct rp_ledger_page) == 3592,
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(struct rp_ledger_page) == 3944,
                "the ledger's layout is stored");
 
 static uint32_t checksum_of(const struct rp_ledger *ledger)

@@ -14,6 +14,8 @@
 #define RP_LEDGER_FILE "ledger"
 #define RP_LEDGER_PAGE_SIZE 4096
 #define RP_LEDGER_COUNTERS 64
+#define RP_LEDGER_TIMES 32
+#define RP_LEDGER_COHORTS 4
 
 /* id, lasting name, whether it is a loss, meaning. The order is stored: add to the end only. */
 /* clang-format off */
@@ -44,6 +46,16 @@ struct rp_counts {
     uint64_t hosts[RP_LEDGER_COUNTERS]; /* by rp_loss, from the windows that were exported */
 };
 
+/* When each of the first counters last rose, in seconds since the epoch; 0 if that is unknown. */
+struct rp_count_times {
+    uint32_t spool[RP_LEDGER_TIMES], hosts[RP_LEDGER_TIMES];
+};
+
+/* What the exported windows of one cohort covered, and the CPU time that it took to record them. */
+struct rp_cost {
+    uint64_t profiled_ns, profiler_cpu_ns, observer_cpu_ns;
+};
+
 /* A walk through the spool, which any process can take a few steps further. */
 struct rp_sweep {
     uint64_t folder; /* counts from 1; 0 between sweeps */
@@ -65,6 +77,8 @@ struct rp_ledger_page {
     struct rp_age_clock clock;
     struct rp_sweep sweep;
     int64_t age_limit_ns; /* the last that was given; 0 for the default */
+    struct rp_count_times rose_epoch_s;
+    struct rp_cost costs[RP_LEDGER_COHORTS]; /* by rp_cohort */
 };
 
 struct rp_ledger {

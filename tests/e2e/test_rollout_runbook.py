@@ -18,13 +18,15 @@ from support.sandbox import wait_until
 from support.service import status
 
 OFF = None
+# tests/peers/test_monitoring.py has these blocks.
+WITH_PEERS = ["alert:"]
 # A part of each block, and then the cohort of an install that is in at 10%, but not at 1%.
 STEPS = [("keygen", OFF), ("./shop", OFF), ("sample_rate 1\n", OFF), ("sample_rate 10\n", "wall"),
          ("sample_rate 100", "wall"), ("rollout 1\n", "control"), ("rollout 10\n", "cpu"),
          ("status", "cpu"), ("rollout 100", "cpu"), ("rollout 1\n", "control"),
          ("cpu_time false", "wall"), ("enabled false", OFF), ("enabled true", "wall"),
          ("flags set", OFF), ("flags unset", "wall"), ("keygen", "wall"), ("flags sign", "wall"),
-         ("mv next.pub", "wall")]
+         ("mv next.pub", "wall"), ("--check", "wall")]
 
 
 @pytest.fixture
@@ -51,7 +53,8 @@ def install_between_1_and_10_percent(sandbox):
 
 
 def test_each_command_of_the_runbook_does_what_it_says(sandbox, web):
-    blocks = [block.text for block in pages.blocks("docs/guide/rollout.md")]
+    blocks = [block.text for block in pages.blocks("docs/guide/rollout.md")
+              if not any(words in block.text for words in WITH_PEERS)]
     assert len(blocks) == len(STEPS)
     (sandbox.folder / "shop").write_text("#!/bin/sh\nexec sleep 600\n")
     (sandbox.folder / "shop").chmod(0o755)

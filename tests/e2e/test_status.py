@@ -13,18 +13,20 @@ from support.service import files, in_namespaces, record, serve_once, spool_loss
 # Members may be added. None of these may go, or change its meaning, within format 1.
 MEMBERS = {
     "": "format rumprof_version time problems spool contents app uploads counted_since losses "
-        "counters notes settings machine remote_flags running_hosts",
+        "counters notes settings machine remote_flags running_hosts cost",
+    "cost": "wall control cpu",
+    "cost.cpu": "profiled_ns profiler_cpu_ns observer_cpu_ns",
     "running_hosts": "count sources",
     "running_hosts.sources": "timer perf",
     "remote_flags": "version stored url interval_seconds last_success last_error "
                     "failures_in_a_row overdue state fix",
-    "spool": "path service_running bytes max_bytes max_age_seconds",
+    "spool": "path service_running service_expected disk_full bytes max_bytes max_age_seconds",
     "contents": "open_windows sealed_windows outbox aside pending_windows",
     "app": "consent paused blocks_uploads",
     "contents.outbox": "count bytes oldest oldest_age_seconds",
     "uploads": "destination protocol uploaded last_success last_error failures_in_a_row "
-               "next_attempt",
-    "losses": "spool hosts windows_not_read",
+               "failing next_attempt",
+    "losses": "spool hosts last_counted windows_not_read",
     "losses.spool": "dropped_over_size dropped_over_age set_aside_damaged set_aside_foreign "
                     "set_aside_newer_version set_aside_refused discarded_by_flags "
                     "dropped_by_quota_service",

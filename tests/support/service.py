@@ -6,6 +6,7 @@
 """
 
 import json
+import re
 
 import pytest
 
@@ -33,6 +34,18 @@ def status(sandbox, *options, **run_options):
                              **run_options)
     assert (result.returncode, result.stderr) == (0, "")
     return json.loads(result.stdout)
+
+
+def parse_metrics(text):
+    """By the name without its prefix, and the value of any label but the spool."""
+    rows = re.findall(r'^rumprof_(\w+)\{spool=".*?"(?:,\w+="(\w+)")?\} (.*)', text, re.M)
+    return {(name, label) if label else (name,): float(value) for name, label, value in rows}
+
+
+def metrics(sandbox):
+    result = sandbox.rumprof("status", "--prometheus", "--spool", sandbox.spool)
+    assert (result.returncode, result.stderr) == (0, "")
+    return parse_metrics(result.stdout)
 
 
 def spool_losses(sandbox):

@@ -22,8 +22,8 @@ RUNNING, BLOCKED, UNOBSERVED, GONE, WOKEN = range(5)
 LOCK = 4
 NOT_SEALED, SEALED = range(2)
 OFF_TICK, ON_TICK, IN_PLACE_OF_TICK = range(3)
-RECORDS = {"begin": 1, "module": 5, "frame": 6, "thread": 7, "rename": 8, "clock": 9, "running": 10,
-           "state": 11, "checkpoint": 12, "source": 20}
+RECORDS = {"begin": 1, "tag": 2, "module": 5, "frame": 6, "thread": 7, "rename": 8, "clock": 9,
+           "running": 10, "state": 11, "checkpoint": 12, "loss": 13, "source": 20}
 
 
 @functools.cache

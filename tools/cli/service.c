@@ -10,13 +10,16 @@
 #include "sdk/settings/settings.h"
 #include "service/service.h"
 #include "spool/contents.h"
+#include "spool/owner.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/service_options.h"
+#include "tools/cli/status/metrics.h"
 
 /* For the windows that hosts sealed as the machine began to shut down. */
 #define STOP_PATIENCE_NS (2 * RP_SECOND)
 /* --once ends after a round of this length that got nowhere. */
 #define ROUND_NS (30 * RP_SECOND)
+#define METRICS_INTERVAL_S 15
 
 struct daemon {
     const struct rp_options *options;
@@ -27,6 +30,7 @@ struct daemon {
     sigset_t requests;
     struct rp_service *service;
     _Atomic bool is_interrupted;
+    struct rp_error metrics_error; /* of the last attempt to write them, or empty */
 };
 
 #define say(level, ...) rp_log(&rp_cli_daemon_logger, RP_LOG_##level, __VA_ARGS__)
@@ -65,6 +69,18 @@ static int start(struct daemon *daemon)
     return result;
 }
 
+/* Uploads matter more than their metrics, so a failure ends nothing. */
+static void store_metrics(struct daemon *daemon)
+{
+    const char *path = daemon->options->values[RP_OPTION_METRICS_FILE];
+    struct rp_error error = {""};
+    if (path && rp_metrics_store(path, daemon->settings.spool, daemon->options, &error) != 0 &&
+        !daemon->metrics_error.message[0])
+        say(WARNING, "%s: %s", rp_option_source(daemon->options, RP_OPTION_METRICS_FILE),
+            error.message);
+    daemon->metrics_error = error;
+}
+
 static struct rp_service_report stop(struct daemon *daemon, int64_t patience_ns)
 {
     struct rp_service_report report;
@@ -74,14 +90,22 @@ static struct rp_service_report stop(struct daemon *daemon, int64_t patience_ns)
         "; files set aside: %" PRIu64,
         report.windows_exported, report.entries_uploaded, report.entries_waiting,
         report.entries_refused + report.files_set_aside);
+    store_metrics(daemon);
     return report;
 }
 
 static int serve(struct daemon *daemon)
 {
-    for (int received; sigwait(&daemon->requests, &received) == 0 && received == SIGHUP;) {
-        rp_service_hurry_flags(daemon->service);
-        rp_service_flush(daemon->service, rp_monotonic_ns() + STOP_PATIENCE_NS);
+    rp_spool_mark(daemon->settings.spool, RP_SERVED_FILE, NULL);
+    const struct timespec interval = {.tv_sec = METRICS_INTERVAL_S};
+    bool has_metrics = daemon->options->values[RP_OPTION_METRICS_FILE];
+    for (int received = 0; received != SIGTERM && received != SIGINT;) {
+        store_metrics(daemon);
+        received = sigtimedwait(&daemon->requests, NULL, has_metrics ? &interval : NULL);
+        if (received == SIGHUP) {
+            rp_service_hurry_flags(daemon->service);
+            rp_service_flush(daemon->service, rp_monotonic_ns() + STOP_PATIENCE_NS);
+        }
     }
     stop(daemon, STOP_PATIENCE_NS);
     return RP_EXIT_OK;
@@ -135,7 +159,7 @@ static int drain(struct daemon *daemon)
         return RP_EXIT_FAILED;
     }
     if (windows == 0 && report.entries_waiting == 0)
-        return has_flags ? RP_EXIT_OK : RP_EXIT_FAILED;
+        return has_flags && !daemon->metrics_error.message[0] ? RP_EXIT_OK : RP_EXIT_FAILED;
     say(ERROR,
         "not all was delivered: %s still holds %" PRIu64 " profile%s and %" PRIu64 " window%s%s%s",
         daemon->settings.spool, report.entries_waiting, report.entries_waiting == 1 ? "" : "s",
@@ -203,6 +227,6 @@ const struct rp_command rp_service_command = {
     .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(APPLICATION_ID) | RP_OPTION_BIT(SPOOL) |
                RP_OPTION_BIT(SPOOL_SIZE) | RP_OPTION_BIT(ONCE) | RP_OPTION_BIT(DEBUGINFOD) |
                RP_OPTION_BIT(DEBUG_DIR) | RP_OPTION_BIT(SPOOL_AGE) | RP_DESTINATION_OPTIONS |
-               RP_OPTION_BIT(QUOTA_URL) | RP_REMOTE_OPTIONS,
+               RP_OPTION_BIT(QUOTA_URL) | RP_OPTION_BIT(METRICS_FILE) | RP_REMOTE_OPTIONS,
     .run = run_service,
 };

@@ -27,6 +27,8 @@ EXCEPTIONS = [Entry(*each) for each in [
      "tests/fresh/use_packages.sh"),
     ("docs/reference/performance.md", "make bench", "It takes minutes.",
      "tests/peers/test_bench.py::test_every_section_gives_figures"),
+    ("docs/guide/rollout.md", "alert:", "It needs Prometheus.",
+     "tests/peers/test_monitoring.py::test_each_alert_fires_for_its_own_trouble"),
     ("docs/guide/rollout.md", "", "Each step's effect on a running program is checked.",
      "tests/e2e/test_rollout_runbook.py::test_each_command_of_the_runbook_does_what_it_says"),
     ("docs/reference/service.md", "intake.example.com", "It names a host that is not ours.",

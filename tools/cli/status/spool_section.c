@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/encoding/rfc3339.h"
+#include "flags/rollout.h"
 #include "service/remote/held_uploads.h"
 #include "service/remote/remote_state.h"
 #include "spool/consent.h"
@@ -51,12 +52,18 @@ static void add_contents(json_t *status, const char *spool, const struct rp_cont
                          const struct rp_ledger_page *ledger)
 {
     uint64_t bytes = rp_contents_bytes(contents);
+    int folder = open(spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_disk_short = rp_quota_is_disk_short(folder);
+    if (folder >= 0)
+        close(folder);
     json_object_set_new(status, "time", instant(rp_epoch_ns()));
     json_object_set_new(status, "spool",
-                        json_pack("{s:o, s:b, s:o, s:o, s:o}", "path", rp_cli_json_text(spool),
-                                  "service_running", rp_service_lock_is_held(spool), "bytes",
-                                  number(bytes), "max_bytes", number(rp_quota_size_limit(ledger)),
-                                  "max_age_seconds",
+                        json_pack("{s:o, s:b, s:b, s:b, s:o, s:o, s:o}", "path",
+                                  rp_cli_json_text(spool), "service_running",
+                                  rp_service_lock_is_held(spool), "service_expected",
+                                  rp_spool_has(spool, RP_SERVED_FILE), "disk_full", is_disk_short,
+                                  "bytes", number(bytes), "max_bytes",
+                                  number(rp_quota_size_limit(ledger)), "max_age_seconds",
                                   number((uint64_t)(rp_quota_age_limit_ns(ledger) / RP_SECOND))));
     json_object_set_new(status, "contents",
                         json_pack("{s:o, s:o, s:o, s:o, s:o}", "open_windows",
@@ -81,14 +88,15 @@ static void add_uploads(json_t *status, const char *spool)
             ? json_null()
             : json_pack("{s:o, s:o, s:o}", "time", instant(state.last_error_epoch_ns), "message",
                         rp_cli_json_text(state.last_error), "fix", rp_cli_json_text(state.fix));
-    json_object_set_new(status, "uploads",
-                        json_pack("{s:o, s:o, s:I, s:o, s:o, s:I, s:o}", "destination",
-                                  rp_cli_json_text(state.destination), "protocol",
-                                  rp_cli_json_text(state.protocol), "uploaded",
-                                  (json_int_t)state.counts.uploaded, "last_success",
-                                  instant(state.last_success_epoch_ns), "last_error", last_error,
-                                  "failures_in_a_row", (json_int_t)state.failures, "next_attempt",
-                                  instant(state.next_attempt_epoch_ns)));
+    bool is_failing = state.failures >= (state.needs_fix ? 1 : RP_LASTING_FAILURES);
+    json_object_set_new(
+        status, "uploads",
+        json_pack("{s:o, s:o, s:I, s:o, s:o, s:I, s:b, s:o}", "destination",
+                  rp_cli_json_text(state.destination), "protocol", rp_cli_json_text(state.protocol),
+                  "uploaded", (json_int_t)state.counts.uploaded, "last_success",
+                  instant(state.last_success_epoch_ns), "last_error", last_error,
+                  "failures_in_a_row", (json_int_t)state.failures, "failing", is_failing,
+                  "next_attempt", instant(state.next_attempt_epoch_ns)));
 }
 
 static json_t *describe_fetch_failure(const struct rp_remote_state *state)
@@ -234,6 +242,31 @@ static uint64_t read_waiting_windows(json_t *status, const char *spool, struct r
     return count;
 }
 
+static json_t *describe_loss_times(const struct rp_count_times *rose_epoch_s)
+{
+    json_t *times = json_object();
+    for (enum rp_counter counter = 0; counter < RP_COUNTER_COUNT; counter++)
+        if (rp_counter_table[counter].is_loss)
+            json_object_set_new(times, rp_counter_table[counter].name,
+                                instant(rose_epoch_s->spool[counter] * RP_SECOND));
+    for (enum rp_loss loss = 0; loss < RP_LOSS_COUNT; loss++)
+        json_object_set_new(times, rp_loss_name(loss),
+                            instant(rose_epoch_s->hosts[loss] * RP_SECOND));
+    return times;
+}
+
+static void add_costs(json_t *status, const struct rp_cost *costs)
+{
+    json_t *cohorts = json_object();
+    for (enum rp_cohort cohort = 0; cohort <= RP_COHORT_CPU; cohort++)
+        json_object_set_new(cohorts, rp_cohort_name(cohort),
+                            json_pack("{s:o, s:o, s:o}", "profiled_ns",
+                                      number(costs[cohort].profiled_ns), "profiler_cpu_ns",
+                                      number(costs[cohort].profiler_cpu_ns), "observer_cpu_ns",
+                                      number(costs[cohort].observer_cpu_ns)));
+    json_object_set_new(status, "cost", cohorts);
+}
+
 static void add_counters(json_t *status, const struct rp_ledger_page *ledger, uint64_t unread)
 {
     json_t *of_spool = json_object(), *of_hosts = json_object(), *others = json_object();
@@ -244,7 +277,8 @@ static void add_counters(json_t *status, const struct rp_ledger_page *ledger, ui
         json_object_set_new(of_hosts, rp_loss_name(loss), number(ledger->counts.hosts[loss]));
     json_object_set_new(status, "counted_since", instant(ledger->created_epoch_ns));
     json_object_set_new(status, "losses",
-                        json_pack("{s:o, s:o, s:o}", "spool", of_spool, "hosts", of_hosts,
+                        json_pack("{s:o, s:o, s:o, s:o}", "spool", of_spool, "hosts", of_hosts,
+                                  "last_counted", describe_loss_times(&ledger->rose_epoch_s),
                                   "windows_not_read", number(unread)));
     json_object_set_new(status, "counters", others);
 }
@@ -272,8 +306,8 @@ static void read_ledger(json_t *status, const char *spool, struct rp_ledger *led
     rp_status_add_problem(status, error.message);
 }
 
-int rp_status_add_spool(json_t *status, const char *spool, struct rp_notes *notes,
-                        struct rp_error *error)
+int rp_status_add_spool(json_t *status, const char *spool, bool reads_windows,
+                        struct rp_notes *notes, struct rp_error *error)
 {
     struct rp_contents contents;
     int result = rp_spool_inspect(spool, error);
@@ -288,8 +322,10 @@ int rp_status_add_spool(json_t *status, const char *spool, struct rp_notes *note
     add_uploads(status, spool);
     add_remote(status, spool);
     uint64_t waiting = contents.open_windows.count + contents.windows.count;
-    uint64_t looked_at = read_waiting_windows(status, spool, &ledger.page.counts, notes);
+    uint64_t looked_at =
+        reads_windows ? read_waiting_windows(status, spool, &ledger.page.counts, notes) : 0;
     add_counters(status, &ledger.page, waiting - RP_MIN(looked_at, waiting));
+    add_costs(status, ledger.page.costs);
     rp_notes_read(notes, spool);
     add_notes(status, notes);
     return 0;

@@ -1,75 +1,29 @@
-/* `rumprof status`: gathers one JSON document from its sections, and then shows it. */
+/* `rumprof status`: gathers one JSON document for each spool, and shows it in the form asked for.
+ */
 #include <errno.h>
 #include <string.h>
 
-#include "base/version.h"
+#include "base/seconds.h"
 #include "sdk/settings/settings.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/status/check.h"
 #include "tools/cli/status/document.h"
+#include "tools/cli/status/metrics.h"
+#include "tools/report/cells.h"
 
 /* Raised only when a member goes or changes its meaning. */
 #define FORMAT 1
 
-static void keep_problem(void *status, enum rp_log_level level, const char *message)
-{
-    if (level <= RP_LOG_WARNING)
-        rp_status_add_problem(status, message);
-}
-
-static json_t *describe_flag(enum rp_flag flag, struct rp_flag_decision decision)
-{
-    return json_pack("{s:o, s:s, s:b}", "value", rp_cli_json_flag_value(flag, decision.value),
-                     "source", rp_layer_name(decision.layer), "kill_switch", decision.killed);
-}
-
-static const char *const defaults_fixes[] = {
-    [RP_SOURCE_LAST_GOOD] = "repair the plist; its last good values apply until then",
-    [RP_SOURCE_UNKNOWN] = ("repair or delete the plist; it has no last good values, so what it "
-                           "might switch off stays off until then"),
+enum { CHECK, INTERVAL, PROMETHEUS };
+static const struct rp_option_info own_options[] = {
+    [CHECK] = {.name = "check",
+               .help = "print what needs a person, and exit with 1 if anything does"},
+    [INTERVAL] = {.name = "interval",
+                  .argument = "TIME",
+                  .help = "how long a loss fails the check, such as 1h (default 15m)"},
+    [PROMETHEUS] = {.name = "prometheus", .help = "print metrics in Prometheus's text format"},
+    {0},
 };
-
-/* As a program that `rumprof run` started now, in our environment, would find them. */
-static void add_settings(json_t *status, const struct rp_options *typed, const char *service)
-{
-    struct rp_options options = *typed;
-    struct rp_settings settings;
-    rp_options_add_environment(&options, RP_SETTINGS_OPTIONS);
-    /* The spool knows better than a variable that was meant for another. */
-    if (service[0] && options.values[RP_OPTION_SPOOL] &&
-        (!options.values[RP_OPTION_SERVICE] || options.variables[RP_OPTION_SERVICE]))
-        options.values[RP_OPTION_SERVICE] = service;
-    const char *spool =
-        json_string_value(json_object_get(json_object_get(status, "spool"), "path"));
-    options.values[RP_OPTION_SPOOL] = spool;
-    rp_settings_resolve(&settings, &options, spool ? spool : "", true,
-                        &(struct rp_logger){keep_problem, status});
-    snprintf(settings.spool, sizeof settings.spool, "%s", spool ? spool : "");
-    rp_settings_read_files(&settings, &(struct rp_logger){keep_problem, status});
-    json_t *tags = json_array(), *flags = json_object();
-    for (size_t i = 0; i < settings.tags.count; i++)
-        json_array_append_new(tags, rp_cli_json_text(settings.tags.items[i]));
-    for (enum rp_flag flag = 0; flag < RP_FLAG_COUNT; flag++)
-        json_object_set_new(flags, rp_flag_table[flag].key,
-                            describe_flag(flag, settings.flags[flag]));
-    json_object_set_new(
-        status, "settings",
-        json_pack("{s:o, s:o, s:s, s:s?, s:o, s:o}", "service", rp_cli_json_text(settings.service),
-                  "defaults_file", rp_cli_json_text(settings.defaults), "defaults_state",
-                  rp_source_state_name(settings.defaults_state), "defaults_fix",
-                  defaults_fixes[settings.defaults_state], "tags", tags, "flags", flags));
-    rp_settings_free(&settings);
-}
-
-static void add_spools(json_t *status)
-{
-    rp_names paths = {0};
-    rp_path_list_spools(NULL, &paths);
-    json_t *spools = json_array();
-    for (size_t i = 0; i < paths.count; i++)
-        json_array_append_new(spools, json_pack("{s:o}", "path", rp_cli_json_text(paths.items[i])));
-    json_object_set_new(status, "spools", spools);
-    rp_names_free(&paths);
-}
 
 static int find_spool(char spool[PATH_MAX], const struct rp_options *options)
 {
@@ -96,55 +50,131 @@ static int find_spool(char spool[PATH_MAX], const struct rp_options *options)
     return status;
 }
 
-static int describe_spool(json_t *status, const char *spool, const struct rp_options *options)
+static int show(const rp_names *spools, bool is_named, const struct rp_invocation *invocation)
 {
-    static struct rp_notes notes;
-    struct rp_error error;
-    if (rp_status_add_spool(status, spool, &notes, &error) != 0)
+    struct rp_error error = {"out of memory"};
+    json_t *status =
+        is_named ? rp_status_gather(spools->items[0], &invocation->options, RP_STATUS_FULL, &error)
+                 : rp_status_create();
+    if (!status)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
-    add_settings(status, options, notes.service);
+    if (!is_named) {
+        json_t *list = json_array();
+        for (size_t i = 0; i < spools->count; i++)
+            json_array_append_new(list,
+                                  json_pack("{s:o}", "path", rp_cli_json_text(spools->items[i])));
+        json_object_set_new(status, "spools", list);
+    }
+    json_object_set_new(status, "machine", rp_status_probe_machine());
+    if (invocation->as_json)
+        return rp_cli_print_json(FORMAT, status);
+    rp_status_print(stdout, status);
+    json_decref(status);
     return RP_EXIT_OK;
+}
+
+struct printer {
+    const char *spool; /* to name before each line, or NULL */
+    size_t count;
+};
+
+static void print_finding(void *context, enum rp_check check, const char *message)
+{
+    struct printer *printer = context;
+    rp_print_line(stdout, "%s%s%s: %s", printer->spool ? printer->spool : "",
+                  printer->spool ? ": " : "", rp_check_name(check), message);
+    printer->count++;
+}
+
+static int check_spools(const rp_names *spools, bool is_named, const struct rp_options *options,
+                        int64_t interval_ns)
+{
+    struct printer printer = {0};
+    for (size_t i = 0; i < spools->count; i++) {
+        struct rp_error error;
+        json_t *status = rp_status_gather(spools->items[i], options, RP_STATUS_BRIEF, &error);
+        printer.spool = is_named ? NULL : spools->items[i];
+        if (status)
+            rp_status_check(status, interval_ns, print_finding, &printer);
+        else
+            print_finding(&printer, RP_CHECK_SPOOL, error.message);
+        json_decref(status);
+    }
+    return printer.count ? RP_EXIT_FAILED : RP_EXIT_OK;
+}
+
+static int print_metrics(const rp_names *spools, const struct rp_options *options,
+                         int64_t interval_ns)
+{
+    struct rp_buffer text = {0};
+    struct rp_error error;
+    int result = rp_metrics_write(&text, (const char *const *)spools->items, spools->count, options,
+                                  interval_ns, &error);
+    if (text.size > 0 && !text.failed)
+        fputs(text.data, stdout);
+    rp_buffer_free(&text);
+    return result == 0 ? RP_EXIT_OK : rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
+}
+
+static int list_spools(rp_names *spools, bool is_named, const struct rp_options *options)
+{
+    if (!is_named) {
+        rp_path_list_spools(NULL, spools);
+        return RP_EXIT_OK;
+    }
+    char spool[PATH_MAX];
+    int result = find_spool(spool, options);
+    if (result == RP_EXIT_OK && !rp_names_add(spools, spool))
+        return rp_cli_fail(RP_EXIT_FAILED, "out of memory");
+    return result;
 }
 
 static int run_status(const struct rp_invocation *invocation)
 {
     const struct rp_options *options = &invocation->options;
-    char spool[PATH_MAX] = "";
-    int result = RP_EXIT_OK;
-    if (options->values[RP_OPTION_SPOOL] || options->values[RP_OPTION_SERVICE])
-        result = find_spool(spool, options);
-    if (result != RP_EXIT_OK)
-        return result;
+    bool checks = rp_own_value(invocation, &own_options[CHECK]);
+    bool has_metrics = rp_own_value(invocation, &own_options[PROMETHEUS]);
+    /* RUMPROF_JSON may have been set for other commands. */
+    bool typed_json = invocation->as_json && !options->variables[RP_OPTION_JSON];
+    if (checks + has_metrics + typed_json > 1)
+        return rp_cli_fail(RP_EXIT_USAGE, "give only one of --check, --prometheus and --json");
+    const char *interval = rp_own_value(invocation, &own_options[INTERVAL]);
+    int64_t interval_ns = RP_CHECK_INTERVAL_NS;
+    if (interval && !checks && !has_metrics)
+        return rp_cli_fail(RP_EXIT_USAGE, "--interval goes with --check or --prometheus");
+    if (interval && !rp_age_parse(interval, &interval_ns))
+        return rp_cli_fail(RP_EXIT_USAGE,
+                           "--interval: '%.60s' is not a time with its unit (s, m, h, d or w)",
+                           interval);
 
-    json_t *status = json_pack("{s:s, s:[]}", "rumprof_version", RP_VERSION, "problems");
-    if (!status)
-        return rp_cli_fail(RP_EXIT_FAILED, "out of memory");
-    if (spool[0])
-        result = describe_spool(status, spool, options);
-    else
-        add_spools(status);
-    if (result == RP_EXIT_OK) {
-        json_object_set_new(status, "machine", rp_status_probe_machine());
-        if (invocation->as_json)
-            result = rp_cli_print_json(FORMAT, json_incref(status));
-        else
-            rp_status_print(stdout, status);
-    }
-    json_decref(status);
+    bool is_named = options->values[RP_OPTION_SPOOL] || options->values[RP_OPTION_SERVICE];
+    rp_names spools = {0};
+    int result = list_spools(&spools, is_named, options);
+    if (result == RP_EXIT_OK && !checks && !has_metrics)
+        result = show(&spools, is_named, invocation);
+    else if (result == RP_EXIT_OK && spools.count == 0)
+        result = rp_cli_fail(RP_EXIT_FAILED,
+                             "found no spool that this user can reach; give its path with --spool");
+    else if (result == RP_EXIT_OK)
+        result = checks ? check_spools(&spools, is_named, options, interval_ns)
+                        : print_metrics(&spools, options, interval_ns);
+    rp_names_free(&spools);
     return result;
 }
 
 const struct rp_command rp_status_command = {
     .name = "status",
-    .usage = "[--service NAME | --spool DIR] [--json]",
+    .usage = "[--service NAME | --spool DIR] [--json | --check | --prometheus]",
     .summary = "show a spool's backlog, errors and losses, and what this machine supports",
     .description =
         "Shows what waits in a spool, how its uploads and remote flags are going, what was\n"
         "lost and why, the settings in effect, and what this machine supports. It changes "
         "nothing.\n"
-        "With neither a name nor a path, it lists the spools that it finds.\n",
+        "With neither a name nor a path, it lists the spools that it finds; --check and\n"
+        "--prometheus then cover them all.\n",
     .options = RP_OPTION_BIT(SERVICE) | RP_OPTION_BIT(APPLICATION_ID) | RP_OPTION_BIT(SPOOL) |
                RP_OPTION_BIT(DEFAULTS) | RP_OPTION_BIT(ENV) | RP_OPTION_BIT(APP_VERSION) |
                RP_OPTION_BIT(JSON),
+    .own_options = own_options,
     .run = run_status,
 };
