@@ -6,7 +6,7 @@ import re
 from support.manual import pages
 from support.service import record, serve_once
 
-COST = "cohort:rumprof_cpu_per_profiled_second:rate1h"
+COST = "cohort:profiler_cpu_per_profiled_second:rate1h"
 
 
 def runbook(words):
