@@ -35,7 +35,8 @@ def test_each_filter_picks_its_uploads(filled):
         ({"session": SESSION.upper()}, [1, 4]), ({"session": ""}, [3]),
         ({"view": "home"}, [2, 4]), ({"view": "id of cart"}, [1]), ({"view": ""}, [3]),
         ({"type": "cpu-time"}, [1, 3]), ({"type": "wall-time,cpu-time/nanoseconds"}, [1, 3]),
-        ({"type": "cpu"}, []), ({"upload": "4,2"}, [2, 4]), ({"after": 2}, [3, 4]),
+        ({"tag": "version:1"}, [1, 3, 4]), ({"tag": "version:1, env"}, [1]), ({"tag": "env:p"}, []),
+        ({"tag": ""}, []), ({"type": "cpu"}, []), ({"upload": "4,2"}, [2, 4]), ({"after": 2}, [3, 4]),
         ({"from": time_text(1), "until": time_text(3)}, [2, 3]),
         ({"from": "2026-05-07T11:54:58.5+02:00"}, [2, 3, 4]),
         ({"from": "2026-05-07 11:54:59 02:00"}, [3, 4]),
@@ -48,6 +49,45 @@ def test_each_filter_picks_its_uploads(filled):
         "view": ["cart", "home"]}
 
 
+def test_tags_whose_key_has_few_values_are_listed_first(filled):
+    assert filled.get("tags", version="1")["tags"] == [
+        "env:prod", "profiling_cohort:cpu", "version:1", "service:db", "service:shop"]
+
+
+def test_the_lists_follow_the_findings_of_a_series_as_uploads_come(intake):
+    def add(sequence, at):
+        intake.add(f"service:shop,runtime-id:a,profile_seq:{sequence}", at=at)
+        [session] = intake.get("sessions")["sessions"]
+        counts = [(each["series_errors"], each["series_warnings"]) for each in intake.uploads]
+        assert (session["series_errors"], session["series_warnings"]) == tuple(
+            map(sum, zip(*counts)))
+        return counts
+
+    add(0, 0)
+    assert add(2, 2) == [(0, 0), (1, 0)]
+    assert add(1, 1) == [(0, 0)] * 3
+    add(3, 9)
+    assert add(4, 7)[3:] == [(0, 1), (1, 0)]
+    assert intake.get("uploads/5")["series_findings"][0]["id"] == "series-overlap"
+    assert [intake.ids(findings=kind) for kind in ("any", "errors", "")] == [[4, 5], [5], [1, 2, 3]]
+    assert intake.merged(findings="errors").total(WALL) == SECOND
+
+
+def test_a_selection_that_does_not_fit_the_uploads_is_refused(filled):
+    def upload(number="1", **members):
+        return json.dumps({"uploads": {number: members}}).encode()
+
+    for body, status, cause in [
+        (b"[", 400, "not JSON"), (b"[]", 400, "no samples"), (upload("x"), 400, "ids"),
+        (upload("9", samples="1"), 404, "no longer kept"), (b" " * (9 << 20), 413, "8 MiB"),
+        *((upload(samples=marks, shares=shares), 400, "does not fit upload 1") for marks, shares in
+          [("", []), ("11", []), ("1x", []), (1, []), ("p", []), ("p", [2]), ("p", [-0.5])]),
+    ]:
+        answer = filled.ask("/api/v1/page.pprof", body)
+        assert answer[0] == status and cause in answer[1].decode(), body[:99]
+    assert len(filled.uploads) == 4
+
+
 def test_a_wrong_query_is_named(intake):
     for query, cause in [
         ("servce=a", "'servce' is none of service"), ("view=a&view=b", "twice"),
@@ -55,6 +95,7 @@ def test_a_wrong_query_is_named(intake):
         ("until=2026-02-30T00:00:00Z", "until takes"), ("from=5&until=4", "earlier"),
         ("limit=0", "1 to 1000"), ("limit=1001", "1 to 1000"), ("upload=1,x", "ids"),
         ("service=a%00b", "UTF-8"), ("order=up", "oldest or newest"),
+        ("findings=all", "any, errors"), ("tag=a,,b", "tag takes tags"),
     ]:
         status, answer = intake.ask(f"/api/v1/uploads?{query}")
         assert status == 400 and cause in json.loads(answer)["error"], query

@@ -42,6 +42,23 @@ def test_with_a_key_every_request_needs_it(sandbox, source):
     assert intake.ask("/api/v1/uploads/2", headers=basic(KEY))[0] == 200
 
 
+def test_without_the_key_a_browser_gets_only_the_page_that_asks_for_it(sandbox):
+    intake = LocalIntake(sandbox, env={"RUMPROF_INTAKE_KEY": KEY})
+    assert intake.post(make_upload("service:confidential"), {"DD-API-KEY": KEY})[0] == 202
+    browser = {"Accept": "text/html,*/*"}
+    for path in "/", "/?dd-api-key=wrong":
+        status, page = intake.ask(path, headers=browser)
+        assert status == 401 and b"<script>" in page and b"confidential" not in page
+    for foreign in {"Host": "other.test"}, {"Origin": "http://other.test"}:
+        assert intake.ask("/", headers=browser | foreign)[0] == 403
+        assert intake.ask("/api/v1/page.pprof", b"{}", basic(KEY) | foreign)[0] == 403
+    for route in "uploads", "tags", "page.json", "page.pprof", "uploads/1/parts/event":
+        for body in None, b"{}":
+            status, answer = intake.ask(f"/api/v1/{route}", body,
+                                        browser | {"X-Requested-With": "fetch"})
+            assert status == 401 and b"needs its key" in answer
+
+
 def test_a_key_file_that_holds_no_key_stops_the_start(sandbox):
     (sandbox.folder / "empty").write_text("\n")
     for name in "empty", "absent":

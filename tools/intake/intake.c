@@ -21,7 +21,7 @@ struct rp_intake {
 static enum MHD_Result serve(void *context, struct rp_exchange *exchange)
 {
     struct rp_intake *intake = context;
-    return strcmp(exchange->method, "POST") == 0
+    return strcmp(exchange->method, "POST") == 0 && rp_is_upload_path(exchange->path)
                ? rp_serve_upload(&intake->uploads, exchange)
                : rp_serve_api(rp_store_reader(intake->store), &intake->limiter, intake->namer,
                               exchange);

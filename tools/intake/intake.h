@@ -1,8 +1,8 @@
 /*
  * The local intake accepts uploads in every protocol, stores each one once, and shows them.
  * `rumprof intake` and `rumprof demo` call it on their main thread. It joins four folders: http/
- * and store/ know nothing of each other, upload/ answers POST with both, and pages/ answers GET
- * with all three.
+ * and store/ know nothing of each other, upload/ takes uploads with both, and pages/ answers
+ * the rest with all three.
  */
 #ifndef RP_TOOLS_INTAKE_INTAKE_H
 #define RP_TOOLS_INTAKE_INTAKE_H

@@ -11,6 +11,7 @@
 #include "tests/unit/spool/temporary_spool.h"
 #include "tools/intake/intake.h"
 #include "tools/intake/store/queries.h"
+#include "tools/intake/store/series.h"
 #include "transport/request.h"
 
 static struct rp_intake *intake;
@@ -25,6 +26,7 @@ static void start(void)
     assert_int_equal(rp_intake_start(&options, &intake, NULL), 0);
     reader = (struct rp_database){0};
     assert_int_equal(rp_database_open(&reader, options.data_folder, NULL), 0);
+    assert_int_equal(rp_series_attach(&reader, NULL), 0);
     uploads = 0;
 }
 

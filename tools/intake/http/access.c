@@ -101,12 +101,23 @@ static bool authorizes(const struct rp_access *access, const char *value)
     return colon && is_key(access, colon + 1);
 }
 
+static bool wants_page(const struct rp_exchange *exchange)
+{
+    const char *types = rp_exchange_header(exchange, "Accept");
+    return strcmp(exchange->method, "GET") == 0 && strcmp(exchange->path, "/") == 0 && types &&
+           strstr(types, "text/html");
+}
+
 static int check_key(const struct rp_access *access, struct rp_exchange *exchange)
 {
     const char *header = rp_exchange_header(exchange, "DD-API-KEY");
     const char *argument = rp_exchange_argument(exchange, "dd-api-key");
     if (is_key(access, header) || is_key(access, argument) ||
         authorizes(access, rp_exchange_header(exchange, "Authorization")))
+        return 0;
+    /* The page holds no data. */
+    exchange->lacks_key = wants_page(exchange);
+    if (exchange->lacks_key)
         return 0;
     if (header || argument)
         return rp_fail(&exchange->error, -EACCES, "the key is wrong");

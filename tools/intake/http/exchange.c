@@ -37,7 +37,16 @@ void rp_reply_set_json(struct rp_reply *reply, json_t *value)
     json_decref(value);
 }
 
-static void add_headers(struct MHD_Response *response, const struct rp_reply *reply)
+/* A browser answers Basic with a dialog of its own, but the page asks for the key itself. */
+static const char *challenge_for(const struct rp_exchange *exchange)
+{
+    return exchange->lacks_key || rp_exchange_header(exchange, "X-Requested-With")
+               ? "Bearer realm=\"rumprof intake\""
+               : "Basic realm=\"rumprof intake\"";
+}
+
+static void add_headers(const struct rp_exchange *exchange, struct MHD_Response *response,
+                        const struct rp_reply *reply)
 {
     char disposition[sizeof reply->file + 32], seconds[24];
     snprintf(disposition, sizeof disposition, "attachment; filename=%s", reply->file);
@@ -53,7 +62,7 @@ static void add_headers(struct MHD_Response *response, const struct rp_reply *re
         {"Content-Disposition", reply->file[0] ? disposition : NULL},
         {"ETag", reply->etag[0] ? reply->etag : NULL},
         {"Retry-After", reply->retry_after_s > 0 ? seconds : NULL},
-        {"WWW-Authenticate", reply->status == 401 ? "Basic realm=\"rumprof intake\"" : NULL},
+        {"WWW-Authenticate", reply->status == 401 ? challenge_for(exchange) : NULL},
         /* pprof prints a refusal's text only when it sees this. */
         {"X-Go-Pprof", reply->status >= 400 ? "1" : NULL},
     };
@@ -87,7 +96,7 @@ enum MHD_Result rp_exchange_answer(struct rp_exchange *exchange, struct rp_reply
     rp_reply_free(reply);
     if (!response)
         return reply->status < 400 ? rp_exchange_refuse(exchange, -EIO) : MHD_NO;
-    add_headers(response, reply);
+    add_headers(exchange, response, reply);
     enum MHD_Result result =
         MHD_queue_response(exchange->mhd, reply->status ? reply->status : MHD_HTTP_OK, response);
     MHD_destroy_response(response);

@@ -25,7 +25,8 @@ struct rp_exchange {
     const char *method, *path;
     struct rp_spill_buffer body;
     size_t received_size;
-    int refusal; /* once it is negative, the rest of the body is skipped */
+    int refusal;    /* once it is negative, the rest of the body is skipped */
+    bool lacks_key; /* only for a browser that wants the page, which then asks for the key */
     struct rp_error error;
 };
 

@@ -10,6 +10,8 @@
 #define RP_INTAKE_UPLOAD_PATH "/api/v2/profile"
 #define RP_INTAKE_PUSH_PATH "/push.v1.PusherService/Push"
 #define RP_INTAKE_API_PATH "/api/v1/"
+/* The one route of the API that takes POST too. */
+#define RP_INTAKE_SAVE_PATH RP_INTAKE_API_PATH "page.pprof"
 
 static inline bool rp_is_pyroscope_path(const char *path)
 {

@@ -48,10 +48,10 @@ static enum MHD_Result check_head(const struct rp_server *server, struct rp_exch
     /* Before 1.0, libmicrohttpd would wait for the end of such a body until it timed out. */
     const char *coding = rp_exchange_header(exchange, "Transfer-Encoding");
     bool endless = coding && strcasecmp(coding, "chunked") != 0;
-    bool routed =
-        is_get_or_head(exchange) ||
-        (strcmp(exchange->method, "POST") == 0 &&
-         (rp_is_upload_path(exchange->path) || strcmp(exchange->path, SYMBOLS_PATH) == 0));
+    bool routed = is_get_or_head(exchange) || (strcmp(exchange->method, "POST") == 0 &&
+                                               (rp_is_upload_path(exchange->path) ||
+                                                strcmp(exchange->path, SYMBOLS_PATH) == 0 ||
+                                                strcmp(exchange->path, RP_INTAKE_SAVE_PATH) == 0));
     exchange->refusal = rp_access_check(&server->access, exchange);
     if (exchange->refusal == 0 && too_large)
         exchange->refusal = fail_size(exchange);

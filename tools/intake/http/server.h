@@ -11,7 +11,7 @@
 #include "tools/intake/http/access.h"
 #include "tools/intake/http/listener.h"
 
-/* Answers a whole request that may use the intake: any GET or HEAD, or a POST of an upload. */
+/* Answers a whole request that may use the intake: any GET or HEAD, or a POST to a known path. */
 typedef enum MHD_Result rp_server_handler(void *context, struct rp_exchange *exchange);
 
 /* The caller fills the members down to `spill_folder`, and zeroes the rest. */

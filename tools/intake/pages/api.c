@@ -9,11 +9,12 @@
 #include "tools/intake/http/paths.h"
 #include "tools/intake/pages/merge.h"
 #include "tools/intake/pages/page_data.h"
-#include "tools/intake/pages/series.h"
+#include "tools/intake/pages/page_selection.h"
 #include "tools/intake/store/filter.h"
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/store/queries.h"
 #include "tools/intake/store/saved_request.h"
+#include "tools/intake/store/series.h"
 #include "tools/viewer/page.h"
 
 #define MAX_SELECTION 100000
@@ -29,7 +30,7 @@ struct call {
     struct rp_database *database;
     struct rp_namer *namer;
     struct rp_error *error;
-    json_t *filter, *selection;
+    json_t *filter, *selection, *page_selection;
     bool paged;
     int filter_result;
     int64_t id;
@@ -93,10 +94,19 @@ static int list_values(struct call *call)
     return 0;
 }
 
+static int list_tags(struct call *call)
+{
+    json_t *tags = rp_query_tags(call->database, call->filter, call->error);
+    if (!tags)
+        return -EIO;
+    rp_reply_set_json(&call->reply, json_pack("{s:o}", "tags", tags));
+    return 0;
+}
+
 static int show_upload(struct call *call)
 {
     json_t *upload = NULL;
-    int result = rp_series_query_upload(call->database, call->id, &upload, call->error);
+    int result = rp_query_upload(call->database, call->id, &upload, call->error);
     if (result == 0)
         rp_reply_set_json(&call->reply, json_incref(upload));
     json_decref(upload);
@@ -159,15 +169,42 @@ static int select_uploads(struct call *call)
     return call->selection ? 0 : -EIO;
 }
 
-static int download_merge(struct call *call)
+static int reply_with_merge(struct call *call, bool is_for_page)
 {
     call->reply = (struct rp_reply){.type = RP_BYTES_TYPE, .file = "merged.pprof"};
     if (json_array_size(call->selection) == 0)
         return rp_fail(call->error, -ENOENT,
                        "the filter picks no upload: " RP_INTAKE_API_PATH
                        "values lists what there is");
-    return rp_merge_uploads(call->database, call->namer, call->filter, call->selection,
-                            &call->reply.body, call->error);
+    struct rp_merge_request request = {call->filter, call->selection, is_for_page,
+                                       call->page_selection};
+    return rp_merge_uploads(call->database, call->namer, &request, &call->reply.body, call->error);
+}
+
+static int download_merge(struct call *call)
+{
+    return reply_with_merge(call, false);
+}
+
+/* The lists show whole uploads. An open profile posts its selection. */
+static int download_page_merge(struct call *call)
+{
+    int result = strcmp(call->exchange->method, "POST") == 0
+                     ? rp_page_selection_read(&call->exchange->body, &call->page_selection,
+                                              call->filter, call->error)
+                     : 0;
+    if (result == 0)
+        result = select_uploads(call);
+    size_t shown = json_object_size(json_object_get(call->page_selection, "uploads"));
+    if (result == 0 && json_array_size(call->selection) < shown)
+        result = rp_fail(
+            call->error, -ENOENT,
+            "%zu of the %zu uploads are no longer kept, or have that measure in another unit",
+            shown - json_array_size(call->selection), shown);
+    if (result == 0)
+        result = reply_with_merge(call, true);
+    json_decref(call->page_selection);
+    return result;
 }
 
 static int spill(void *context, const void *bytes, size_t size, struct rp_error *error)
@@ -187,11 +224,16 @@ static int show_page_data(struct call *call)
 
 static int show_page(struct call *call)
 {
-    call->reply = (struct rp_reply){.type = "text/html; charset=utf-8", .policy = PAGE_POLICY};
+    call->reply =
+        (struct rp_reply){.status = call->exchange->lacks_key ? MHD_HTTP_UNAUTHORIZED : MHD_HTTP_OK,
+                          .type = "text/html; charset=utf-8",
+                          .policy = PAGE_POLICY};
     return rp_page_write(NULL, &call->reply.body, call->error);
 }
 
-enum { FILTERED = 1, PAGED = 2, POLLED = 4, SELECTS = 8 };
+enum { FILTERED = 1, PAGED = 2, POLLED = 4, SELECTS = 8, SHOWS_FINDINGS = 16 };
+
+#define LIST (FILTERED | PAGED | POLLED | SHOWS_FINDINGS)
 
 static const struct route {
     const char *pattern; /* # is an upload's id, and * a part's name */
@@ -200,15 +242,18 @@ static const struct route {
     unsigned traits;
 } routes[] = {
     {"/", show_page, RP_WORK_LISTS, 0},
-    {RP_INTAKE_API_PATH "uploads", list_uploads, RP_WORK_LISTS, FILTERED | PAGED | POLLED},
-    {RP_INTAKE_API_PATH "sessions", list_sessions, RP_WORK_LISTS, FILTERED | PAGED | POLLED},
+    {RP_INTAKE_API_PATH "uploads", list_uploads, RP_WORK_LISTS, LIST},
+    {RP_INTAKE_API_PATH "sessions", list_sessions, RP_WORK_LISTS, LIST},
     {RP_INTAKE_API_PATH "values", list_values, RP_WORK_LISTS, FILTERED | POLLED},
-    {RP_INTAKE_API_PATH "uploads/#", show_upload, RP_WORK_LISTS, 0},
+    {RP_INTAKE_API_PATH "tags", list_tags, RP_WORK_LISTS, FILTERED | POLLED},
+    {RP_INTAKE_API_PATH "uploads/#", show_upload, RP_WORK_LISTS, SHOWS_FINDINGS},
     {RP_INTAKE_API_PATH "uploads/#/profile.pprof", download_profile, RP_WORK_PROFILES, 0},
     {RP_INTAKE_API_PATH "uploads/#/request.http", download_request, RP_WORK_PROFILES, 0},
     {RP_INTAKE_API_PATH "uploads/#/parts/*", download_part, RP_WORK_PROFILES, 0},
     {RP_INTAKE_API_PATH "merge.pprof", download_merge, RP_WORK_PROFILES, FILTERED | SELECTS},
-    {RP_INTAKE_API_PATH "page.json", show_page_data, RP_WORK_PROFILES, FILTERED | SELECTS | POLLED},
+    {RP_INTAKE_API_PATH "page.json", show_page_data, RP_WORK_PROFILES,
+     FILTERED | SELECTS | POLLED | SHOWS_FINDINGS},
+    {RP_INTAKE_SAVE_PATH, download_page_merge, RP_WORK_PROFILES, FILTERED},
 };
 
 static bool matches(const char *pattern, const char *path, struct call *call)
@@ -263,6 +308,9 @@ static enum MHD_Result run_route(struct rp_limiter *limiter, const struct route 
                                  struct call *call)
 {
     int result = rp_limiter_acquire(limiter, route->work, call->error);
+    if (result == 0 &&
+        ((route->traits & SHOWS_FINDINGS) || json_object_get(call->filter, "findings")))
+        result = rp_series_refresh(call->database, call->error);
     if (result == 0 && (route->traits & SELECTS))
         result = select_uploads(call);
     if (result == 0)

@@ -1,6 +1,6 @@
 /*
  * This is the handler of the page and the JSON API, whose routes docs/reference/intake.md lists.
- * intake.c calls it for each GET or HEAD, on the connection's thread.
+ * intake.c calls it for each request but an upload, on the connection's thread.
  */
 #ifndef RP_TOOLS_INTAKE_PAGES_API_H
 #define RP_TOOLS_INTAKE_PAGES_API_H

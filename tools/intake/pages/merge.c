@@ -6,7 +6,8 @@
 
 #include "exporter/comments.h"
 #include "exporter/exporter.h"
-#include "tools/intake/pages/sample_filter.h"
+#include "proto/sample_types.h"
+#include "tools/intake/pages/page_selection.h"
 #include "tools/intake/pages/total_coverage.h"
 #include "tools/intake/store/json_members.h"
 #include "tools/intake/store/saved_request.h"
@@ -15,6 +16,7 @@
 #define MAX_MEMORY (512 * RP_MIB)
 
 struct merge {
+    const struct rp_merge_request *request;
     struct rp_namer *namer;
     struct rp_profile profile;
     struct rp_sample_filter sample_filter;
@@ -66,6 +68,14 @@ static json_t *count_types(const json_t *selection, const json_t *wanted)
     return whole ? counts : NULL;
 }
 
+/* `type` is NAME/UNIT. */
+static bool is_time(const char *type)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(type, "/"), type);
+    return rp_sample_type_named(name);
+}
+
 /* A type that only some profiles have would read as 0 in the others, so it is left out. */
 static int choose_types(struct merge *merge, const json_t *filter, const json_t *selection,
                         json_t *shared, struct rp_error *error)
@@ -73,9 +83,11 @@ static int choose_types(struct merge *merge, const json_t *filter, const json_t 
     size_t uploads = json_array_size(selection);
     json_t *counts = count_types(selection, json_object_get(filter, "type")), *count;
     struct rp_buffer others = {0};
-    const char *type;
+    const char *type, *rare_time = NULL;
     json_object_foreach(counts, type, count)
     {
+        if ((size_t)json_integer_value(count) < uploads && is_time(type))
+            rare_time = type;
         if ((size_t)json_integer_value(count) == uploads)
             others.failed |= json_array_append_new(shared, json_string(type)) != 0;
         else if (others.size < 300)
@@ -85,6 +97,11 @@ static int choose_types(struct merge *merge, const json_t *filter, const json_t 
     int result = 0;
     if (!counts || others.failed)
         result = rp_fail(error, -ENOMEM, "out of memory");
+    else if (rare_time && merge->request->is_for_page)
+        result = rp_fail(error, -EXDEV,
+                         "%.100s is in only %" PRId64
+                         " of the %zu profiles, and one file would show it as 0 in the others",
+                         rare_time, rp_member_number(counts, rare_time, 0), uploads);
     else if (json_array_size(shared) == 0)
         result = rp_fail(error, -EXDEV,
                          "the %zu profiles share no sample type, so pick one with type=NAME: %s",
@@ -130,6 +147,10 @@ static int add_profile(struct merge *merge, struct rp_profile *profile, const js
     if (rp_total_coverage_add(&merge->coverage, profile) != 0 ||
         rp_sample_filter_apply(profile, &merge->sample_filter, &losses) != 0)
         return rp_fail(error, -ENOMEM, "out of memory");
+    const json_t *selection = merge->request->page_selection;
+    if (selection && rp_page_selection_apply(selection, rp_member_number(upload, "id", 0), profile,
+                                             &losses, error) != 0)
+        return -EINVAL;
     merge->without_views += losses.lacks_views;
     merge->without_times += losses.lacks_times;
     merge->cut_samples |= losses.cut_samples;
@@ -163,6 +184,7 @@ static int add_upload(struct merge *merge, struct rp_database *database, const j
 static void finish(struct merge *merge)
 {
     struct rp_profile *profile = &merge->profile;
+    rp_profile_add_comment(profile, RP_COMMENT_PARTIAL "selection");
     if (merge->without_views > 0)
         rp_profile_add_comment(profile,
                                RP_COMMENT_NOTE "%zu of the %zu profiles name the view, but their "
@@ -186,25 +208,30 @@ static void finish(struct merge *merge)
     rp_total_coverage_apply(&merge->coverage, profile);
 }
 
-int rp_merge_uploads(struct rp_database *database, struct rp_namer *namer, const json_t *filter,
-                     const json_t *selection, struct rp_buffer *out, struct rp_error *error)
+int rp_merge_uploads(struct rp_database *database, struct rp_namer *namer,
+                     const struct rp_merge_request *request, struct rp_buffer *out,
+                     struct rp_error *error)
 {
+    const json_t *selection = request->uploads,
+                 *cuts = request->is_for_page ? NULL : request->filter;
     json_t *types = json_array();
     struct merge merge = {
+        .request = request,
         .namer = namer,
-        .sample_filter = {rp_member_text(filter, "view"), rp_member_text(filter, "session"),
-                          rp_member_number(filter, "from", 0),
-                          rp_member_number(filter, "until", INT64_MAX), types},
+        .sample_filter = {rp_member_text(cuts, "view"), rp_member_text(cuts, "session"),
+                          rp_member_number(cuts, "from", 0),
+                          rp_member_number(cuts, "until", INT64_MAX), types},
     };
     int64_t samples = 0;
     for (size_t i = 0; i < json_array_size(selection); i++)
         samples += rp_member_number(json_array_get(selection, i), "samples", 0);
     merge.options.drop_timestamps = samples > MAX_TIMED_SAMPLES;
-    int result = choose_types(&merge, filter, selection, types, error);
+    int result = choose_types(&merge, request->filter, selection, types, error);
     for (size_t i = 0; result == 0 && i < json_array_size(selection); i++) {
         result = add_upload(&merge, database, json_array_get(selection, i), error);
         /* Retention has just taken it, as it might have before the request. */
-        if (result == -ENOENT && (merge.merged > 0 || i + 1 < json_array_size(selection)))
+        if (result == -ENOENT && !request->is_for_page &&
+            (merge.merged > 0 || i + 1 < json_array_size(selection)))
             result = 0;
     }
     if (result == 0) {

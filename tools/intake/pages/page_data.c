@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/encoding/json.h"
-#include "tools/intake/pages/series.h"
 #include "tools/intake/store/json_members.h"
+#include "tools/intake/store/queries.h"
 #include "tools/intake/store/saved_request.h"
 #include "tools/intake/upload/pyroscope_rules.h"
 
@@ -48,7 +48,7 @@ static int add_upload(struct rp_page_data *data, struct rp_database *database, i
 {
     struct rp_input saved = {0};
     json_t *details = NULL;
-    int result = rp_series_query_upload(database, id, &details, error);
+    int result = rp_query_upload(database, id, &details, error);
     if (result == 0)
         result = rp_saved_request_load(&saved, database, id, error);
     if (result == 0)

@@ -66,6 +66,13 @@ static bool cut_to_range(struct rp_profile *profile, size_t index, int wall, str
     return true;
 }
 
+void rp_sample_move(struct rp_profile *profile, size_t from, size_t to)
+{
+    memmove(rp_profile_values(profile, to), rp_profile_values(profile, from),
+            profile->types.count * sizeof(int64_t));
+    profile->samples.items[to] = profile->samples.items[from];
+}
+
 static void keep_samples(struct rp_profile *profile, const struct rp_sample_filter *filter,
                          struct rp_sample_losses *losses)
 {
@@ -82,9 +89,7 @@ static void keep_samples(struct rp_profile *profile, const struct rp_sample_filt
             (filter->session && has_other_session(profile, labels, filter->session)) ||
             (partly && !cut_to_range(profile, i, wall, whole, range, losses)))
             continue;
-        memmove(rp_profile_values(profile, kept), rp_profile_values(profile, i),
-                profile->types.count * sizeof(int64_t));
-        profile->samples.items[kept++] = profile->samples.items[i];
+        rp_sample_move(profile, i, kept++);
     }
     bool lost_samples = kept < profile->samples.count;
     losses->is_partial = lost_samples || partly;

@@ -29,4 +29,7 @@ struct rp_sample_losses {
 int rp_sample_filter_apply(struct rp_profile *profile, const struct rp_sample_filter *filter,
                            struct rp_sample_losses *losses);
 
+/* Overwrites one sample, and its values, with another. */
+void rp_sample_move(struct rp_profile *profile, size_t from, size_t to);
+
 #endif

@@ -55,6 +55,17 @@ static json_t *parse_types(const char *text)
     return parse_list(text, json_string);
 }
 
+static json_t *parse_tags(const char *text)
+{
+    return text[0] ? parse_list(text, json_string) : json_array();
+}
+
+static json_t *parse_findings(const char *text)
+{
+    bool is_known = !text[0] || strcmp(text, "any") == 0 || strcmp(text, "errors") == 0;
+    return is_known ? json_string(text) : NULL;
+}
+
 #define A_TIME "a time such as 2026-05-07T09:54:57Z, or a number since the epoch"
 
 static const struct argument {
@@ -77,6 +88,14 @@ static const struct argument {
     {"type", parse_types, "sample types, such as wall-time,cpu-time",
      "NOT EXISTS (SELECT 1 FROM json_each(:type) AS wanted WHERE NOT EXISTS (SELECT 1 FROM "
      "json_each(types) AS own WHERE instr(own.value || '/', wanted.value || '/') = 1))"},
+    {"tag", parse_tags, "tags, such as host:web-1,region",
+     "(:tag <> '[]') = (tags <> '[]') AND NOT EXISTS (SELECT 1 FROM json_each(:tag) AS wanted "
+     "WHERE NOT EXISTS (SELECT 1 FROM json_each(tags) AS own WHERE wanted.value IN "
+     "(own.value, substr(own.value, 1, instr(own.value, ':') - 1))))"},
+    {"findings", parse_findings, "any, errors or nothing",
+     "(:findings <> '') = (errors + (:findings <> 'errors') * warnings > 0 OR uploads.id IN "
+     "(SELECT upload_id FROM series_findings WHERE "
+     "series_errors + (:findings <> 'errors') * series_warnings > 0))"},
     {"upload", parse_ids, "ids, such as 3,4,7",
      "uploads.id IN (SELECT value FROM json_each(:upload))"},
     {"after", parse_id, "an upload's id", NULL},

@@ -15,8 +15,8 @@
 
 /*
  * Checks one argument, whose text has `size` bytes, and adds it as a member: from, until, after,
- * before and limit are numbers, type and upload are arrays, and the rest is text. Only a `paged`
- * filter may have after, before, limit and order. -EINVAL names what is wrong.
+ * before and limit are numbers, type, tag and upload are arrays, and the rest is text. Only a
+ * `paged` filter may have after, before, limit and order. -EINVAL names what is wrong.
  */
 int rp_filter_add(json_t *filter, bool paged, const char *name, const char *text, size_t size,
                   struct rp_error *error);

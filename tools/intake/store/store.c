@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
+#include "tools/intake/store/series.h"
 
 #define MIN_SWEEP_INTERVAL_NS (100 * RP_MS)
 #define MAX_SWEEP_INTERVAL_NS (60 * RP_SECOND)
@@ -244,6 +245,8 @@ int rp_store_open(const char *folder, struct rp_retention limits, const struct r
         result = write_batch(made, &made->waiting, error);
     if (result == 0)
         result = rp_database_open(&made->reader, folder, error);
+    if (result == 0)
+        result = rp_series_attach(&made->reader, error);
     made->logger = *logger;
     if (result == 0 && rp_worker_start(&made->writer, "rumprof-store", write_batches, made) != 0)
         result = rp_fail(error, -EAGAIN, "cannot start a thread");
