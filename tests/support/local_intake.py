@@ -43,7 +43,8 @@ def make_upload(tags="service:shop", samples=({},), at=0, types=(pprof.WALL, ppr
     """The second that is `at` seconds after START_NS.
 
     A sample may give its `function`, `view`, `wall` and `cpu` (the values of the first two types),
-    and `end`, in nanoseconds into that second or None. Each has a thread of its own.
+    `end`, in nanoseconds into that second or None, and `labels`. Each has a thread of its own,
+    unless it gives its `thread`.
     """
     start_ns = START_NS + at * SECOND
     message = pprof.message_class()(time_nanos=start_ns, duration_nanos=SECOND, period=10**7)
@@ -60,7 +61,9 @@ def make_upload(tags="service:shop", samples=({},), at=0, types=(pprof.WALL, ppr
         message.location.add(id=number).line.add(function_id=number)
         values = [given.get("wall", SECOND), given.get("cpu", 1000)]
         sample = message.sample.add(location_id=[number], value=values[:len(types)])
-        sample.label.add(key=string("thread id"), num=number)
+        sample.label.add(key=string("thread id"), num=given.get("thread", number))
+        for key, text in given.get("labels", {}).items():
+            sample.label.add(key=string(key), str=string(text))
         if end := given.get("end", SECOND):
             sample.label.add(key=string("end_timestamp_ns"), num=start_ns + end)
         if view := given.get("view"):

@@ -3,7 +3,9 @@
 import {h} from './dom.js';
 import {isDark, systemIsDark} from './graphs/palette.js';
 import {handleKey} from './keys.js';
-import {indexFingerprint, indexPage} from './live/index_page.js';
+import {alerts, clearOutcome} from './live/alerts.js';
+import {indexPage} from './live/index_page.js';
+import {takeKeyFromUrl} from './live/key.js';
 import {openedPage} from './live/opened_page.js';
 import {memo} from './memo.js';
 import {help} from './parts/masthead.js';
@@ -23,9 +25,12 @@ let page = null;
 
 function drawLive() {
     const open = state.get('open');
-    page = lastPage([open, open || indexFingerprint()], () => {
+    page = lastPage([open], () => {
         if (page) page.stop();
-        return open ? openedPage(root, open === 'all' ? '' : open, draw) : indexPage(root);
+        clearOutcome();
+        return open
+            ? openedPage(root, open === 'all' ? '' : open, draw)
+            : indexPage(root, page !== null);
     });
     return page.draw();
 }
@@ -37,6 +42,10 @@ function draw() {
 }
 
 document.body.append(root, tooltip, help);
+if (!data) {
+    document.body.append(alerts);
+    takeKeyFromUrl();
+}
 state.onChange(draw);
 systemIsDark.addEventListener('change', draw);
 window.addEventListener('resize', draw);

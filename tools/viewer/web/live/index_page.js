@@ -1,89 +1,55 @@
 // The intake's first page: filters, and lists that keep themselves up to date.
 
 import {fill, h} from '../dom.js';
-import {button, card, dropdown} from '../parts/controls.js';
+import {button, card} from '../parts/controls.js';
 import {masthead} from '../parts/masthead.js';
 import * as state from '../state.js';
 import {urlOf, watch} from './api.js';
+import {currentFilter, filterFields} from './filters.js';
 import {openLink, sessionList, uploadList} from './lists.js';
+import {isPastEnd, placeIn, returnTo} from './place.js';
+import {mergeButton} from './save.js';
+import {recall, remember} from './tab_storage.js';
 
-const TAGS = ['service', 'env', 'version', 'cohort', 'view'];
-const FILTERS = [...TAGS, 'session', 'from', 'until'];
 const PAGE = 25,
     MOST = 1000;
+const TYPING_PAUSE_MS = 200,
+    PRESS_MS = 50;
 
-/** @type {Record<string, string[]>} Kept, so that the fields are whole while a new filter loads. */
-let knownValues = {};
+/** @returns {LeftLists | null} */
+export const leftLists = () => recall('lists');
 
-export const indexFingerprint = () => state.fingerprint(...FILTERS, 'rows');
+const chosen = () => ({...currentFilter(), rows: state.get('rows')});
+const rowLimit = () => Math.min(Math.max(parseInt(state.get('rows')) || 0, PAGE), MOST);
+const showMore = () => state.set({rows: String(4 * rowLimit())}, true);
 
-/** @param {string} word */
-const capital = word => word[0].toUpperCase() + word.slice(1);
+/** @param {object} a @param {object} b */
+const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
-/**
- * The state has UTC, and the field the reader's own time.
- * @param {string} name
- */
-function timeField(name) {
-    const time = new Date(state.get(name));
-    const input = h('input', {
-        type: 'datetime-local',
-        'data-key': name,
-        value: isNaN(Number(time))
-            ? ''
-            : time.toLocaleString('sv-SE').slice(0, 16).replace(' ', 'T'),
-        onblur: () => state.set({[name]: input.value && new Date(input.value).toISOString()}),
-        onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === 'Enter' && input.blur(),
-    });
-    return h('label', {class: 'field'}, h('span', {}, capital(name)), input);
+/** @param {string} key @param {unknown} next */
+function more(key, next) {
+    if (!next) return null;
+    return rowLimit() < MOST
+        ? button(key, 'Show more', showMore, {class: 'more'})
+        : h('p', {class: 'footnote'}, 'Use the filters to reach older ones.');
 }
 
-/** @param {Record<string, string[]>} values */
-function filterFields(values) {
-    const session = h('input', {
-        'data-key': 'session',
-        value: state.get('session'),
-        placeholder: 'its id',
-        onchange: () => state.set({session: session.value.trim()}),
-    });
-    return [
-        TAGS.map(tag =>
-            dropdown(
-                capital(tag),
-                state.get(tag),
-                [
-                    ['', 'all'],
-                    ...(values[tag] || []).filter(value => value).map(value => [value, value]),
-                ],
-                value => state.set({[tag]: value}),
-            ),
-        ),
-        h('label', {class: 'field'}, h('span', {}, 'Session'), session),
-        timeField('from'),
-        timeField('until'),
-    ];
-}
-
-/**
- * @param {Record<string, string>} filter
- * @param {Record<string, string[]>} values those under it
- */
-function actions(filter, values) {
+/** @param {Record<string, string[]>} values those under the filter */
+function actions(values) {
+    const filter = currentFilter();
     return h(
         'div',
         {class: 'actions'},
         openLink(filter, 'Open all of these'),
         ['version', 'cohort'].map(
-            by =>
-                values[by].filter(value => value).length > 1 &&
-                openLink(filter, `Compare ${by}s`, {tab: 'compare', by}),
+            by => values[by].length > 1 && openLink(filter, `Compare ${by}s`, {tab: 'compare', by}),
         ),
-        h('a', {href: urlOf('merge.pprof', filter), download: 'merged.pprof'}, 'Save as one pprof'),
+        mergeButton(() => ({filter: currentFilter()})),
     );
 }
 
 function welcome() {
-    const endpoint = new URL('api/v2/profile', location.href).href;
+    const endpoint = new URL('api/v2/profile', location.origin + location.pathname).href;
     return card(
         'Waiting for the first upload',
         null,
@@ -106,65 +72,105 @@ function welcome() {
     );
 }
 
-/** @param {Element} root @returns {LivePage} */
-export function indexPage(root) {
-    const filter = Object.fromEntries(
-        FILTERS.filter(state.get).map(name => [name, state.get(name)]),
-    );
-    const limit = Math.min(Number(state.get('rows')) || PAGE, MOST),
-        query = {...filter, limit: `${limit}`};
+/** @param {Record<string, string>} filter */
+function urlsFor(filter) {
+    const query = {...filter, limit: String(rowLimit())};
+    return [
+        urlOf('sessions', query),
+        urlOf('uploads', {...query, order: 'newest'}),
+        urlOf('values', filter),
+        urlOf('values', {}),
+    ];
+}
+
+/** @param {any[]} answers to urlsFor @param {Record<string, string>} filter */
+function listsOf([sessions, uploads, values], filter) {
+    if (!uploads.uploads.length) {
+        return Object.keys(filter).length
+            ? h('p', {class: 'notice'}, 'No upload fits these filters.')
+            : welcome();
+    }
+    return [
+        actions(values),
+        sessionList(sessions.sessions, filter, more('more-sessions', sessions.next)),
+        uploadList(uploads.uploads, more('more-uploads', uploads.next)),
+    ];
+}
+
+/**
+ * @param {Element} root
+ * @param {boolean} isReturn from another of the intake's pages
+ * @returns {LivePage}
+ */
+export function indexPage(root, isReturn) {
     const top = h('div'),
-        fields = h('div', {class: 'filters spread'}, filterFields(knownValues));
-    const alert = h('div', {role: 'alert'}),
-        lists = h('div', {class: 'stack'});
+        fields = filterFields(),
+        lists = h('div', {id: 'lists', class: 'stack'});
+    const left = isReturn && leftLists();
+    /** @type {ListPlace | null} One that the rows so far do not reach. */
+    let wanted = left && isSame(left.chosen, chosen()) ? left.place : null;
+    let drawnFilter = currentFilter();
+    /** @type {{answers: any[] | null, fault: string, filter: Record<string, string>} | null} */
+    let shown = null;
+    /** @type {Record<string, string[]>} */
+    let allValues = {};
+    let watched = '',
+        timer = 0,
+        unwatch = () => {};
 
-    /** @param {string} key @param {unknown} next */
-    const more = (key, next) =>
-        Boolean(next) &&
-        (limit < MOST
-            ? button(key, 'Show more', () => state.set({rows: String(4 * limit)}, true), {
-                  class: 'more',
-              })
-            : h('p', {class: 'footnote'}, 'Use the filters to reach older ones.'));
+    function notePlace() {
+        if (shown && !wanted) remember('lists', {chosen: chosen(), place: placeIn(lists)});
+    }
 
-    const stop = watch(
-        [
-            urlOf('sessions', query),
-            urlOf('uploads', {...query, order: 'newest'}),
-            urlOf('values', filter),
-            urlOf('values', {}),
-        ],
-        (answers, fault) => {
-            fill(alert, fault && h('p', {class: 'notice error'}, fault));
-            document.body.dataset.ready = '';
-            if (!answers) return;
-            const [sessions, uploads, values, allValues] = answers;
-            // Redrawing a field would close its list, or undo what is being typed.
-            if (JSON.stringify(allValues) !== JSON.stringify(knownValues))
-                fill(fields, filterFields(allValues));
-            knownValues = allValues;
-            fill(
-                lists,
-                uploads.uploads.length
-                    ? [
-                          actions(filter, values),
-                          sessionList(
-                              sessions.sessions,
-                              filter,
-                              more('more-sessions', sessions.next),
-                          ),
-                          uploadList(uploads.uploads, more('more-uploads', uploads.next)),
-                      ]
-                    : Object.keys(filter).length
-                      ? h('p', {class: 'notice'}, 'No upload fits these filters.')
-                      : welcome(),
-            );
-        },
-    );
+    /** @param {boolean} isStale they are of the last filter, and another has been asked for */
+    function drawLists(isStale) {
+        window.clearTimeout(timer);
+        // A click is lost if its element is replaced between the press and the release.
+        if (lists.matches(':active')) timer = window.setTimeout(drawLists, PRESS_MS, isStale);
+        if (!shown || lists.matches(':active')) return;
+        const {answers, fault, filter} = shown,
+            place = isSame(filter, drawnFilter) ? wanted || placeIn(lists) : null;
+        const refusal = h('p', {class: 'notice error', role: 'alert'}, fault);
+        drawnFilter = filter;
+        lists.setAttribute('aria-busy', String(isStale));
+        fill(lists, answers ? listsOf(answers, filter) : refusal);
+        if (isStale) return;
+        wanted = place && isPastEnd(lists, place) ? place : null;
+        if (wanted) return showMore();
+        if (place) returnTo(lists, place);
+        notePlace();
+        document.body.dataset.ready = '';
+    }
+
+    function follow() {
+        const filter = currentFilter(),
+            urls = urlsFor(filter);
+        if (urls.join() === watched) return;
+        watched = urls.join();
+        unwatch();
+        unwatch = watch(
+            urls,
+            (answers, fault) => {
+                shown = {answers, fault, filter};
+                if (answers) allValues = answers[3];
+                fields.update(allValues);
+                drawLists(false);
+            },
+            document.activeElement instanceof HTMLInputElement ? TYPING_PAUSE_MS : 0,
+        );
+        drawLists(true);
+    }
+
     document.title = 'Local intake · rumprof';
-    fill(root, top, h('main', {class: 'stack'}, fields, alert, lists));
+    fill(root, top, h('main', {class: 'stack'}, fields.element, lists));
+    window.addEventListener('scroll', notePlace);
+    lists.addEventListener('click', notePlace);
     return {
-        stop,
+        stop() {
+            unwatch();
+            window.clearTimeout(timer);
+            window.removeEventListener('scroll', notePlace);
+        },
         draw() {
             fill(
                 top,
@@ -173,6 +179,8 @@ export function indexPage(root) {
                     h('span', {class: 'tag'}, 'updates by itself'),
                 ),
             );
+            fields.update(allValues);
+            follow();
             return null;
         },
     };
