@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "flags/source.h"
+#include "service/remote/remote_state.h"
 #include "spool/counters.h"
 #include "spool/format/layout.h"
 #include "spool/format/window_records.h"
@@ -141,7 +142,7 @@ static void check_fetches(const struct checker *checker)
     if (holds(remote, "overdue"))
         report(checker, RP_CHECK_FLAGS,
                "stale, since no service fetches them; run one with --flags-url, or "
-               "delete " RP_REMOTE_PLIST);
+               "delete " RP_REMOTE_PLIST " and " RP_REMOTE_STATE_FILE);
     else if (failures >= (may_pass ? LASTING_FETCH_FAILURES : 1))
         report(checker, RP_CHECK_FLAGS, "%s (%lld in a row); the last good fetch was %s",
                rp_text_of(error, "message"), failures,
