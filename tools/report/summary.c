@@ -261,18 +261,15 @@ static void print_hottest(struct report *report, size_t column)
             print_row(report, &table, &rows->list.items[i]);
 }
 
-static void print_profiler(FILE *stream, const struct rp_profile *profile)
+static void print_sources(FILE *stream, const struct rp_profile *profile)
 {
-    struct rp_export_totals totals = rp_export_totals(profile);
     size_t cursor = 0, count = 0;
     fputc('\n', stream);
     for (const char *name; (name = rp_next_comment(profile, RP_COMMENT_SOURCE, &cursor));) {
         fputs(count++ ? " and " : "Running stacks: ", stream);
         rp_text_print(stream, name);
     }
-    int64_t cpu_ns = rp_value_add(totals.profiler_cpu_ns, totals.observer_cpu_ns);
-    fprintf(stream, "%sThe profiler used %s of CPU time.\n", count ? ". " : "",
-            rp_format_amount(cpu_ns, RP_UNIT_NANOSECONDS).text);
+    fputs(count ? ".\n" : "", stream);
 }
 
 int rp_report_summary(FILE *stream, const struct rp_profile *profile)
@@ -284,7 +281,7 @@ int rp_report_summary(FILE *stream, const struct rp_profile *profile)
     for (size_t i = 0; has_tables && i < tally.column_count; i++)
         print_hottest(&report, i);
     if (has_tables)
-        print_profiler(stream, profile);
+        print_sources(stream, profile);
     rp_tally_free(&tally);
     return result;
 }

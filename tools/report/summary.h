@@ -11,8 +11,8 @@
 
 /*
  * About 15 lines: the totals, the program's functions with the most wall time and what they waited
- * in, those with the most CPU time, and the profiler's sources and cost. The caller prints the
- * notes (rp_export_next_note). Returns 0 or -ENOMEM.
+ * in, those with the most CPU time, and the sources of running stacks. The caller prints the cost
+ * and the notes (rp_export_next_note). Returns 0 or -ENOMEM.
  */
 int rp_report_summary(FILE *stream, const struct rp_profile *profile);
 
