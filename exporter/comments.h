@@ -15,6 +15,8 @@
 #define RP_COMMENT_SERVER_OFFSET "#server_offset_ns="
 #define RP_COMMENT_SOURCE "#source="   /* of running stacks */
 #define RP_COMMENT_PROCESS "#process=" /* its id, a space and its name */
+/* In a merged profile: a RUM event's start_ns, a space and the id of its process. */
+#define RP_COMMENT_EVENT_PROCESS "#event_process="
 /* The file holds only a part of its processes' lives. The reason follows. */
 #define RP_COMMENT_PARTIAL "#partial="
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/encoding/json.h"
 #include "base/lockstep.h"
 #include "exporter/event.h"
 #include "exporter/intervals.h"
@@ -259,6 +260,20 @@ void rp_export_free(struct rp_export *export)
     export->unopened_modules = 0;
 }
 
+static void note_events(struct rp_profile *into, const struct rp_profile *from, const char *process)
+{
+    size_t cursor = 0;
+    for (const char *text; (text = rp_next_comment(from, RP_COMMENT_RUM_EVENT, &cursor));) {
+        json_t *event;
+        into->failed |= rp_json_parse(text, strlen(text), &event, NULL) == -ENOMEM;
+        long long start_ns = json_integer_value(json_object_get(event, "start_ns"));
+        if (start_ns > 0)
+            rp_profile_add_comment(into, RP_COMMENT_EVENT_PROCESS "%lld %.*s", start_ns,
+                                   (int)strcspn(process, " "), process);
+        json_decref(event);
+    }
+}
+
 int rp_export_merge(struct rp_profile *into, const struct rp_profile *from,
                     const struct rp_merge_options *options, struct rp_error *error)
 {
@@ -276,6 +291,7 @@ int rp_export_merge(struct rp_profile *into, const struct rp_profile *from,
         labels[1] = rp_profile_text_label(into, RP_LABEL_PROCESS_NAME,
                                           process + digits + (process[digits] == ' '));
         labelled.label_count = labels[1].text ? 2 : 1;
+        note_events(into, from, process);
     }
     /* The result has only one period, so a sample that relies on its own must carry it along. */
     int64_t interval_ns = rp_default_interval_ns(from);

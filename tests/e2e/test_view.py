@@ -1,13 +1,17 @@
 """`rumprof view` as a command. tests/peers has the page itself."""
 
 import contextlib
+import json
 import os
 import pty
+import re
 import shutil
 
 import pytest
 
 from support.sandbox import wait_until
+from support.sources import with_lines
+from support.validation import save
 
 PROFILE = "fixtures/wall-and-cpu"
 
@@ -52,6 +56,39 @@ def test_folded_stacks_are_those_of_top(box):
     expected = box.rumprof("top", "--folded", "--by", "cpu", PROFILE).stdout
     assert box.rumprof("view", "--folded", "--by", "cpu", PROFILE, "-o", "out").returncode == 0
     assert expected and (box.folder / "out").read_text() == expected
+
+
+def embedded_lines(sandbox, *names):
+    """The text that --source takes of lines 1 and 3 of each file, by its name."""
+    files = save(sandbox, [with_lines(name, {"main:1;work:3": 10}) for name in names])
+    result = sandbox.rumprof("view", "--source", *files, "-o", "-")
+    data = json.loads(re.search(r'id="data">(.*?)</script>', result.stdout)[1])
+    found = {source["path"]: source["text"] for source in data["sources"] if "text" in source}
+    assert f"from {len(found)} of the {len(names)} source files" in result.stderr
+    return found
+
+
+def test_source_text_is_the_same_however_its_file_was_saved(sandbox):
+    text = 'é = "</script>";\nunsampled\n\tlast'
+    forms = {"plain.c": text + "\n", "unended.C": text, "marked.rs": "\ufeff" + text,
+             "dos.cpp": text.replace("\n", "\r\n"), "old mac.h": text.replace("\n", "\r")}
+    for name, form in forms.items():
+        (sandbox.folder / name).write_bytes(form.encode())
+    (sandbox.folder / "odd.c").write_bytes(b"caf\xe9\n\n" + b"x" * 9000)
+    assert embedded_lines(sandbox, *forms, "odd.c") == {
+        "odd.c": {"1": "caf\ufffd", "3": "x" * 300 + "…"},
+        **dict.fromkeys(forms, {"1": 'é = "</script>";', "3": "last"})}
+
+
+def test_a_profile_cannot_bring_other_files_into_the_page(sandbox):
+    for name in "key", "key.pem", ".env":
+        (sandbox.folder / name).write_text("secret\n")
+    (sandbox.folder / "link.c").symlink_to("key")
+    (sandbox.folder / "binary.c").write_bytes(b"secret\n\0")
+    (sandbox.folder / "folder.c").mkdir()
+    os.mkfifo(sandbox.folder / "pipe.c")
+    assert embedded_lines(sandbox, "key", "key.pem", ".env", "link.c", "binary.c", "folder.c",
+                          "pipe.c", "absent.c") == {}
 
 
 def test_the_page_opens_only_at_a_terminal_with_a_display(box):

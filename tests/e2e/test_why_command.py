@@ -207,6 +207,17 @@ def test_idle_time_is_waiting_for_work(sandbox, steps, idle_ms):
     assert thread["total_ns"] == (sum(step[1] for step in steps) - idle_ms) * MS
 
 
+@pytest.mark.parametrize("steps, idle_ms", [
+    ([("main;fetch;usleep", 400, "sleep"), ("main;fetch;poll", 300, "sleep")], 0),
+    ([("main;usleep", 900, "sleep"), ("main;draw", 100, "running")], 0),
+    ([("main;usleep", 400, "sleep"), ("main;draw", 100, "running")] * 2, 800),
+    ([("main;load", 100, "running"), ("main;usleep", 900, "sleep")], 900),
+])
+def test_a_lone_thread_that_sleeps_once_and_goes_on_is_not_idle(sandbox, steps, idle_ms):
+    (whole,) = explanations(sandbox, *save(sandbox, [Story().thread(1, "app", *steps)]))
+    assert whole["idle_ns"] == idle_ms * MS
+
+
 def test_a_hang_or_a_held_lock_makes_a_wait_count(sandbox):
     story = (Story().thread(1, "ui", (POLL, 500, "poll"), (POLL, 500, "poll"))
              .thread(2, "keeper", ("keep;nanosleep", 1000, "sleep"))

@@ -100,7 +100,7 @@ def test_margins_are_those_of_top_also_after_a_merge_by_go(sandbox, page):
     page.view(sandbox, *save(sandbox, [Draft().sample("draw").sample("park", cpu=0, thread=8)]),
               fragment="#tab=functions")
     assert margins_in(page)["draw"] == 220 * MS
-    page.click("[data-key=idle]")
+    page.open(sandbox.folder / "page.html", "#tab=functions&where=thread+id%3D7")
     assert margins_in(page) == {"draw": 39 * MS}
 
 

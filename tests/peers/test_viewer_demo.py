@@ -96,7 +96,7 @@ def test_the_hang_has_its_wait_on_the_wall_side_and_its_cause_on_the_cpu_side(de
         shown.press(Keys.ESCAPE)
 
     next(label for label in shown.all("button.label") if label.text.split()[0] == "ui").click()
-    assert re.match(r"update_cache in \S*(mutex|lock|sem_)", shown.text("#culprits-wall button"))
+    assert re.match(r"update_cache\sin\s\S*(mutex|lock|sem_)", shown.text("#culprits-wall button"))
 
 
 @pytest.mark.parametrize("scope", ["self", "total"])

@@ -2,7 +2,7 @@
 
 import re
 
-from selenium.webdriver import ActionChains
+from selenium.webdriver import ActionChains, Keys
 
 from support.browser import Browser
 
@@ -17,6 +17,11 @@ class Page(Browser):
         if on:
             self.driver.execute_script("arguments[0].focus()", self.find(on))
         ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def search(self, text):
+        """Types over what the box holds."""
+        self.driver.execute_script("arguments[0].select()", self.find("#search"))
+        self.press(text or Keys.BACKSPACE, on="#search")
 
     def choose(self, label, text):
         """Picks from a list."""

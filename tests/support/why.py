@@ -10,14 +10,14 @@ from support.validation import MS, START, Draft, save
 
 LIBC = {"poll", "nanosleep", "pthread_mutex_lock", "pthread_cond_wait", "pthread_join", "fsync",
         "recv", "send", "accept", "waitpid", "read", "malloc", "futex_wait", "start_thread",
-        "pthread_cond_timedwait"}
+        "pthread_cond_timedwait", "usleep", "select"}
 
 
 class Story(Draft):
     """Process 1 by default, so thread 1 is the main thread."""
 
-    def __init__(self, process=1, has_states=True, is_timed=True, **options):
-        own = [f"#process={process} app", f"#tag=runtime-id:r{process}"] if process else []
+    def __init__(self, process=1, has_states=True, is_timed=True, name="app", **options):
+        own = [f"#process={process} {name}", f"#tag=runtime-id:r{process}"] if process else []
         super().__init__(comments=own, **options)
         self.message.mapping.add(id=2, filename=self.string("/lib/libc.so.6"))
         self.has_states, self.is_timed = has_states, is_timed

@@ -11,6 +11,22 @@
 #include "tools/inputs/merged.h"
 #include "tools/report/folded.h"
 
+enum { SOURCE };
+static const struct rp_option_info own_options[] = {
+    [SOURCE] = {.name = "source", .help = "put the text of the sampled source lines in the page"},
+    {0},
+};
+
+static void report_sources(const struct rp_page_sources *sources)
+{
+    size_t count = rp_intern_table_count(&sources->paths);
+    if (count == 0)
+        rp_cli_say("there are no source lines to show: build the program with -g");
+    else
+        rp_cli_say("the page holds lines from %zu of the %zu source files that the profiles name",
+                   sources->read_count, count);
+}
+
 static int add_file(struct rp_page_data *data, const char *path, struct rp_error *error)
 {
     struct rp_input input = {0};
@@ -53,11 +69,14 @@ static int write_page(const struct rp_invocation *invocation, struct rp_output *
                       const rp_names *inputs, struct rp_error *error)
 {
     struct rp_page_data data = {.namer = invocation->namer};
+    data.sources.wants_text = rp_own_value(invocation, &own_options[SOURCE]) != NULL;
     int result = 0;
     for (size_t i = 0; result == 0 && i < inputs->count; i++)
         result = add_file(&data, inputs->items[i], error);
     if (result == 0)
         result = rp_cli_write_page(&data, output, error);
+    if (result == 0 && data.sources.wants_text)
+        report_sources(&data.sources);
     if (result == 0)
         rp_cli_present_page(output, !invocation->options.values[RP_OPTION_OUTPUT]);
     rp_page_data_free(&data);
@@ -96,6 +115,8 @@ static int run_view(const struct rp_invocation *invocation)
 {
     struct rp_error error;
     bool folded = invocation->is_folded;
+    if (folded && rp_own_value(invocation, &own_options[SOURCE]))
+        return rp_cli_fail(RP_EXIT_USAGE, "--source is for the page: folded stacks have no lines");
     char usual_name[NAME_MAX + 1] = "/dev/stdout";
     if (!folded)
         name_after(usual_name, invocation->operands[0]);
@@ -116,7 +137,7 @@ static int run_view(const struct rp_invocation *invocation)
 
 const struct rp_command rp_view_command = {
     .name = "view",
-    .usage = "FILE... [-o FILE.html] [--folded [--by wall|cpu]]",
+    .usage = "FILE... [-o FILE.html] [--source] [--folded [--by wall|cpu]]",
     .summary = "write a page with flame graphs, a timeline and the validator's findings",
     .description =
         "FILE is any tool's pprof, an outbox entry, a saved request, a folder of those, or - for\n"
@@ -125,6 +146,7 @@ const struct rp_command rp_view_command = {
         "With --folded, folded stacks take its place, by default on standard output.\n",
     .options = RP_OPTION_BIT(OUTPUT) | RP_OPTION_BIT(FOLDED) | RP_OPTION_BIT(BY) |
                RP_OPTION_BIT(DEBUG_DIR),
+    .own_options = own_options,
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run_view,

@@ -20,6 +20,7 @@ void rp_page_data_free(struct rp_page_data *data)
     free(data->validations.items);
     json_decref(data->stored_findings);
     rp_why_free(&data->why);
+    rp_page_sources_free(&data->sources);
 }
 
 /* What is not JSON is left out: the validator reports it. NULL without memory. */
@@ -88,6 +89,7 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     if (is_readable) {
         rp_buffer_printf(out, ",\"profile\":");
         rp_page_append_profile(out, &profile, &data->why.functions);
+        rp_page_append_lines(out, &profile, &data->sources);
         rp_why_add(&data->why, &profile, upload->files.rum_events.data,
                    upload->files.rum_events.size);
     }
@@ -102,7 +104,7 @@ int rp_page_data_add(struct rp_page_data *data, const struct rp_page_upload *upl
     return rp_fail(error, -EBADMSG, "%s: %s", upload->name, cause.message);
 }
 
-static void append_tables(struct rp_buffer *out, const struct rp_page_data *data)
+static void append_tables(struct rp_buffer *out, struct rp_page_data *data)
 {
     for (int id = 0; id < RP_SAMPLE_TYPE_COUNT; id++) {
         const struct rp_sample_type *type = &rp_sample_types[id];
@@ -120,6 +122,8 @@ static void append_tables(struct rp_buffer *out, const struct rp_page_data *data
     }
     rp_buffer_printf(out, "],\"functions\":");
     rp_page_append_functions(out, &data->why.functions);
+    rp_buffer_printf(out, ",\"sources\":");
+    rp_page_append_sources(out, &data->sources);
 }
 
 static int write_why(struct rp_page_data *data, struct rp_error *error)

@@ -8,6 +8,7 @@
 
 #include "tools/inputs/namer.h"
 #include "tools/validate/validate.h"
+#include "tools/viewer/sources.h"
 #include "tools/why/why.h"
 
 /* Browsers hold no string much longer than this. */
@@ -39,6 +40,7 @@ struct rp_page_data {
     RP_ARRAY(struct rp_validation) validations;
     json_t *stored_findings; /* for each upload, a list or null */
     struct rp_why why;       /* its table of functions serves the whole page */
+    struct rp_page_sources sources;
 };
 
 void rp_page_data_free(struct rp_page_data *data);

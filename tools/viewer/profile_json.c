@@ -68,11 +68,12 @@ void rp_page_append_functions(struct rp_buffer *out, const struct rp_functions *
         else
             rp_page_append_json(
                 out, ",",
-                json_pack("[sssbs]", rp_function_label(functions, id),
-                          rp_path_tail(rp_functions_string(functions, seen->module), 1),
-                          rp_functions_string(functions, seen->file), seen->origin == RP_ORIGIN_OWN,
-                          rp_function_label(functions, id) +
-                              strlen(rp_function_name(functions, id))));
+                json_pack(
+                    "[sssbsb]", rp_function_label(functions, id),
+                    rp_path_tail(rp_functions_string(functions, seen->module), 1),
+                    rp_functions_string(functions, seen->file), seen->origin == RP_ORIGIN_OWN,
+                    rp_function_label(functions, id) + strlen(rp_function_name(functions, id)),
+                    seen->origin == RP_ORIGIN_DEPENDENCY || seen->origin == RP_ORIGIN_RUNTIME));
     }
     rp_buffer_printf(out, "]");
 }

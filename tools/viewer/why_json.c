@@ -70,11 +70,13 @@ static void append_events(struct rp_buffer *out, const struct rp_why *why)
         const struct rp_why_event *event = &why->events.items[i];
         struct rp_buffer heading = {0};
         rp_why_word_event(&heading, why, event);
-        rp_page_append_json(out, i ? "," : "",
-                            json_pack("{s:s,s:I,s:I,s:i,s:o}", "id", rp_why_string(why, event->id),
-                                      "start", (json_int_t)(event->start_ns - origin_ns), "end",
-                                      (json_int_t)(event->end_ns - origin_ns), "thread",
-                                      (int)event->thread, "heading", take_text(&heading)));
+        rp_page_append_json(
+            out, i ? "," : "",
+            json_pack("{s:s,s:I,s:I,s:i,s:s,s:o}", "id", rp_why_string(why, event->id), "start",
+                      (json_int_t)(event->start_ns - origin_ns), "end",
+                      (json_int_t)(event->end_ns - origin_ns), "thread", (int)event->thread,
+                      "processId", rp_why_string(why, rp_why_process_id(why, event->process)),
+                      "heading", take_text(&heading)));
     }
     rp_buffer_printf(out, "]");
 }

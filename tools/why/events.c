@@ -10,6 +10,14 @@
 
 #define LAUNCH_VITAL "time_to_initial_display"
 
+struct reader {
+    struct rp_why *why;
+    struct rp_why_source source;
+    /* What a merged profile says of its events' processes. */
+    struct rp_intern_table starts;
+    RP_ARRAY(uint32_t) processes;
+};
+
 static const char *text_of(const json_t *record, const char *key)
 {
     const char *text = json_string_value(json_object_get(record, key));
@@ -58,14 +66,19 @@ static void add_event(struct rp_why *why, struct rp_why_event event)
     known->thread_id = known->thread_id ? known->thread_id : event.thread_id;
 }
 
-static void add_record(struct rp_why *why, const json_t *record, uint32_t process)
+static void add_record(const struct reader *reader, const json_t *record)
 {
-    struct rp_why_event event = {.process = process, .start_ns = number_of(record, "start_ns")};
+    struct rp_why *why = reader->why;
+    struct rp_why_event event = {.start_ns = number_of(record, "start_ns")};
     if (!read_kind(record, &event.kind) || event.start_ns < 0)
         return;
+    uint32_t noted = rp_intern_table_find(&reader->starts, &event.start_ns, sizeof event.start_ns);
+    event.process = noted && noted <= reader->processes.count ? reader->processes.items[noted - 1]
+                                                              : reader->source.process;
     int64_t duration_ns = number_of(record, "duration_ns");
     event.is_open = duration_ns < 0;
-    event.end_ns = event.start_ns + RP_MAX(duration_ns, 0);
+    event.end_ns = event.is_open ? RP_MAX(event.start_ns, reader->source.end_ns)
+                                 : event.start_ns + duration_ns;
     event.is_fatal = json_is_true(json_object_get(record, "is_fatal"));
     event.id = rp_profile_add_string(&why->text, text_of(record, "id"));
     event.name = rp_profile_add_string(&why->text, text_of(record, "name"));
@@ -78,24 +91,44 @@ static void add_record(struct rp_why *why, const json_t *record, uint32_t proces
 }
 
 /* One record, or a list. What is not JSON is left to the validator. */
-static void add_text(struct rp_why *why, const char *text, size_t size, uint32_t process)
+static void add_text(const struct reader *reader, const char *text, size_t size)
 {
     json_t *value;
-    why->text.failed |= rp_json_parse(text, size, &value, NULL) == -ENOMEM;
-    add_record(why, value, process);
+    reader->why->text.failed |= rp_json_parse(text, size, &value, NULL) == -ENOMEM;
+    add_record(reader, value);
     for (size_t i = 0; i < json_array_size(value); i++)
-        add_record(why, json_array_get(value, i), process);
+        add_record(reader, json_array_get(value, i));
     json_decref(value);
 }
 
-void rp_why_read_events(struct rp_why *why, const struct rp_profile *profile, uint32_t process,
-                        const char *rum_events, size_t rum_events_size)
+static void read_processes(struct reader *reader, const struct rp_profile *profile)
 {
+    struct rp_why *why = reader->why;
     size_t cursor = 0;
+    for (const char *text; (text = rp_next_comment(profile, RP_COMMENT_EVENT_PROCESS, &cursor));) {
+        char *rest;
+        int64_t start_ns = strtoll(text, &rest, 10);
+        if (*rest != ' ' || rp_why_intern(why, &reader->starts, &start_ns, sizeof start_ns) <=
+                                reader->processes.count)
+            continue;
+        uint32_t process = rp_why_find_process(why, rp_profile_add_string(&why->text, rest + 1),
+                                               reader->source.runtime_id);
+        why->text.failed |= !rp_array_push(&reader->processes, process);
+    }
+}
+
+void rp_why_read_events(struct rp_why *why, const struct rp_profile *profile,
+                        struct rp_why_source source, const char *rum_events, size_t rum_events_size)
+{
+    struct reader reader = {.why = why, .source = source};
+    size_t cursor = 0;
+    read_processes(&reader, profile);
     for (const char *text; (text = rp_next_comment(profile, RP_COMMENT_RUM_EVENT, &cursor));)
-        add_text(why, text, strlen(text), process);
+        add_text(&reader, text, strlen(text));
     if (rum_events_size > 0)
-        add_text(why, rum_events, rum_events_size, process);
+        add_text(&reader, rum_events, rum_events_size);
+    rp_intern_table_free(&reader.starts);
+    free(reader.processes.items);
 }
 
 /* On Apple's systems no thread has its process's id, so profiles say it in the name. */
@@ -135,6 +168,26 @@ static int compare_events(const void *left, const void *right)
     return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
+/* Where its process is unknown, it ends with the last profile that reports it. */
+static void end_open_events(struct rp_why *why)
+{
+    int64_t *ends_ns =
+        rp_why_allocate(why, rp_intern_table_count(&why->processes), sizeof *ends_ns);
+    for (size_t i = 0; ends_ns && i < why->spans.count; i++) {
+        const struct rp_why_span *span = &why->spans.items[i];
+        uint32_t process = rp_why_thread(why, span->thread)->process;
+        ends_ns[process] = RP_MAX(ends_ns[process], span->end_ns);
+    }
+    for (size_t i = 0; ends_ns && i < why->events.count; i++) {
+        struct rp_why_event *event = &why->events.items[i];
+        uint32_t process =
+            event->thread ? rp_why_thread(why, event->thread)->process : event->process;
+        if (event->is_open && rp_why_process_id(why, process))
+            event->end_ns = RP_MAX(event->start_ns, ends_ns[process]);
+    }
+    free(ends_ns);
+}
+
 void rp_why_settle_events(struct rp_why *why)
 {
     struct directory directory = {0};
@@ -152,9 +205,8 @@ void rp_why_settle_events(struct rp_why *why)
         uint32_t entry = rp_intern_table_find(&directory.keys, key, sizeof key);
         if (entry && directory.threads.items && event->kind != RP_WHY_OPERATION)
             event->thread = directory.threads.items[entry - 1];
-        if (event->is_open)
-            event->end_ns = RP_MAX(event->start_ns, why->end_ns);
     }
+    end_open_events(why);
     rp_intern_table_free(&directory.keys);
     free(directory.threads.items);
     if (why->events.count > 0)

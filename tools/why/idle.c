@@ -35,7 +35,7 @@ struct shared {
 
 struct judge {
     struct rp_why *why;
-    bool has_other_processes;
+    bool has_other_processes, has_other_threads;
     struct shared *shared; /* by path */
     RP_ARRAY(struct candidate) candidates;
 };
@@ -170,12 +170,39 @@ static bool is_at_base(struct judge *judge, uint32_t id, const struct candidate 
     return is_base;
 }
 
+/* Whether the thread came back to the call of its longest wait there, or never left it. */
+static bool is_repeated(const struct rp_why *why, const struct rp_why_thread *thread,
+                        const struct candidate *wait)
+{
+    const struct rp_why_span *longest = NULL;
+    for (size_t i = 0; i < thread->placed_count; i++) {
+        const struct rp_why_span *span = rp_why_nth_span(why, thread, i);
+        if (is_at(span, wait) && (!longest || span->time_ns > longest->time_ns))
+            longest = span;
+    }
+    bool has_come = false, has_left = false;
+    for (size_t i = 0; longest && i < thread->placed_count; i++) {
+        struct rp_why_site site = rp_why_nth_span(why, thread, i)->site;
+        bool is_in_call =
+            site.path == longest->site.path && site.last_call == longest->site.last_call;
+        if (is_in_call && has_left)
+            return true;
+        has_come |= is_in_call;
+        has_left |= has_come && !is_in_call;
+    }
+    return !has_left;
+}
+
 static void judge_thread(struct judge *judge, uint32_t id)
 {
     struct rp_why_thread *thread = rp_why_thread(judge->why, id);
     gather_candidates(judge, thread);
     const struct candidate *wait = choose(judge);
-    bool has_base = wait && is_at_base(judge, id, wait), is_held_up = thread->has_hang;
+    /* A program of one thread that sleeps once and goes on has no loop: the sleep is its time. */
+    bool may_loop = wait && (wait->activity != RP_ACTIVITY_SLEEP || judge->has_other_threads ||
+                             is_repeated(judge->why, thread, wait));
+    bool has_base = may_loop && is_at_base(judge, id, wait);
+    bool is_held_up = thread->has_event;
     double all_ns = 0, busy_ns = 0;
     for (size_t i = 0; i < thread->count; i++) {
         struct rp_why_span *span = rp_why_nth_span(judge->why, thread, i);
@@ -200,7 +227,7 @@ static void rule_out_events(struct rp_why *why)
             continue;
         struct rp_why_thread *thread = rp_why_thread(why, event->thread);
         int64_t edges_ns[] = {event->start_ns, event->end_ns};
-        thread->has_hang |= event->kind == RP_WHY_HANG;
+        thread->has_event = true;
         for (int edge = 0; edge < 2; edge++) {
             size_t at = rp_why_count_ended(why, thread, edges_ns[edge]);
             const struct rp_why_span *span =
@@ -221,6 +248,10 @@ void rp_why_find_idle_time(struct rp_why *why)
         .why = why,
         .has_other_processes = rp_intern_table_count(&why->processes) > 1,
         .shared = rp_why_allocate(why, rp_intern_table_count(&why->paths), sizeof *judge.shared)};
+    size_t known_threads = 0;
+    for (size_t i = 0; i < why->threads.count; i++)
+        known_threads += why->threads.items[i].id || why->threads.items[i].name;
+    judge.has_other_threads = known_threads > 1;
     /* Until its thread has been judged, `is_idle` means that a span may be. */
     for (size_t i = 0; i < why->spans.count; i++) {
         struct rp_why_span *span = &why->spans.items[i];

@@ -71,7 +71,7 @@ struct rp_why_thread {
     uint32_t id, name, process_id, process_name; /* strings */
     uint32_t title;                              /* a string: how a sentence starts with it */
     size_t first, placed_count, count;           /* its part of `order` */
-    bool is_main, has_hang, is_idle;
+    bool is_main, has_event, is_idle;
 };
 
 enum rp_why_event_kind { RP_WHY_HANG, RP_WHY_LONG_TASK, RP_WHY_LAUNCH, RP_WHY_OPERATION };
@@ -79,7 +79,7 @@ enum rp_why_event_kind { RP_WHY_HANG, RP_WHY_LONG_TASK, RP_WHY_LAUNCH, RP_WHY_OP
 struct rp_why_event {
     enum rp_why_event_kind kind;
     uint32_t id, name, thread_id; /* strings */
-    uint32_t process;             /* 0 when its profile holds several */
+    uint32_t process;             /* 0 when it is unknown */
     uint32_t thread;              /* 0 for an operation, or when it is unknown */
     int64_t start_ns, end_ns;
     bool is_open, is_fatal;
@@ -115,6 +115,12 @@ static inline struct rp_why_thread *rp_why_thread(const struct rp_why *why, uint
 static inline struct rp_why_cause *rp_why_cause(const struct rp_why *why, uint32_t id)
 {
     return &why->causes.items[id - 1];
+}
+
+/* A string, or 0 if the profile gives no id. */
+static inline uint32_t rp_why_process_id(const struct rp_why *why, uint32_t process)
+{
+    return process ? *(const uint32_t *)rp_intern_table_key(&why->processes, process) : 0;
 }
 
 /* The values of the labels rumprof.state and rumprof.wait that it stands for, or "". */

@@ -45,11 +45,10 @@ static uint32_t label_text(const struct reader *reader, uint32_t labels, const c
         &reader->why->text, label->text ? rp_profile_string(reader->profile, label->text) : number);
 }
 
-/* Processes in two containers may have one id. */
-static uint32_t find_process(const struct reader *reader, uint32_t process_id)
+uint32_t rp_why_find_process(struct rp_why *why, uint32_t process_id, uint32_t runtime_id)
 {
-    uint32_t key[] = {process_id, reader->runtime_id};
-    return rp_why_intern(reader->why, &reader->why->processes, key, sizeof key);
+    uint32_t key[] = {process_id, runtime_id};
+    return rp_why_intern(why, &why->processes, key, sizeof key);
 }
 
 /* A renamed thread keeps its last name. */
@@ -89,7 +88,7 @@ static struct label_set read_labels(const struct reader *reader, uint32_t labels
         .process_id = label_text(reader, labels, RP_LABEL_PROCESS_ID, reader->process_id),
         .process_name = label_text(reader, labels, RP_LABEL_PROCESS_NAME, reader->process_name),
     };
-    thread.process = find_process(reader, thread.process_id);
+    thread.process = rp_why_find_process(reader->why, thread.process_id, reader->runtime_id);
     struct label_set set = {find_thread(reader->why, thread),
                             .activity = read_activity(reader, labels)};
     thread.id = label_text(reader, labels, RP_LABEL_HOLDER, 0);
@@ -137,7 +136,6 @@ static void add_sample(const struct reader *reader, size_t index, struct rp_why_
         span.is_placed = true;
         span.start_ns = end_ns - time_ns;
         span.end_ns = end_ns;
-        why->end_ns = RP_MAX(why->end_ns, end_ns);
     }
     if (set.activity != RP_ACTIVITY_UNKNOWN) {
         add_span(why, span, set.activity, time_ns);
@@ -153,7 +151,7 @@ static void add_sample(const struct reader *reader, size_t index, struct rp_why_
     add_span(why, span, guess, time_ns - cpu_ns);
 }
 
-uint32_t rp_why_read_samples(struct rp_why *why, const struct rp_profile *profile)
+struct rp_why_source rp_why_read_samples(struct rp_why *why, const struct rp_profile *profile)
 {
     const char *process = only_comment(profile, RP_COMMENT_PROCESS);
     size_t digits = strcspn(process, " ");
@@ -166,8 +164,10 @@ uint32_t rp_why_read_samples(struct rp_why *why, const struct rp_profile *profil
         rp_profile_add_string(&why->text, process + digits + (process[digits] == ' ')),
         rp_profile_add_string(&why->text, only_comment(profile, RP_COMMENT_TAG "runtime-id:")),
     };
+    struct rp_why_source source = {.runtime_id = reader.runtime_id};
+    size_t first = why->spans.count;
     if (reader.wall.type < 0 && reader.cpu.type < 0)
-        return 0;
+        return source;
     why->has_wall_time |= reader.wall.unit_ns > 0;
     struct rp_why_stack *stacks = rp_why_read_stacks(why, profile);
     struct label_set *sets =
@@ -181,5 +181,10 @@ uint32_t rp_why_read_samples(struct rp_why *why, const struct rp_profile *profil
     why->sample_count += (uint32_t)profile->samples.count;
     free(stacks);
     free(sets);
-    return reader.process_id ? find_process(&reader, reader.process_id) : 0;
+    for (size_t i = first; i < why->spans.count; i++)
+        source.end_ns = RP_MAX(source.end_ns, why->spans.items[i].end_ns);
+    why->end_ns = RP_MAX(why->end_ns, source.end_ns);
+    if (reader.process_id)
+        source.process = rp_why_find_process(why, reader.process_id, reader.runtime_id);
+    return source;
 }

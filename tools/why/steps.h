@@ -21,12 +21,22 @@ enum rp_activity rp_why_guess_wait(const struct rp_why *why, struct rp_why_site 
 /* CPU time in such a call is the kernel's, and not its caller's own. */
 bool rp_why_is_io_call(const char *name);
 
-/* samples.c: returns the profile's process, or 0 if it has several. */
-uint32_t rp_why_read_samples(struct rp_why *why, const struct rp_profile *profile);
+/* Where a profile's events belong, unless it says more of them. */
+struct rp_why_source {
+    uint32_t process;    /* 0 if it has several */
+    uint32_t runtime_id; /* a string, if it has only one */
+    int64_t end_ns;      /* of its samples */
+};
+
+/* samples.c */
+struct rp_why_source rp_why_read_samples(struct rp_why *why, const struct rp_profile *profile);
+/* Both are strings. Processes in two containers may have one id. */
+uint32_t rp_why_find_process(struct rp_why *why, uint32_t process_id, uint32_t runtime_id);
 
 /* events.c */
-void rp_why_read_events(struct rp_why *why, const struct rp_profile *profile, uint32_t process,
-                        const char *rum_events, size_t rum_events_size);
+void rp_why_read_events(struct rp_why *why, const struct rp_profile *profile,
+                        struct rp_why_source source, const char *rum_events,
+                        size_t rum_events_size);
 void rp_why_settle_events(struct rp_why *why);
 
 /* wording.c */

@@ -45,7 +45,7 @@ export function handleKey(event, scene) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (help.open || event.ctrlKey || event.metaKey || event.altKey) return;
     if (target === search && event.key === 'Escape') search.blur();
-    else if (target.matches('select, input:not([type=checkbox])')) return;
+    else if (target.matches('input:not([type=checkbox])')) return;
     /** @type {Record<string, () => void>} */
     const actions = {t: toggleTheme, '?': () => help.showModal(), ...(scene && profileKeys(scene))};
     if (!actions[event.key]) return;

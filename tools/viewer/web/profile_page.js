@@ -5,33 +5,49 @@ import {count} from './format.js';
 import {isDark} from './graphs/palette.js';
 import {memo} from './memo.js';
 import {sceneOf} from './model/scene.js';
+import {functionOf} from './model/tree.js';
 import {comparePanel} from './panels/compare.js';
 import {findingsPanel, verdictOn} from './panels/findings.js';
 import {byCpuShare, sideBySide} from './panels/flames.js';
+import {showFunction} from './panels/function_card.js';
 import {functionsPanel} from './panels/functions.js';
 import {button} from './parts/controls.js';
 import {explanation} from './parts/explanation.js';
+import {wholeName} from './parts/function_name.js';
 import {masthead} from './parts/masthead.js';
 import {summary} from './parts/summary.js';
 import {timeline} from './parts/timeline.js';
 import * as state from './state.js';
 
 export const TABS = [
-    {key: 'flames', title: 'Wall and CPU', draw: sideBySide},
-    {key: 'share', title: 'CPU share', draw: byCpuShare},
+    {key: 'flames', title: 'Wall and CPU', draw: sideBySide, hasGraphs: true},
+    {key: 'share', title: 'CPU share', draw: byCpuShare, hasGraphs: true},
     {key: 'functions', title: 'Functions', draw: functionsPanel},
-    {key: 'compare', title: 'Compare', draw: comparePanel},
+    {key: 'compare', title: 'Compare', draw: comparePanel, hasGraphs: true},
     {key: 'findings', title: 'Findings', draw: findingsPanel},
 ];
 
+/** The state that the last key left, until the user leaves the box or presses Enter. */
+let typed = '';
+
+/** One search is one step for Back, however many keys it takes. */
+function followSearch() {
+    const isSame = typed === state.fingerprintWithout() && search.value !== '';
+    state.set({search: search.value}, isSame);
+    typed = search.value && state.fingerprintWithout();
+}
+
 // It stays in place while all around it is redrawn, or typing would be disturbed.
+/** @type {HTMLInputElement} */
 export const search = h('input', {
     type: 'search',
     id: 'search',
     placeholder: 'Search functions  /',
     'aria-label': 'Search functions',
-    oninput: () => state.set({search: search.value}, true),
+    oninput: followSearch,
+    onchange: () => (typed = ''),
 });
+const TIMELINE_STATE = ['window', 'lanes', 'fold', 'find'];
 const top = h('div'),
     overview = h('div', {class: 'stack'}),
     tabs = h('nav');
@@ -66,6 +82,16 @@ function heading({facets, data: {uploads}}) {
     ];
 }
 
+/** @param {Scene} scene */
+function zoomedFunction({dataset, zoom}) {
+    const {name} = functionOf(dataset, zoom);
+    const buttons = [
+        button('details', 'Lines and callers', () => showFunction(name)),
+        button('unzoom', 'Zoom out', () => state.set({zoom: ''})),
+    ];
+    return zoom > 0 && h('div', {id: 'zoomed'}, wholeName(name, buttons));
+}
+
 /** @param {Element} root @param {PageData} data @param {Child} [links] for the masthead */
 export function showProfiles(root, data, links) {
     const scene = sceneOf(data),
@@ -74,7 +100,7 @@ export function showProfiles(root, data, links) {
     if (search.value !== state.get('search')) search.value = state.get('search');
     fill(top, masthead(heading(scene.dataset), links));
     const looks = [scene.weights, isDark(), window.innerWidth];
-    lastOverview([...looks, state.fingerprint('window', 'lanes')], () =>
+    lastOverview([...looks, state.fingerprint(...TIMELINE_STATE)], () =>
         fill(
             overview,
             summary(scene),
@@ -92,14 +118,12 @@ export function showProfiles(root, data, links) {
                 {class: 'tab', 'aria-current': key === tab.key && 'page'},
             ),
         ),
-        scene.zoom > 0 &&
-            button('unzoom', 'Zoom out', () => state.set({zoom: ''}), {class: 'unzoom'}),
     );
-    lastPanel([...looks, state.fingerprintWithout('window', 'lanes')], () =>
+    lastPanel([...looks, state.fingerprintWithout(...TIMELINE_STATE)], () =>
         fill(
             panel,
             scene.dataset.samples.count
-                ? tab.draw(scene)
+                ? [tab.hasGraphs && zoomedFunction(scene), tab.draw(scene)]
                 : [
                       h('p', {class: 'notice'}, 'There are no samples to show.'),
                       findingsPanel(scene),

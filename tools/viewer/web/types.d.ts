@@ -7,10 +7,31 @@ interface PageData {
     findings: Finding[][];
     /** No two have one name. A number is the index of the entry that describes that function. */
     functions: (PageFunction | number)[];
+    /** The first stands for none. */
+    sources: PageSource[];
     why: PageWhy;
 }
 
-type PageFunction = [name: string, module: string, file: string, isOwn: boolean, addition: string];
+type PageFunction = [
+    name: string, module: string, file: string, isOwn: boolean, addition: string, isCall: boolean,
+];
+
+/** What tools/viewer/sources.c writes. */
+interface PageSource {
+    path: string;
+    /** Of the sampled lines, by their numbers. Only with `view --source`. */
+    text?: Record<number, string>;
+    /** It has been written since the oldest profile began. */
+    isNewer?: boolean;
+}
+
+interface SourceLine {
+    source: PageSource;
+    /** 0 for the time whose line is unknown. */
+    line: number;
+    wall: number;
+    cpu: number;
+}
 
 /** What tools/viewer/why_json.c writes. Causes and threads count from 1, and texts are templates. */
 interface PageWhy {
@@ -32,7 +53,7 @@ interface PageWhy {
     threads: {title: string, isIdle: boolean}[];
     /** The events' times count from it. */
     originSeconds: number;
-    events: (Span & {id: string, thread: number, heading: string})[];
+    events: (Span & {id: string, thread: number, processId: string, heading: string})[];
     /**
      * For each part: its sample among those of the measure "time", its cause, its thread, whether it
      * is idle, its time, and how long before the sample's end it starts and ends. Both are 0 if that
@@ -82,6 +103,8 @@ interface PageUpload {
     rumEvents: any;
     /** Absent when it could not be read, which a finding explains. */
     profile?: PageProfile;
+    /** For each of the profile's locations, a source and a line for each of its functions. */
+    lines?: number[][];
 }
 
 /** Times are nanoseconds from originSeconds, or null when the profile has none. */
@@ -131,6 +154,8 @@ interface Fn {
     file: string;
     /** The program's, and not the system's. */
     isOwn: boolean;
+    /** A library's, other than the profiler's own. */
+    isCall: boolean;
 }
 
 /** Nodes are in preorder, siblings by name. Node 0 is the root, and N's subtree ends before end[N]. */
@@ -141,8 +166,24 @@ interface CallTree {
     end: Int32Array;
 }
 
+interface Process {
+    key: string;
+    name: string;
+    id: string;
+}
+
+/** A row of the timeline: a thread, a process, or the processes that have one name. */
+interface Lane {
+    key: string;
+    name: string;
+    detail: string;
+    threads: Thread[];
+    children: Lane[];
+}
+
 interface Thread {
     key: string;
+    process: Process;
     name: string;
     id: string;
     wall: number;
@@ -176,6 +217,14 @@ interface RumEvent extends Span {
     name: string;
     /** Empty when its profile holds several. */
     process: string;
+    /** Which of those, if the profile says. */
+    processId: string;
+    /** The data ends before it does. */
+    isOpen: boolean;
+    /** The thread that it held up, by its number in PageWhy, or 0. */
+    thread: number;
+    /** The first line of its explanation, if it has one. */
+    heading: string;
 }
 
 interface Samples {
@@ -197,6 +246,8 @@ interface Samples {
 /** All the uploads as one. Times are nanoseconds from originSeconds. */
 interface Dataset {
     data: PageData;
+    /** Those that have the measure. The samples are theirs, in order. */
+    uploads: PageUpload[];
     /** "time", or the sample type that stands in the place of wall time. */
     measure: string;
     measures: string[];

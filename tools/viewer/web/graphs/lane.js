@@ -1,5 +1,5 @@
-// One thread over time: a band while it lives, in which each activity is as high as its share.
-// Idle time is hatched.
+// Some threads over time: a band while they live, in which each activity is as high as its share.
+// Idle time is hatched, and gets only the room that the rest leaves.
 
 import {rgb} from 'd3-color';
 import {ACTIVITIES} from '../model/activities.js';
@@ -49,15 +49,14 @@ function livesOf({samples, groups}, thread) {
 }
 
 /**
- * The time of each activity that the thread has, in each column of pixels, as a share of the
- * column's. Time that was measured but never seen is spread over the thread's life.
+ * The time of each activity that the threads have, in each column of pixels, as a share of the
+ * column's. Time that was measured but never seen is spread over its thread's life.
  * @param {Dataset} dataset
- * @param {Thread} thread
+ * @param {Thread[]} threads
  * @param {LaneView} view
  */
-function levelsOf(dataset, thread, {shown, width, kept}) {
-    const {samples, groups} = dataset,
-        lives = livesOf(dataset, thread);
+function levelsOf(dataset, threads, {shown, width, kept}) {
+    const {samples, groups} = dataset;
     const scale = width / (shown.end - shown.start);
     /** @type {Float64Array[]} Idle ones follow all the others. */
     const levels = [];
@@ -70,12 +69,14 @@ function levelsOf(dataset, thread, {shown, width, kept}) {
         addStep(changes, right - length * scale, time / length);
         addStep(changes, right, -time / length);
     }
-    for (const i of thread.samples) {
-        const {activity, tags, hasCpu} = groups[samples.group[i]];
-        const life = dataset.measure === 'time' && !samples.placed[i] && lives.get(tags);
+    /** @param {number} i */
+    function addSample(i) {
+        const {activity, tags, hasCpu, thread} = groups[samples.group[i]];
+        const isSpread = dataset.measure === 'time' && !samples.placed[i];
+        const life = isSpread && livesOf(dataset, thread).get(tags);
         const start = life ? life.start : samples.start[i],
             end = life ? life.end : samples.end[i];
-        if (!samples.timed[i] || end < shown.start || start > shown.end) continue;
+        if (!samples.timed[i] || end < shown.start || start > shown.end) return;
         const wall = samples.wall[i],
             cpu = samples.cpu[i];
         const hatching = samples.idle[i] * KEYS.length;
@@ -88,6 +89,7 @@ function levelsOf(dataset, thread, {shown, width, kept}) {
             add((hasCpu ? WAITING : UNKNOWN) + hatching, start, end, Math.max(wall - cpu, 0));
         }
     }
+    for (const thread of threads) thread.samples.forEach(addSample);
     return levels.flatMap((level, activity) => {
         for (let x = 1; x < width; x++) level[x] += level[x - 1];
         return [{activity, level}];
@@ -106,38 +108,43 @@ export function lanePixels() {
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Dataset} dataset
- * @param {Thread} thread
+ * @param {Thread[]} threads
  * @param {LaneView} view
  */
-export function drawLane(canvas, dataset, thread, view) {
+export function drawLane(canvas, dataset, threads, view) {
     const {shown, width, colours} = view,
         scale = width / (shown.end - shown.start);
     // Setting pixels is many times faster than a rectangle for each column.
     const image = new ImageData(width, HEIGHT),
         pixels = new Uint32Array(image.data.buffer);
     const isAlive = new Uint8Array(width),
-        levels = levelsOf(dataset, thread, view);
-    for (const {start, end} of livesOf(dataset, thread).values()) {
+        levels = levelsOf(dataset, threads, view);
+    for (const {start, end} of threads.flatMap(thread => [...livesOf(dataset, thread).values()])) {
         const [left, right] = [start, end].map(time => Math.max((time - shown.start) * scale, 0));
         isAlive.fill(1, Math.floor(left), Math.ceil(right));
     }
-    for (let x = 0, from = -Infinity, sum = 0; x < width; x++) {
-        let own = 0;
-        for (const {level} of levels) own += level[x];
+    for (let x = 0, from = -Infinity, sum = 0, idle = 0; x < width; x++) {
+        let own = 0,
+            ownIdle = 0;
+        for (const {activity, level} of levels) {
+            own += level[x];
+            if (activity >= KEYS.length - 1) ownIdle += level[x];
+        }
         if (own >= EMPTY_LEVEL) {
             from = x;
             sum = own;
+            idle = ownIdle;
         } else if (!isAlive[x] || x - from > LONGEST_SLIT_NS * scale) {
             for (let at = x; isAlive[x] && at < pixels.length; at += width)
                 pixels[at] = colours[UNKNOWN];
             continue;
         }
         // Without wall time, the rest of a column is blank.
-        const whole = isAlive[x] ? sum : Math.max(sum, 1);
+        const whole = sum > 1 ? Math.max(sum - idle, 1) : isAlive[x] ? sum : 1;
         let y = 0,
             below = 0;
         for (const {activity, level} of levels) {
-            below += level[from];
+            below = Math.min(below + level[from], whole);
             for (const top = Math.ceil((HEIGHT * below) / whole - 0.2); y < top; y++) {
                 if (activity < KEYS.length || (x + y) % 4 === 0)
                     pixels[(HEIGHT - 1 - y) * width + x] = colours[activity % KEYS.length];

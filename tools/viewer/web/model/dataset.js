@@ -3,7 +3,7 @@
 import {min, sum} from 'd3-array';
 import {activityOf} from './activities.js';
 import {eventsOf} from './events.js';
-import {measureThreads, threadFor} from './threads.js';
+import {threadBuilder} from './threads.js';
 import {treeBuilder} from './tree.js';
 import {plainName, processOf, spanOf, tagsOf} from './upload.js';
 import {adoptAnalysis} from './why.js';
@@ -13,7 +13,7 @@ const NANOSECONDS_IN = new Map([
     ['milliseconds', 1e6],
     ['seconds', 1e9],
 ]);
-const VALUES_OFFSET = 3;
+export const VALUES_OFFSET = 3;
 
 /** @param {{name: string, unit: string}} type */
 const measureOf = type => `${type.name}/${type.unit}`;
@@ -138,11 +138,12 @@ export function buildDataset(data, wanted) {
     const originSeconds = min(sources, ({profile}) => profile.originSeconds || undefined) || 0;
     const samples = emptySamples(sum(sources, s => s.profile.samples.length / s.stride));
     const builder = treeBuilder(data.functions),
-        threads = new Map();
+        threads = threadBuilder();
     /** @type {Group[]} */
     const groups = [];
     for (const source of sources) {
         const tags = tagsOf(source.upload),
+            threadOf = threads.addUpload(source.upload, tags),
             nodes = builder.addProfile(source.profile);
         addSamples(samples, source, {nodes, firstGroup: groups.length, originSeconds, isTime});
         const [wallScale, cpuScale] = isTime ? scalesOf(source, isTime) : [0, 0];
@@ -154,7 +155,7 @@ export function buildDataset(data, wanted) {
                 labels,
                 activity: isTime ? activityOf(labels) : '',
                 process: processOf(tags),
-                thread: threadFor(threads, tags, labels),
+                thread: threadOf(labels),
                 hasWall: source.wallType >= 0,
                 hasCpu: source.cpuType >= 0,
                 intervals: {wall: wall * wallScale, cpu: cpu * cpuScale},
@@ -165,10 +166,12 @@ export function buildDataset(data, wanted) {
     const {functions, tree, places} = builder.finish();
     samples.node = samples.node.map(node => places[node]);
     const analysedThreads = isTime ? adoptAnalysis(data.why, samples, groups) : [];
-    const measured = measureThreads(threads.values(), samples, groups);
-    const span = spanOfAll(samples);
+    const measured = threads.finish(samples, groups);
+    const span = spanOfAll(samples),
+        uploads = sources.map(source => source.upload);
     return {
         data,
+        uploads,
         measure,
         measures,
         originSeconds,
@@ -186,11 +189,7 @@ export function buildDataset(data, wanted) {
         cpuOnly: sources.filter(source => source.wallType < 0).length,
         threads: measured,
         analysedThreads,
-        events: eventsOf(
-            sources.map(source => source.upload),
-            originSeconds,
-            span,
-        ),
+        events: eventsOf(uploads, data.why, originSeconds, span),
         facets: facetsOf(groups),
     };
 }

@@ -1,6 +1,7 @@
 // The RUM views, operations and hangs of the uploads.
 
-import {commentsOf, processOf, tagsOf} from './upload.js';
+import {group} from 'd3-array';
+import {commentsOf, processOf, spanOf, tagsOf} from './upload.js';
 
 /** @type {Map<unknown, RumEvent['kind']>} */
 const KINDS = new Map([
@@ -9,7 +10,8 @@ const KINDS = new Map([
     ['error', 'hang'],
     ['long_task', 'long task'],
 ]);
-const SEAM_NS = 1e6;
+const SEAM_NS = 1e6,
+    SAME_EVENT_NS = 1e3;
 
 /** @param {string} text */
 function parseOrNull(text) {
@@ -43,29 +45,56 @@ function recordsOf(upload) {
 }
 
 /**
+ * Finds what tools/why knows of an event: its thread, its process, and its end if it has none.
+ * @param {PageWhy} why
+ * @param {number} originSeconds
+ * @returns {(id: string, start: number) => PageWhy['events'][number] | undefined}
+ */
+function analysisOf(why, originSeconds) {
+    const shift = (why.originSeconds - originSeconds) * 1e9;
+    const byId = group(
+        why.events.map(event => ({...event, start: event.start + shift, end: event.end + shift})),
+        event => event.id,
+    );
+    return (id, start) =>
+        (byId.get(id) || []).find(event => Math.abs(event.start - start) < SAME_EVENT_NS);
+}
+
+/**
  * In order of their start. What several windows report of one event is joined.
  * @param {PageUpload[]} uploads
+ * @param {PageWhy} why
  * @param {number} originSeconds
  * @param {Span} span
  */
-export function eventsOf(uploads, originSeconds, span) {
-    /** @type {(RumEvent & {isOpen: boolean})[]} */
+export function eventsOf(uploads, why, originSeconds, span) {
+    const analysed = analysisOf(why, originSeconds);
+    /** @type {RumEvent[]} */
     const pieces = [];
     for (const upload of uploads) {
         const isMerged = commentsOf(upload, '#process=').length > 1;
         const process = isMerged ? '' : processOf(tagsOf(upload));
+        const lastEnd = spanOf(upload, originSeconds).end || span.end;
         for (const record of recordsOf(upload)) {
             const kind = KINDS.get(record.type);
             if (!kind || !Number.isFinite(record.start_ns)) continue;
-            const start = record.start_ns - originSeconds * 1e9;
+            const id = typeof record.id === 'string' ? record.id : '',
+                start = record.start_ns - originSeconds * 1e9;
             const isOpen = !(Number.isFinite(record.duration_ns) && record.duration_ns >= 0);
+            const known = (kind !== 'view' && analysed(id, start)) || {
+                start,
+                end: isOpen ? Math.max(lastEnd, start) : start + record.duration_ns,
+                thread: 0,
+                heading: '',
+                processId: '',
+            };
             pieces.push({
+                ...known,
+                id,
                 kind,
                 process,
-                start,
                 isOpen,
-                end: isOpen ? span.end : start + record.duration_ns,
-                id: typeof record.id === 'string' ? record.id : '',
+                processId: isMerged ? known.processId : '',
                 key: `${kind}:${typeof record.id === 'string' ? record.id : record.start_ns}`,
                 name: typeof record.name === 'string' && record.name ? record.name : kind,
             });
@@ -79,7 +108,7 @@ export function eventsOf(uploads, originSeconds, span) {
     for (const piece of pieces) {
         const known = latest.get(piece.key);
         if (known && known.process === piece.process && piece.start <= known.end + SEAM_NS) {
-            if (!piece.isOpen) known.end = Math.max(known.end, piece.end);
+            if (known.isOpen || !piece.isOpen) known.end = Math.max(known.end, piece.end);
             continue;
         }
         const event = {...piece, key: known ? `${piece.key}:${events.length}` : piece.key};

@@ -3,6 +3,7 @@
 import {memo} from '../memo.js';
 import * as state from '../state.js';
 import {buildDataset} from './dataset.js';
+import {keysOf} from './threads.js';
 import {nodeAt} from './tree.js';
 import {weigh} from './weights.js';
 
@@ -62,34 +63,50 @@ export function testOf(text) {
     return ({labels, tags}) => (labels.has(key) ? labels : tags).get(key) === value;
 }
 
+/** @param {RumEvent} event @param {Group} group */
+function isOfProcess({process, processId}, group) {
+    if (processId) return processId === group.thread.process.id;
+    return !process || process === group.process;
+}
+
 /** @param {Dataset} dataset @returns {Filter} */
 function filterOf(dataset) {
     const event = selectedEvent(dataset),
         threads = new Set(state.getAll('thread'));
-    const tests = state.getAll('where').map(testOf),
-        hidesIdle = state.get('idle') === 'hide';
+    const tests = state.getAll('where').map(testOf);
     return {
         range: event || spanFromText(dataset, state.get('range')),
+        skipsIdleTime: state.get('idle') === 'hide',
         keeps: group =>
-            (!threads.size || threads.has(group.thread.key)) &&
-            !(hidesIdle && group.thread.isIdle) &&
+            (!threads.size || keysOf(group.thread).some(key => threads.has(key))) &&
             tests.every(test => test(group)) &&
-            (!event || !event.process || event.process === group.process),
+            (!event || isOfProcess(event, group)),
     };
 }
 
-/** @param {Dataset} dataset @param {string} search */
+/**
+ * The search that finds only the function with this name.
+ * @param {string} name
+ */
+export const exactly = name => `"${name}"`;
+
+/**
+ * A search is plain text. Only where no name holds all of it does a | part alternatives, and never
+ * that of a C++ operator.
+ * @param {Dataset} dataset
+ * @param {string} search
+ */
 function matchesOf({functions}, search) {
-    const words = search
-        .toLowerCase()
-        .split('|')
-        .map(word => word.trim())
-        .filter(word => word);
-    return words.length
-        ? Uint8Array.from(functions, ({name}, fn) =>
-              Number(fn > 0 && words.some(word => name.toLowerCase().includes(word))),
-          )
-        : null;
+    const text = search.trim().toLowerCase();
+    /** @param {(name: string) => boolean} test */
+    const find = test => Uint8Array.from(functions, ({name}, fn) => Number(fn > 0 && test(name)));
+    /** @param {string[]} words */
+    const findAny = words => find(name => words.some(word => name.toLowerCase().includes(word)));
+    if (!text) return null;
+    if (/^"[^]+"$/.test(text)) return find(name => exactly(name) === search.trim());
+    const whole = findAny([text]);
+    const words = (text.match(/(?:\boperator\|\|?|[^|])+/g) || []).map(word => word.trim());
+    return whole.includes(1) ? whole : findAny(words.filter(word => word));
 }
 
 /** @param {PageData} data @returns {Scene} */

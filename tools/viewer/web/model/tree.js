@@ -4,7 +4,7 @@ import {findLookalikes} from './names.js';
 
 /** @param {string} name @returns {Fn} */
 function placeholder(name) {
-    return {name, module: '', file: '', isOwn: false, addition: '', lookalikes: []};
+    return {name, module: '', file: '', isOwn: false, isCall: false, addition: '', lookalikes: []};
 }
 
 /**
@@ -33,9 +33,10 @@ export function treeBuilder(entries) {
     function addEntry(index) {
         const entry = entries[index];
         if (typeof entry === 'number') return addEntry(entry);
-        const [name, module, file, isOwn, addition] = entry;
-        if (!ids[index])
-            ids[index] = addFunction({name, module, file, isOwn, addition, lookalikes: []});
+        if (!ids[index]) {
+            const [name, module, file, isOwn, addition, isCall] = entry;
+            ids[index] = addFunction({name, module, file, isOwn, isCall, addition, lookalikes: []});
+        }
         return ids[index];
     }
 

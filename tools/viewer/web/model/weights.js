@@ -34,17 +34,29 @@ function shareWithin(range, start, end) {
 }
 
 /**
+ * An idle sample without a state may have computed as well, and keeps that part of its time.
+ * @param {Samples} samples
+ * @param {number} i
+ * @param {Kind} kind
+ */
+function busyShare({wall, cpu}, i, kind) {
+    if (cpu[i] <= 0) return 0;
+    return kind === 'cpu' ? 1 : Math.min(cpu[i] / wall[i], 1);
+}
+
+/**
  * The share of each sample that a filter keeps. One that crosses the range's edge counts in part.
  * @param {Dataset} dataset
  * @param {Filter} filter
- * @returns {(sample: number) => number}
+ * @returns {(sample: number, kind: Kind) => number}
  */
 export function sampleShares({samples, groups}, {range, outside, keeps, skipsIdleTime}) {
     const kept = groups.map(keeps);
-    return i => {
-        if (!kept[samples.group[i]] || (skipsIdleTime && samples.idle[i])) return 0;
+    return (i, kind) => {
+        if (!kept[samples.group[i]]) return 0;
         const within = range ? shareWithin(range, samples.start[i], samples.end[i]) : 1;
-        return outside ? 1 - within : within;
+        const busy = skipsIdleTime && samples.idle[i] ? busyShare(samples, i, kind) : 1;
+        return busy * (outside ? 1 - within : within);
     };
 }
 
@@ -70,12 +82,12 @@ export function weigh(dataset, filter, convert) {
     const self = emptyTimes(tree.size),
         shareOf = sampleShares(dataset, filter);
     for (let i = 0; i < samples.count; i++) {
-        const share = shareOf(i);
+        const share = shareOf(i, 'wall');
         if (!share) continue;
         const node = samples.node[i],
             group = groups[samples.group[i]];
         let wall = Math.round(samples.wall[i] * share),
-            cpu = Math.round(samples.cpu[i] * share);
+            cpu = Math.round(samples.cpu[i] * shareOf(i, 'cpu'));
         if (convert) {
             wall = convert(group, 'wall', wall);
             cpu = convert(group, 'cpu', cpu);
@@ -148,29 +160,30 @@ export function matchedTotal({dataset: {tree}, matches}, totals) {
 }
 
 /**
- * The program's functions with the most time, where time in the system's libraries goes to the
- * function that called them. `callee` is the one there that took the most, or 0.
+ * The largest rows of the second table of `top`. Time in others' code goes to the program's
+ * function that called it, with a row for each `callee`, which is 0 for the function's own code.
  * @param {Dataset} dataset
  * @param {(node: number) => number} selfOf
  * @param {number} limit
  */
 export function culprits({tree, functions}, selfOf, limit) {
     const owners = new Int32Array(tree.size),
-        entries = new Int32Array(tree.size);
-    /** @type {Map<number, {fn: number, callee: number, value: number, most: number}>} */
+        callees = new Int32Array(tree.size);
+    /** @type {Map<number, {fn: number, callee: number, value: number}>} */
     const rows = new Map();
     for (let node = 1; node < tree.size; node++) {
         const parent = tree.parent[node],
             own = tree.fn[node],
             value = selfOf(node);
-        owners[node] = functions[own].isOwn ? own : owners[parent];
-        entries[node] = functions[own].isOwn || !owners[node] ? 0 : entries[parent] || own;
+        const {isOwn, isCall} = functions[own];
+        owners[node] = isOwn ? own : owners[parent];
+        callees[node] = isOwn || !owners[node] ? 0 : callees[parent] || (isCall ? own : 0);
         if (value <= 0) continue;
         const fn = owners[node] || own,
-            row = rows.get(fn) || {fn, callee: 0, value: 0, most: 0};
+            key = fn * functions.length + callees[node];
+        const row = rows.get(key) || {fn, callee: callees[node], value: 0};
         row.value += value;
-        if (value > row.most) Object.assign(row, {most: value, callee: entries[node]});
-        rows.set(fn, row);
+        rows.set(key, row);
     }
     const largest = [...rows.values()].sort((a, b) => b.value - a.value).slice(0, limit);
     return largest.filter(row => row.value > largest[0].value / 100);

@@ -4,7 +4,6 @@
 const [SAMPLE, CAUSE, THREAD, IS_IDLE, TIME, FROM, TO, STRIDE] = [0, 1, 2, 3, 4, 5, 6, 7];
 export const NAME_MARK = '\x01';
 const SLOTS = ['who', 'time', 'share', 'local', 'count', 'where'];
-const SAME_EVENT_NS = 1e3;
 
 /**
  * Takes over where the samples lie and what is idle. Returns the page's thread for each
@@ -137,30 +136,16 @@ function leadOf({data: {why}, samples, analysedThreads}, range, {waits}) {
     return thread && {thread, span: samples.placed[i] ? {start, end} : null};
 }
 
-/** @param {Dataset} dataset @param {RumEvent | undefined} event */
-function analysedEvent({data: {why}, originSeconds}, event) {
-    const shift = (why.originSeconds - originSeconds) * 1e9;
-    const found =
-        event &&
-        event.kind !== 'view' &&
-        why.events.find(
-            ({id, start}) =>
-                id === event.id && Math.abs(start + shift - event.start) < SAME_EVENT_NS,
-        );
-    return found ? {...found, start: found.start + shift, end: found.end + shift} : null;
-}
-
 /**
  * @param {Dataset} dataset
- * @param {Filter} selection
+ * @param {Filter} filter
  * @param {{event?: RumEvent, hasThreads: boolean, hasConditions: boolean}} chosen
  * @returns {ExplanationLine[]}
  */
-export function explain(dataset, selection, chosen) {
+export function explain(dataset, filter, chosen) {
     const {why} = dataset.data,
         {parts, causes, phrases} = why;
-    const event = analysedEvent(dataset, chosen.event);
-    const filter = {...selection, range: event || selection.range};
+    const {event} = chosen;
     const ownThread = event && !chosen.hasThreads ? event.thread : 0;
     const isIdle = (/** @type {number} */ at) => !ownThread && parts[at + IS_IDLE];
     const [times, idleTimes] = [0, 0].map(() => new Float64Array(causes.length));
@@ -214,7 +199,7 @@ export function explain(dataset, selection, chosen) {
         (most, time, id) => (id && time > idleTimes[most] ? id : most),
         1,
     );
-    /** @param {(string | false | null)[]} texts */
+    /** @param {(string | false | undefined)[]} texts */
     const remarks = (...texts) => texts.flatMap(text => (text ? [{text, depth: 0}] : []));
     return [
         ...remarks(

@@ -118,12 +118,14 @@ function accounts({uploads}) {
     const sampled = sum(profiles, cpuOf);
     const own = sum(profiles, p => p.totals.profiler_cpu_ns);
     const observer = sum(profiles, p => p.totals.observer_cpu_ns);
-    /** @type {[string, number][]} */
+    /** @param {number} part */
+    const share = part => percent(ratio(Math.abs(part), Math.max(kernel, sampled + own)));
+    /** @type {[string, number, string?][]} */
     const rows = [
         ['Counted by the kernel', kernel],
         ['In the samples', sampled],
-        ["The profiler's own", own],
-        ['Difference', kernel - sampled - own],
+        ["The profiler's own", own, share(own)],
+        ['Difference', kernel - sampled - own, share(kernel - sampled - own)],
     ];
     if (observer > 0) rows.push(["The profiler's observer, in a process of its own", observer]);
     return (
@@ -135,13 +137,13 @@ function accounts({uploads}) {
             h(
                 'table',
                 {class: 'plain', id: 'accounts'},
-                rows.map(([title, value]) =>
+                rows.map(([title, value, part]) =>
                     h(
                         'tr',
                         {},
                         h('td', {}, title),
                         h('td', {class: 'number'}, figure(value)),
-                        h('td', {class: 'number'}, percent(ratio(Math.abs(value), kernel))),
+                        h('td', {class: 'number'}, part),
                     ),
                 ),
             ),

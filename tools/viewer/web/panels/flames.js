@@ -7,6 +7,7 @@ import {along, palette, shadeOf} from '../graphs/palette.js';
 import {memo} from '../memo.js';
 import {foldedStacks} from '../model/folded.js';
 import {nodeMargins} from '../model/margin.js';
+import {exactly, selectedEvent} from '../model/scene.js';
 import {functionOf} from '../model/tree.js';
 import {culprits, matchedTotal, waiting, weigh} from '../model/weights.js';
 import {bar, button, card, code, figure, margin, rampLegend, titleOf} from '../parts/controls.js';
@@ -57,23 +58,36 @@ function describe(scene, node) {
 }
 
 /**
- * Waits for work would crowd out the waits that matter.
+ * Whose waits matter: those of the thread that a selected event held up, and else all but the waits
+ * for work, which would crowd out the rest where there are several threads.
  * @param {Scene} scene
  */
-function culpritsOf({dataset, filter, weights}) {
+function waitsOf({dataset, filter, weights}) {
+    const event = selectedEvent(dataset);
+    const own = event && !state.get('thread') && dataset.analysedThreads[event.thread];
+    if (own) {
+        const keeps = (/** @type {Group} */ group) => group.thread === own && filter.keeps(group);
+        return {waits: weigh(dataset, {...filter, keeps}), remark: `, on thread ${own.name}`};
+    }
+    const threads = new Set(dataset.groups.filter(filter.keeps).map(group => group.thread.key));
+    threads.delete('none');
+    const waits = threads.size > 1 ? weigh(dataset, {...filter, skipsIdleTime: true}) : weights;
+    return {waits, remark: waits.total.wall[0] < weights.total.wall[0] ? ', idle time aside' : ''};
+}
+
+/** @param {Scene} scene */
+function culpritsOf(scene) {
+    const {dataset, weights} = scene;
     return lastCulprits([weights], () => {
-        const busy = weigh(dataset, {...filter, skipsIdleTime: true});
-        const hasIdle = busy.total.wall[0] < weights.total.wall[0];
-        const waits = busy.total.known[0] > 0;
+        const {waits, remark} = waitsOf(scene),
+            isKnown = waits.total.known[0] > 0;
         /** @param {Times} times @param {number} node */
-        const wallOf = (times, node) => (waits ? waiting(times, node) : times.wall[node]);
+        const wallOf = (times, node) => (isKnown ? waiting(times, node) : times.wall[node]);
         return {
             wall: {
-                title:
-                    (waits ? 'Waits longest in' : 'Most in') +
-                    (hasIdle ? ', idle time aside' : ''),
-                rows: culprits(dataset, node => wallOf(busy.self, node), CULPRITS),
-                all: wallOf(busy.total, 0),
+                title: (isKnown ? 'Waits longest in' : 'Most in') + remark,
+                rows: culprits(dataset, node => wallOf(waits.self, node), CULPRITS),
+                all: wallOf(waits.total, 0),
             },
             cpu: {
                 title: 'Computes most in',
@@ -94,17 +108,17 @@ function culpritList(scene, kind) {
         rows.length > 0 && h('h3', {}, title),
         rows.map(({fn, callee, value}) =>
             button(
-                `culprit:${kind}:${fn}`,
+                `culprit:${kind}:${fn}:${callee}`,
                 [
                     h(
                         'span',
-                        {class: 'cut'},
+                        {class: 'names'},
                         functionName(functions[fn]),
-                        callee > 0 && h('small', {}, ' in ', code(functions[callee].name)),
+                        callee > 0 && [h('small', {}, ' in '), functionName(functions[callee])],
                     ),
                     bar(kind, figure(value, unit), ratio(value, all)),
                 ],
-                () => state.set({search: functions[fn].name}),
+                () => state.set({search: exactly(functions[fn].name)}),
             ),
         ),
     );

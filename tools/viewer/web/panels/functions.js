@@ -5,13 +5,12 @@ import {h} from '../dom.js';
 import {ratio} from '../format.js';
 import {memo} from '../memo.js';
 import {functionMargins} from '../model/margin.js';
-import {byFunction, neighboursOf, waiting} from '../model/weights.js';
-import {bar, button, card, code, figure, margin, marginNote, titleOf} from '../parts/controls.js';
-import {functionName} from '../parts/function_name.js';
+import {byFunction, waiting} from '../model/weights.js';
+import {bar, button, card, figure, margin, marginNote, titleOf} from '../parts/controls.js';
 import {difference, sortedTable} from '../parts/table.js';
 import * as state from '../state.js';
+import {functionCard, functionLink} from './function_card.js';
 
-const NEIGHBOURS = 12;
 const lastTimes = memo();
 
 /** @typedef {import('../parts/table.js').Column} Column */
@@ -51,20 +50,8 @@ export function nameColumn({functions}, subject) {
         key: 'name',
         title: 'Function',
         valueOf: fn => functions[fn].name,
-        show: fn => link(functions[fn], 'row', fn === subject),
+        show: fn => functionLink(functions[fn], 'row', fn === subject),
     };
-}
-
-/** @param {Fn} fn @param {string} place @param {boolean} isSubject */
-function link(fn, place, isSubject) {
-    const {name, module} = fn;
-    const showsModule = place === 'row' && !name.endsWith(`(${module})`);
-    return button(
-        `${place}:${name}`,
-        [functionName(fn), showsModule && h('small', {}, ' ', module)],
-        () => state.set({function: name, tab: 'functions'}),
-        {class: 'cut', 'aria-pressed': String(isSubject)},
-    );
 }
 
 /**
@@ -113,64 +100,6 @@ function timeColumns({dataset, weights: {total: all}}, times, shown) {
     ];
 }
 
-/** @param {Scene} scene @param {string} title @param {Times} times */
-function neighbourTable(scene, title, times) {
-    const columns = timeColumns(scene, times).slice(0, 2),
-        {functions} = scene.dataset;
-    const fns = listed({...scene, matches: null}, times).sort(
-        (a, b) => times.wall[b] - times.wall[a] || times.cpu[b] - times.cpu[a],
-    );
-    return h(
-        'table',
-        {class: 'functions', id: title.toLowerCase()},
-        h(
-            'thead',
-            {},
-            h(
-                'tr',
-                {},
-                h('th', {}, title),
-                columns.map(c => h('th', {}, c.title)),
-            ),
-        ),
-        h(
-            'tbody',
-            {},
-            fns.slice(0, NEIGHBOURS).map(fn =>
-                h(
-                    'tr',
-                    {},
-                    h('td', {}, link(functions[fn], title, false)),
-                    columns.map(column => h('td', {'data-column': column.key}, column.show(fn))),
-                ),
-            ),
-            (!fns.length || fns.length > NEIGHBOURS) &&
-                h(
-                    'tr',
-                    {},
-                    h(
-                        'td',
-                        {class: 'rest'},
-                        fns.length ? `and ${fns.length - NEIGHBOURS} smaller ones` : 'none',
-                    ),
-                ),
-        ),
-    );
-}
-
-/** @param {Scene} scene @param {number} subject */
-function neighbours(scene, subject) {
-    const {name, module, file} = scene.dataset.functions[subject];
-    const {callers, callees} = neighboursOf(scene.dataset, scene.weights, subject);
-    return card(
-        code(name),
-        button('find', 'Find in the graphs', () => state.set({search: name, tab: '', zoom: ''})),
-        h('p', {class: 'footnote'}, [module, file].filter(part => part).join(' · ')),
-        neighbourTable(scene, 'Callers', callers),
-        neighbourTable(scene, 'Callees', callees),
-    );
-}
-
 /** @param {Scene} scene */
 export function functionsPanel(scene) {
     const {dataset, weights} = scene;
@@ -186,7 +115,7 @@ export function functionsPanel(scene) {
     const subject = named > 0 ? named : greatest(fns, fn => times.wall[fn] || times.cpu[fn]) || 0;
     return h(
         'div',
-        {class: `pair wide-left${hasMargins ? ` margins-${kind}` : ''}`},
+        {class: `pair wide-left with-function${hasMargins ? ` margins-${kind}` : ''}`},
         card(
             [
                 'Functions',
@@ -202,6 +131,6 @@ export function functionsPanel(scene) {
             ),
             hasMargins && marginNote(),
         ),
-        subject > 0 && neighbours(scene, subject),
+        subject > 0 && functionCard(scene, subject, named > 0),
     );
 }

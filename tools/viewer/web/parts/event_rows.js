@@ -17,8 +17,9 @@ const MAX_LEVELS = 3,
     ROOM_FOR_A_NAME = 12;
 
 /** @param {RumEvent} event */
-export function eventTitle({kind, name, start, end}) {
-    return `${name === kind ? '' : `${name}: `}${kind} of ${amount(end - start)}`;
+export function eventTitle({kind, name, start, end, isOpen}) {
+    const length = `${isOpen ? 'unfinished after' : 'of'} ${amount(end - start)}`;
+    return `${name === kind ? '' : `${name}: `}${kind} ${length}`;
 }
 
 /** @param {RumEvent | undefined} event */

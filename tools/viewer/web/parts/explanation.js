@@ -4,7 +4,8 @@ import {h} from '../dom.js';
 import {NO_FILTER, selectedEvent, spanToText} from '../model/scene.js';
 import {explain, NAME_MARK} from '../model/why.js';
 import * as state from '../state.js';
-import {button, card, code} from './controls.js';
+import {button, card} from './controls.js';
+import {shortName} from './function_name.js';
 
 /**
  * Shows a lock's holder over the time of a wait.
@@ -16,9 +17,14 @@ export function followLead(dataset, {thread, span}) {
     state.set({...NO_FILTER, zoom: '', thread: thread.key, range});
 }
 
-/** @param {Dataset} dataset @param {ExplanationLine} line @param {number} index */
-function row(dataset, {text, depth, activity, lead}, index) {
-    const words = text.split(NAME_MARK).map((part, i) => (i % 2 ? code(part) : part));
+/**
+ * @param {Dataset} dataset
+ * @param {ExplanationLine} line
+ * @param {number} index
+ * @param {string[]} names of all the lines
+ */
+function row(dataset, {text, depth, activity, lead}, index, names) {
+    const words = text.split(NAME_MARK).map((part, i) => (i % 2 ? shortName(part, names) : part));
     const paddingLeft = `${Math.max(depth - 1, 0) * 18}px`;
     return h(
         'li',
@@ -27,6 +33,7 @@ function row(dataset, {text, depth, activity, lead}, index) {
         h('span', {class: 'sentence'}, words),
         lead &&
             button(`holder:${index}`, 'Show its stacks', () => followLead(dataset, lead), {
+                class: 'link',
                 title: 'Select the holder during the wait in which it did most of this',
             }),
     );
@@ -40,13 +47,14 @@ export function explanation({dataset, filter}) {
         hasThreads: state.getAll('thread').length > 0,
         hasConditions: state.getAll('where').length > 0,
     });
+    const names = lines.flatMap(({text}) => text.split(NAME_MARK).filter((_, i) => i % 2));
     return card(
         ['Why', h('small', {}, 'the largest cause first')],
         null,
         h(
             'ul',
             {id: 'why'},
-            lines.map((line, i) => row(dataset, line, i)),
+            lines.map((line, i) => row(dataset, line, i, names)),
         ),
     );
 }

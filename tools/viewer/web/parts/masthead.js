@@ -7,14 +7,14 @@ import {button} from './controls.js';
 
 const KEYS = [
     ['1 to 5', 'Switch between the tabs'],
-    ['/', 'Search for functions; a|b finds either'],
+    ['/', 'Search for functions; a|b finds either, and "a" only that name'],
     ['Arrows', 'In a graph: move from frame to frame. In the timeline: move the range'],
     ['Shift + arrows', 'In the timeline: move the end of the range'],
     ['Enter, Backspace', 'In a graph: zoom in, zoom out'],
     ['[ and ]', 'Select the previous or the next RUM event'],
     ['h', 'Select the next hang'],
     ['z', 'Zoom the timeline to the selection, or back out'],
-    ['i', 'Hide or show idle threads'],
+    ['i', 'Hide or show idle time'],
     ['Escape', 'Clear the search, then the zoom, then the filters'],
     ['t', 'Switch between light and dark'],
     ['?', 'Show this help'],

@@ -3,6 +3,7 @@
 import {h} from '../dom.js';
 import {amount, count, percent, ratio} from '../format.js';
 import {condition, NO_FILTER, partsOf, selectedEvent} from '../model/scene.js';
+import {keysOf, processName} from '../model/threads.js';
 import {waiting} from '../model/weights.js';
 import * as state from '../state.js';
 import {button, dropdown, figure, knownTitle, titleOf} from './controls.js';
@@ -65,12 +66,24 @@ function totals({dataset, weights: {total: all}}) {
     ];
 }
 
+/** @param {Dataset} dataset @param {string[]} keys */
+function threadsTitle(dataset, keys) {
+    const chosen = new Set(keys);
+    const threads = dataset.threads.filter(thread => keysOf(thread).some(key => chosen.has(key)));
+    if (keys.length > 1 || !threads.length) return count(threads.length, 'thread');
+    const {name, process} = threads[0],
+        processes = new Set(threads.map(thread => thread.process)).size;
+    if (keys[0] === threads[0].key) return `thread ${name}`;
+    return processes > 1
+        ? `${processes} processes of ${processName(process)}`
+        : `process ${processName(process)} ${process.id}`;
+}
+
 /** @param {Scene} scene */
 function chips({dataset, filter: {range}}) {
     const event = selectedEvent(dataset),
         conditions = state.getAll('where');
-    const keys = state.getAll('thread'),
-        thread = dataset.threads.find(t => t.key === keys[0]);
+    const keys = state.getAll('thread');
     /** @param {string} text @param {import('../state.js').Changes} changes */
     const chip = (text, changes) =>
         button(`chip:${text}`, h('bdi', {}, text), () => state.set(changes), {
@@ -86,16 +99,7 @@ function chips({dataset, filter: {range}}) {
                   }),
               ]
             : []),
-        ...(keys.length
-            ? [
-                  chip(
-                      thread && keys.length === 1
-                          ? `thread ${thread.name}`
-                          : count(keys.length, 'thread'),
-                      {thread: ''},
-                  ),
-              ]
-            : []),
+        ...(keys.length ? [chip(threadsTitle(dataset, keys), {thread: ''})] : []),
         ...conditions.map(text =>
             chip(partsOf(text).join(': '), {where: conditions.filter(other => other !== text)}),
         ),
@@ -107,7 +111,6 @@ function chips({dataset, filter: {range}}) {
 function choosers(dataset) {
     const choices = conditionChoices(dataset),
         hidesIdle = state.get('idle') === 'hide';
-    const idle = dataset.threads.filter(thread => thread.isIdle).length;
     /** @param {string} added takes the place of one with the same key */
     const narrow = added =>
         state.set({
@@ -126,17 +129,17 @@ function choosers(dataset) {
             ),
         choices.length > 0 &&
             dropdown('Only', '', [['', 'a view, tag or label…'], ...choices], narrow),
-        idle > 0 &&
+        (hidesIdle || dataset.samples.idle.includes(1)) &&
             h(
                 'label',
-                {class: 'field'},
+                {class: 'field', title: 'The time in which threads only waited for work'},
                 h('input', {
                     type: 'checkbox',
                     'data-key': 'idle',
                     checked: hidesIdle,
                     onchange: () => state.set({idle: hidesIdle ? '' : 'hide'}),
                 }),
-                `Hide ${count(idle, 'idle thread')}`,
+                'Hide idle time',
             ),
     ];
 }

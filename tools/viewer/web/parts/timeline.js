@@ -1,26 +1,22 @@
 // Each thread over time, under the RUM events.
 
 import {ticks} from 'd3-array';
-import {afterLayout, h} from '../dom.js';
-import {amount, count, dateTime} from '../format.js';
-import {drawLane, lanePixels} from '../graphs/lane.js';
-import {isDark} from '../graphs/palette.js';
-import {memo} from '../memo.js';
-import {spanFromText, spanToText, testOf} from '../model/scene.js';
+import {h} from '../dom.js';
+import {amount, dateTime} from '../format.js';
+import {spanFromText, spanToText} from '../model/scene.js';
 import * as state from '../state.js';
-import {activityLegend, laneListeners} from './activities.js';
-import {button, card, code, titleOf} from './controls.js';
+import {activityLegend} from './activities.js';
+import {button, card} from './controls.js';
 import {eventRows} from './event_rows.js';
+import {laneFinder, laneRows} from './lanes.js';
 import {placeOver, rangeInput} from './range_input.js';
 
-const LANES = 40;
 /** @type {[number, string][]} */
 const AXIS_UNITS = [
     [86400e9, 'days'],
     [3600e9, 'h'],
     [60e9, 'min'],
 ];
-const lastCanvases = memo();
 
 /**
  * Zooms to the selection, or back out.
@@ -50,62 +46,19 @@ function axis({span}, shown) {
     return h('div', {class: 'row axis'}, h('span'), h('div', {class: 'track'}, marks));
 }
 
-/** @param {Dataset} dataset @param {Thread} thread @param {HTMLCanvasElement} canvas */
-function threadRow(dataset, thread, canvas) {
-    const chosen = state.getAll('thread'),
-        isChosen = chosen.includes(thread.key);
-    const toggled = isChosen ? chosen.filter(key => key !== thread.key) : [...chosen, thread.key];
-    const times = [
-        dataset.hasWall && `${titleOf(dataset, 'wall')} ${amount(thread.wall, dataset.unit)}`,
-        thread.hasCpu && `${titleOf(dataset, 'cpu')} ${amount(thread.cpu)}`,
-    ];
-    return h(
-        'div',
-        {class: `row thread${chosen.length && !isChosen ? ' faint' : ''}`},
-        button(
-            `thread:${thread.key}`,
-            [code(thread.name), h('small', {}, thread.isIdle ? 'idle' : thread.id)],
-            () => state.set({thread: toggled}),
-            {class: 'label', 'aria-pressed': String(isChosen)},
-        ),
-        h('div', {class: 'track', title: times.filter(time => time).join(', ')}, canvas),
-    );
-}
-
-/** @param {Dataset} dataset @param {Span} shown */
-function threadRows(dataset, shown) {
-    const all = dataset.threads
-        .filter(thread => !thread.isIdle || state.get('idle') !== 'hide')
-        .filter(thread => thread.id || thread.wall || !dataset.hasWall)
-        .filter(thread => thread.samples.some(i => dataset.samples.timed[i]));
-    const threads = all.slice(0, Number(state.get('lanes')) || LANES);
-    const keys = [
-        dataset,
-        isDark(),
-        window.innerWidth,
-        state.fingerprint('window', 'idle', 'lanes', 'where'),
-    ];
-    const canvases = lastCanvases(keys, () => {
-        const blank = threads.map(thread => h('canvas', laneListeners(dataset, thread, shown)));
-        afterLayout(() => {
-            const width = Math.max(blank.length && blank[0].clientWidth, 1);
-            const tests = state.getAll('where').map(testOf);
-            const kept = dataset.groups.map(group => tests.every(test => test(group)));
-            const view = {shown, width, kept, colours: lanePixels()};
-            threads.forEach((thread, i) => drawLane(blank[i], dataset, thread, view));
-        });
-        return blank;
-    });
-    return [
-        threads.map((thread, i) => threadRow(dataset, thread, canvases[i])),
-        all.length > threads.length &&
-            button(
-                'more-lanes',
-                `Show more of the ${count(all.length, 'thread')}`,
-                () => state.set({lanes: String(4 * threads.length)}, true),
-                {class: 'more'},
-            ),
-    ];
+/**
+ * The CPU time that a run spent outside its windows is one such sample, and seldom matters.
+ * @param {Dataset} dataset
+ */
+function hasUntimedSamples({samples: {count, timed, wall, cpu}}) {
+    let all = 0,
+        untimed = 0;
+    for (let i = 0; i < count; i++) {
+        if (!timed[i] && wall[i]) return true;
+        all += cpu[i];
+        untimed += timed[i] ? 0 : cpu[i];
+    }
+    return untimed > all / 100;
 }
 
 /** @param {Scene} scene */
@@ -131,6 +84,7 @@ export function timeline(scene) {
             !range && h('span', {}, 'Drag a range, or pick an event or a thread'),
             range && button('zoom-time', 'Zoom to the selection', () => toggleTimeZoom(scene)),
             zoomed && button('all-time', 'Zoom out', () => state.set({window: ''})),
+            dataset.hasTimestamps && laneFinder(dataset),
         ],
         h(
             'div',
@@ -146,12 +100,12 @@ export function timeline(scene) {
                 'div',
                 {class: 'rows'},
                 h('div', {class: 'heads'}, axis(dataset, shown), eventRows(dataset, shown)),
-                dataset.hasTimestamps && threadRows(dataset, shown),
+                dataset.hasTimestamps && laneRows(dataset, shown),
                 overlay,
             ),
         ),
         dataset.hasTimestamps && activityLegend(dataset),
-        dataset.samples.timed.includes(0) &&
+        hasUntimedSamples(dataset) &&
             h(
                 'p',
                 {class: 'footnote'},
