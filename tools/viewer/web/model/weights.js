@@ -27,7 +27,7 @@ function addTimes(into, to, from, at) {
  * @param {number} start
  * @param {number} end
  */
-function shareWithin(range, start, end) {
+export function shareWithin(range, start, end) {
     if (start === end) return Number(end >= range.start && end <= range.end);
     const overlap = Math.min(end, range.end) - Math.max(start, range.start);
     return overlap > 0 ? overlap / (end - start) : 0;
