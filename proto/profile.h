@@ -18,6 +18,7 @@
 #define RP_PROFILE_MAX_TYPES 64
 
 #define RP_UNIT_NANOSECONDS "nanoseconds"
+#define RP_UNIT_COUNT "count"
 
 #define RP_LABEL_THREAD_ID "thread id"
 #define RP_LABEL_THREAD_NAME "thread name"
@@ -217,6 +218,10 @@ int rp_profile_parse(struct rp_profile *profile, const void *bytes, size_t size,
  */
 int rp_profile_write(const struct rp_profile *profile, struct rp_buffer *out,
                      struct rp_error *error);
+
+/* The same without gzip. -EFBIG: it would be past RP_PROFILE_MAX_SIZE. */
+int rp_profile_write_plain(const struct rp_profile *profile, struct rp_buffer *out,
+                           struct rp_error *error);
 
 struct rp_merge_options {
     /* Equal samples then add up, so memory grows with the distinct stacks and not with time. */

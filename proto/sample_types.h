@@ -17,6 +17,11 @@
     X(WALL, "wall-time", RP_UNIT_NANOSECONDS, "wall", "wall", "wall time", false, wall_ns)         \
     X(CPU, "cpu-time", RP_UNIT_NANOSECONDS, "cpu", "cpu", "CPU time", true, cpu_ns)
 
+/* Other tools' types that can have margins of error. A weight's interval is its profile's period.
+ */
+#define RP_TYPE_SAMPLES "samples"
+#define RP_TYPE_WEIGHT "weight"
+
 enum rp_sample_type_id {
 #define X(id, ...) RP_SAMPLE_##id,
     RP_SAMPLE_TYPES(X)

@@ -13,6 +13,7 @@
 struct writer {
     const struct rp_profile *profile;
     struct rp_gzip *gzip;
+    struct rp_buffer *plain; /* where there is no gzip */
     struct rp_buffer pending;
     int64_t string_count;
     uint32_t name_key, native_name_key; /* strings; 0 when the profile lacks them */
@@ -26,8 +27,16 @@ struct writer {
 
 static void flush(struct writer *writer)
 {
-    rp_gzip_write(writer->gzip, writer->pending.data, writer->pending.size);
+    if (writer->plain)
+        rp_buffer_append(writer->plain, writer->pending.data, writer->pending.size);
+    else
+        rp_gzip_write(writer->gzip, writer->pending.data, writer->pending.size);
     writer->pending.size = 0;
+}
+
+static bool is_too_large(const struct writer *writer)
+{
+    return writer->plain && writer->plain->size > RP_PROFILE_MAX_SIZE;
 }
 
 static void emit(struct writer *writer, const Pprof__Profile *piece)
@@ -225,9 +234,21 @@ static void write_profile(struct writer *writer)
         write_function(writer, id);
     for (uint32_t id = 1; id <= rp_intern_table_count(&profile->locations); id++)
         writer->failed |= !write_location(writer, id);
-    for (size_t i = 0; i < profile->samples.count; i++)
+    for (size_t i = 0; i < profile->samples.count && !is_too_large(writer); i++)
         writer->failed |= !write_sample(writer, i, timestamp);
     flush(writer);
+}
+
+static int finish(struct writer *writer, bool failed, struct rp_error *error)
+{
+    failed |= writer->failed || writer->pending.failed;
+    rp_buffer_free(&writer->pending);
+    free(writer->location_ids.items);
+    free(writer->labels.items);
+    free(writer->label_pointers.items);
+    free(writer->lines.items);
+    free(writer->line_pointers.items);
+    return failed ? rp_fail(error, -ENOMEM, "out of memory while writing a profile") : 0;
 }
 
 int rp_profile_write(const struct rp_profile *profile, struct rp_buffer *out,
@@ -237,13 +258,18 @@ int rp_profile_write(const struct rp_profile *profile, struct rp_buffer *out,
     writer.gzip = profile->failed ? NULL : rp_gzip_begin(out);
     if (writer.gzip)
         write_profile(&writer);
-    bool failed =
-        !writer.gzip || rp_gzip_end(writer.gzip) < 0 || writer.failed || writer.pending.failed;
-    rp_buffer_free(&writer.pending);
-    free(writer.location_ids.items);
-    free(writer.labels.items);
-    free(writer.label_pointers.items);
-    free(writer.lines.items);
-    free(writer.line_pointers.items);
-    return failed ? rp_fail(error, -ENOMEM, "out of memory while writing a profile") : 0;
+    return finish(&writer, !writer.gzip || rp_gzip_end(writer.gzip) < 0, error);
+}
+
+int rp_profile_write_plain(const struct rp_profile *profile, struct rp_buffer *out,
+                           struct rp_error *error)
+{
+    struct writer writer = {.profile = profile, .plain = out};
+    if (!profile->failed)
+        write_profile(&writer);
+    int result = finish(&writer, profile->failed || out->failed, error);
+    if (result == 0 && is_too_large(&writer))
+        return rp_fail(error, -EFBIG, "as a pprof it is larger than the limit of %zu MiB",
+                       RP_PROFILE_MAX_SIZE / RP_MIB);
+    return result;
 }

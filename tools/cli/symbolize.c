@@ -14,7 +14,7 @@ static size_t *count_unnamed(const struct rp_profile *profile, size_t *named)
     size_t *counts = calloc(profile->mappings.count + 1, sizeof *counts);
     for (uint32_t id = 1; counts && id <= rp_intern_table_count(&profile->locations); id++) {
         struct rp_location location = rp_profile_location(profile, id);
-        bool lacks_name = rp_location_lacks_name(profile, location);
+        bool lacks_name = location.address && rp_location_lacks_name(profile, location);
         counts[location.mapping] += lacks_name;
         *named += !lacks_name && location.mapping;
     }
@@ -28,8 +28,11 @@ static int report(const struct rp_profile *profile, const struct rp_output *outp
         return rp_cli_fail(RP_EXIT_FAILED, "out of memory");
     for (size_t id = 0; id <= profile->mappings.count; id++)
         unnamed += counts[id];
-    rp_cli_say("wrote %s, in which %zu of %zu addresses have names", output->name, named,
-               named + unnamed);
+    if (named + unnamed == 0)
+        rp_cli_say("wrote %s", output->name);
+    else
+        rp_cli_say("wrote %s, in which %zu of %zu addresses have names", output->name, named,
+                   named + unnamed);
     for (size_t id = 1; id <= profile->mappings.count; id++) {
         const struct rp_mapping *mapping = &profile->mappings.items[id - 1];
         if (counts[id] > 0 && !(mapping->has & RP_HAS_LINE_NUMBERS))

@@ -38,7 +38,7 @@ static void check_file(const char *path, struct rp_expectation *expectation,
     struct rp_input input = {0};
     struct rp_profile profile = {0};
     struct rp_error error;
-    int result = rp_input_read(&input, path, &error);
+    int result = rp_input_read_upload(&input, path, &error);
     if (result < 0)
         rp_findings_add(&validation->findings, rule_for_refusal(&input, result), NULL, "%s.",
                         error.message);
@@ -75,8 +75,8 @@ static int validate(const struct rp_invocation *invocation, struct rp_validation
         return rp_cli_fail(RP_EXIT_USAGE, "%s", error.message);
     if ((expected &&
          rp_expectation_read(&report->expectation, expected, &rp_cli_logger, &error) != 0) ||
-        rp_inputs_list(invocation->operands, (size_t)invocation->operand_count, &report->paths,
-                       &rp_cli_logger, &error) != 0)
+        rp_inputs_list_uploads(invocation->operands, (size_t)invocation->operand_count,
+                               &report->paths, &rp_cli_logger, &error) != 0)
         return rp_cli_fail(RP_EXIT_FAILED, "%s", error.message);
     if (check_files(report, invocation->as_json) < 0)
         return rp_cli_fail(RP_EXIT_FAILED, "out of memory while validating");

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/posix.h"
 #include "tools/inputs/compression.h"
+#include "tools/inputs/import.h"
 #include "tools/inputs/sniff.h"
 #include "transport/sha256.h"
 
@@ -54,17 +56,45 @@ static int read_request(struct rp_input *input, struct rp_bytes bytes, struct rp
     return 0;
 }
 
-static int parse(struct rp_input *input, struct rp_bytes file, struct rp_error *error)
+#define NO_UPLOAD "not a pprof profile, outbox entry or saved request: "
+
+struct reading {
+    bool imports;
+    int64_t modified_epoch_ns; /* the file's */
+};
+
+static int refuse(struct rp_bytes bytes, struct reading reading, struct rp_error *error)
+{
+    const struct rp_importer *importer = rp_importer_find(bytes, RP_IS);
+    if (importer)
+        return rp_fail(error, -EBADMSG,
+                       NO_UPLOAD
+                       "it is %s, of which `rumprof symbolize FILE -o FILE.pprof` makes a pprof",
+                       importer->name);
+    return rp_fail(
+        error, -EBADMSG, "%s%s", reading.imports ? "not a profile that rumprof reads: " : NO_UPLOAD,
+        rp_compression_detect(bytes) ? "it was compressed twice" : rp_sniff_explain(bytes));
+}
+
+static int parse(struct rp_input *input, struct rp_bytes file, struct reading reading,
+                 struct rp_error *error)
 {
     struct rp_bytes bytes;
     int result = rp_decompress_pprof(file, &input->inflated_file, &bytes, error);
     if (result != 0)
         return result;
+    const struct rp_importer *importer =
+        reading.imports ? rp_importer_find(bytes, RP_MAY_BE) : NULL;
+    if (importer) {
+        input->kind = RP_INPUT_IMPORTED;
+        result = rp_import(importer, (struct rp_import_source){bytes, reading.modified_epoch_ns},
+                           &input->inflated_pprof, error);
+        input->stored = input->pprof = contents_of(&input->inflated_pprof);
+        return result;
+    }
     enum rp_sniffed sniffed = rp_sniff(bytes);
     if (sniffed == RP_SNIFFED_FOREIGN)
-        return rp_fail(error, -EBADMSG, "not a pprof profile, outbox entry or saved request: %s",
-                       rp_compression_detect(bytes) ? "it was compressed twice"
-                                                    : rp_sniff_explain(bytes));
+        return refuse(bytes, reading, error);
     if (sniffed == RP_SNIFFED_PPROF) {
         input->stored = file;
         input->pprof = bytes;
@@ -88,21 +118,28 @@ int rp_input_parse(struct rp_input *input, struct rp_bytes bytes, const char *na
                    struct rp_error *error)
 {
     struct rp_error cause;
-    return name_cause(parse(input, bytes, &cause), name, &cause, error);
+    return name_cause(parse(input, bytes, (struct reading){0}, &cause), name, &cause, error);
 }
 
-static bool is_foreign(struct rp_bytes start)
+static bool is_foreign(struct rp_bytes start, bool imports)
 {
     return start.size >= RP_SNIFF_SIZE && !rp_compression_detect(start) &&
-           rp_sniff(start) == RP_SNIFFED_FOREIGN;
+           rp_sniff(start) == RP_SNIFFED_FOREIGN &&
+           !(imports && rp_importer_find(start, RP_MAY_BE));
 }
 
 /* Of a foreign file it reads only the start, which is enough to say what it is. */
-static int read_file(int fd, const char *path, struct rp_buffer *file, struct rp_error *error)
+static int read_file(int fd, const char *path, struct reading *reading, struct rp_buffer *file,
+                     struct rp_error *error)
 {
     struct stat status;
-    bool too_large = fstat(fd, &status) == 0 && status.st_size > (off_t)RP_PROFILE_MAX_SIZE;
-    while (!is_foreign(contents_of(file))) {
+    if (fstat(fd, &status) != 0)
+        return rp_fail_errno(error, "cannot read %s", path);
+    bool too_large = status.st_size > (off_t)RP_PROFILE_MAX_SIZE;
+    reading->modified_epoch_ns =
+        S_ISREG(status.st_mode) ? (int64_t)rp_modified_epoch_ns(&status) : INT64_MAX;
+    for (bool is_judged = false; is_judged || !is_foreign(contents_of(file), reading->imports);) {
+        is_judged = file->size >= RP_SNIFF_SIZE;
         if (file->size > RP_PROFILE_MAX_SIZE || (too_large && file->size >= RP_SNIFF_SIZE))
             return rp_fail(error, -EFBIG, "%s is larger than the limit of %zu MiB", path,
                            RP_PROFILE_MAX_SIZE / RP_MIB);
@@ -119,7 +156,8 @@ static int read_file(int fd, const char *path, struct rp_buffer *file, struct rp
     return 0;
 }
 
-int rp_input_read(struct rp_input *input, const char *path, struct rp_error *error)
+static int read_path(struct rp_input *input, const char *path, struct reading reading,
+                     struct rp_error *error)
 {
     bool is_standard = strcmp(path, "-") == 0;
     int fd = is_standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
@@ -127,10 +165,23 @@ int rp_input_read(struct rp_input *input, const char *path, struct rp_error *err
         return rp_fail_errno(error, "cannot open %s", path);
     if (is_standard)
         path = "standard input";
-    int result = read_file(fd, path, &input->file, error);
+    int result = read_file(fd, path, &reading, &input->file, error);
     if (!is_standard)
         close(fd);
-    return result == 0 ? rp_input_parse(input, contents_of(&input->file), path, error) : result;
+    struct rp_error cause;
+    return result != 0 ? result
+                       : name_cause(parse(input, contents_of(&input->file), reading, &cause), path,
+                                    &cause, error);
+}
+
+int rp_input_read(struct rp_input *input, const char *path, struct rp_error *error)
+{
+    return read_path(input, path, (struct reading){.imports = true}, error);
+}
+
+int rp_input_read_upload(struct rp_input *input, const char *path, struct rp_error *error)
+{
+    return read_path(input, path, (struct reading){0}, error);
 }
 
 void rp_input_free(struct rp_input *input)
@@ -143,16 +194,4 @@ void rp_input_free(struct rp_input *input)
     rp_buffer_free(&input->inflated_pprof);
     rp_wire_event_free(&input->translated);
     memset(input, 0, sizeof *input);
-}
-
-int rp_input_read_profile(struct rp_profile *profile, const char *path, struct rp_error *error)
-{
-    struct rp_input input = {0};
-    struct rp_error cause;
-    int result = rp_input_read(&input, path, error);
-    if (result == 0)
-        result = name_cause(rp_profile_parse(profile, input.pprof.data, input.pprof.size, &cause),
-                            path, &cause, error);
-    rp_input_free(&input);
-    return result;
 }

@@ -1,7 +1,7 @@
 /*
- * The one reader for every file that a user may name: a pprof, an outbox entry or a saved request.
- * The commands that take files call it, and so does the local intake for what it has stored. It
- * keeps no state, so any thread may call it.
+ * The one reader for every file that a user may name: a pprof, an outbox entry, a saved request, or
+ * a profile in another format that import.h knows. The commands that take files call it, and so
+ * does the local intake for what it has stored. It keeps no state, so any thread may call it.
  */
 #ifndef RP_TOOLS_INPUTS_INPUT_H
 #define RP_TOOLS_INPUTS_INPUT_H
@@ -10,7 +10,7 @@
 #include "tools/inputs/body.h"
 #include "transport/wire_event.h"
 
-enum rp_input_kind { RP_INPUT_PPROF, RP_INPUT_ENTRY, RP_INPUT_REQUEST };
+enum rp_input_kind { RP_INPUT_PPROF, RP_INPUT_ENTRY, RP_INPUT_REQUEST, RP_INPUT_IMPORTED };
 
 /* It points into itself, so it must not be copied. */
 struct rp_input {
@@ -37,12 +37,13 @@ struct rp_input {
  */
 int rp_input_read(struct rp_input *input, const char *path, struct rp_error *error);
 
-/* The same for bytes that outlive the input. `name` is for messages. */
+/* The same, but it refuses the formats that would have to be imported, since no intake takes them.
+ */
+int rp_input_read_upload(struct rp_input *input, const char *path, struct rp_error *error);
+
+/* As the last, for bytes that outlive the input. `name` is for messages. */
 int rp_input_parse(struct rp_input *input, struct rp_bytes bytes, const char *name,
                    struct rp_error *error);
 void rp_input_free(struct rp_input *input);
-
-/* Reads just the profile of any such file into an empty one; free it whatever the result. */
-int rp_input_read_profile(struct rp_profile *profile, const char *path, struct rp_error *error);
 
 #endif

@@ -10,12 +10,14 @@
 #include <unistd.h>
 
 #include "tools/inputs/compression.h"
+#include "tools/inputs/import.h"
 #include "tools/inputs/input.h"
 #include "tools/inputs/sniff.h"
 #include "transport/sha256.h"
 
 struct search {
     rp_names *paths;
+    bool imports; /* it looks for files in other formats, and only for those */
     size_t other_count;
     struct rp_error *error;
 };
@@ -29,36 +31,59 @@ static int add_path(rp_names *paths, const char *path, struct rp_error *error)
     return rp_fail(error, -ENOMEM, "out of memory");
 }
 
-static enum rp_sniffed sniff_file(const char *path)
+struct sniffed {
+    enum rp_sniffed kind;
+    bool is_importable;
+};
+
+static struct sniffed sniff_file(const char *path)
 {
     char bytes[RP_SNIFF_SIZE];
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return RP_SNIFFED_FOREIGN;
+        return (struct sniffed){0};
     ssize_t got = read(fd, bytes, sizeof bytes);
     close(fd);
     struct rp_bytes start = {bytes, (size_t)RP_MAX(got, 0)};
     enum rp_compression compression = rp_compression_detect(start);
-    /* Too much else starts as bare protobuf might. */
-    if (compression == RP_COMPRESSION_NONE)
-        return rp_sniff(start) == RP_SNIFFED_PPROF ? RP_SNIFFED_FOREIGN : rp_sniff(start);
     struct rp_buffer inflated = {0};
-    rp_decompress(compression, start, RP_SNIFF_SIZE, "", &inflated, NULL);
-    enum rp_sniffed sniffed = rp_sniff((struct rp_bytes){inflated.data, inflated.size});
+    if (compression != RP_COMPRESSION_NONE) {
+        rp_decompress(compression, start, RP_SNIFF_SIZE, "", &inflated, NULL);
+        start = (struct rp_bytes){inflated.data, inflated.size};
+    }
+    struct sniffed sniffed = {rp_sniff(start), rp_importer_find(start, RP_IS) != NULL};
     rp_buffer_free(&inflated);
+    /* Too much else starts as bare protobuf might. */
+    if (sniffed.is_importable || (sniffed.kind == RP_SNIFFED_PPROF && !compression))
+        sniffed.kind = RP_SNIFFED_FOREIGN;
     return sniffed;
 }
 
 /* Such a file is taken whatever it holds, so that a damaged one is reported. */
-static bool is_named_as_input(const char *name)
+static bool is_named_as_input(const char *name, bool imports)
 {
-    static const char *const patterns[] = {"*.pprof", "*.pprof.gz", "*.pprof.zst", "*.pprof.lz4",
-                                           "*.pb",    "*.pb.gz",    "*.pb.zst",    "*.pb.lz4",
-                                           "*.prof",  "*.http",     "*.entry",     "profile"};
-    for (size_t i = 0; i < RP_COUNT(patterns); i++)
-        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
+    static const char *const own[] = {
+        "*.pprof",  "*.pprof.gz", "*.pprof.zst", "*.pprof.lz4", "*.pb",    "*.pb.gz", "*.pb.zst",
+        "*.pb.lz4", "*.prof",     "*.http",      "*.entry",     "profile", NULL};
+    static const char *const imported[] = {"*.folded", "*.collapsed", "*.cpuprofile", NULL};
+    for (const char *const *pattern = imports ? imported : own; *pattern; pattern++)
+        if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0)
             return true;
     return false;
+}
+
+static bool is_wanted(const struct search *search, const char *path, const char *name)
+{
+    struct stat status;
+    bool is_named = is_named_as_input(name, search->imports);
+    if (stat(path, &status) != 0)
+        return is_named;
+    if (!S_ISREG(status.st_mode) || rp_name_ends_with(name, ".tmp"))
+        return false;
+    struct sniffed sniffed = sniff_file(path);
+    if (search->imports)
+        return is_named || sniffed.is_importable;
+    return !sniffed.is_importable && (is_named || sniffed.kind != RP_SNIFFED_FOREIGN);
 }
 
 /* False for a file of another kind, and for one that cannot be read. */
@@ -66,7 +91,7 @@ static bool digest_profile(const char *path, enum rp_input_kind kind,
                            uint8_t digest[RP_DIGEST_SIZE])
 {
     struct rp_input input = {0};
-    bool found = rp_input_read(&input, path, NULL) == 0 && input.kind == kind;
+    bool found = rp_input_read_upload(&input, path, NULL) == 0 && input.kind == kind;
     if (found)
         rp_sha256(input.stored.data, input.stored.size, digest);
     rp_input_free(&input);
@@ -79,7 +104,7 @@ static void drop_copies(rp_names *paths, size_t first)
     struct rp_intern_table sent = {0};
     uint8_t digest[RP_DIGEST_SIZE];
     for (size_t i = first; i < paths->count; i++)
-        if (sniff_file(paths->items[i]) == RP_SNIFFED_REQUEST &&
+        if (sniff_file(paths->items[i]).kind == RP_SNIFFED_REQUEST &&
             digest_profile(paths->items[i], RP_INPUT_REQUEST, digest))
             rp_intern_table_add(&sent, digest, sizeof digest);
     size_t kept = first;
@@ -106,10 +131,7 @@ __attribute__((noinline)) static int consider(struct search *search, const char 
     /* A link to a folder is not followed, since it may lead back here. */
     if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return add_path(subfolders, path, search->error);
-    bool exists = stat(path, &status) == 0, is_regular = exists && S_ISREG(status.st_mode);
-    if (is_named_as_input(name) ? is_regular || !exists
-                                : is_regular && !rp_name_ends_with(name, ".tmp") &&
-                                      sniff_file(path) != RP_SNIFFED_FOREIGN)
+    if (is_wanted(search, path, name))
         return add_path(search->paths, path, search->error);
     search->other_count += !rp_name_ends_with(name, ".json");
     return 0;
@@ -131,8 +153,8 @@ static int search_folder(struct search *search, const char *folder)
     return result;
 }
 
-static int add_folder(const char *top, rp_names *paths, const struct rp_logger *logger,
-                      struct rp_error *error)
+static int add_folder(const char *top, bool imports, rp_names *paths,
+                      const struct rp_logger *logger, struct rp_error *error)
 {
     struct search search = {.paths = paths, .error = error};
     size_t before = paths->count;
@@ -141,24 +163,40 @@ static int add_folder(const char *top, rp_names *paths, const struct rp_logger *
     for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
         folder[end - 1] = '\0';
     int result = search_folder(&search, folder);
+    if (result == 0 && paths->count == before && imports) {
+        search = (struct search){paths, true, .error = error};
+        result = search_folder(&search, folder);
+    }
     if (result == 0 && paths->count == before)
-        return rp_fail(error, -ENOENT, "%s holds no pprof profile, outbox entry or saved request",
-                       top);
+        return rp_fail(error, -ENOENT, "%s holds no pprof profile, outbox entry or saved request%s",
+                       top, imports ? ", and no profile in another format that rumprof reads" : "");
     if (result == 0 && search.other_count > 0)
         rp_log(logger, RP_LOG_INFO, "%s: passed over %zu file%s of another kind", top,
                search.other_count, search.other_count == 1 ? "" : "s");
     return result;
 }
 
-int rp_inputs_list(char *const *operands, size_t count, rp_names *paths,
-                   const struct rp_logger *logger, struct rp_error *error)
+static int list(char *const *operands, size_t count, bool imports, rp_names *paths,
+                const struct rp_logger *logger, struct rp_error *error)
 {
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++) {
         struct stat status;
         result = stat(operands[i], &status) == 0 && S_ISDIR(status.st_mode)
-                     ? add_folder(operands[i], paths, logger, error)
+                     ? add_folder(operands[i], imports, paths, logger, error)
                      : add_path(paths, operands[i], error);
     }
     return result;
+}
+
+int rp_inputs_list(char *const *operands, size_t count, rp_names *paths,
+                   const struct rp_logger *logger, struct rp_error *error)
+{
+    return list(operands, count, true, paths, logger, error);
+}
+
+int rp_inputs_list_uploads(char *const *operands, size_t count, rp_names *paths,
+                           const struct rp_logger *logger, struct rp_error *error)
+{
+    return list(operands, count, false, paths, logger, error);
 }

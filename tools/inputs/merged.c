@@ -46,8 +46,11 @@ static int survey_file(struct walk *walk, const char *path, struct rp_error *err
     if (result == 0)
         result = rp_input_filter_survey(walk->inputs->filter, &input, &profile, error);
     struct rp_buffer copy = {0};
+    struct rp_bytes kept = input.kind == RP_INPUT_IMPORTED
+                               ? input.pprof
+                               : (struct rp_bytes){input.file.data, input.file.size};
     if (result == 0)
-        rp_buffer_append(&copy, input.file.data, input.file.size);
+        rp_buffer_append(&copy, kept.data, kept.size);
     if (result == 0 && (copy.failed || !rp_array_push(&walk->files, copy))) {
         rp_buffer_free(&copy);
         result = rp_fail(error, -ENOMEM, "out of memory while reading %s", path);

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "exporter/comments.h"
 #include "exporter/stacks.h"
@@ -15,12 +17,15 @@ struct rp_namer {
     pthread_mutex_t lock;
     struct rp_symbolizer_cache cache;
     bool trusts_paths;
+    char *folders;
+    const bool *is_here; /* see rp_name_from_paths */
 };
 
 /* What is known of a mapping, once a frame in it has asked. */
 struct module {
     bool is_opened, has_gaps, has_changed;
-    char *path, build_id[RP_BUILD_ID_SIZE];
+    char *path, *copy; /* the second is a file of that name in the user's folders */
+    char build_id[RP_BUILD_ID_SIZE];
     struct rp_module_record record;
     struct rp_symbolizer *symbolizer; /* NULL when it can name nothing */
 };
@@ -39,7 +44,11 @@ struct pass {
 struct rp_namer *rp_namer_create(const char *folders, bool trusts_paths)
 {
     struct rp_namer *namer = calloc(1, sizeof *namer);
-    if (!namer || !rp_symbolizer_cache_open(&namer->cache, folders)) {
+    if (!namer)
+        return NULL;
+    namer->folders = strdup(folders ? folders : "");
+    if (!namer->folders || !rp_symbolizer_cache_open(&namer->cache, folders)) {
+        free(namer->folders);
         free(namer);
         return NULL;
     }
@@ -54,6 +63,7 @@ void rp_namer_destroy(struct rp_namer *namer)
         return;
     rp_symbolizer_cache_close(&namer->cache);
     pthread_mutex_destroy(&namer->lock);
+    free(namer->folders);
     free(namer);
 }
 
@@ -87,6 +97,72 @@ bool rp_comment_is_of_naming(const char *comment)
     return strncmp(comment, RP_NOTE_ON_DEBUG_INFO, strlen(RP_NOTE_ON_DEBUG_INFO)) == 0;
 }
 
+/* Describes the module by that file, which nothing in the profile can confirm. */
+static bool adopt_file(struct pass *pass, struct module *module, const char *path)
+{
+    struct stat status;
+    struct rp_buffer build_id = {0};
+    int fd = rp_open_regular_file(path, &status);
+    bool is_binary = fd >= 0 && rp_elf_identify(fd, (uint64_t)status.st_size, &build_id);
+    if (fd >= 0)
+        close(fd);
+    if (is_binary) {
+        rp_normalize_build_id(build_id.data ? build_id.data : "", module->build_id);
+        module->record.path = path;
+        module->record.file_size = (uint64_t)status.st_size;
+        module->record.file_modified_epoch_ns = rp_modified_epoch_ns(&status);
+    }
+    pass->profile->failed |= build_id.failed;
+    rp_buffer_free(&build_id);
+    return is_binary;
+}
+
+static bool is_unproven(const struct rp_profile *profile, const char *path)
+{
+    size_t cursor = 0, length = strlen(path);
+    for (const char *note; (note = rp_export_next_note(profile, &cursor));)
+        if (strncmp(note, path, length) == 0 && strcmp(note + length, RP_NOTE_UNPROVEN_END) == 0)
+            return true;
+    return false;
+}
+
+/* Each of the user's folders may also be the file itself. */
+static bool adopt_copy(struct pass *pass, struct module *module)
+{
+    const char *name = module->path + rp_folder_length(module->path);
+    for (const char *rest = pass->namer->folders; *(rest += strspn(rest, "\r\n"));) {
+        int length = (int)strcspn(rest, "\r\n");
+        for (int is_folder = 1; is_folder >= 0; is_folder--) {
+            char *copy;
+            if (asprintf(&copy, "%.*s%s%s", length, rest, is_folder ? "/" : "",
+                         is_folder ? name : "") < 0) {
+                pass->profile->failed = true;
+                return false;
+            }
+            if (strcmp(copy + rp_folder_length(copy), name) == 0 &&
+                adopt_file(pass, module, copy)) {
+                module->copy = copy;
+                return true;
+            }
+            free(copy);
+        }
+        rest += length;
+    }
+    return false;
+}
+
+/* For a mapping without a build id. It gets that of the file, by which debug files are found. */
+static bool find_file(struct pass *pass, struct module *module, uint32_t id)
+{
+    const bool *is_here = pass->namer->is_here;
+    if (is_here ? !is_here[id] || !adopt_file(pass, module, module->path)
+                : !is_unproven(pass->profile, module->path) || !adopt_copy(pass, module))
+        return false;
+    uint32_t build_id = rp_profile_add_string(pass->profile, module->build_id);
+    pass->profile->mappings.items[id - 1].build_id = build_id;
+    return true;
+}
+
 static struct module *open_module(struct pass *pass, uint32_t id)
 {
     struct module *module = &pass->modules[id];
@@ -96,14 +172,14 @@ static struct module *open_module(struct pass *pass, uint32_t id)
     struct rp_profile *profile = pass->profile;
     struct rp_mapping mapping = profile->mappings.items[id - 1];
     rp_normalize_build_id(rp_profile_string(profile, mapping.build_id), module->build_id);
-    if (!*module->build_id)
-        return module;
     module->path = strdup(rp_profile_string(profile, mapping.filename));
+    profile->failed |= !module->path;
     module->record = (struct rp_module_record){
-        .path = pass->namer->trusts_paths && module->path ? module->path : "",
-        .build_id = module->build_id};
+        .path = pass->namer->trusts_paths ? module->path : "", .build_id = module->build_id};
+    if (!module->path || (!*module->build_id && !find_file(pass, module, id)))
+        return module;
     struct rp_symbolizer *symbolizer =
-        module->path ? rp_symbolizer_cache_get(&pass->namer->cache, &module->record, 0) : NULL;
+        rp_symbolizer_cache_get(&pass->namer->cache, &module->record, 0);
     profile->failed |= !symbolizer;
     if (!symbolizer || rp_symbolizer_binary(symbolizer)->is_missing)
         return module;
@@ -217,11 +293,17 @@ static void update_mapping(struct rp_profile *profile, uint32_t id, const struct
                                           : module->has_gaps ? 0
                                                              : RP_HAS_FUNCTIONS;
     struct rp_buffer note = {0};
-    rp_buffer_printf(&note, RP_COMMENT_NOTE "%s" RP_NOTE_MISSING_END, module->path);
+    rp_buffer_printf(&note, RP_COMMENT_NOTE "%s%s", module->path,
+                     module->copy ? RP_NOTE_UNPROVEN_END : RP_NOTE_MISSING_END);
     profile->failed |= note.failed;
     if (!note.failed)
         rp_profile_remove_comment(profile, note.data);
     rp_buffer_free(&note);
+    if (module->copy)
+        rp_profile_add_comment(profile,
+                               RP_COMMENT_NOTE "The names in %s come from %s. They are wrong if "
+                                               "that is another build than the one that ran.",
+                               module->path, module->copy);
 }
 
 static void settle_waits(struct pass *pass)
@@ -259,6 +341,7 @@ static bool name_profile(struct rp_namer *namer, struct rp_profile *profile)
         if (pass.modules[id].has_changed)
             update_mapping(profile, id, &pass.modules[id]);
         free(pass.modules[id].path);
+        free(pass.modules[id].copy);
     }
     rp_symbolizer_cache_trim(&namer->cache);
     free(pass.modules);
@@ -282,4 +365,15 @@ int rp_namer_apply(struct rp_namer *namer, struct rp_profile *profile, struct rp
         *profile = named;
     }
     return profile->failed ? rp_fail(error, -ENOMEM, "out of memory while naming frames") : 0;
+}
+
+int rp_name_from_paths(struct rp_profile *profile, const bool *is_here, struct rp_error *error)
+{
+    struct rp_namer *namer = rp_namer_create(NULL, true);
+    if (!namer)
+        return rp_fail(error, -ENOMEM, "out of memory while naming frames");
+    namer->is_here = is_here;
+    int result = rp_namer_apply(namer, profile, error);
+    rp_namer_destroy(namer);
+    return result;
 }

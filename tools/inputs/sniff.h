@@ -14,6 +14,12 @@ enum rp_sniffed { RP_SNIFFED_FOREIGN, RP_SNIFFED_PPROF, RP_SNIFFED_ENTRY, RP_SNI
 /* Does not look inside a compressed file. */
 enum rp_sniffed rp_sniff(struct rp_bytes start);
 
+bool rp_sniff_is_text(struct rp_bytes start);
+
+/* For a profile in a known format that nothing here reads: its name, and how to convert it. Else
+ * NULL. */
+const char *rp_sniff_unread_profile(struct rp_bytes start);
+
 /* For a foreign file: "it is empty", "it is JSON" and the like. */
 const char *rp_sniff_explain(struct rp_bytes start);
 

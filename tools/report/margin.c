@@ -1,7 +1,9 @@
 #include "tools/report/margin.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "exporter/comments.h"
 #include "proto/sample_types.h"
 
 #define Z 1.96 /* standard errors, for 95% */
@@ -14,12 +16,29 @@ static int64_t number_of(const struct rp_profile *profile, uint32_t labels, cons
     return label && !label->text && label->number >= 0 ? label->number : otherwise;
 }
 
+static double interval_of_count(const struct rp_profile *profile, struct rp_value_type type)
+{
+    const char *name = rp_profile_string(profile, type.type);
+    if (strcmp(rp_profile_string(profile, type.unit), RP_UNIT_COUNT) != 0)
+        return -1;
+    if (strcmp(name, RP_TYPE_SAMPLES) == 0)
+        return 1;
+    return strcmp(name, RP_TYPE_WEIGHT) == 0 && profile->period_type.type == type.type &&
+                   profile->period > 1 &&
+                   !rp_next_comment(profile, RP_COMMENT_NO_INTERVALS, &(size_t){0})
+               ? (double)profile->period
+               : -1;
+}
+
 struct rp_sampling rp_sampling_of(const struct rp_profile *profile, uint32_t labels, int type,
                                   int64_t default_ns)
 {
-    bool is_cpu = type == rp_sample_type_index(profile, RP_SAMPLE_CPU);
-    if (type < 0 || (!is_cpu && type != rp_sample_type_index(profile, RP_SAMPLE_WALL)))
+    if (type < 0)
         return (struct rp_sampling){.interval = -1};
+    if (type != rp_sample_type_index(profile, RP_SAMPLE_WALL) &&
+        type != rp_sample_type_index(profile, RP_SAMPLE_CPU))
+        return (struct rp_sampling){.interval =
+                                        interval_of_count(profile, profile->types.items[type])};
     int64_t unit_ns = rp_unit_ns(rp_profile_string(profile, profile->types.items[type].unit));
     int64_t interval_ns =
         number_of(profile, labels, RP_LABEL_INTERVAL, default_ns ? default_ns : -1);

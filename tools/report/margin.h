@@ -14,7 +14,8 @@ struct rp_sampling {
     double doubt;    /* the share of the value that counts as its thread's systematic error */
 };
 
-/* `default_ns` is from rp_default_interval_ns. Only wall time and CPU time have an interval. */
+/* `default_ns` is from rp_default_interval_ns. Only wall time, CPU time, samples and weights have
+ * an interval. */
 struct rp_sampling rp_sampling_of(const struct rp_profile *profile, uint32_t labels, int type,
                                   int64_t default_ns);
 

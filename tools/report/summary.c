@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "exporter/comments.h"
+#include "proto/sample_types.h"
 #include "tools/report/cells.h"
 #include "tools/report/code_paths.h"
 
@@ -73,9 +74,10 @@ static void print_overview(const struct report *report, const struct rp_profile 
         const struct rp_column *column = &tally->columns[i];
         int64_t margin =
             rp_column_cuts_threads(column) ? rp_column_margin(column, &column->uncertainty) : 0;
-        fprintf(report->stream, "%s%s%s%s of ", i ? " and " : "",
+        fprintf(report->stream, "%s%s%s%s %s", i ? " and " : "",
                 with_sign(report, rp_format_amount(column->sum, column->unit), column->sum).text,
-                margin ? " ±" : "", margin ? rp_format_margin(margin, column->unit).text : "");
+                margin ? " ±" : "", margin ? rp_format_margin(margin, column->unit).text : "",
+                strcmp(column->title, RP_TYPE_SAMPLES) == 0 ? "" : "of ");
         rp_text_print(report->stream, column->title);
     }
     if (tally->thread_count > 0)

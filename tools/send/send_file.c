@@ -209,7 +209,7 @@ int rp_send_file_read(struct rp_send_file *file, const char *path,
 {
     const struct rp_input *input = &file->input;
     snprintf(file->path, sizeof file->path, "%s", path);
-    int result = rp_input_read(&file->input, path, error);
+    int result = rp_input_read_upload(&file->input, path, error);
     if (result != 0)
         return result;
     struct rp_profile profile = {0};

@@ -113,7 +113,7 @@ static int64_t schedule(struct rp_slot *slots, size_t count, int64_t now_ns)
 int rp_send_list_open(struct rp_send_list *list, char *const *operands, size_t count,
                       const struct rp_logger *logger, struct rp_error *error)
 {
-    int result = rp_inputs_list(operands, count, &list->paths, logger, error);
+    int result = rp_inputs_list_uploads(operands, count, &list->paths, logger, error);
     if (result != 0)
         return result;
     list->slots = calloc(list->paths.count, sizeof *list->slots);

@@ -1,6 +1,7 @@
 /* Without memory a tool says so. It never calls a sound input damaged, or gives another result. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/encoding/json.h"
@@ -9,7 +10,9 @@
 #include "tests/unit/faults/example.h"
 #include "tests/unit/faults/injector/sweep.h"
 #include "tests/unit/spool/temporary_spool.h"
+#include "tools/inputs/merged.h"
 #include "tools/report/functions.h"
+#include "tools/report/tally_json.h"
 #include "tools/send/fresh.h"
 #include "tools/send/replay.h"
 #include "tools/send/send_file.h"
@@ -157,6 +160,14 @@ static void save_built(void (*build)(struct rp_profile *), const char *name)
     rp_profile_free(&profile);
 }
 
+static int read_profile(struct rp_profile *profile, const char *name,
+                        struct rp_input_filter *filter)
+{
+    char *path = (char *)spool_path(name);
+    return rp_inputs_merge(&(struct rp_merged_inputs){&path, 1, .filter = filter}, profile, NULL,
+                           NULL);
+}
+
 static void save_deadlock(void)
 {
     save_built(build_deadlock, "deadlock.pprof");
@@ -166,7 +177,7 @@ static void explain_deadlock(void)
 {
     struct rp_profile profile = {0};
     struct rp_why why = {0};
-    result = rp_input_read_profile(&profile, spool_path("deadlock.pprof"), NULL);
+    result = read_profile(&profile, "deadlock.pprof", NULL);
     if (result == 0) {
         rp_why_add(&why, &profile, NULL, 0);
         result = rp_why_finish(&why);
@@ -221,7 +232,7 @@ static void label_namesakes(void)
     struct rp_profile profile = {0};
     struct rp_functions functions = {0};
     struct rp_frames frames = {0};
-    result = rp_input_read_profile(&profile, spool_path("namesakes.pprof"), NULL);
+    result = read_profile(&profile, "namesakes.pprof", NULL);
     if (result == 0 &&
         !(rp_functions_add(&functions, &profile, &frames) && rp_functions_settle(&functions)))
         result = -ENOMEM;
@@ -240,10 +251,43 @@ static void labelling(void **state)
     sweep_work(save_namesakes, label_namesakes);
 }
 
+static void save_folded(void)
+{
+    static const char text[] = "main;f(int);a\\x3bb 3\nmain;g 4\n";
+    spool_write("tallied", text, strlen(text));
+}
+
+static void tally_filtered(void)
+{
+    struct rp_profile profile = {0};
+    struct rp_input_filter filter = {.hides_idle = true};
+    struct rp_tally tally = {.by_line = true, .callee = "f(int)"};
+    result = rp_input_filter_add(&filter, RP_FILTER_IGNORE, "g(", NULL);
+    if (result == 0)
+        result = read_profile(&profile, "tallied", &filter);
+    if (result == 0)
+        result = rp_tally_by_type(&tally, &profile, 0);
+    if (result == 0) {
+        json_t *json = rp_tally_json(&tally, &profile, 0);
+        rp_json_append(&output, json, JSON_COMPACT);
+        json_decref(json);
+        result = output.failed ? -ENOMEM : 0;
+    }
+    rp_tally_free(&tally);
+    rp_input_filter_free(&filter);
+    rp_profile_free(&profile);
+}
+
+static void filtering(void **state)
+{
+    (void)state;
+    sweep_work(save_folded, tally_filtered);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {sweep_test(inflating), sweep_test(sending),
-                                       sweep_test(viewing), sweep_test(explaining),
-                                       sweep_test(labelling)};
+                                       sweep_test(viewing),   sweep_test(explaining),
+                                       sweep_test(labelling), sweep_test(filtering)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
