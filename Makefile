@@ -49,7 +49,7 @@ HOST_OBJECTS := $(call objects,$(HOST_FOLDERS))
 PRELOAD_OBJECTS := $(call objects,sdk/preload)
 REMOTE_OBJECTS := $(call objects,sampler/linux/remote tools/observer) $(BUILD)/obj/sdk/stub/hello.o
 SERVICE_OBJECTS := $(call objects,$(SERVICE_FOLDERS)) $(GENERATED:.c=.o)
-TOOL_OBJECTS := $(call objects,flags/edit $(addprefix tools/,cli cli/* fixtures inputs intake intake/* report \
+TOOL_OBJECTS := $(call objects,flags/edit $(addprefix tools/,cli cli/* diff fixtures inputs intake intake/* report \
 	send validate validate/* viewer why))
 ALL_OBJECTS := $(COMMON_OBJECTS) $(HOST_OBJECTS) $(PRELOAD_OBJECTS) $(SERVICE_OBJECTS) $(TOOL_OBJECTS) \
 	$(REMOTE_OBJECTS)

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 
 import accuracy
 import builds
+import comparing
 import embedding
 import exporting
 import following
@@ -52,6 +53,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "export": exporting.export,
     "symbols": symbols.symbols,
     "reading": reading.reading,
+    "comparing": comparing.comparing,
     "page": viewing.page,
     "drain": uploading.drain,
     "wakeups": uploading.wakeups,

@@ -45,6 +45,8 @@ void rp_add_comments(struct rp_profile *profile, const struct rp_window *window)
         rp_profile_add_comment(profile, RP_COMMENT_GAP "%s", begin->gap_reason);
     if (window->stop_reason)
         rp_profile_add_comment(profile, RP_COMMENT_STOP "%s", window->stop_reason);
+    else if (begin->sequence == 0 && window->seal == RP_SEAL_LAST)
+        rp_profile_add_comment(profile, RP_COMMENT_ONLY_WINDOW "true");
     for (size_t i = 0; i < window->sources.count; i++)
         rp_profile_add_comment(profile, RP_COMMENT_SOURCE "%s", window->sources.items[i]);
     for (size_t i = 0; i < window->notes.count; i++)

@@ -17,6 +17,8 @@
 #define RP_COMMENT_PROCESS "#process=" /* its id, a space and its name */
 /* In a merged profile: a RUM event's start_ns, a space and the id of its process. */
 #define RP_COMMENT_EVENT_PROCESS "#event_process="
+/* The window is its process's first and last, and no flag ended it. "true" follows. */
+#define RP_COMMENT_ONLY_WINDOW "#only_window="
 /* The file holds only a part of its processes' lives. The reason follows. */
 #define RP_COMMENT_PARTIAL "#partial="
 

@@ -28,7 +28,8 @@ def test_every_section_gives_figures(sandbox):
     sections = saved_sections(sandbox)
     assert list(sections) == [
         "cost", "workers", "busy", "switching", "slowdown", "startup", "children", "sdk", "builds",
-        "flags", "memory", "windows", "eintr", "kill", "export", "symbols", "reading", "page",
+        "flags", "memory", "windows", "eintr", "kill", "export", "symbols", "reading",
+        "comparing", "page",
         "drain", "wakeups", "intake", "threads", "accuracy", "pool", "lockstep", "latch",
         "why"], result.stderr
     for name, section in sections.items():
@@ -41,7 +42,7 @@ def test_every_section_gives_figures(sandbox):
         assert all("rumprof" in row["figures"] for row in section["rows"])
         compared = any("gperftools" in row["figures"] for row in section["rows"])
         alone = ("sdk", "flags", "export", "reading", "page", "drain", "wakeups", "intake",
-                 "symbols", "threads", "pool", "why", "builds")
+                 "symbols", "threads", "pool", "why", "builds", "comparing")
         assert compared == (name not in alone), section
     missed = any(row["verdict"] == "MISSED" for s in sections.values() for row in s["rows"])
     assert result.returncode == int(missed)

@@ -3,11 +3,10 @@
 #include <string.h>
 
 const struct rp_command *const rp_commands[] = {
-    &rp_run_command,       &rp_attach_command,   &rp_demo_command,
-    &rp_service_command,   &rp_status_command,   &rp_flags_command,
-    &rp_top_command,       &rp_why_command,      &rp_view_command,
-    &rp_symbolize_command, &rp_validate_command, &rp_fixtures_command,
-    &rp_send_command,      &rp_intake_command,   NULL,
+    &rp_run_command,      &rp_attach_command, &rp_demo_command,      &rp_service_command,
+    &rp_status_command,   &rp_flags_command,  &rp_top_command,       &rp_why_command,
+    &rp_diff_command,     &rp_view_command,   &rp_symbolize_command, &rp_validate_command,
+    &rp_fixtures_command, &rp_send_command,   &rp_intake_command,    NULL,
 };
 
 const char *rp_command_last_word(const struct rp_command *command)

@@ -15,6 +15,8 @@ EXCEPTIONS = [Entry(*each) for each in [
      "tests/e2e/test_manual.py::test_the_commands_work"),
     ("docs/guide/embedding.md", "notes", "It compiles the libraries.",
      "tests/peers/test_fetch_content.py::test_the_guide_builds_the_cpp_example"),
+    ("docs/guide/regressions.md", "gate.sh", "It needs two builds of a program.",
+     "tests/e2e/test_diff.py::test_the_guides_gate_names_the_cause_in_two_real_builds"),
     ("docs/internals/architecture.md", "spool, on disk", "It is a drawing.", None),
     ("docs/internals/observer.md", "shared memory", "It is a drawing.", None),
     ("docs/reference/flags.md", "def position", "It is compared with the product.",

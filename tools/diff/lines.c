@@ -1,0 +1,233 @@
+/* Which changes to list, each with its path, and whether they fail a gate. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "tools/diff/steps.h"
+
+/* A path goes on into a callee, and a caller gets a line, for this much of the change. */
+#define MOST 0.5
+
+/* The changes under a node. */
+struct branch {
+    double own, total;
+    uint32_t heirs[2]; /* the callees of others' code that shrank most and grew most */
+    bool is_explained;
+};
+
+/* Where a function shrank most and grew most, by scope, and how much of its change is idle time. */
+struct sites {
+    uint32_t nodes[RP_SCOPE_COUNT][2];
+    double idle[RP_SCOPE_COUNT];
+};
+
+static double node_change(const struct rp_diff_node *node)
+{
+    return node->values[RP_NEW] - node->values[RP_OLD];
+}
+
+static bool is_beyond_chance(const struct rp_change *change)
+{
+    return fabs(rp_change_size(change)) > change->margin;
+}
+
+static bool matters(const struct rp_diff *diff, const struct rp_change *change)
+{
+    return fabs(rp_change_size(change)) >= RP_SHARE_THAT_MATTERS * fabs(diff->whole.values[RP_OLD]);
+}
+
+static void keep_extremes(uint32_t *extremes, uint32_t node, const struct branch *branches,
+                          enum rp_scope scope)
+{
+    for (int grew = 0; grew < 2; grew++) {
+        const struct branch *best = &branches[extremes[grew]], *next = &branches[node];
+        double more = scope == RP_SCOPE_OWN ? next->own - best->own : next->total - best->total;
+        if (!extremes[grew] || (grew ? more > 0 : more < 0))
+            extremes[grew] = node;
+    }
+}
+
+static void survey(const struct rp_diff *diff, struct branch *branches, struct sites *sites)
+{
+    const struct rp_diff_node *nodes = diff->nodes.items;
+    for (uint32_t id = (uint32_t)diff->nodes.count - 1; id > 0; id--) {
+        const struct rp_diff_node *node = &nodes[id];
+        branches[id].own += node_change(node);
+        branches[id].total += node_change(node);
+        branches[node->parent].total += branches[id].total;
+        sites[nodes[node->owner].function].idle[RP_SCOPE_OWN] +=
+            node->idle_values[RP_NEW] - node->idle_values[RP_OLD];
+        keep_extremes(sites[node->function].nodes[RP_SCOPE_TOTAL], id, branches, RP_SCOPE_TOTAL);
+        if (node->owner == id) {
+            keep_extremes(sites[node->function].nodes[RP_SCOPE_OWN], id, branches, RP_SCOPE_OWN);
+        } else {
+            branches[node->parent].own += branches[id].own;
+            keep_extremes(branches[node->parent].heirs, id, branches, RP_SCOPE_OWN);
+        }
+    }
+}
+
+static bool add_own_line(struct rp_diff *diff, uint32_t function, const struct branch *branches,
+                         const struct sites *sites)
+{
+    double size = rp_change_size(&diff->by_function[function].scopes[RP_SCOPE_OWN]);
+    uint32_t node = sites->nodes[RP_SCOPE_OWN][size > 0];
+    double least = MOST * fabs(branches[node].own);
+    /* The runtime's insides say no more than the call into it. */
+    while (rp_sighting(&diff->functions, diff->nodes.items[node].function)->origin !=
+           RP_ORIGIN_RUNTIME) {
+        uint32_t heir = branches[node].heirs[size > 0];
+        if (!heir || branches[heir].own * copysign(1, size) < least)
+            break;
+        node = heir;
+    }
+    return rp_array_push(&diff->lines,
+                         (struct rp_diff_line){function, RP_SCOPE_OWN, node,
+                                               sites->idle[RP_SCOPE_OWN] / size > MOST});
+}
+
+/* The change under the function that no line explains yet. `is_under` is scratch, by node. */
+static double find_unexplained(const struct rp_diff *diff, uint32_t function,
+                               const struct branch *branches, bool *is_under, double *idle)
+{
+    double change = 0;
+    *idle = 0;
+    for (size_t id = 1; id < diff->nodes.count; id++) {
+        const struct rp_diff_node *node = &diff->nodes.items[id];
+        is_under[id] = is_under[node->parent] || node->function == function;
+        if (is_under[id] && !branches[id].is_explained) {
+            change += node_change(node);
+            *idle += node->idle_values[RP_NEW] - node->idle_values[RP_OLD];
+        }
+    }
+    return change;
+}
+
+static double total_size(const struct rp_diff *diff, uint32_t function)
+{
+    const double *values = diff->by_function[function].scopes[RP_SCOPE_TOTAL].values;
+    return fabs(values[RP_OLD]) + fabs(values[RP_NEW]);
+}
+
+/* Callees come first: they are smaller than their callers, or else have a later node. */
+static int compare_totals(const void *left, const void *right, void *diff)
+{
+    const struct rp_diff_line *a = left, *b = right;
+    double more = total_size(diff, a->function) - total_size(diff, b->function);
+    return more != 0 ? (more > 0 ? 1 : -1) : (a->node < b->node) - (a->node > b->node);
+}
+
+/* A change that is spread thinly over callees shows only in their caller's total. */
+static bool add_total_lines(struct rp_diff *diff, struct branch *branches,
+                            const struct sites *sites)
+{
+    size_t first = diff->lines.count, kept = first;
+    bool *is_under = calloc(diff->nodes.count, sizeof *is_under), has_memory = is_under;
+    for (uint32_t id = 1; id <= diff->functions.sightings.count && has_memory; id++) {
+        const struct rp_change *change = &diff->by_function[id].scopes[RP_SCOPE_TOTAL];
+        uint32_t node = sites[id].nodes[RP_SCOPE_TOTAL][rp_change_size(change) > 0];
+        if (is_beyond_chance(change) && matters(diff, change))
+            has_memory = rp_array_push(
+                &diff->lines, (struct rp_diff_line){id, RP_SCOPE_TOTAL, node, .is_idle = false});
+    }
+    if (diff->lines.count > first)
+        qsort_r(diff->lines.items + first, diff->lines.count - first, sizeof *diff->lines.items,
+                compare_totals, diff);
+    for (size_t i = first; is_under && i < diff->lines.count; i++) {
+        struct rp_diff_line line = diff->lines.items[i];
+        double idle, change = find_unexplained(diff, line.function, branches, is_under, &idle);
+        if (change / rp_change_size(rp_diff_line_change(diff, &line)) <= MOST)
+            continue;
+        for (size_t id = 1; id < diff->nodes.count; id++)
+            branches[id].is_explained |= is_under[id];
+        line.is_idle = idle / change > MOST;
+        diff->lines.items[kept++] = line;
+    }
+    diff->lines.count = kept;
+    free(is_under);
+    return has_memory;
+}
+
+static int compare_lines(const void *left, const void *right, void *diff)
+{
+    const struct rp_diff_line *a = left, *b = right;
+    double a_size = rp_change_size(rp_diff_line_change(diff, a));
+    double b_size = rp_change_size(rp_diff_line_change(diff, b));
+    if ((a_size > 0) != (b_size > 0))
+        return a_size > 0 ? -1 : 1;
+    if (a->is_idle != b->is_idle)
+        return a->is_idle ? 1 : -1;
+    if (a_size != b_size)
+        return fabs(a_size) > fabs(b_size) ? -1 : 1;
+    return (a->function > b->function) - (a->function < b->function);
+}
+
+/* Where chance is unknown, what matters is listed instead. */
+static bool is_listed(const struct rp_diff *diff, uint32_t function)
+{
+    const struct rp_change *change = &diff->by_function[function].scopes[RP_SCOPE_OWN];
+    return isinf(change->margin) ? rp_change_size(change) != 0 && matters(diff, change)
+                                 : is_beyond_chance(change);
+}
+
+bool rp_diff_choose_lines(struct rp_diff *diff)
+{
+    struct branch *branches = calloc(diff->nodes.count, sizeof *branches);
+    struct sites *sites = calloc(diff->functions.sightings.count + 1, sizeof *sites);
+    bool has_memory = branches && sites;
+    if (has_memory)
+        survey(diff, branches, sites);
+    for (uint32_t id = 1; has_memory && id <= diff->functions.sightings.count; id++)
+        if (is_listed(diff, id))
+            has_memory = add_own_line(diff, id, branches, &sites[id]);
+    for (size_t id = 1; has_memory && id < diff->nodes.count; id++)
+        branches[id].is_explained =
+            is_listed(diff, diff->nodes.items[diff->nodes.items[id].owner].function);
+    has_memory = has_memory && add_total_lines(diff, branches, sites);
+    if (diff->lines.count > 0)
+        qsort_r(diff->lines.items, diff->lines.count, sizeof *diff->lines.items, compare_lines,
+                diff);
+    free(branches);
+    free(sites);
+    return has_memory;
+}
+
+static bool has_grown(const struct rp_change *change, double percent)
+{
+    double size = rp_change_size(change);
+    return size > change->margin && size > fabs(change->values[RP_OLD]) * percent / 100;
+}
+
+static bool fails(const struct rp_diff *diff, uint32_t function, enum rp_scope scope,
+                  double percent)
+{
+    const struct rp_change *change = &diff->by_function[function].scopes[scope];
+    return has_grown(change, percent) && matters(diff, change) &&
+           !diff->by_function[function].is_marker;
+}
+
+struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
+{
+    struct rp_verdict verdict = {.percent = percent,
+                                 .has_whole_grown = has_grown(&diff->whole, percent)};
+    for (size_t i = 0; i < diff->lines.count && !verdict.function; i++) {
+        const struct rp_diff_line *line = &diff->lines.items[i];
+        if (fails(diff, line->function, line->scope, percent)) {
+            verdict.function = line->function;
+            verdict.scope = line->scope;
+        }
+    }
+    /* A caller may have grown by that much although each of its listed callees stayed below. */
+    bool has_line = verdict.function != 0;
+    for (uint32_t id = 1; id <= diff->functions.sightings.count && !has_line; id++) {
+        if (fails(diff, id, RP_SCOPE_TOTAL, percent) &&
+            (!verdict.function || total_size(diff, id) < total_size(diff, verdict.function))) {
+            verdict.function = id;
+            verdict.scope = RP_SCOPE_TOTAL;
+        }
+    }
+    double most = rp_change_size(&diff->whole) + diff->whole.margin;
+    verdict.outcome = verdict.has_whole_grown || verdict.function               ? RP_GATE_FAILED
+                      : most > fabs(diff->whole.values[RP_OLD]) * percent / 100 ? RP_GATE_UNDECIDED
+                                                                                : RP_GATE_PASSED;
+    return verdict;
+}
