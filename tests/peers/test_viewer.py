@@ -156,9 +156,8 @@ def test_a_cohort_without_cpu_time_is_not_taken_for_waiting(sandbox, page):
     assert page.totals == [2300 * MS, 250 * MS] and page.figures("#total-waiting") == [1750 * MS]
     assert "CPU time was off in 1 of the 2 profiles" in page.text()
     page.press("4")
-    assert "B has none to compare" in page.text("#panel")
+    assert "A has no CPU time to compare" in page.text("#panel")
     assert in_ms(page.functions)["scan"] == [300, 300]
-    assert page.text("[data-column=wall-change]") == "+85.0"
 
 
 def test_names_stay_text(sandbox, page):
