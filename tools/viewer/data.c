@@ -132,7 +132,8 @@ static int write_why(struct rp_page_data *data, struct rp_error *error)
     rp_page_append_why(&data->json, &data->why);
     rp_buffer_printf(&data->json, ",\"parts\":[");
     int result = 0;
-    for (size_t first = 0; result == 0 && first < data->why.parts.count; first += PARTS_AT_ONCE) {
+    for (size_t first = 0; result == 0 && first < rp_why_part_count(&data->why);
+         first += PARTS_AT_ONCE) {
         rp_page_append_parts(&data->json, &data->why, first, PARTS_AT_ONCE);
         result = drain(data, error);
     }

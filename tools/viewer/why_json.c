@@ -84,13 +84,13 @@ static void append_events(struct rp_buffer *out, const struct rp_why *why)
 void rp_page_append_parts(struct rp_buffer *out, const struct rp_why *why, size_t first,
                           size_t most)
 {
-    for (size_t i = first; i < RP_MIN(first + most, why->parts.count) && !out->failed; i++) {
-        const struct rp_why_part *part = &why->parts.items[i];
-        const struct rp_why_span *span = &why->spans.items[part->span];
+    for (size_t i = first; i < RP_MIN(first + most, rp_why_part_count(why)) && !out->failed; i++) {
+        struct rp_why_part part = rp_why_part(why, i);
+        const struct rp_why_span *span = &why->spans.items[part.span];
         rp_buffer_printf(
             out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%d,%" PRId64 ",%" PRId64 ",%" PRId64,
-            i ? "," : "", span->sample, part->cause, part->thread, span->is_idle, part->time_ns,
-            span->end_ns - part->start_ns, span->end_ns - part->end_ns);
+            i ? "," : "", span->sample, part.cause, part.thread, span->is_idle, part.time_ns,
+            span->end_ns - part.start_ns, span->end_ns - part.end_ns);
     }
 }
 

@@ -55,11 +55,11 @@ static bool is_left_out(const struct explainer *explainer, const struct rp_why_p
 static void add_up(struct explainer *explainer)
 {
     const struct rp_why *why = explainer->why;
-    for (size_t i = 0; i < why->parts.count; i++) {
-        const struct rp_why_part *part = &why->parts.items[i];
-        double time_ns = selected_time(explainer, part);
-        struct sum *sum = &explainer->sums[part->cause];
-        bool is_idle = is_left_out(explainer, part);
+    for (size_t i = 0; i < rp_why_part_count(why); i++) {
+        struct rp_why_part part = rp_why_part(why, i);
+        double time_ns = selected_time(explainer, &part);
+        struct sum *sum = &explainer->sums[part.cause];
+        bool is_idle = is_left_out(explainer, &part);
         *(is_idle ? &sum->idle_ns : &sum->time_ns) += time_ns;
         if (i < why->spans.count)
             *(is_idle ? &explainer->sums->idle_ns : &explainer->sums->time_ns) += time_ns;
@@ -166,17 +166,17 @@ static void count_threads(struct explainer *explainer, uint32_t total_line)
 {
     const struct rp_why *why = explainer->why;
     struct rp_intern_table seen = {0};
-    for (size_t i = 0; i < why->parts.count; i++) {
-        const struct rp_why_part *part = &why->parts.items[i];
-        if (is_left_out(explainer, part) || selected_time(explainer, part) <= 0)
+    for (size_t i = 0; i < rp_why_part_count(why); i++) {
+        struct rp_why_part part = rp_why_part(why, i);
+        if (is_left_out(explainer, &part) || selected_time(explainer, &part) <= 0)
             continue;
-        uint32_t rest = rp_why_cause(why, part->cause)->rest;
-        uint32_t line = explainer->sums[part->cause].line;
+        uint32_t rest = rp_why_cause(why, part.cause)->rest;
+        uint32_t line = explainer->sums[part.cause].line;
         line = line || !rest ? line : explainer->sums[rest].line;
         if (line)
-            count_thread(explainer, &seen, line - 1, part->thread);
+            count_thread(explainer, &seen, line - 1, part.thread);
         if (i < why->spans.count)
-            count_thread(explainer, &seen, total_line, part->thread);
+            count_thread(explainer, &seen, total_line, part.thread);
     }
     rp_intern_table_free(&seen);
 }

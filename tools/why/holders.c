@@ -65,10 +65,10 @@ static void survey(struct joiner *joiner, uint32_t id)
 }
 
 /* The thread that the part's own thread waited for, if the chain goes on. */
-static uint32_t holder_of(const struct rp_why *why, const struct rp_why_part *part)
+static uint32_t holder_of(const struct rp_why *why, struct rp_why_part part)
 {
-    return rp_why_cause(why, part->cause)->activity == RP_ACTIVITY_LOCK
-               ? why->spans.items[part->shown].holder
+    return rp_why_cause(why, part.cause)->activity == RP_ACTIVITY_LOCK
+               ? why->spans.items[part.shown].holder
                : 0;
 }
 
@@ -87,12 +87,12 @@ enum circle { OPEN, SEEMING, DEADLOCK };
 static enum circle find_circle(const struct joiner *joiner, size_t index, uint32_t holder)
 {
     const struct rp_why *why = joiner->why;
-    for (bool are_stuck = true;; index = why->parts.items[index].parent) {
-        const struct rp_why_part *part = &why->parts.items[index];
-        are_stuck = are_stuck && is_stuck(joiner, &why->spans.items[part->shown]);
-        if (part->thread == holder)
+    for (bool are_stuck = true;; index = rp_why_part(why, index).parent) {
+        struct rp_why_part part = rp_why_part(why, index);
+        are_stuck = are_stuck && is_stuck(joiner, &why->spans.items[part.shown]);
+        if (part.thread == holder)
             return are_stuck ? DEADLOCK : SEEMING;
-        if (part->parent == index)
+        if (part.parent == index)
             return OPEN;
     }
 }
@@ -124,11 +124,12 @@ static void find_spans(struct joiner *joiner, size_t wait, const struct rp_why_t
 /* `part` is a copy of the wait at `parent`, cut to the time that it explains. */
 static void add_part(struct rp_why *why, struct rp_why_part part, size_t parent, uint32_t cause)
 {
-    part.thread = holder_of(why, &why->parts.items[parent]);
+    part.thread = holder_of(why, rp_why_part(why, parent));
     part.parent = (uint32_t)parent;
     part.cause = cause;
     if (part.time_ns > 0)
-        why->text.failed |= why->parts.count == INT32_MAX || !rp_array_push(&why->parts, part);
+        why->text.failed |=
+            rp_why_part_count(why) == INT32_MAX || !rp_array_push(&why->holder_parts, part);
 }
 
 static void add_bare_part(struct rp_why *why, struct rp_why_part part, size_t parent,
@@ -150,7 +151,7 @@ static double time_within(const struct rp_why_span *span, const struct rp_why_pa
 static void join_exactly(struct joiner *joiner, size_t index, const struct rp_why_thread *holder)
 {
     struct rp_why *why = joiner->why;
-    struct rp_why_part wait = why->parts.items[index];
+    struct rp_why_part wait = rp_why_part(why, index);
     find_spans(joiner, index, holder, wait.start_ns, wait.end_ns);
     double seen_ns = 0, length_ns = (double)(wait.end_ns - wait.start_ns);
     for (size_t i = 0; i < joiner->found.count; i++)
@@ -177,10 +178,10 @@ static void join_by_slices(struct joiner *joiner, size_t index, const struct rp_
                            size_t slices)
 {
     struct rp_why *why = joiner->why;
-    const struct rp_why_part wait = why->parts.items[index];
+    const struct rp_why_part wait = rp_why_part(why, index);
     double slice_ns = (double)(wait.end_ns - wait.start_ns) / (double)slices;
     for (size_t i = 0; i < slices; i++) {
-        double phase = fmod((double)why->parts.count * 0.6180339887, 1);
+        double phase = fmod((double)rp_why_part_count(why) * 0.6180339887, 1);
         int64_t instant_ns = wait.start_ns + (int64_t)(slice_ns * ((double)i + phase));
         struct rp_why_part part = wait;
         part.start_ns = wait.start_ns + (int64_t)(slice_ns * (double)i);
@@ -203,7 +204,7 @@ static void join_by_slices(struct joiner *joiner, size_t index, const struct rp_
 /* About how many parts an exact join would give. */
 static size_t count_overlaps(const struct rp_why *why, const struct rp_why_part *wait)
 {
-    uint32_t id = holder_of(why, wait);
+    uint32_t id = holder_of(why, *wait);
     return id ? 1 + rp_why_count_ended(why, rp_why_thread(why, id), wait->end_ns) -
                     rp_why_count_ended(why, rp_why_thread(why, id), wait->start_ns)
               : 0;
@@ -216,7 +217,8 @@ static size_t choose_limit(const struct rp_why *why, size_t first, size_t end)
     _Static_assert(MAX_PARTS_OF_A_WAIT == 1 << (STEPS - 1), "the last step is the largest limit");
     size_t totals[STEPS] = {0}, step = STEPS - 1;
     for (size_t i = first; i < end; i++) {
-        size_t count = count_overlaps(why, &why->parts.items[i]);
+        struct rp_why_part wait = rp_why_part(why, i);
+        size_t count = count_overlaps(why, &wait);
         for (size_t each = 0; count > 0 && each < STEPS; each++)
             totals[each] += RP_MIN(count, (size_t)1 << each);
     }
@@ -228,8 +230,8 @@ static size_t choose_limit(const struct rp_why *why, size_t first, size_t end)
 static void join(struct joiner *joiner, size_t index, size_t limit)
 {
     struct rp_why *why = joiner->why;
-    struct rp_why_part wait = why->parts.items[index];
-    uint32_t holder = holder_of(why, &wait);
+    struct rp_why_part wait = rp_why_part(why, index);
+    uint32_t holder = holder_of(why, wait);
     if (!holder)
         return;
     enum circle circle = find_circle(joiner, index, holder);
@@ -251,23 +253,14 @@ void rp_why_find_causes(struct rp_why *why)
         .why = why,
         .earliest = rp_why_allocate(why, why->spans.count, sizeof *joiner.earliest),
         .stuck_since = rp_why_allocate(why, why->threads.count, sizeof *joiner.stuck_since)};
-    for (uint32_t i = 0; i < why->spans.count && !why->text.failed; i++) {
-        const struct rp_why_span *span = &why->spans.items[i];
-        struct rp_why_part part = {span->start_ns,
-                                   span->end_ns,
-                                   span->time_ns,
-                                   i,
-                                   cause_of(why, 0, span),
-                                   span->thread,
-                                   i,
-                                   i};
-        why->text.failed |= !rp_array_push(&why->parts, part);
-    }
-    bool is_ready = joiner.earliest && joiner.stuck_since;
+    why->span_causes = rp_why_allocate(why, why->spans.count, sizeof *why->span_causes);
+    for (size_t i = 0; why->span_causes && i < why->spans.count && !why->text.failed; i++)
+        why->span_causes[i] = cause_of(why, 0, &why->spans.items[i]);
+    bool is_ready = joiner.earliest && joiner.stuck_since && why->span_causes;
     for (uint32_t id = 1; is_ready && id <= why->threads.count; id++)
         survey(&joiner, id);
     for (size_t link = 0, first = 0; is_ready && link < MAX_CHAIN && !why->text.failed; link++) {
-        size_t end = why->parts.count, limit = choose_limit(why, first, end);
+        size_t end = rp_why_part_count(why), limit = choose_limit(why, first, end);
         for (; first < end && !why->text.failed; first++)
             join(&joiner, first, limit);
     }

@@ -43,9 +43,9 @@ struct rp_why_span {
     uint32_t sample; /* counted over all the profiles that have wall time or CPU time */
     uint32_t thread, holder;
     struct rp_why_site site;
-    enum rp_activity activity;
-    bool is_placed;  /* it is known when it happened */
-    bool is_holding; /* a lock that another thread waited for */
+    enum rp_activity activity : 8; /* a page may have millions of spans */
+    bool is_placed;                /* it is known when it happened */
+    bool is_holding;               /* a lock that another thread waited for */
     bool is_idle;
 };
 
@@ -88,7 +88,8 @@ struct rp_why_event {
 /* A zeroed one is empty. */
 struct rp_why {
     RP_ARRAY(struct rp_why_span) spans;
-    RP_ARRAY(struct rp_why_part) parts;
+    uint32_t *span_causes;
+    RP_ARRAY(struct rp_why_part) holder_parts; /* read all parts with rp_why_part */
     RP_ARRAY(struct rp_why_cause) causes;
     RP_ARRAY(struct rp_why_thread) threads;
     RP_ARRAY(struct rp_why_event) events; /* once finished: fatal ones, then the longest first */
@@ -121,6 +122,27 @@ static inline struct rp_why_cause *rp_why_cause(const struct rp_why *why, uint32
 static inline uint32_t rp_why_process_id(const struct rp_why *why, uint32_t process)
 {
     return process ? *(const uint32_t *)rp_intern_table_key(&why->processes, process) : 0;
+}
+
+static inline size_t rp_why_part_count(const struct rp_why *why)
+{
+    return why->spans.count + why->holder_parts.count;
+}
+
+static inline struct rp_why_part rp_why_part(const struct rp_why *why, size_t index)
+{
+    if (index >= why->spans.count)
+        return why->holder_parts.items[index - why->spans.count];
+    const struct rp_why_span *span = &why->spans.items[index];
+    uint32_t own = (uint32_t)index;
+    return (struct rp_why_part){span->start_ns,
+                                span->end_ns,
+                                span->time_ns,
+                                .span = own,
+                                .cause = why->span_causes[index],
+                                .thread = span->thread,
+                                .parent = own,
+                                .shown = own};
 }
 
 /* The values of the labels rumprof.state and rumprof.wait that it stands for, or "". */

@@ -26,8 +26,9 @@ int rp_why_finish(struct rp_why *why)
 
 void rp_why_free(struct rp_why *why)
 {
-    void *arrays[] = {why->spans.items,   why->parts.items,  why->causes.items,
-                      why->threads.items, why->events.items, why->order};
+    void *arrays[] = {why->spans.items,  why->span_causes,   why->holder_parts.items,
+                      why->causes.items, why->threads.items, why->events.items,
+                      why->order};
     for (size_t i = 0; i < RP_COUNT(arrays); i++)
         free(arrays[i]);
     struct rp_intern_table *tables[] = {&why->paths, &why->processes, &why->thread_keys,
