@@ -1,4 +1,4 @@
-"""`rumprof intake` under 50 clients at once, and what it holds after `kill -9`."""
+"""`rumprof intake` under 50 clients at once, what it holds after `kill -9`, and a large page."""
 
 import contextlib
 import http.client
@@ -15,10 +15,12 @@ from collections.abc import Iterator
 
 from figures import Figure, Row, median
 from harness import BARE, Bench, Run, RunFailed
+from reading import THREADS, write_profile
 from sink import Sink
 from uploading import record_entry, send_backlogs, status_sum
 
 CLIENTS = 50
+PAGE_UPLOADS, PAGE_TICKS = 600, 125
 
 
 class Intake:
@@ -33,7 +35,7 @@ class Intake:
         self.port = urllib.parse.urlsplit(printed.split()[0]).port or 0
 
     def get(self, path: str) -> bytes:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 60)) as link:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 600)) as link:
             link.request("GET", path)
             return link.getresponse().read()
 
@@ -101,6 +103,27 @@ def floor_rate(folder: pathlib.Path, body: bytes, count: int) -> float:
         return count / (time.monotonic() - started)
 
 
+def large_page(bench: Bench) -> Iterator[Row]:
+    uploads, profile = bench.scaled(PAGE_UPLOADS, least=2), bench.scratch / "uploaded.pprof"
+    write_profile(profile, PAGE_TICKS)
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as name:
+        with start(bench, pathlib.Path(name)) as run:
+            endpoint = f"http://127.0.0.1:{Intake(run).port}/api/v2/profile"
+            with Run(bench, BARE, [bench.build / "rumprof", "send", profile, "--repeat", uploads,
+                                   "--service", "shop", "--endpoint", endpoint]) as sender:
+                sender.wait(timeout_s=600)
+        with start(bench, pathlib.Path(name)) as run:
+            page = Intake(run).get("/api/v1/page.json")
+            peak_mb = status_sum(run, "status", "VmHWM") * 1024 / 1e6
+    if (found := page.count(b'"samples":[')) != uploads:
+        raise RunFailed(f"the page has {found} of {uploads} uploads: {page[:200]!r}")
+    yield Row(f"the page of {uploads} uploads: peak memory", "MB", {"rumprof": Figure(peak_mb)},
+              at_most=200, digits=0, detail=f"each has {PAGE_TICKS * THREADS:,} samples")
+    yield Row("that memory against the size of the page's data", "times",
+              {"rumprof": Figure(peak_mb * 1e6 / len(page))},
+              detail=f"which is {len(page) / 1e6:.0f} MB")
+
+
 def intake(bench: Bench) -> Iterator[Row]:
     recorder = Sink(2, keep=True)
     send_backlogs(bench, record_entry(bench), [recorder])
@@ -130,3 +153,4 @@ def intake(bench: Bench) -> Iterator[Row]:
     yield Row(f"{CLIENTS} clients: peak memory", "MB", {"rumprof": median(peaks)}, digits=1)
     yield Row("acknowledged, but missing after kill -9", "uploads", {"rumprof": Figure(lost)},
               at_most=0, digits=0, detail=f"of {acknowledged:,}")
+    yield from large_page(bench)

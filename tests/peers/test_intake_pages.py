@@ -228,8 +228,8 @@ def test_the_saved_pprof_has_the_page_s_totals_for_any_selection(page, intake):
                        list(random_samples(chance)), at=at)
     page.open(intake.url + "/", "#open=all&tab=functions")
     alone = [[], *([pair] for pair in [
-        ("idle", "hide"), ("thread", "1@a"), ("where", "thread state=queued"), ("where", "tenant=x"),
-        ("where", "version=a")])]
+        ("idle", "hide"), ("thread", "1@a"), ("where", "thread state=queued"),
+        ("where", "tenant=x"), ("where", "version=a")])]
     seen = []
     for selection in [*alone, [("where", "tenant=nobody")],
                       *(random_selection(chance) for _ in range(16))]:
