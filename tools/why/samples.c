@@ -121,7 +121,7 @@ static void add_span(struct rp_why *why, struct rp_why_span span, enum rp_activi
         why->text.failed |= why->spans.count == INT32_MAX || !rp_array_push(&why->spans, span);
 }
 
-static void add_sample(const struct reader *reader, size_t index, struct rp_why_stack stack,
+static void add_sample(const struct reader *reader, size_t index, struct rp_why_stack *stack,
                        struct label_set set)
 {
     struct rp_why *why = reader->why;
@@ -131,8 +131,8 @@ static void add_sample(const struct reader *reader, size_t index, struct rp_why_
     struct rp_why_span span = {.sample = why->sample_count + (uint32_t)index,
                                .thread = set.thread,
                                .holder = set.holder,
-                               .site = stack.site};
-    if (end_ns > 0 && end_ns <= RP_WHY_MAX_NS && !stack.is_marker) {
+                               .site = stack->site};
+    if (end_ns > 0 && end_ns <= RP_WHY_MAX_NS && !stack->is_marker) {
         span.is_placed = true;
         span.start_ns = end_ns - time_ns;
         span.end_ns = end_ns;
@@ -146,9 +146,10 @@ static void add_sample(const struct reader *reader, size_t index, struct rp_why_
     if (cpu_ns == time_ns)
         return;
     enum rp_activity plain = reader->cpu.unit_ns ? RP_ACTIVITY_OFF_CPU : RP_ACTIVITY_UNKNOWN;
-    enum rp_activity guess = rp_why_guess_wait(why, stack.site, plain);
-    why->has_guesses |= guess != plain;
-    add_span(why, span, guess, time_ns - cpu_ns);
+    if (stack->guess == RP_ACTIVITY_RUNNING)
+        stack->guess = rp_why_guess_wait(why, stack->site, plain);
+    why->has_guesses |= stack->guess != plain;
+    add_span(why, span, stack->guess, time_ns - cpu_ns);
 }
 
 struct rp_why_source rp_why_read_samples(struct rp_why *why, const struct rp_profile *profile)
@@ -176,7 +177,7 @@ struct rp_why_source rp_why_read_samples(struct rp_why *why, const struct rp_pro
         struct rp_sample sample = profile->samples.items[i];
         if (!sets[sample.labels].thread)
             sets[sample.labels] = read_labels(&reader, sample.labels);
-        add_sample(&reader, i, stacks[sample.stack], sets[sample.labels]);
+        add_sample(&reader, i, &stacks[sample.stack], sets[sample.labels]);
     }
     why->sample_count += (uint32_t)profile->samples.count;
     free(stacks);

@@ -90,11 +90,11 @@ static struct rp_why_stack conclude(const struct rp_why *why, const struct readi
                         : reading.innermost ? reading.innermost
                                             : reading.leaf;
     const char *leaf = rp_function_name(&why->functions, reading.leaf);
-    return (struct rp_why_stack){{whole->path, function, reading.call, whole->call},
-                                 strcmp(leaf, rp_marker_name(RP_MARKER_RUNNING_NOT_SAMPLED)) == 0 ||
-                                     strcmp(leaf, rp_marker_name(RP_MARKER_BLOCKED_UNREADABLE)) ==
-                                         0 ||
-                                     strcmp(leaf, rp_marker_name(RP_MARKER_UNOBSERVED)) == 0};
+    return (struct rp_why_stack){
+        {whole->path, function, reading.call, whole->call},
+        .is_marker = strcmp(leaf, rp_marker_name(RP_MARKER_RUNNING_NOT_SAMPLED)) == 0 ||
+                     strcmp(leaf, rp_marker_name(RP_MARKER_BLOCKED_UNREADABLE)) == 0 ||
+                     strcmp(leaf, rp_marker_name(RP_MARKER_UNOBSERVED)) == 0};
 }
 
 struct rp_why_stack *rp_why_read_stacks(struct rp_why *why, const struct rp_profile *profile)

@@ -7,6 +7,8 @@
 struct rp_why_stack {
     struct rp_why_site site;
     bool is_marker; /* its time was measured, but never seen */
+    /* rp_why_guess_wait's answer, once a sample has needed it. No wait is RP_ACTIVITY_RUNNING. */
+    enum rp_activity guess;
 };
 
 /* sites.c: one for each of the profile's stacks, by id, to be freed. NULL without memory. */
