@@ -19,7 +19,7 @@ from support.service import status
 
 OFF = None
 # tests/peers/test_monitoring.py has these blocks.
-WITH_PEERS = ["alert:"]
+WITH_PEERS = ["alert:", "$INTAKE", "rumprof diff"]
 # A part of each block, and then the cohort of an install that is in at 10%, but not at 1%.
 STEPS = [("keygen", OFF), ("./shop", OFF), ("sample_rate 1\n", OFF), ("sample_rate 10\n", "wall"),
          ("sample_rate 100", "wall"), ("rollout 1\n", "control"), ("rollout 10\n", "cpu"),

@@ -3,8 +3,12 @@
 import json
 import re
 
+from support import windows
+from support.local_intake import LocalIntake
 from support.manual import pages
-from support.service import record, serve_once
+from support.manual.shell import is_shown_by
+from support.service import metrics, record, serve_once
+from support.windows import BLOCKED, MS, SECOND, Window
 
 COST = "cohort:profiler_cpu_per_profiled_second:rate1h"
 
@@ -69,3 +73,29 @@ def test_each_alert_fires_for_its_own_trouble_and_none_on_a_healthy_fleet(sandbo
         case(["RumprofServiceIsSilent"], clock="0+0"), case(["RumprofFlagsLag"], version=1),
         case(["RumprofCpuCohortCostsMore"], 0.02, observer=0.9)]}))
     promtool(sandbox, "test", "rules", "cases.yml")
+
+
+def test_the_runbook_compares_the_cost_of_the_cohorts(sandbox, monkeypatch):
+    serve_once(sandbox, None)
+    costs_ms = [("control", 280), ("control", 300), ("control", 320),
+                ("cpu", 286), ("cpu", 306), ("cpu", 326)]
+    for number, (cohort, cost_ms) in enumerate(costs_ms):
+        monkeypatch.setattr(windows, "RUNTIME_ID", windows.RUNTIME_ID[:-1] + str(number))
+        window = Window(60 * SECOND, sequence=1, cpu_time=cohort == "cpu")
+        for tag in "service:shop", f"profiling_cohort:{cohort}":
+            window.add("tag", tag)
+        window.state(window.thread(7, "main"), 0, BLOCKED, "rest")
+        window.save(sandbox.spool / "windows", profiler_cpu_ns=60 * MS,
+                    observer_cpu_ns=(cost_ms - 60) * MS)
+    intake = LocalIntake(sandbox)
+    assert serve_once(sandbox, intake.endpoint, "--spool-age", "3650d").returncode == 0
+    ((command, shown),) = runbook("rumprof diff").commands
+    result = sandbox.run("bash", "-eo", "pipefail", "-c", runbook("$INTAKE").text + command, env={
+        "INTAKE": intake.url, "PATH": f"{sandbox.cli.parent}:{sandbox.env['PATH']}"})
+    assert result.returncode == 0 and is_shown_by(result.stdout, shown), result
+    assert float(re.search(r"±([\d.]+) points", result.stdout)[1]) > 0.01, "within its margin"
+    kept = metrics(sandbox)
+    assert [round(100 * (kept["profiler_cpu_seconds_total", cohort]
+                         + kept["observer_cpu_seconds_total", cohort])
+                  / kept["profiled_seconds_total", cohort], 2)
+            for cohort in ("control", "cpu")] == [0.5, 0.51]

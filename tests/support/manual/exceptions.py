@@ -31,6 +31,9 @@ EXCEPTIONS = [Entry(*each) for each in [
      "tests/peers/test_bench.py::test_every_section_gives_figures"),
     ("docs/guide/rollout.md", "alert:", "It needs Prometheus.",
      "tests/peers/test_monitoring.py::test_each_alert_fires_for_its_own_trouble"),
+    *(("docs/guide/rollout.md", words, "It needs a fleet.",
+       "tests/peers/test_monitoring.py::test_the_runbook_compares_the_cost_of_the_cohorts")
+      for words in ("$INTAKE", "rumprof diff")),
     ("docs/guide/rollout.md", "", "Each step's effect on a running program is checked.",
      "tests/e2e/test_rollout_runbook.py::test_each_command_of_the_runbook_does_what_it_says"),
     ("docs/reference/service.md", "intake.example.com", "It names a host that is not ours.",
