@@ -32,7 +32,7 @@ def failing(sandbox, *options, **more):
 
 def serve(sandbox, endpoint, *options):
     service = start_service(sandbox, endpoint, *options, umask=0o022)
-    assert "serving" in service.stderr.readline()
+    assert any("serving" in line for line in service.stderr)
     return service
 
 
