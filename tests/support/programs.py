@@ -4,13 +4,13 @@
     programs.build("plugin.c", "-shared", "-fPIC", name="libplugin.so")
 """
 
+import fcntl
 import functools
 import hashlib
 import os
 import pathlib
 import re
 import subprocess
-import threading
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("TEST_BUILD", ROOT / "build"))
@@ -34,7 +34,13 @@ def build(source, *flags, name=None, compiler=None):
     program = BUILD / "programs" / digest.hexdigest()[:16] / (name or path.stem)
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        partial = program.with_name(f"{program.name}.{threading.get_native_id()}")
-        subprocess.run([*command, "-o", partial], check=True, cwd=SOURCES)
-        partial.rename(program)
+        # Tests that run side by side would each compile it.
+        with open(program.parent.with_suffix(".lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not program.exists():
+                partial = program.with_name(f"{program.name}.partial")
+                subprocess.run([*command, "-o", partial], check=True, cwd=SOURCES)
+                partial.rename(program)
+            # A child that another thread has forked would keep the lock.
+            fcntl.flock(lock, fcntl.LOCK_UN)
     return program
