@@ -82,7 +82,7 @@ def test_a_selection_that_does_not_fit_the_uploads_is_refused(filled):
         (b"[", 400, "not JSON"), (b"[]", 400, "no samples"), (upload("x"), 400, "ids"),
         (upload("9", samples="1"), 404, "no longer kept"), (b" " * (9 << 20), 413, "8 MiB"),
         *((upload(samples=marks, shares=shares), 400, "does not fit upload 1") for marks, shares in
-          [("", []), ("11", []), ("1x", []), (1, []), ("p", []), ("p", [2]), ("p", [-0.5])]),
+          [("", []), ("11", []), ("1x", []), (1, []), ("p", [1]), ("p", [2, 1]), ("p", [1, -1])]),
     ]:
         answer = filled.ask("/api/v1/page.pprof", body)
         assert answer[0] == status and cause in answer[1].decode(), body[:99]

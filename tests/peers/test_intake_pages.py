@@ -141,6 +141,19 @@ def test_back_returns_to_the_row_though_new_uploads_have_pushed_it_off_the_list(
         page.resize(1280, 900)
 
 
+def test_a_link_to_compare_keeps_its_sides_when_a_newer_version_arrives(page, intake):
+    for version in 1, 2:
+        intake.add(f"service:shop,version:{version}", at=version)
+    page.open(intake.url + "/")
+    page.click("a[href*='by=version']")
+    page.wait(lambda: page.all("select[data-key=B]"))
+    link = page.driver.current_url
+    intake.add("service:shop,version:3", at=3)
+    page.open(link)
+    assert [page.find(f"select[data-key={side}]").get_attribute("value") for side in "AB"] == [
+        "version=1", "version=2"]
+
+
 def test_an_open_page_says_when_its_intake_stops_and_recovers(sandbox, page, intake):
     intake.add()
     page.open(intake.url + "/", "#open=all")
@@ -196,7 +209,8 @@ def test_the_list_saves_the_whole_uploads_that_it_shows_or_says_why_not(page, in
 
 
 def random_samples(chance):
-    """Threads 1 and 2 work and wait, in samples that overlap or have no time. Thread 3 is idle."""
+    """Threads 3 and 4 are idle. The samples of the others may overlap, or lack a time."""
+    yield {"thread": 4, "function": "epoll_wait", "cpu": chance.randint(1, MS)}
     yield {"thread": 3, "function": "poll", "cpu": 0,
            "labels": {"rumprof.state": "blocked", "rumprof.wait": "poll"}}
     for _ in range(30):

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/encoding/json.h"
+#include "proto/sample_types.h"
 #include "tools/intake/store/filter.h"
 #include "tools/intake/store/json_members.h"
 
@@ -38,15 +39,18 @@ int rp_page_selection_read(const struct rp_spill_buffer *body, json_t **selectio
                        : narrow_filter(json_object_get(*selection, "uploads"), filter, error);
 }
 
-/* Rounds as the page does. False for a share that is no proper part. */
-static bool cut_sample(struct rp_profile *profile, size_t index, const json_t *number)
+/* Rounds as the page does. False for a share that is missing or no share. */
+static bool cut_sample(struct rp_profile *profile, size_t index, const json_t *shares, size_t first)
 {
-    double share = json_number_value(number);
-    if (share <= 0 || share >= 1)
-        return false;
+    int cpu = rp_sample_type_index(profile, RP_SAMPLE_CPU);
     int64_t *values = rp_profile_values(profile, index);
-    for (size_t type = 0; type < profile->types.count; type++)
-        values[type] = (int64_t)floor((double)values[type] * share + 0.5);
+    for (size_t type = 0; type < profile->types.count; type++) {
+        double share = json_number_value(json_array_get(shares, first + ((int)type == cpu)));
+        if (share <= 0 || share > 1)
+            return false;
+        if (share < 1)
+            values[type] = (int64_t)floor((double)values[type] * share + 0.5);
+    }
     return true;
 }
 
@@ -81,7 +85,7 @@ int rp_page_selection_apply(const json_t *selection, int64_t id, struct rp_profi
     for (size_t i = 0; i < count; i++) {
         if (marks[i] == '0')
             continue;
-        if (marks[i] == 'p' && !cut_sample(profile, i, json_array_get(shares, cut++)))
+        if (marks[i] == 'p' && !cut_sample(profile, i, shares, 2 * cut++))
             return refuse_upload(id, error);
         struct rp_sample *sample = &profile->samples.items[i];
         sample->end_epoch_ns = RP_MIN(sample->end_epoch_ns, until_ns);

@@ -3,9 +3,10 @@
  * that. api.c reads it from the body of a request, and merge.c applies it, on the connection's
  * thread. web/live/selection.js writes it:
  *
- *   {"from": NS, "until": NS, "uploads": {"7": {"samples": "10p1", "shares": [0.25]}}}
+ *   {"from": NS, "until": NS, "uploads": {"7": {"samples": "10p1", "shares": [0.25, 1]}}}
  *
- * `samples` has a character for each: 1 keeps it, 0 drops it, and p takes the next of the shares.
+ * `samples` has a character for each: 1 keeps it, 0 drops it, and p takes the next two shares.
+ * The second is that of its CPU time, which stays when idle time is hidden.
  */
 #ifndef RP_TOOLS_INTAKE_PAGES_PAGE_SELECTION_H
 #define RP_TOOLS_INTAKE_PAGES_PAGE_SELECTION_H

@@ -17,10 +17,11 @@ export function selectionOf({dataset, filter}, only) {
         const marks = [],
             shares = [];
         for (; i < samples.count && groups[samples.group[i]].tags.get('profile') === name; i++) {
-            const share = shareOf(i),
-                mark = share >= 1 ? '1' : share > 0 ? 'p' : '0';
+            const wall = shareOf(i, 'wall'),
+                cpu = shareOf(i, 'cpu');
+            const mark = wall === 1 && cpu === 1 ? '1' : wall > 0 ? 'p' : '0';
             marks.push(mark);
-            if (mark === 'p') shares.push(share);
+            if (mark === 'p') shares.push(wall, cpu);
         }
         if ((!only || (only === 'wall' ? hasWall : hasCpu)) && marks.some(mark => mark !== '0'))
             uploads[name.replace('upload ', '')] = {samples: marks.join(''), shares};
