@@ -17,7 +17,7 @@ struct rp_intern_table_entry {
 struct rp_intern_table {
     RP_ARRAY(uint64_t) words;
     RP_ARRAY(struct rp_intern_table_entry) entries;
-    uint32_t *slots;
+    uint32_t *slots; /* an id, and above it the bits of its hash that do not choose the slot */
     size_t slot_count;
 };
 
@@ -26,6 +26,24 @@ uint32_t rp_intern_table_add(struct rp_intern_table *table, const void *key, siz
 
 /* Returns the key's id, or 0. */
 uint32_t rp_intern_table_find(const struct rp_intern_table *table, const void *key, size_t size);
+
+struct rp_intern_key {
+    const void *bytes;
+    size_t size;
+};
+
+#define RP_INTERN_BATCH 32
+
+/*
+ * Adds up to RP_INTERN_BATCH keys in order, and sets their ids. In a table that has outgrown the
+ * CPU's caches, their waits for memory overlap.
+ */
+void rp_intern_table_add_all(struct rp_intern_table *table, const struct rp_intern_key *keys,
+                             size_t count, uint32_t *ids);
+
+/* Only starts those waits, for keys that will soon be added or sought one by one. */
+void rp_intern_table_expect(const struct rp_intern_table *table, const struct rp_intern_key *keys,
+                            size_t count);
 
 /* Aligned to 8 bytes. Valid until the next add. */
 static inline const void *rp_intern_table_key(const struct rp_intern_table *table, uint32_t id)

@@ -13,6 +13,7 @@ from figures import Row, median
 from harness import BARE, Bench, Run, RunFailed
 
 COMMANDS = ["top", "validate"]
+GROWING = [*COMMANDS, "why"]
 PEER = "go tool pprof -top"
 THREADS, FUNCTIONS, SAMPLES_PER_STACK = 32, 5000, 20
 PERIOD_NS, START_NS = 10**7, 1767225600 * 10**9
@@ -84,6 +85,19 @@ def check_totals(bench: Bench, path: pathlib.Path, peer_said: str, wall_ns: int)
         raise RunFailed(f"of {wall_ns} ns, top found {ours} and pprof {theirs and theirs[1]}")
 
 
+def growth(bench: Bench, large: pathlib.Path, ticks: int) -> Iterator[Row]:
+    """The stacks grow with the samples."""
+    small = bench.scratch / "small.pprof"
+    write_profile(small, max(ticks // 10, 1))
+    for name in GROWING:
+        rounds = [[measure(bench, [bench.build / "rumprof", name, path])[0]
+                   for path in (large, small)] for _ in range(bench.scaled(7))]
+        seconds = [median(times).value for times in zip(*rounds)]
+        yield Row(f"{name} on {ticks * THREADS:,} samples: growth", "of the time for a tenth",
+                  {"rumprof": median([a / b for a, b in rounds])}, at_most=11, digits=1,
+                  detail=f"{seconds[0]:.2f} s, against {seconds[1]:.2f} s")
+
+
 def reading(bench: Bench) -> Iterator[Row]:
     go = shutil.which("go")
     if not go:
@@ -107,3 +121,4 @@ def reading(bench: Bench) -> Iterator[Row]:
                       {"rumprof": median([a / b for a, b in zip(ours, theirs)])}, at_most=1,
                       detail=f"{median(ours).value:.2f} {unit}, against "
                              f"{median(theirs).value:.2f} {unit}")
+    yield from growth(bench, path, ticks)

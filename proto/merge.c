@@ -191,6 +191,30 @@ static void merge_header(struct merge *merge)
                              from->totals.items[i].value);
 }
 
+static void merge_batch(struct merge *merge, size_t first, size_t count)
+{
+    const struct rp_merge_options *options = merge->options;
+    const struct rp_profile *from = merge->from;
+    struct rp_sample samples[RP_INTERN_BATCH] = {0};
+    for (size_t i = 0; i < count && !merge->into->failed; i++) {
+        samples[i] = from->samples.items[first + i];
+        samples[i].stack = copy_stack(merge, samples[i].stack);
+        samples[i].labels = copy_labels(merge, samples[i].labels);
+    }
+    rp_profile_expect(merge->into, samples, count);
+    for (size_t i = 0; i < count && !merge->into->failed; i++) {
+        int64_t values[RP_PROFILE_MAX_TYPES];
+        memset(values, 0, merge->into->types.count * sizeof *values);
+        /* Of two types with one name, the first counts, as for rp_profile_find_type. */
+        for (size_t type = from->types.count; type-- > 0;)
+            values[merge->columns[type]] = rp_profile_values(from, first + i)[type];
+        if (options->drop_timestamps || options->drop_labels || !samples[i].end_epoch_ns)
+            rp_profile_accumulate(merge->into, samples[i].stack, samples[i].labels, values);
+        else
+            rp_profile_add_sample(merge->into, samples[i], values);
+    }
+}
+
 static void merge_samples(struct merge *merge)
 {
     const struct rp_merge_options *options = merge->options;
@@ -201,20 +225,8 @@ static void merge_samples(struct merge *merge)
     if (end > options->first_sample && end - options->first_sample < from->samples.count)
         rp_profile_add_comment(merge->into, RP_COMMENT_PART "%zu+%zu/%zu", options->first_sample,
                                end - options->first_sample, from->samples.count);
-    for (size_t i = options->first_sample; i < end && !merge->into->failed; i++) {
-        int64_t values[RP_PROFILE_MAX_TYPES];
-        memset(values, 0, merge->into->types.count * sizeof *values);
-        /* Of two types with one name, the first counts, as for rp_profile_find_type. */
-        for (size_t type = from->types.count; type-- > 0;)
-            values[merge->columns[type]] = rp_profile_values(from, i)[type];
-        struct rp_sample sample = from->samples.items[i];
-        sample.stack = copy_stack(merge, sample.stack);
-        sample.labels = copy_labels(merge, sample.labels);
-        if (options->drop_timestamps || options->drop_labels || !sample.end_epoch_ns)
-            rp_profile_accumulate(merge->into, sample.stack, sample.labels, values);
-        else
-            rp_profile_add_sample(merge->into, sample, values);
-    }
+    for (size_t i = options->first_sample; i < end && !merge->into->failed; i += RP_INTERN_BATCH)
+        merge_batch(merge, i, RP_MIN(end - i, RP_INTERN_BATCH));
 }
 
 /* One zeroed block holds every id map. */

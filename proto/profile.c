@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 
+#define SAMPLE_KEY_SIZE offsetof(struct rp_sample, end_epoch_ns) /* its stack and its labels */
+
 /* How a location is stored. */
 struct location_key {
     uint64_t address;
@@ -168,8 +170,7 @@ void rp_profile_accumulate(struct rp_profile *profile, uint32_t stack, uint32_t 
                            const int64_t *values)
 {
     struct rp_sample sample = {.stack = stack, .labels = labels};
-    uint32_t key[] = {stack, labels};
-    uint32_t id = intern(profile, &profile->sample_keys, key, sizeof key);
+    uint32_t id = intern(profile, &profile->sample_keys, &sample, SAMPLE_KEY_SIZE);
     if (!id)
         return;
     if (id <= profile->keyed_samples.count) {
@@ -181,6 +182,15 @@ void rp_profile_accumulate(struct rp_profile *profile, uint32_t stack, uint32_t 
     } else {
         fail(profile);
     }
+}
+
+void rp_profile_expect(const struct rp_profile *profile, const struct rp_sample *samples,
+                       size_t count)
+{
+    struct rp_intern_key keys[RP_INTERN_BATCH] = {0};
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (struct rp_intern_key){&samples[i], SAMPLE_KEY_SIZE};
+    rp_intern_table_expect(&profile->sample_keys, keys, count);
 }
 
 void rp_profile_drop_samples(struct rp_profile *profile, const bool *dropped)

@@ -175,6 +175,9 @@ void rp_profile_add_sample(struct rp_profile *profile, struct rp_sample sample,
 /* The same, but adds to the sample with this stack and these labels that an earlier call made. */
 void rp_profile_accumulate(struct rp_profile *profile, uint32_t stack, uint32_t labels,
                            const int64_t *values);
+/* Speeds up that call for up to RP_INTERN_BATCH samples that will follow, in a large profile. */
+void rp_profile_expect(const struct rp_profile *profile, const struct rp_sample *samples,
+                       size_t count);
 /* Takes a flag for each sample. The stacks and labels of those that it drops stay. */
 void rp_profile_drop_samples(struct rp_profile *profile, const bool *dropped);
 /* A repeated comment is kept once. */

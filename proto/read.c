@@ -15,6 +15,7 @@
 /* These bound the memory that a small file can ask for. */
 #define MAX_ITEMS (UINT32_C(1) << 24)
 #define MAX_FIELD_SIZE (4 * RP_MIB)
+#define MAX_WAITING_SIZE (64 * RP_KIB)
 
 struct known {
     uint32_t id; /* in the profile */
@@ -33,12 +34,14 @@ struct reader {
     int result;
     RP_ARRAY(uint32_t) strings;
     struct id_map mappings, functions, locations;
-    struct rp_buffer header; /* the fields that are not tables */
+    struct rp_span tables[RP_PROFILE_STRING + 1]; /* from each one's first field to its last */
+    struct rp_buffer header;                      /* the fields that are not tables */
     RP_ARRAY(struct rp_line) lines;
     RP_ARRAY(struct rp_label) labels;
     uint32_t timestamp_key, split_types; /* strings, or 0 */
     /* Samples repeat their stacks, so each list of location ids is walked once. */
-    struct rp_buffer id_list;
+    struct rp_buffer id_list; /* of the last samples, which wait to be looked up together */
+    size_t list_ends[RP_INTERN_BATCH], waiting_count;
     struct rp_intern_table id_lists;
     RP_ARRAY(uint32_t) listed_stacks, path;
 };
@@ -139,17 +142,10 @@ static void reject_record(struct reader *reader)
     reject(reader, "a record is damaged");
 }
 
-/* Of the sample in hand, whose varints are in id_list. */
-static uint32_t read_stack(struct reader *reader)
+static uint32_t read_stack(struct reader *reader, struct rp_intern_key list)
 {
     struct rp_profile *profile = reader->profile;
-    const struct rp_buffer *list = &reader->id_list;
-    if (list->size == 0)
-        return 0;
-    uint32_t known = rp_intern_table_add(&reader->id_lists, list->data, list->size), stack = 0;
-    if (known && known <= reader->listed_stacks.count)
-        return reader->listed_stacks.items[known - 1];
-    struct rp_span ids = {(const uint8_t *)list->data, (const uint8_t *)list->data + list->size};
+    struct rp_span ids = {list.bytes, (const uint8_t *)list.bytes + list.size};
     for (uint64_t id; ids.at < ids.end && reader->result == 0 && !profile->failed;) {
         if (!rp_take_varint(&ids, &id))
             reject_record(reader);
@@ -158,10 +154,31 @@ static uint32_t read_stack(struct reader *reader)
             reject(reader, "a sample names a location that does not exist");
         profile->failed |= !rp_array_push(&reader->path, location);
     }
+    uint32_t stack = 0;
     while (reader->path.count > 0)
         stack = rp_profile_add_stack(profile, stack, reader->path.items[--reader->path.count]);
-    profile->failed |= !known || !rp_array_push(&reader->listed_stacks, stack);
     return stack;
+}
+
+/* Gives the waiting samples their stacks. */
+static void read_stacks(struct reader *reader)
+{
+    struct rp_profile *profile = reader->profile;
+    size_t count = reader->waiting_count;
+    struct rp_intern_key lists[RP_INTERN_BATCH] = {0};
+    uint32_t known[RP_INTERN_BATCH];
+    const char *bytes = reader->id_list.data ? reader->id_list.data : "";
+    for (size_t i = 0, start = 0; i < count; start = reader->list_ends[i++])
+        lists[i] = (struct rp_intern_key){bytes + start, reader->list_ends[i] - start};
+    rp_intern_table_add_all(&reader->id_lists, lists, count, known);
+    for (size_t i = 0; i < count && !profile->failed; i++)
+        profile->failed |=
+            !known[i] || (known[i] > reader->listed_stacks.count &&
+                          !rp_array_push(&reader->listed_stacks, read_stack(reader, lists[i])));
+    for (size_t i = 0; i < count && !profile->failed; i++)
+        profile->samples.items[profile->samples.count - count + i].stack =
+            reader->listed_stacks.items[known[i] - 1];
+    reader->waiting_count = reader->id_list.size = 0;
 }
 
 static void read_label(struct reader *reader, struct rp_span rest, struct rp_sample *sample)
@@ -215,7 +232,7 @@ static void read_sample(struct reader *reader, struct rp_span rest)
     struct rp_sample sample = {0};
     int64_t values[RP_PROFILE_MAX_TYPES];
     size_t value_count = 0;
-    reader->labels.count = reader->id_list.size = 0;
+    reader->labels.count = 0;
     for (struct rp_field field; rest.at < rest.end && reader->result == 0 && !profile->failed;) {
         if (!rp_take_field(&rest, &field) || !is_sample_field(&field))
             reject_record(reader);
@@ -231,9 +248,11 @@ static void read_sample(struct reader *reader, struct rp_span rest)
     profile->failed |= reader->id_list.failed;
     if (reader->result != 0 || profile->failed)
         return;
-    sample.stack = read_stack(reader);
     sample.labels = rp_profile_add_labels(profile, reader->labels.items, reader->labels.count);
     rp_profile_add_sample(profile, sample, values);
+    reader->list_ends[reader->waiting_count++] = reader->id_list.size;
+    if (reader->waiting_count == RP_INTERN_BATCH || reader->id_list.size > MAX_WAITING_SIZE)
+        read_stacks(reader);
 }
 
 static void read_comment(struct reader *reader, uint32_t string)
@@ -340,9 +359,10 @@ static void unpack(struct reader *reader, const void *bytes, size_t size,
     protobuf_c_message_free_unpacked(message, &allocator);
 }
 
-static void read_table(struct reader *reader, struct rp_span rest, uint64_t number,
+static void read_table(struct reader *reader, uint64_t number,
                        const ProtobufCMessageDescriptor *type, read_message *read)
 {
+    struct rp_span rest = reader->tables[number];
     for (struct rp_field field; rp_take_field(&rest, &field);) {
         if (field.number != number)
             continue;
@@ -352,14 +372,18 @@ static void read_table(struct reader *reader, struct rp_span rest, uint64_t numb
     }
 }
 
-static void read_samples(struct reader *reader, struct rp_span rest)
+static void read_samples(struct reader *reader)
 {
+    struct rp_span rest = reader->tables[RP_PROFILE_SAMPLE];
     reader->timestamp_key = rp_intern_table_find(&reader->profile->strings, RP_LABEL_END_TIMESTAMP,
                                                  sizeof RP_LABEL_END_TIMESTAMP);
     for (struct rp_field field; may_go_on(reader) && rp_take_field(&rest, &field);)
         if (field.number == RP_PROFILE_SAMPLE &&
             fits(reader, rp_span_size(field.payload), &pprof__sample__descriptor))
             read_sample(reader, field.payload);
+    if (may_go_on(reader))
+        read_stacks(reader);
+    may_go_on(reader);
 }
 
 static void read_strings_and_header(struct reader *reader, struct rp_span rest)
@@ -376,6 +400,9 @@ static void read_strings_and_header(struct reader *reader, struct rp_span rest)
             reader->profile->failed |= !rp_array_push(&reader->strings, id);
         } else if (!is_table(field.number)) {
             rp_buffer_append(&reader->header, start, (size_t)(rest.at - start));
+        } else {
+            struct rp_span *table = &reader->tables[field.number];
+            *table = (struct rp_span){table->at ? table->at : start, rest.at};
         }
     }
     if (may_go_on(reader) && (reader->strings.count == 0 || reader->strings.items[0] != 0))
@@ -412,10 +439,10 @@ static int parse_plain(struct rp_profile *profile, const uint8_t *bytes, size_t 
     struct reader reader = {.profile = profile, .error = error};
     struct rp_span all = {bytes, bytes + size};
     read_strings_and_header(&reader, all);
-    read_table(&reader, all, RP_PROFILE_MAPPING, &pprof__mapping__descriptor, read_mapping);
-    read_table(&reader, all, RP_PROFILE_FUNCTION, &pprof__function__descriptor, read_function);
-    read_table(&reader, all, RP_PROFILE_LOCATION, &pprof__location__descriptor, read_location);
-    read_samples(&reader, all);
+    read_table(&reader, RP_PROFILE_MAPPING, &pprof__mapping__descriptor, read_mapping);
+    read_table(&reader, RP_PROFILE_FUNCTION, &pprof__function__descriptor, read_function);
+    read_table(&reader, RP_PROFILE_LOCATION, &pprof__location__descriptor, read_location);
+    read_samples(&reader);
     if (reader.result == 0 && reader.split_types)
         add_split_types(&reader);
     struct id_map *maps[] = {&reader.mappings, &reader.functions, &reader.locations};

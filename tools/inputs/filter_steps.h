@@ -1,4 +1,4 @@
-/* The steps of a filter, which filter.c takes on its caller's thread. */
+/* The steps of a filter, which filter_samples.c takes on its caller's thread. */
 #ifndef RP_TOOLS_INPUTS_FILTER_STEPS_H
 #define RP_TOOLS_INPUTS_FILTER_STEPS_H
 

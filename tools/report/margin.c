@@ -55,14 +55,6 @@ struct rp_uncertainty rp_uncertainty_of(int64_t value, struct rp_sampling sampli
     return (struct rp_uncertainty){size, size * sampling.interval, size * sampling.doubt, false};
 }
 
-void rp_uncertainty_add(struct rp_uncertainty *sum, const struct rp_uncertainty *more)
-{
-    sum->sampled += more->sampled;
-    sum->variance += more->variance;
-    sum->doubt += more->doubt;
-    sum->is_unknown |= more->is_unknown;
-}
-
 int64_t rp_margin(const struct rp_uncertainty *part, const struct rp_uncertainty *whole)
 {
     if (part->variance <= 0 || whole->is_unknown)

@@ -28,7 +28,14 @@ struct rp_uncertainty {
 };
 
 struct rp_uncertainty rp_uncertainty_of(int64_t value, struct rp_sampling sampling);
-void rp_uncertainty_add(struct rp_uncertainty *sum, const struct rp_uncertainty *more);
+
+static inline void rp_uncertainty_add(struct rp_uncertainty *sum, const struct rp_uncertainty *more)
+{
+    sum->sampled += more->sampled;
+    sum->variance += more->variance;
+    sum->doubt += more->doubt;
+    sum->is_unknown |= more->is_unknown;
+}
 
 /*
  * The true time of `part` is within this much of its figure 95 times in 100, or more. `whole` holds

@@ -11,6 +11,7 @@
 #include "tools/report/functions.h"
 
 #define BASE_LABEL "pprof::base"
+#define LOOK_AHEAD 16 /* samples: the sums of many stacks do not fit the CPU's caches */
 #define NO_CALLER "[no caller]"
 
 struct frame {
@@ -346,6 +347,11 @@ static void count_samples(struct counter *counter, struct sums *stacks,
     struct rp_tally *tally = counter->tally;
     read_samplings(counter, label_sets);
     for (size_t i = 0; i < profile->samples.count; i++) {
+        if (i + LOOK_AHEAD < profile->samples.count) {
+            const struct sums *coming = &stacks[profile->samples.items[i + LOOK_AHEAD].stack];
+            __builtin_prefetch(coming);
+            __builtin_prefetch(&coming->used);
+        }
         struct rp_sample sample = profile->samples.items[i];
         count_sample(counter, i, &stacks[sample.stack], &label_sets[sample.labels]);
     }

@@ -1,4 +1,5 @@
 /* Time that rumprof measured, but could give to no function. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -55,12 +56,17 @@ static struct stackless add_up(const struct rp_subject *subject,
 {
     const struct rp_profile *profile = subject->profile;
     struct stackless sums = {0};
-    for (size_t i = 0; i < profile->samples.count; i++) {
+    /* In the samples' order, the stacks of a large profile would not be in the CPU's caches. */
+    uint32_t count = rp_intern_table_count(&profile->stacks);
+    bool *is_marked = calloc(count + 1, sizeof *is_marked);
+    subject->findings->failed |= !is_marked;
+    for (uint32_t id = 1; is_marked && id <= count; id++)
+        is_marked[id] = *leaf_name(profile, id) == '[';
+    for (size_t i = 0; is_marked && i < profile->samples.count; i++) {
         uint32_t stack = profile->samples.items[i].stack;
-        const char *leaf = leaf_name(profile, stack);
-        if (leaf[0] != '[')
+        if (!is_marked[stack])
             continue;
-        size_t cause = cause_of(leaf);
+        size_t cause = cause_of(leaf_name(profile, stack));
         int64_t time_ns = rp_sample_ns(subject, column, i);
         if (cause < RP_COUNT(causes)) {
             sums.by_cause_ns[cause] = rp_value_add(sums.by_cause_ns[cause], time_ns);
@@ -69,6 +75,7 @@ static struct stackless add_up(const struct rp_subject *subject,
             sums.other_ns = rp_value_add(sums.other_ns, time_ns);
         }
     }
+    free(is_marked);
     return sums;
 }
 

@@ -94,13 +94,25 @@ static void add_by_state(const struct rp_profile *profile, uint32_t labels, stru
     }
 }
 
+/* By stack. In the samples' order, those of a large profile would not be in the CPU's caches. */
+static uint32_t *find_waits(const struct rp_profile *profile)
+{
+    uint32_t count = rp_intern_table_count(&profile->stacks);
+    uint8_t *kinds = rp_waits_classify(profile);
+    uint32_t *waits = kinds ? calloc(count + 1, sizeof *waits) : NULL;
+    for (uint32_t id = 1; waits && id <= count; id++)
+        waits[id] = rp_waits_find(profile, kinds, id);
+    free(kinds);
+    return waits;
+}
+
 static bool add_up(const struct rp_subject *subject, struct threads *threads)
 {
     const struct rp_profile *profile = subject->profile;
     uint32_t *by_labels =
         calloc(rp_intern_table_count(&profile->label_sets) + 1, sizeof *by_labels);
-    uint8_t *kinds = rp_waits_classify(profile);
-    bool whole = by_labels && kinds && number_threads(profile, threads, by_labels);
+    uint32_t *waits = find_waits(profile);
+    bool whole = by_labels && waits && number_threads(profile, threads, by_labels);
     for (size_t i = 0; whole && i < profile->samples.count; i++) {
         struct thread *thread = &threads->list.items[by_labels[profile->samples.items[i].labels]];
         int64_t wall_ns = rp_sample_ns(subject, &subject->wall, i);
@@ -108,7 +120,7 @@ static bool add_up(const struct rp_subject *subject, struct threads *threads)
         thread->wall_ns = rp_value_add(thread->wall_ns, wall_ns);
         thread->cpu_ns = rp_value_add(thread->cpu_ns, cpu_ns);
         add_by_state(profile, profile->samples.items[i].labels, thread, wall_ns, cpu_ns);
-        uint32_t wait = rp_waits_find(profile, kinds, profile->samples.items[i].stack);
+        uint32_t wait = waits[profile->samples.items[i].stack];
         if (!wait)
             continue;
         thread->waits_wall_ns = rp_value_add(thread->waits_wall_ns, wall_ns);
@@ -119,7 +131,7 @@ static bool add_up(const struct rp_subject *subject, struct threads *threads)
         }
     }
     free(by_labels);
-    free(kinds);
+    free(waits);
     return whole;
 }
 

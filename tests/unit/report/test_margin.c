@@ -53,11 +53,14 @@ static struct figure figure_of(const struct rp_profile *profile, uint32_t stack,
 {
     struct rp_tally tally = {0};
     assert_int_equal(rp_tally_by_type(&tally, profile, 0), 0);
-    const struct rp_row *row = tally.functions.list.items;
-    while (strcmp(rp_profile_string(&tally.text, row->name), names[stack]) != 0)
-        row++;
-    struct figure figure = {row->self[column].value, rp_margin(&row->self[column].uncertainty,
-                                                               &tally.columns[column].uncertainty)};
+    struct figure figure = {0}; /* a function without samples has no row */
+    for (size_t i = 0; i < tally.functions.list.count; i++) {
+        const struct rp_row *row = &tally.functions.list.items[i];
+        if (strcmp(rp_profile_string(&tally.text, row->name), names[stack]) == 0)
+            figure = (struct figure){
+                row->self[column].value,
+                rp_column_margin(&tally.columns[column], &row->self[column].uncertainty)};
+    }
     rp_tally_free(&tally);
     return figure;
 }
