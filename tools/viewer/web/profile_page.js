@@ -48,16 +48,31 @@ export const search = h('input', {
     onchange: () => (typed = ''),
 });
 const TIMELINE_STATE = ['window', 'lanes', 'fold', 'find'];
+
+/**
+ * A part of the page that is redrawn only when its keys change.
+ * @param {HTMLElement} element
+ */
+function part(element) {
+    const last = memo();
+    /** @param {unknown[]} keys @param {() => Child} draw */
+    const update = (keys, draw) => last(keys, () => fill(element, draw()));
+    return {element, update};
+}
+
 const top = h('div'),
-    overview = h('div', {class: 'stack'}),
-    tabs = h('nav');
-const panel = h('div', {id: 'panel', class: 'stack'});
-const lastOverview = memo();
-const lastExplanation = memo();
-const lastPanel = memo();
+    tabs = part(h('nav')),
+    panel = part(h('div', {id: 'panel', class: 'stack'}));
+const overview = [0, 0, 0].map(() => part(h('div', {class: 'stack'})));
 const frame = [
     top,
-    h('main', {class: 'stack'}, overview, h('div', {id: 'tabs'}, tabs, search), panel),
+    h(
+        'main',
+        {class: 'stack'},
+        overview.map(({element}) => element),
+        h('div', {id: 'tabs'}, tabs.element, search),
+        panel.element,
+    ),
 ];
 
 /** @param {Dataset} dataset */
@@ -100,16 +115,11 @@ export function showProfiles(root, data, links) {
     if (search.value !== state.get('search')) search.value = state.get('search');
     fill(top, masthead(heading(scene.dataset), links));
     const looks = [scene.weights, isDark(), window.innerWidth];
-    lastOverview([...looks, state.fingerprint(...TIMELINE_STATE)], () =>
-        fill(
-            overview,
-            summary(scene),
-            timeline(scene),
-            lastExplanation([scene.weights], () => explanation(scene)),
-        ),
-    );
-    fill(
-        tabs,
+    const [totals, lanes, why] = overview;
+    totals.update([scene.weights], () => summary(scene));
+    lanes.update([...looks, state.fingerprint(...TIMELINE_STATE)], () => timeline(scene));
+    why.update([scene.weights], () => explanation(scene));
+    tabs.update([data, tab], () =>
         TABS.map(({key, title}) =>
             button(
                 `tab:${key}`,
@@ -119,16 +129,10 @@ export function showProfiles(root, data, links) {
             ),
         ),
     );
-    lastPanel([...looks, state.fingerprintWithout(...TIMELINE_STATE)], () =>
-        fill(
-            panel,
-            scene.dataset.samples.count
-                ? [tab.hasGraphs && zoomedFunction(scene), tab.draw(scene)]
-                : [
-                      h('p', {class: 'notice'}, 'There are no samples to show.'),
-                      findingsPanel(scene),
-                  ],
-        ),
+    panel.update([...looks, state.fingerprintWithout(...TIMELINE_STATE)], () =>
+        scene.dataset.samples.count
+            ? [tab.hasGraphs && zoomedFunction(scene), tab.draw(scene)]
+            : [h('p', {class: 'notice'}, 'There are no samples to show.'), findingsPanel(scene)],
     );
     return scene;
 }

@@ -1,5 +1,6 @@
 // A flame graph on a canvas. All that are on the page share their zoom, search and cursor.
 
+import {group} from 'd3-array';
 import {afterLayout, drawingContext, h} from '../dom.js';
 import {shorten} from '../model/names.js';
 import {functionOf, namesTo} from '../model/tree.js';
@@ -52,19 +53,25 @@ function draw(context, rows, {dataset, matches}, look) {
     const colours = palette();
     context.font = FONT;
     const letter = context.measureText('m').width;
-    for (const box of rows.flat()) {
-        const isMatch = matches && matches[dataset.tree.fn[box.node]];
-        const isFaint = box.isCaller || (matches && !isMatch);
-        context.fillStyle = isMatch
-            ? colours.match
-            : isFaint || !box.node
-              ? colours.neutral
-              : look.colourOf(box.node);
-        const left = Math.round(box.x),
-            width = Math.round(box.x + box.width) - left;
-        context.fillRect(left, box.row * ROW, width > 3 ? width - 1 : Math.max(width, 1), ROW - 1);
-        if (box.width < 2 * PADDING + 3 * letter) continue;
-        context.fillStyle = isFaint && !isMatch ? colours.faintText : colours.text;
+    const boxes = rows.flat();
+    const isMatch = (/** @type {Box} */ box) => matches && matches[dataset.tree.fn[box.node]];
+    const isFaint = (/** @type {Box} */ box) => !isMatch(box) && (box.isCaller || matches);
+    /** @param {Box} box */
+    function colourOf(box) {
+        if (isMatch(box)) return colours.match;
+        return isFaint(box) || !box.node ? colours.neutral : look.colourOf(box.node);
+    }
+    // Setting a colour costs more than filling a box.
+    for (const [colour, alike] of group(boxes, colourOf)) {
+        context.fillStyle = colour;
+        for (const {x, row, width: exact} of alike) {
+            const left = Math.round(x),
+                width = Math.round(x + exact) - left;
+            context.fillRect(left, row * ROW, width > 3 ? width - 1 : Math.max(width, 1), ROW - 1);
+        }
+    }
+    for (const box of boxes.filter(({width}) => width >= 2 * PADDING + 3 * letter)) {
+        context.fillStyle = isFaint(box) ? colours.faintText : colours.text;
         const fn = functionOf(dataset, box.node);
         drawLabel(context, box, fn, () => look.figureOf(box.node), letter);
     }

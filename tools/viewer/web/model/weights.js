@@ -87,7 +87,7 @@ export function weigh(dataset, filter, convert) {
         const node = samples.node[i],
             group = groups[samples.group[i]];
         let wall = Math.round(samples.wall[i] * share),
-            cpu = Math.round(samples.cpu[i] * shareOf(i, 'cpu'));
+            cpu = samples.cpu[i] && Math.round(samples.cpu[i] * shareOf(i, 'cpu'));
         if (convert) {
             wall = convert(group, 'wall', wall);
             cpu = convert(group, 'cpu', cpu);

@@ -71,7 +71,8 @@ function waitsOf({dataset, filter, weights}) {
     }
     const threads = new Set(dataset.groups.filter(filter.keeps).map(group => group.thread.key));
     threads.delete('none');
-    const waits = threads.size > 1 ? weigh(dataset, {...filter, skipsIdleTime: true}) : weights;
+    const skipsIdleTime = threads.size > 1 && dataset.samples.idle.includes(1);
+    const waits = skipsIdleTime ? weigh(dataset, {...filter, skipsIdleTime}) : weights;
     return {waits, remark: waits.total.wall[0] < weights.total.wall[0] ? ', idle time aside' : ''};
 }
 

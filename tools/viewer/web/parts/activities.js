@@ -2,6 +2,7 @@
 
 import {h} from '../dom.js';
 import {amount} from '../format.js';
+import {memo} from '../memo.js';
 import {ACTIVITIES, STATE, WAIT} from '../model/activities.js';
 import {condition, partsOf} from '../model/scene.js';
 import {holderOf} from '../model/why.js';
@@ -10,8 +11,13 @@ import {button} from './controls.js';
 import {followLead} from './explanation.js';
 import {LEAST_DRAG} from './range_input.js';
 
-/** @param {Dataset} dataset */
-export function activityLegend({groups, samples, measure}) {
+const lastDrawn = memo();
+
+/**
+ * The activities that the lanes show, and those of them that have a label to select by.
+ * @param {Dataset} dataset
+ */
+function drawnActivities({groups, samples, measure}) {
     // A little [unobserved] time must not add the entries of profiles that have no states.
     const counts = measure === 'time' ? samples.placed : samples.timed;
     const isDrawn = new Uint8Array(groups.length);
@@ -23,6 +29,12 @@ export function activityLegend({groups, samples, measure}) {
         const plain = !hasCpu ? ['unknown'] : hasWall ? ['running', 'waiting'] : ['running'];
         for (const key of activity ? [activity] : plain) present.add(key);
     }
+    return {labelled, present};
+}
+
+/** @param {Dataset} dataset */
+export function activityLegend(dataset) {
+    const {labelled, present} = lastDrawn([dataset], () => drawnActivities(dataset));
     const conditions = state.getAll('where');
     const others = conditions.filter(text => ![STATE, WAIT].includes(partsOf(text)[0]));
     const entries = ACTIVITIES.filter(({key}) => present.has(key)).map(({key, title, label}) => {
@@ -38,7 +50,7 @@ export function activityLegend({groups, samples, measure}) {
         );
     });
     const idle = h('span', {class: 'legend'}, h('i', {class: 'hatched'}), 'idle');
-    return h('div', {id: 'activities'}, entries, samples.idle.includes(1) && idle);
+    return h('div', {id: 'activities'}, entries, dataset.samples.idle.includes(1) && idle);
 }
 
 /**

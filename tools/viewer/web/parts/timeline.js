@@ -3,6 +3,7 @@
 import {ticks} from 'd3-array';
 import {h} from '../dom.js';
 import {amount, dateTime} from '../format.js';
+import {memo} from '../memo.js';
 import {spanFromText, spanToText} from '../model/scene.js';
 import * as state from '../state.js';
 import {activityLegend} from './activities.js';
@@ -17,6 +18,7 @@ const AXIS_UNITS = [
     [3600e9, 'h'],
     [60e9, 'min'],
 ];
+const lastUntimed = memo();
 
 /**
  * Zooms to the selection, or back out.
@@ -105,7 +107,7 @@ export function timeline(scene) {
             ),
         ),
         dataset.hasTimestamps && activityLegend(dataset),
-        hasUntimedSamples(dataset) &&
+        lastUntimed([dataset], () => hasUntimedSamples(dataset)) &&
             h(
                 'p',
                 {class: 'footnote'},
