@@ -68,7 +68,8 @@ def test_an_operation_that_never_ended_ends_with_its_process(sandbox, page, is_m
 
 
 def test_a_search_is_plain_text(sandbox, page):
-    names = ["Bits::operator|", "Bits::operator|=", "Bits::operator&", "mask<1|2>", "scan", "rescan"]
+    names = ["Bits::operator|", "Bits::operator|=", "Bits::operator&", "mask<1|2>", "scan",
+             "rescan"]
     story = Story().thread(1, "app", *((name, 100, "running") for name in names))
     page.view(sandbox, *save(sandbox, [story]), fragment="#tab=functions")
     for text, found in [("operator|", names[:2]), ("operator||", []), ("1|2", ["mask<1|2>"]),

@@ -23,6 +23,16 @@ static int compare_spans(const void *left, const void *right, void *context)
     return (a > b) - (a < b);
 }
 
+/* They nearly always arrive in order. */
+static void sort_spans(uint32_t *order, size_t count, struct rp_why_span *spans)
+{
+    size_t sorted = 1;
+    while (sorted < count && compare_spans(&order[sorted - 1], &order[sorted], spans) < 0)
+        sorted++;
+    if (sorted < count)
+        qsort_r(order, count, sizeof *order, compare_spans, spans);
+}
+
 static void order_spans(struct rp_why *why)
 {
     for (size_t i = 0; i < why->spans.count; i++)
@@ -38,8 +48,8 @@ static void order_spans(struct rp_why *why)
         thread->placed_count += why->spans.items[i].is_placed;
     }
     for (size_t i = 0; i < why->threads.count; i++)
-        qsort_r(why->order + why->threads.items[i].first, why->threads.items[i].count,
-                sizeof *why->order, compare_spans, why->spans.items);
+        sort_spans(why->order + why->threads.items[i].first, why->threads.items[i].count,
+                   why->spans.items);
 }
 
 /* The limits get later and shorter. Returns the end of the last that is long enough, or 0. */
