@@ -89,10 +89,10 @@ const struct rp_command rp_symbolize_command = {
     .usage = "FILE... -o FILE [--debug-dir DIR]...",
     .summary = "name the frames of stripped programs from their debug files",
     .description =
-        "FILE is any tool's pprof, an outbox entry, a saved request, a folder of those, or - for\n"
-        "standard input. Several are added up. Debug files are found by their build ids: ELF\n"
-        "files and dSYM bundles anywhere under each DIR, those in /usr/lib/debug, and the\n"
-        "profiled files themselves. The ids that are still missing are listed.\n",
+        "FILE is any input of `rumprof top`. Several are added up, and the result is a pprof.\n"
+        "Debug files are found by their build ids: ELF files and dSYM bundles anywhere under\n"
+        "each DIR, those in /usr/lib/debug, and the profiled files themselves. The ids that are\n"
+        "still missing are listed.\n",
     .options = RP_OPTION_BIT(OUTPUT) | RP_OPTION_BIT(DEBUG_DIR),
     .min_operands = 1,
     .max_operands = INT_MAX,

@@ -111,18 +111,14 @@ const struct rp_command rp_top_command = {
         "FILE... [--by wall|cpu] [FILTER]... [--lines] [--callers FUNCTION] [--json | --folded]",
     .summary = "show a profile's wall and CPU time by function and by thread",
     .description =
-        "FILE is any tool's pprof, folded stacks, a .cpuprofile, gperftools' CPU profile, an "
-        "outbox\n"
-        "entry, a saved request, a folder of those, or - for standard input. Several are added "
-        "up.\n"
-        "Self time is spent in a function itself; total time includes what it calls. A second "
-        "table\n"
-        "gives time in the system's libraries to the function that called them, which shows where\n"
-        "the program waits. Sampled times have a 95% margin of error, which a longer profile "
-        "narrows.\n"
-        "The filters are --thread, --tag, --focus, --ignore and --hide-idle. Their text is "
-        "literal,\n"
-        "and a repeated one adds an alternative. Shares are of what the filters keep.\n"
+        "FILE is any tool's pprof, folded stacks, a .cpuprofile, gperftools' CPU profile, an\n"
+        "outbox entry, a saved request, a folder of those, or - for standard input. Several are\n"
+        "added up. Self time is spent in a function itself; total time includes what it calls.\n"
+        "A second table gives time in the system's libraries to the function that called them,\n"
+        "which shows where the program waits.\n"
+        "Sampled times have a 95% margin of error, which a longer profile narrows.\n"
+        "The FILTERs are --thread, --tag, --focus, --ignore and --hide-idle. Their text is\n"
+        "literal, and repeating one adds an alternative. Shares are of what they keep.\n"
         "A terminal gets the first rows of each table. A pipe or a file gets them all.\n",
     .options = RP_OPTION_BIT(BY) | RP_OPTION_BIT(FOLDED) | RP_OPTION_BIT(DEBUG_DIR),
     .own_options = own_options,

@@ -168,9 +168,10 @@ const struct rp_command rp_why_command = {
     .usage = "FILE... [--event ID] [--thread NAME] [--json]",
     .summary = "explain a hang, an operation, a thread or a whole profile in a few lines",
     .description =
-        "FILE is any tool's pprof, an outbox entry, a saved request, a folder of those, or - for\n"
-        "standard input. The largest cause comes first: computing, waiting for a core, or a wait\n"
-        "of some kind. Under a wait for a lock stands what its holder did meanwhile.\n"
+        "FILE is any tool's pprof, a .cpuprofile, gperftools' CPU profile, an outbox entry, a\n"
+        "saved request, a folder of those, or - for standard input. The largest cause comes\n"
+        "first: computing, waiting for a core, or a wait of some kind. Under a wait for a lock\n"
+        "stands what its holder did meanwhile.\n"
         "Without options, it explains the longest hangs, and then all time that was not idle.\n",
     .options = RP_OPTION_BIT(JSON) | RP_OPTION_BIT(DEBUG_DIR),
     .own_options = own_options,

@@ -89,6 +89,16 @@ static bool is_skipped(struct rp_bytes line)
                                                     line.data[1] == '#' || !ends_in_number(line)));
 }
 
+/* JSON, HTML or XML, but not a root such as {main}, [unknown] or <module>. */
+static bool is_markup(struct rp_bytes line)
+{
+    static const char *const starts[] = {"{\"", "{ ", "[{", "[ ", "<!", "<?"};
+    for (size_t i = 0; i < RP_COUNT(starts); i++)
+        if (rp_http_starts_with(line, starts[i]))
+            return true;
+    return line.size == 1 && (*line.data == '{' || *line.data == '[');
+}
+
 static enum rp_likelihood detect(struct rp_bytes start)
 {
     if (!rp_sniff_is_text(start))
@@ -102,8 +112,7 @@ static enum rp_likelihood detect(struct rp_bytes start)
         bool is_cut = rest.size == 0 && start.size >= RP_SNIFF_SIZE / 4 && !is_sound;
         if (is_skipped(line) || (is_cut && count > 0))
             continue;
-        if (count == 0 && (*line.data == '{' || rp_http_starts_with(line, "[{") ||
-                           rp_http_starts_with(line, "<!") || rp_http_starts_with(line, "<?")))
+        if (count == 0 && is_markup(line))
             return RP_IS_NOT;
         if (count == 0 && is_cut)
             return has_path ? RP_MAY_BE : RP_IS_NOT;
