@@ -114,8 +114,8 @@ def test_each_filter_narrows_everything(sandbox, page):
     assert page.totals == pytest.approx([250 * MS, 25 * MS], abs=1000)
     assert list(page.functions) == ["lock", "scan"]
     page.press("4")
-    assert page.figures(".sides") == pytest.approx([750 * MS, 225 * MS, 250 * MS, 25 * MS],
-                                                   abs=1000)
+    # Per second, outside the operation and in it: 225 ms in 750, and 25 in 250.
+    assert page.figures("#answer-cpu") == pytest.approx([300 * MS, 100 * MS], abs=1000)
     page.press(Keys.ESCAPE)
     page.choose("Only", "view: Photo")
     assert page.totals == [700 * MS, 0]

@@ -36,11 +36,11 @@ export function scopeSwitch() {
 /**
  * The functions that have some time and fit the search.
  * @param {Scene} scene
- * @param {Times[]} times
+ * @param {Times} times
  */
-export function listed({dataset, matches}, ...times) {
+function listed({dataset, matches}, {wall, cpu}) {
     return range(1, dataset.functions.length).filter(
-        fn => (!matches || matches[fn]) && times.some(({wall, cpu}) => wall[fn] || cpu[fn]),
+        fn => (!matches || matches[fn]) && (wall[fn] || cpu[fn]),
     );
 }
 
@@ -82,9 +82,7 @@ function timeColumns({dataset, weights: {total: all}}, times, shown) {
         ...(dataset.hasWall
             ? [column('wall', titleOf(dataset, 'wall'), (of, at) => of.wall[at])]
             : []),
-        ...(dataset.hasCpu
-            ? [column('cpu', titleOf(dataset, 'cpu'), (of, at) => of.cpu[at])]
-            : []),
+        ...(dataset.hasCpu ? [column('cpu', titleOf(dataset, 'cpu'), (of, at) => of.cpu[at])] : []),
         ...(dataset.hasWall && dataset.hasCpu
             ? [
                   column('waiting', 'Waiting', waiting),
