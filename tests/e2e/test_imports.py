@@ -64,7 +64,8 @@ def test_folded_stacks_read_back(sandbox, form):
 
 
 @pytest.mark.parametrize("text", ["GET /cart;load 3\n", "frame;" * 2000 + "leaf 1\n", "main -1\n",
-                                  "{main};f 1\n"], ids=["like a request", "long", "negative", "PHP"])
+                                  "{main};f 1\n"],
+                         ids=["like a request", "long", "negative", "PHP"])
 def test_unusual_first_lines(sandbox, text):
     assert folded(sandbox, text) == text
 

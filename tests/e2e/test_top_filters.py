@@ -143,7 +143,8 @@ def test_a_selection_of_stacks_keeps_its_margins(sandbox):
     margin = whole["functions"][0]["self_margin"]
     assert 210 * MS < margin[pprof.WALL] < 220 * MS
     assert part["functions"] == whole["functions"][:1]
-    assert (part["threads"][0]["margin"], part["types"][0]["margin"]) == (margin, margin[pprof.WALL])
+    assert part["threads"][0]["margin"] == margin
+    assert part["types"][0]["margin"] == margin[pprof.WALL]
     thread = top_json(sandbox, *files, "--thread", "7")
     assert thread == whole and thread["types"][0]["margin"] is None
     assert sandbox.rumprof("top", *files, "--focus", "left").stdout.splitlines()[:2] == [

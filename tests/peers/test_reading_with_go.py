@@ -61,7 +61,8 @@ def random_profile():
     names = ["load", "reload", "save", "draw", "a.b", "axb", "parse+lex", "lock"]
     for _ in range(300):
         thread = chance.randrange(4)
-        stack = [chance.choice(names) + chance.choice(["", " "]) for _ in range(chance.randint(1, 6))]
+        stack = [chance.choice(names) + chance.choice(["", " "])
+                 for _ in range(chance.randint(1, 6))]
         draft.sample(";".join(stack), chance.randrange(1, 1000), thread=100 + thread, labels={
             "thread name": f"t{thread % 3}", "tenant": chance.choice("xyz")})
     for function in draft.message.function:
@@ -76,7 +77,8 @@ def random_profile():
 
 def go_report(sandbox, *options):
     result = sandbox.run("go", "tool", "pprof", "-symbolize=none", "-nodefraction=0",
-                         "-edgefraction=0", "-unit=ns", "-relative_percentages", *options, "0.pprof")
+                         "-edgefraction=0", "-unit=ns", "-relative_percentages", *options,
+                         "0.pprof")
     assert result.returncode == 0, result.stderr
     return result.stdout.replace(" (inline)", "").replace(" (partial-inline)", "")
 
