@@ -1,4 +1,4 @@
-/* Which changes to list, each with its path, and whether they fail a gate. */
+/* Which changes to list, each with its path. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -28,11 +28,6 @@ static double node_change(const struct rp_diff_node *node)
 static bool is_beyond_chance(const struct rp_change *change)
 {
     return fabs(rp_change_size(change)) > change->margin;
-}
-
-static bool matters(const struct rp_diff *diff, const struct rp_change *change)
-{
-    return fabs(rp_change_size(change)) >= RP_SHARE_THAT_MATTERS * fabs(diff->whole.values[RP_OLD]);
 }
 
 static void keep_extremes(uint32_t *extremes, uint32_t node, const struct branch *branches,
@@ -102,17 +97,11 @@ static double find_unexplained(const struct rp_diff *diff, uint32_t function,
     return change;
 }
 
-static double total_size(const struct rp_diff *diff, uint32_t function)
-{
-    const double *values = diff->by_function[function].scopes[RP_SCOPE_TOTAL].values;
-    return fabs(values[RP_OLD]) + fabs(values[RP_NEW]);
-}
-
 /* Callees come first: they are smaller than their callers, or else have a later node. */
 static int compare_totals(const void *left, const void *right, void *diff)
 {
     const struct rp_diff_line *a = left, *b = right;
-    double more = total_size(diff, a->function) - total_size(diff, b->function);
+    double more = rp_diff_total_size(diff, a->function) - rp_diff_total_size(diff, b->function);
     return more != 0 ? (more > 0 ? 1 : -1) : (a->node < b->node) - (a->node > b->node);
 }
 
@@ -125,7 +114,7 @@ static bool add_total_lines(struct rp_diff *diff, struct branch *branches,
     for (uint32_t id = 1; id <= diff->functions.sightings.count && has_memory; id++) {
         const struct rp_change *change = &diff->by_function[id].scopes[RP_SCOPE_TOTAL];
         uint32_t node = sites[id].nodes[RP_SCOPE_TOTAL][rp_change_size(change) > 0];
-        if (is_beyond_chance(change) && matters(diff, change))
+        if (is_beyond_chance(change) && rp_diff_matters(diff, change))
             has_memory = rp_array_push(
                 &diff->lines, (struct rp_diff_line){id, RP_SCOPE_TOTAL, node, .is_idle = false});
     }
@@ -165,7 +154,7 @@ static int compare_lines(const void *left, const void *right, void *diff)
 static bool is_listed(const struct rp_diff *diff, uint32_t function)
 {
     const struct rp_change *change = &diff->by_function[function].scopes[RP_SCOPE_OWN];
-    return isinf(change->margin) ? rp_change_size(change) != 0 && matters(diff, change)
+    return isinf(change->margin) ? rp_change_size(change) != 0 && rp_diff_matters(diff, change)
                                  : is_beyond_chance(change);
 }
 
@@ -189,45 +178,4 @@ bool rp_diff_choose_lines(struct rp_diff *diff)
     free(branches);
     free(sites);
     return has_memory;
-}
-
-static bool has_grown(const struct rp_change *change, double percent)
-{
-    double size = rp_change_size(change);
-    return size > change->margin && size > fabs(change->values[RP_OLD]) * percent / 100;
-}
-
-static bool fails(const struct rp_diff *diff, uint32_t function, enum rp_scope scope,
-                  double percent)
-{
-    const struct rp_change *change = &diff->by_function[function].scopes[scope];
-    return has_grown(change, percent) && matters(diff, change) &&
-           !diff->by_function[function].is_marker;
-}
-
-struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
-{
-    struct rp_verdict verdict = {.percent = percent,
-                                 .has_whole_grown = has_grown(&diff->whole, percent)};
-    for (size_t i = 0; i < diff->lines.count && !verdict.function; i++) {
-        const struct rp_diff_line *line = &diff->lines.items[i];
-        if (fails(diff, line->function, line->scope, percent)) {
-            verdict.function = line->function;
-            verdict.scope = line->scope;
-        }
-    }
-    /* A caller may have grown by that much although each of its listed callees stayed below. */
-    bool has_line = verdict.function != 0;
-    for (uint32_t id = 1; id <= diff->functions.sightings.count && !has_line; id++) {
-        if (fails(diff, id, RP_SCOPE_TOTAL, percent) &&
-            (!verdict.function || total_size(diff, id) < total_size(diff, verdict.function))) {
-            verdict.function = id;
-            verdict.scope = RP_SCOPE_TOTAL;
-        }
-    }
-    double most = rp_change_size(&diff->whole) + diff->whole.margin;
-    verdict.outcome = verdict.has_whole_grown || verdict.function               ? RP_GATE_FAILED
-                      : most > fabs(diff->whole.values[RP_OLD]) * percent / 100 ? RP_GATE_UNDECIDED
-                                                                                : RP_GATE_PASSED;
-    return verdict;
 }

@@ -2,13 +2,26 @@
 #ifndef RP_TOOLS_DIFF_STEPS_H
 #define RP_TOOLS_DIFF_STEPS_H
 
-#include "tools/diff/diff.h"
+#include <math.h>
+
+#include "tools/diff/model.h"
 #include "tools/why/model.h"
 
 /* With fewer trials than this, their spread says too little. */
 #define RP_LEAST_TRIALS 3
 /* A function matters once its change is this share of the old whole. */
 #define RP_SHARE_THAT_MATTERS 0.01
+
+static inline bool rp_diff_matters(const struct rp_diff *diff, const struct rp_change *change)
+{
+    return fabs(rp_change_size(change)) >= RP_SHARE_THAT_MATTERS * fabs(diff->whole.values[RP_OLD]);
+}
+
+static inline double rp_diff_total_size(const struct rp_diff *diff, uint32_t function)
+{
+    const double *values = diff->by_function[function].scopes[RP_SCOPE_TOTAL].values;
+    return fabs(values[RP_OLD]) + fabs(values[RP_NEW]);
+}
 
 /* A sample's value, or the part of it within one operation. */
 struct rp_piece {

@@ -1,0 +1,45 @@
+/* Whether a comparison fails --fail-above. */
+#include "tools/diff/diff.h"
+#include "tools/diff/steps.h"
+
+static bool has_grown(const struct rp_change *change, double percent)
+{
+    double size = rp_change_size(change);
+    return size > change->margin && size > fabs(change->values[RP_OLD]) * percent / 100;
+}
+
+static bool fails(const struct rp_diff *diff, uint32_t function, enum rp_scope scope,
+                  double percent)
+{
+    const struct rp_change *change = &diff->by_function[function].scopes[scope];
+    return has_grown(change, percent) && rp_diff_matters(diff, change) &&
+           !diff->by_function[function].is_marker;
+}
+
+struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
+{
+    struct rp_verdict verdict = {.percent = percent,
+                                 .has_whole_grown = has_grown(&diff->whole, percent)};
+    for (size_t i = 0; i < diff->lines.count && !verdict.function; i++) {
+        const struct rp_diff_line *line = &diff->lines.items[i];
+        if (fails(diff, line->function, line->scope, percent)) {
+            verdict.function = line->function;
+            verdict.scope = line->scope;
+        }
+    }
+    /* A caller may have grown by that much although each of its listed callees stayed below. */
+    bool has_line = verdict.function != 0;
+    for (uint32_t id = 1; id <= diff->functions.sightings.count && !has_line; id++) {
+        if (fails(diff, id, RP_SCOPE_TOTAL, percent) &&
+            (!verdict.function ||
+             rp_diff_total_size(diff, id) < rp_diff_total_size(diff, verdict.function))) {
+            verdict.function = id;
+            verdict.scope = RP_SCOPE_TOTAL;
+        }
+    }
+    double most = rp_change_size(&diff->whole) + diff->whole.margin;
+    verdict.outcome = verdict.has_whole_grown || verdict.function               ? RP_GATE_FAILED
+                      : most > fabs(diff->whole.values[RP_OLD]) * percent / 100 ? RP_GATE_UNDECIDED
+                                                                                : RP_GATE_PASSED;
+    return verdict;
+}
