@@ -40,6 +40,7 @@ const struct rp_importer *rp_importer_find(struct rp_bytes start, enum rp_likeli
     const struct rp_importer *found = NULL;
     start.size = RP_MIN(start.size, RP_SNIFF_SIZE);
     decode(&start, &storage);
+    start.size = RP_MIN(start.size, RP_SNIFF_SIZE); /* UTF-8 may take more room */
     bool is_known = rp_sniff_unread_profile(start);
     for (size_t i = 0; !is_known && !found && i < RP_COUNT(importers); i++)
         found = importers[i]->detect(start) >= least ? importers[i] : NULL;
