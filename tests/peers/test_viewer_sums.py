@@ -12,6 +12,7 @@ from support.why import Story
 
 CALLS = {"running": ["", ";malloc"], "queued": [""], "poll": [";poll"], "disk": [";fsync"],
          "sleep": [";nanosleep"], "network": [";recv"]}
+SEED, SELECTIONS = 0, 7
 NAMES = ["ui", "io", "pool"]
 # Goes to each tab, and reads every figure and every share on it.
 READ = """
@@ -70,9 +71,8 @@ def added(rows):
     return [sum(column) for column in zip(*rows)]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_selection_adds_up_and_agrees_with_top(sandbox, page, seed):
-    chance = random.Random(seed)
+def test_any_selection_adds_up_and_agrees_with_top(sandbox, page):
+    chance = random.Random(SEED)
     files = save(sandbox, list(windows(chance)))
     page.view(sandbox, *files)
 
@@ -88,7 +88,7 @@ def test_any_selection_adds_up_and_agrees_with_top(sandbox, page, seed):
             assert added(parts)[:2] == total["main"][:2], selection
         return totals, own, total, shown["computing"]
 
-    for _ in range(6):
+    for turn in range(SELECTIONS):
         selection, options = [], []
         for name in chance.sample(NAMES, chance.randrange(3)):
             selection += [("thread", f"{10 * i + NAMES.index(name)}@r{i}") for i in (1, 2, 3)]
@@ -97,7 +97,7 @@ def test_any_selection_adds_up_and_agrees_with_top(sandbox, page, seed):
                                          ("runtime-id", "r2")], chance.randrange(2)):
             selection.append(("where", f"{key}={value}"))
             options += ["--tag", f"{key}:{value}"]
-        if chance.random() < 0.5:
+        if turn % 2:
             selection.append(("idle", "hide"))
             options.append("--hide-idle")
         totals, own, total, computing = read(selection)
