@@ -119,5 +119,7 @@ def test_any_selection_adds_up_and_agrees_with_top(sandbox, page):
                     == {name: values for name, values in theirs.items() if any(values)}), options
         sites = {tuple(filter(None, [row["name"], row["call"]])): row["value"][CPU]
                  for row in top["own_functions"]}
-        assert [value for _, (value,) in computing] == sorted(sites.values(), reverse=True)[:3]
+        largest = sorted(sites.values(), reverse=True)[:3]
+        assert [value for _, (value,) in computing] == [
+            value for value in largest if value > largest[0] / 100]
         assert all(sites[tuple(names)] == value for names, (value,) in computing)
