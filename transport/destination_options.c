@@ -189,7 +189,6 @@ int rp_destination_for_callback(const struct rp_destination_options *options,
                          rp_protocol_list(true).text);
     if (result == 0)
         result = use_network_options(options, destination, error);
-    name_host(options, destination);
     destination->configured = result == 0;
     return result;
 }

@@ -39,7 +39,7 @@ struct rp_trimmed rp_datadog_setting(const struct rp_destination_options *option
 int rp_destination_resolve(const struct rp_destination_options *options,
                            struct rp_destination *destination, struct rp_error *error);
 
-/* For an app's upload callback. Takes only the protocol, the retry delay and names_host. */
+/* For an app's upload callback. Takes only the protocol and the retry delay. */
 int rp_destination_for_callback(const struct rp_destination_options *options,
                                 struct rp_destination *destination, struct rp_error *error);
 

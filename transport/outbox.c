@@ -140,7 +140,8 @@ static int send_to_callback(struct rp_outbox *outbox, struct delivery *delivery,
         return 0;
     }
     struct rp_wire_event event;
-    int result = rp_event_translate_for(delivery->entry.event, outbox->destination, &event, error);
+    int result =
+        rp_event_translate(delivery->entry.event, outbox->destination->protocol, &event, error);
     if (result != 0)
         return result;
     const struct rp_upload_callback *callback = &outbox->upload_callback;

@@ -218,7 +218,9 @@ static int find_destination(const struct text_options *texts,
     wanted.skips_datadog =
         is_in_code || options.skips_datadog || texts->identity.session_application_id[0];
     wanted.skips_own_secrets = is_in_code;
-    wanted.names_host &= !texts->identity.session_application_id[0];
+    /* Any app may yet give an id to rumprof_set_session, and so turn out to be a RUM app. */
+    wanted.names_host &=
+        !has_destination_or_secret(app) && !texts->identity.session_application_id[0];
     if (is_in_code) {
         wanted.api_key = app->api_key;
         wanted.client_token = app->client_token;

@@ -78,6 +78,16 @@ def test_nor_does_its_launch(sandbox):
     assert_has_no_secret(upload)
 
 
+@pytest.mark.parametrize("is_in_code", [True, False])
+def test_an_app_that_has_yet_to_give_its_id_does_not_name_the_machine(sandbox, is_in_code):
+    App(sandbox).enable().work("wait_a", 30).exit()
+    with Intake() as intake:
+        app = App(sandbox, env={} if is_in_code else {"RUMPROF_ENDPOINT": intake.url})
+        app.do("service_start", intake.url if is_in_code else "", "client_token=")
+        app.do("service_stop", PATIENCE_MS).exit()
+    assert ["host" in upload.tags for upload in intake.accepted] == [not is_in_code]
+
+
 def test_it_obeys_the_variable_that_turns_profiling_off(sandbox):
     app = App(sandbox, env={"DD_PROFILING_ENABLED": "false"})
     app.enable(application_id=sdk.APPLICATION).session(sdk.PICKED)
