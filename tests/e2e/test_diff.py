@@ -5,7 +5,8 @@ import random
 import pytest
 
 from support import programs
-from support.comparing import PERIOD, diff, drawn, operations, profile, save, save_all, server
+from support.comparing import (PERIOD, diff, drawn, operations, pooled, profile, save, save_all,
+                               server)
 from support.manual import pages
 from support.pprof import CPU, WALL
 from support.validation import MS, SECOND, Draft, request
@@ -235,6 +236,33 @@ def test_idle_threads_that_only_waited_longer_come_after_the_cause(sandbox, pair
     changes = diff(sandbox, *pair(job(100), job(200)))["changes"]
     assert [(line["path"][0], line["is_idle"]) for line in changes] == [
         ("main", False), ("worker", True)]
+
+
+def test_an_added_sleep_comes_before_the_pool_that_waited_through_it(sandbox, pair):
+    files = pair(pooled({"main;parse": 1000}, {"worker;pthread_cond_wait": 1000}),
+                 pooled({"main;parse": 1000, "main;save;usleep": 300},
+                        {"worker;pthread_cond_wait": 1300}))
+    said = text(sandbox, *files, "--fail-above", 5, status=1)
+    assert said[0].startswith("usleep waited longer"), said
+    assert said[-1].startswith("Failed: the whole and usleep grew")
+
+
+def test_workers_that_got_faster_and_so_wait_longer_fail_no_gate(sandbox, pair):
+    files = pair(*(pooled({"main;parse": 9000}, {"worker;encode": count,
+                                                 "worker;take;pthread_cond_wait": 9000 - count})
+                   for count in (6000, 3000)))
+    said = text(sandbox, *files, "--fail-above", 5)
+    assert said[0].startswith("encode became faster") and said[-1].startswith("Passed"), said
+
+
+def test_sides_without_samples_decide_no_gate(sandbox):
+    assert gate(sandbox, [profile({"main": 0})], [profile({"main": 0})])["outcome"] == "undecided"
+
+
+def test_output_that_cannot_be_written_is_no_regression(sandbox, pair):
+    files = pair(profile({"main": 1}), profile({"main": 1}))
+    result = sandbox.run("sh", "-c", '"$@" > /dev/full', "sh", sandbox.cli, "diff", *files)
+    assert result.returncode == 2 and "cannot write" in result.stderr
 
 
 def test_the_guides_gate_names_the_cause_in_two_real_builds(sandbox):

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from support.comparing import PERIOD, diff, drawn, operations, profile, save, save_all, server
+from support.comparing import (PERIOD, diff, drawn, operations, pooled, profile, save, save_all,
+                               server)
 from support.pprof import CPU, WALL
 from support.validation import MS, SECOND, START
 
@@ -48,6 +49,15 @@ def test_the_usual_sides_do_not_depend_on_the_files_order(sandbox, page, tags, e
              for n, tag in enumerate(tags)]
     page.view(sandbox, *reversed(files), fragment=TAB)
     assert sides(page) == expected
+
+
+def test_an_added_sleep_comes_before_the_pool_that_waited_through_it(sandbox, page):
+    page.view(sandbox, save_all(sandbox, "all", [
+        pooled({"main;parse": 1000}, {"worker;pthread_cond_wait": 1000}, "#tag=version:1"),
+        pooled({"main;parse": 1000, "main;save;usleep": 300}, {"worker;pthread_cond_wait": 1300},
+               "#tag=version:2")]), fragment=TAB)
+    said = page.text("#answer-wall")
+    assert said.index("usleep") < said.index("pthread_cond_wait")
 
 
 def test_a_link_holds_its_sides(sandbox, page):

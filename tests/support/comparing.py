@@ -53,6 +53,18 @@ def operations(process, lengths, *comments, name="checkout"):
     return draft
 
 
+def pooled(main, worker, *comments):
+    """Each maps a thread's stacks to samples. There are four workers."""
+    draft = profile({}, *comments, duration=sum(main.values()) * PERIOD)
+    for thread, counts in enumerate([main] + 4 * [worker], 10):
+        for stack, count in counts.items():
+            wait = {"usleep": "sleep", "pthread_cond_wait": "condition"}.get(stack.split(";")[-1])
+            labels = {"rumprof.state": "blocked", "rumprof.wait": wait} if wait else None
+            draft.sample(stack, wall=count * PERIOD, cpu=0 if wait else count * PERIOD,
+                         thread=thread, labels=labels)
+    return draft
+
+
 def save(sandbox, name, content):
     path = sandbox.folder / name
     path.parent.mkdir(exist_ok=True)

@@ -170,7 +170,8 @@ static int answer(const struct rp_invocation *invocation, struct rp_diff *diff,
     } else if (!rp_diff_print(stdout, diff, shown, isatty(STDOUT_FILENO) ? TERMINAL_LINES : 0)) {
         return rp_cli_fail(EXIT_TROUBLE, "out of memory");
     }
-    fflush(stdout);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return rp_cli_fail(EXIT_TROUBLE, "cannot write to standard output: %s", strerror(errno));
     for (int side = 0; side < RP_SIDE_COUNT; side++)
         say_notes(&diff->sides[side], own_options[side].name);
     return shown && verdict.outcome == RP_GATE_FAILED ? RP_EXIT_FAILED : RP_EXIT_OK;

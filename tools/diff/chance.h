@@ -15,7 +15,7 @@
 
 /* Sums over one side's samples of a function. A zeroed one has none. */
 struct rp_sums {
-    double value;
+    double value, idle;    /* the second is a part of the first */
     double size, variance; /* of |value|, and of that multiplied by its interval */
     double measured;       /* the part of the variance that stands for time that was not sampled */
     double doubt;

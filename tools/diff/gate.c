@@ -8,12 +8,14 @@ static bool has_grown(const struct rp_change *change, double percent)
     return size > change->margin && size > fabs(change->values[RP_OLD]) * percent / 100;
 }
 
+/* A thread that got faster is idle longer, so idle time fails only along with the whole. */
 static bool fails(const struct rp_diff *diff, uint32_t function, enum rp_scope scope,
                   double percent)
 {
     const struct rp_change *change = &diff->by_function[function].scopes[scope];
     return has_grown(change, percent) && rp_diff_matters(diff, change) &&
-           !diff->by_function[function].is_marker;
+           !diff->by_function[function].is_marker &&
+           (!rp_diff_is_idle(diff, function, scope) || has_grown(&diff->whole, percent));
 }
 
 struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
@@ -38,8 +40,9 @@ struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
         }
     }
     double most = rp_change_size(&diff->whole) + diff->whole.margin;
-    verdict.outcome = verdict.has_whole_grown || verdict.function               ? RP_GATE_FAILED
-                      : most > fabs(diff->whole.values[RP_OLD]) * percent / 100 ? RP_GATE_UNDECIDED
-                                                                                : RP_GATE_PASSED;
+    double old = fabs(diff->whole.values[RP_OLD]);
+    verdict.outcome = verdict.has_whole_grown || verdict.function ? RP_GATE_FAILED
+                      : old == 0 || most > old * percent / 100    ? RP_GATE_UNDECIDED
+                                                                  : RP_GATE_PASSED;
     return verdict;
 }

@@ -14,10 +14,9 @@ struct branch {
     bool is_explained;
 };
 
-/* Where a function shrank most and grew most, by scope, and how much of its change is idle time. */
+/* Where a function shrank most and grew most, by scope. */
 struct sites {
     uint32_t nodes[RP_SCOPE_COUNT][2];
-    double idle[RP_SCOPE_COUNT];
 };
 
 static double node_change(const struct rp_diff_node *node)
@@ -49,8 +48,6 @@ static void survey(const struct rp_diff *diff, struct branch *branches, struct s
         branches[id].own += node_change(node);
         branches[id].total += node_change(node);
         branches[node->parent].total += branches[id].total;
-        sites[nodes[node->owner].function].idle[RP_SCOPE_OWN] +=
-            node->idle_values[RP_NEW] - node->idle_values[RP_OLD];
         keep_extremes(sites[node->function].nodes[RP_SCOPE_TOTAL], id, branches, RP_SCOPE_TOTAL);
         if (node->owner == id) {
             keep_extremes(sites[node->function].nodes[RP_SCOPE_OWN], id, branches, RP_SCOPE_OWN);
@@ -77,7 +74,7 @@ static bool add_own_line(struct rp_diff *diff, uint32_t function, const struct b
     }
     return rp_array_push(&diff->lines,
                          (struct rp_diff_line){function, RP_SCOPE_OWN, node,
-                                               sites->idle[RP_SCOPE_OWN] / size > MOST});
+                                               rp_diff_is_idle(diff, function, RP_SCOPE_OWN)});
 }
 
 /* The change under the function that no line explains yet. `is_under` is scratch, by node. */
@@ -136,6 +133,14 @@ static bool add_total_lines(struct rp_diff *diff, struct branch *branches,
     return has_memory;
 }
 
+/* A pool's wait only keeps step with the run's length, while a sleep that was added outgrows it. */
+static double rank_of(const struct rp_diff *diff, const struct rp_diff_line *line)
+{
+    const struct rp_change *change = rp_diff_line_change(diff, line);
+    return fabs(rp_change_size(change)) /
+           (line->is_idle ? fabs(change->values[RP_OLD]) + fabs(change->values[RP_NEW]) : 1);
+}
+
 static int compare_lines(const void *left, const void *right, void *diff)
 {
     const struct rp_diff_line *a = left, *b = right;
@@ -145,6 +150,8 @@ static int compare_lines(const void *left, const void *right, void *diff)
         return a_size > 0 ? -1 : 1;
     if (a->is_idle != b->is_idle)
         return a->is_idle ? 1 : -1;
+    if (rank_of(diff, a) != rank_of(diff, b))
+        return rank_of(diff, a) > rank_of(diff, b) ? -1 : 1;
     if (a_size != b_size)
         return fabs(a_size) > fabs(b_size) ? -1 : 1;
     return (a->function > b->function) - (a->function < b->function);

@@ -40,6 +40,7 @@ struct rp_change {
 
 struct rp_diff_function {
     struct rp_change scopes[RP_SCOPE_COUNT];
+    double idle_changes[RP_SCOPE_COUNT]; /* how much of each change is idle time */
     bool is_marker; /* its time was measured but never seen, as under [unobserved] */
 };
 
@@ -56,7 +57,7 @@ struct rp_diff_line {
     uint32_t function;
     enum rp_scope scope;
     uint32_t node; /* the end of the path on which it changed most */
-    bool is_idle;  /* it waits for work, so its change is an effect rather than a cause */
+    bool is_idle;  /* it waits for work, so its change is likely an effect, not a cause */
 };
 
 struct rp_diff {
@@ -75,7 +76,7 @@ struct rp_diff {
     struct rp_functions functions;
     struct rp_diff_function *by_function; /* by the ids of `functions` */
     RP_ARRAY(struct rp_diff_node) nodes;
-    RP_ARRAY(struct rp_diff_line) lines; /* the slower first, each group by size */
+    RP_ARRAY(struct rp_diff_line) lines; /* the slower first, and in each group the idle last */
     char *chosen_operation;
 };
 

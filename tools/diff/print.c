@@ -123,13 +123,15 @@ static void append_range(struct rp_buffer *out, const struct rp_diff *diff,
                      growth_of(change).text);
 }
 
-/* Where the whole became faster, the news is what made it so. */
+/* Where the whole became faster, or only idle time took up a gain, the news is that gain. */
 static const struct rp_diff_line *main_line(const struct rp_diff *diff)
 {
     const struct rp_diff_line *lines = diff->lines.items;
-    for (size_t i = 0; - rp_change_size(&diff->whole) > diff->whole.margin && i < diff->lines.count;
-         i++)
-        if (rp_change_size(rp_diff_line_change(diff, &lines[i])) < 0)
+    double growth = rp_change_size(&diff->whole);
+    for (size_t i = 0; i < diff->lines.count; i++)
+        if (rp_change_size(rp_diff_line_change(diff, &lines[i])) < 0 &&
+            (-growth > diff->whole.margin ||
+             (lines->is_idle && !lines[i].is_idle && growth <= diff->whole.margin)))
             return &lines[i];
     return diff->lines.count ? lines : NULL;
 }
@@ -141,7 +143,9 @@ static void append_answer(struct rp_buffer *out, const struct rp_diff *diff)
     if (line) {
         const struct rp_change *change = rp_diff_line_change(diff, line);
         append_function(out, diff, line->function, line->scope);
-        rp_buffer_printf(out, " %s, ", direction(diff, rp_change_size(change) > 0));
+        bool grew = rp_change_size(change) > 0;
+        const char *waited = grew ? "waited longer" : "waited less";
+        rp_buffer_printf(out, " %s, ", line->is_idle ? waited : direction(diff, grew));
         append_range(out, diff, change);
     } else {
         rp_buffer_printf(out, "No function changed%s.\n",

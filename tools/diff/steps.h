@@ -17,6 +17,14 @@ static inline bool rp_diff_matters(const struct rp_diff *diff, const struct rp_c
     return fabs(rp_change_size(change)) >= RP_SHARE_THAT_MATTERS * fabs(diff->whole.values[RP_OLD]);
 }
 
+/* Whether most of the function's change is idle time. */
+static inline bool rp_diff_is_idle(const struct rp_diff *diff, uint32_t function,
+                                   enum rp_scope scope)
+{
+    const struct rp_diff_function *own = &diff->by_function[function];
+    return own->idle_changes[scope] / rp_change_size(&own->scopes[scope]) > 0.5;
+}
+
 static inline double rp_diff_total_size(const struct rp_diff *diff, uint32_t function)
 {
     const double *values = diff->by_function[function].scopes[RP_SCOPE_TOTAL].values;

@@ -29,6 +29,7 @@ struct adder {
 static void add_sums(struct rp_sums *into, const struct rp_sums *more)
 {
     into->value += more->value;
+    into->idle += more->idle;
     into->size += more->size;
     into->variance += more->variance;
     into->measured += more->measured;
@@ -58,7 +59,8 @@ static void add_piece(struct adder *adder, enum rp_side side, const struct rp_pi
     if (adder->node_sums[piece->node].size == 0)
         adder->touched_nodes[adder->node_count++] = piece->node;
     add_sums(&adder->node_sums[piece->node],
-             &(struct rp_sums){piece->value, size, size * interval,
+             &(struct rp_sums){piece->value, piece->is_idle ? piece->value : 0, size,
+                               size * interval,
                                .measured = piece->interval > 0 ? 0 : size * interval,
                                .doubt = size * piece->doubt});
     struct rp_diff_node *node = &adder->diff->nodes.items[piece->node];
@@ -162,6 +164,9 @@ static void settle_scope(struct adder *adder, enum rp_scope scope)
         const struct rp_sums *sums = adder->rows[id * RP_SCOPE_COUNT + scope].sums;
         double share = RP_MAX(divided_size(sums, adder->exposures) / all, LEAST_SHARE);
         diff->by_function[id].scopes[scope] = change_of(sums, adder->exposures, risk * share);
+        diff->by_function[id].idle_changes[scope] =
+            sums[RP_NEW].idle / adder->exposures[RP_NEW].divisor -
+            sums[RP_OLD].idle / adder->exposures[RP_OLD].divisor;
         if (scope == RP_SCOPE_TOTAL)
             diff->by_function[id].is_marker =
                 sums[RP_NEW].measured > 0 && sums[RP_NEW].measured >= sums[RP_NEW].variance;

@@ -210,6 +210,9 @@ export function compare(dataset, sides, kind, choice) {
  * @param {Comparison} comparison
  */
 export function causesOf({changeOf, idleChanges}) {
+    /** @param {{change: Change, isIdle: boolean}} cause */
+    const rankOf = ({change, isIdle}) =>
+        Math.abs(change.size) / (isIdle ? sum(change.values, value => Math.abs(value)) : 1);
     return indexes(1, idleChanges.length)
         .map(fn => ({fn, change: changeOf('own', fn)}))
         .filter(({change}) => isBeyondChance(change))
@@ -218,6 +221,7 @@ export function causesOf({changeOf, idleChanges}) {
             (a, b) =>
                 Math.sign(b.change.size) - Math.sign(a.change.size) ||
                 Number(a.isIdle) - Number(b.isIdle) ||
+                rankOf(b) - rankOf(a) ||
                 Math.abs(b.change.size) - Math.abs(a.change.size),
         );
 }
