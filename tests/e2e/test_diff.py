@@ -255,6 +255,13 @@ def test_workers_that_got_faster_and_so_wait_longer_fail_no_gate(sandbox, pair):
     assert said[0].startswith("encode became faster") and said[-1].startswith("Passed"), said
 
 
+def test_a_larger_pool_of_idle_threads_fails_no_gate(sandbox, pair):
+    files = pair(*(pooled({"main;parse": 1000}, {"worker;pthread_cond_wait": 1000}, workers=count)
+                   for count in (1, 4)))
+    assert text(sandbox, *files, "--fail-above", 5)[-1] == (
+        "Passed: only idle time grew by more than 5%, and not the runs' length.")
+
+
 def test_sides_without_samples_decide_no_gate(sandbox):
     assert gate(sandbox, [profile({"main": 0})], [profile({"main": 0})])["outcome"] == "undecided"
 

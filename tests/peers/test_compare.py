@@ -60,6 +60,13 @@ def test_an_added_sleep_comes_before_the_pool_that_waited_through_it(sandbox, pa
     assert said.index("usleep") < said.index("pthread_cond_wait")
 
 
+def test_a_larger_pool_of_idle_threads_is_not_called_slower(sandbox, page):
+    page.view(sandbox, save_all(sandbox, "all", [
+        pooled({"main;parse": 1000}, {"worker;pthread_cond_wait": 1000}, workers=count)
+        for count in (1, 4)]), fragment=TAB)
+    assert "B has more idle time" in page.text("#answer-wall")
+
+
 def test_a_link_holds_its_sides(sandbox, page):
     versions = [profile({"main": 5}, f"#tag=version:{n}") for n in (1, 2, 3)]
     page.view(sandbox, save_all(sandbox, "all", versions[:2]), fragment=TAB)

@@ -53,10 +53,10 @@ def operations(process, lengths, *comments, name="checkout"):
     return draft
 
 
-def pooled(main, worker, *comments):
-    """Each maps a thread's stacks to samples. There are four workers."""
+def pooled(main, worker, *comments, workers=4):
+    """Each maps a thread's stacks to samples."""
     draft = profile({}, *comments, duration=sum(main.values()) * PERIOD)
-    for thread, counts in enumerate([main] + 4 * [worker], 10):
+    for thread, counts in enumerate([main] + workers * [worker], 10):
         for stack, count in counts.items():
             wait = {"usleep": "sleep", "pthread_cond_wait": "condition"}.get(stack.split(";")[-1])
             labels = {"rumprof.state": "blocked", "rumprof.wait": wait} if wait else None

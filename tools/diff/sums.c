@@ -135,6 +135,7 @@ static void add_side(struct adder *adder, enum rp_side side, struct rp_trials *t
     }
     const struct rp_exposure *exposure = &adder->exposures[side];
     adder->diff->sides[side].trial_count = exposure->trial_count;
+    adder->diff->sides[side].idle_time = exposure->whole.idle / exposure->divisor;
     if (exposure->whole.size > 0 && !exposure->lacks_intervals)
         adder->diff->sides[side].stackless_share =
             exposure->whole.measured / exposure->least_interval / exposure->whole.size;

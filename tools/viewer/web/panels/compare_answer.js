@@ -23,11 +23,16 @@ export function basisText(choice) {
 export const hasBothSides = ({exposures}) => exposures.every(({divisor}) => divisor > 0);
 
 /** @param {Dataset} dataset @param {Comparison} comparison @param {Basis} basis */
-function conclusion(dataset, {whole}, basis) {
+function conclusion(dataset, {whole, idleChanges, populations, exposures}, basis) {
     if (whole.margin === Infinity) return 'B cannot be told from A';
     if (!isBeyondChance(whole)) return 'In all, B is within the margin of A';
     if (basis === 'second' || dataset.measure !== 'time')
         return `B has ${whole.size > 0 ? 'more' : 'less'}`;
+    // Wall time is a sum over threads, so a larger pool adds to it though no run takes longer.
+    const [a, b] = populations.map(({seconds}, i) => sum(seconds.values()) / exposures[i].divisor);
+    const isOfLength = (b - a) / a / (whole.size / whole.values[0]) > 0.5;
+    if (basis === 'run' && a && b && !isOfLength && sum(idleChanges) / whole.size > 0.5)
+        return `B has ${whole.size > 0 ? 'more' : 'less'} idle time`;
     return `B is ${whole.size > 0 ? 'slower' : 'faster'}`;
 }
 
