@@ -83,6 +83,8 @@ def outputs(sandbox):
         ("flags list",), ("flags get", remote.HZ, "--service", "shop"),
         ("flags rollout", "install", "--service", "shop"),
         ("why", "fixtures/wall-and-cpu"),
+        ("top", "fixtures/wall-and-cpu", "--callers", "poll"),
+        ("diff", "fixtures/wall-and-cpu", "fixtures/launch", "--per", "run", "--fail-above", 5),
         ("validate", stored / "run.pprof", "--expect", stored / "expected_profile.json"),
     ]:
         value = json.loads(sandbox.rumprof(*name.split(), *arguments, "--json").stdout)
@@ -133,6 +135,8 @@ def tables():
         yield f"type {name}"
     for rule, severity in re.findall(r'X\(\w+, "(.+?)", (\w+)', table("RP_RULES")):
         yield f"rule {rule} {severity.lower()}"
+    for name in in_source(r'^    \{"(rumprof_\w+)", "', "tools/cli/status"):
+        yield f"metric {name}"
     for name, status in in_source(r"^ +RP_EXIT_(\w+) = (\d+)"):
         yield f"exit {status} {name.lower()}"
     for name in set(in_source(r'"((?:RUMPROF|DD)_[A-Z_]*[A-Z])"')) - PRIVATE_VARIABLES:
