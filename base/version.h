@@ -2,6 +2,6 @@
 #ifndef RP_BASE_VERSION_H
 #define RP_BASE_VERSION_H
 
-#define RP_VERSION "0.1.0"
+#define RP_VERSION "0.2.0"
 
 #endif

@@ -48,6 +48,14 @@ def describe_frame(frame):
     return f"{frame.name}@{frame.address:x}"
 
 
+def lasting_labels(sample):
+    """The kind of a futex wait comes from the names of libc's frames."""
+    if sample.labels.get("rumprof.wait") not in ("lock", "condition", "other"):
+        return sample.labels
+    return without(sample.labels, "rumprof.wait", "rumprof.holder", "rumprof.raw_wait",
+                   "rumprof.raw_holder")
+
+
 def describe_profile(profile, is_named_here=False):
     mappings = [mapping[:5] for mapping in profile.mappings]
     return dataclasses.asdict(dataclasses.replace(profile, samples=[])) | {
@@ -55,7 +63,7 @@ def describe_profile(profile, is_named_here=False):
         "comments": {comment: True for comment in profile.comments if not (
             is_named_here and comment.startswith("note=") and any(
                 mapping.file in comment for mapping in profile.mappings))},
-        "samples": [{"values": sample.values, "labels": sample.labels, "stack": " ".join(
+        "samples": [{"values": sample.values, "labels": lasting_labels(sample), "stack": " ".join(
             describe_frame(frame) for frame in sample.frames if not frame.inlined)}
             for sample in profile.samples]}
 
@@ -93,7 +101,7 @@ def spool(sandbox):
     for entry in service.files(sandbox, "aside/*.entry"):
         entry.rename(sandbox.spool / "outbox" / entry.name)
     uploads = deliveries(sandbox)
-    after = service.status(sandbox)
+    after = without(service.status(sandbox), "last_counted")
     return {"status": before, "uploads": uploads, "left": sdk.recordings(sandbox),
             "then": {key: after[key] for key in ("losses", "counters", "counted_since")}
             | {"uploaded": after["uploads"]["uploaded"]}}
