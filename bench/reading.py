@@ -6,6 +6,7 @@ import pathlib
 import random
 import re
 import shutil
+import subprocess
 import time
 from collections.abc import Iterator, Sequence
 
@@ -98,12 +99,17 @@ def growth(bench: Bench, large: pathlib.Path, ticks: int) -> Iterator[Row]:
                   detail=f"{seconds[0]:.2f} s, against {seconds[1]:.2f} s")
 
 
-def reading(bench: Bench) -> Iterator[Row]:
+def find_pprof() -> str:
+    """The tool itself, so that neither go's start nor its building of the tool counts."""
     go = shutil.which("go")
     if not go:
         raise RunFailed("go is not installed: run tools/setup.sh bench")
-    # The tool itself, so that neither go's start nor its building of the tool counts.
-    pprof = measure(bench, [go, "tool", "-n", "pprof"])[2].strip()
+    # A newer Go builds it into a cache, which in a run's own home would go with the run.
+    return subprocess.check_output([go, "tool", "-n", "pprof"], text=True).strip()
+
+
+def reading(bench: Bench) -> Iterator[Row]:
+    pprof = find_pprof()
     ticks, path = bench.scaled(10**6 // THREADS), bench.scratch / "large.pprof"
     write_profile(path, ticks)
     commands: dict[str, list[object]] = {PEER: [pprof, "-symbolize=none", "-unit=ns", "-top", path]}
