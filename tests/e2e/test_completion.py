@@ -42,7 +42,7 @@ def type_then(sandbox, keys):
     ("run --env prod -- only-in-p", "ath "), ("run only-in-path my", r"\ app.pprof "),
     ("run only-in-path --cp", ""), ("run -- --cp", ""), ("nonsense --j", ""),
     ("run --sampler t", "imer "), ("run --observer=i", "nside "), ("attach 1 --du", "ration "),
-    ("attach my", ""), ("top -$(touch${IFS}ran) '$(touch${IFS}ran)' --fo", "lded ")])
+    ("attach my", ""), ("top -$(touch${IFS}ran) '$(touch${IFS}ran)' --fol", "ded ")])
 def test_tab_completes(sandbox, typed, added):
     (sandbox.folder / "my app.pprof").touch()
     (sandbox.folder / "more").mkdir()
