@@ -1,21 +1,17 @@
 """`rumprof diff` on two large profiles, beside `go tool pprof -diff_base`."""
 
 import json
-import shutil
 from collections.abc import Iterator
 
 from figures import Row, median
 from harness import Bench, RunFailed
-from reading import PERIOD_NS, THREADS, measure, write_profile
+from reading import PERIOD_NS, THREADS, find_pprof, measure, write_profile
 
 PEER = "go tool pprof -diff_base"
 
 
 def comparing(bench: Bench) -> Iterator[Row]:
-    go = shutil.which("go")
-    if not go:
-        raise RunFailed("go is not installed: run tools/setup.sh bench")
-    pprof = measure(bench, [go, "tool", "-n", "pprof"])[2].strip()
+    pprof = find_pprof()
     ticks = bench.scaled(10**6 // THREADS)
     old, new = bench.scratch / "old.pprof", bench.scratch / "new.pprof"
     # Another length also draws other samples.
