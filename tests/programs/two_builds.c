@@ -3,6 +3,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef CHECKSUM_MS
+#define CHECKSUM_MS 10
+#endif
+
 /* It counts CPU time, so that a busy machine does not change the work. */
 static long cpu_ms(void)
 {

@@ -41,7 +41,7 @@ def reaches_root(sample):
     in_libc = [LIBC in file for file in files]
     return (in_libc[-2:] == [True, True]  # clone and start_thread
             or in_libc[-3:] == [True, True, False]  # _start, and libc's callers of main
-            or list(sample.stack) == ["_start"]  # the program's first instructions
+            or list(sample.stack) in (["_start"], ["clone3"])  # a thread's first instructions
             or list(sample.stack[-2:]) == ["__libc_start_main", "_start"]  # just before main
             or "/ld-linux" in files[-1])  # constructors, before _start
 
