@@ -135,6 +135,7 @@ static void print_row(const struct report *report, const struct table *table,
                       const struct rp_row *row)
 {
     const struct rp_profile *text = &report->tally->text;
+    assert(report->tally->column_count <= RP_MAX_COLUMNS);
     for (size_t i = 0; i < report->tally->column_count; i++) {
         print_value(report, table, i, &row->self[i]);
         if (table->with_totals)
