@@ -83,16 +83,24 @@ def test_redis_under_load(sandbox):
     assert profile.share(CPU, "bioProcessBackgroundJobs") < 0.02
 
 
-@pytest.mark.root
-def test_redis_on_a_crowded_machine(record_property):
-    """Its bursts are short, and the scheduler starts many of them just after a tick."""
+def profile_crowded_redis():
     with Sandbox(setting=ROOT) as sandbox:
         if not sandbox.allows_perf:
             pytest.skip("this machine refuses perf")
         for _ in os.sched_getaffinity(0):
             sandbox.start("sh", "-c", "while :; do :; done")
-        profile = profile_redis(sandbox, pipeline=16, requests=600000)
-    share = profile.where(lambda sample: sample.stack[0].startswith("[")).total(CPU) / (
-        profile.total(CPU))
+        return profile_redis(sandbox, pipeline=16, requests=600000)
+
+
+@pytest.mark.root
+def test_redis_on_a_crowded_machine(record_property):
+    """Its bursts are short, and the scheduler starts many of them just after a tick.
+
+    What is lost depends on the one moment at which perf takes over, so a run is a single trial.
+    """
+    profiles = [profile_crowded_redis() for _ in range(3)]
+    lost = [each.where(lambda sample: sample.stack[0].startswith("[")).total(CPU)
+            for each in profiles]
+    share = sum(lost) / sum(each.total(CPU) for each in profiles)
     record_property("share", f"{share:.1%} of CPU time has no stack")
-    assert share < 0.05, profile.describe(CPU)
+    assert share < 0.05, profiles[lost.index(max(lost))].describe(CPU)
