@@ -20,8 +20,10 @@ lint:
 	@$(MAKE) $(QUIETLY) -k -O lint-darwin lint-arm64 lint-musl
 
 # Through its object, a file is checked again only when it or one of its headers has changed.
+# Users build the product with clang too, whose warnings differ from gcc's.
 $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 	clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(CPPFLAGS) -fno-caret-diagnostics \
+		$(if $(filter tests/% bench/% examples/%,$<),,$(filter-out -Werror,$(WARNINGS))) \
 		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 	touch $@
 

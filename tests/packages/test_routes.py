@@ -44,7 +44,9 @@ def test_from_the_tarball_with_the_users_flags(user_sandbox, tarball):
     shutil.rmtree(sources)
     for file in [prefix / "bin/rumprof", *prefix.glob("lib/*.so"), *prefix.glob("libexec/*/*-*")]:
         notes = succeed(user_sandbox, "readelf", "-n", "-p", ".GCC.command.line", file)
-        assert "Build ID: 5eed5eed" in notes and " -O1 " in notes and " -O2 " not in notes, file
+        assert "Build ID: 5eed5eed" in notes and " -O1 " in notes, file
+        # The stub's bound on its use of the stack needs its own level.
+        assert (" -O2 " in notes) == (file.name == "librumprof-stub.so"), file
     use(user_sandbox, prefix, prefix / "lib")
 
 
@@ -75,7 +77,7 @@ def test_from_the_debian_packages(user_sandbox, tarball):
         depends = succeed(user_sandbox, "dpkg-deb", "-f", package, "Depends")
         needs[package.name.partition("_")[0]] = [each.split()[0] for each in depends.split(",")]
     assert needs.keys() == {"rumprof", "librumprof1", "librumprof-service1", "librumprof-dev"}
-    assert [name[:5] for name in needs["librumprof1"]] == ["libc6", "libpl"]
+    assert needs["librumprof1"] == ["libc6"]
     shutil.rmtree(sources)
     (library,) = root.glob("usr/lib/*/librumprof.so.1")
     use(user_sandbox, root / "usr", library.parent, PKG_CONFIG_SYSROOT_DIR=root)

@@ -48,7 +48,7 @@ struct rp_remote *rp_remote_open(int process_id, int folder, const struct rp_ide
     int live = has_lost_main ? rp_process_open_live_thread(folder) : -1;
     int memory_folder = live >= 0 ? live : folder;
     *remote = (struct rp_remote){
-        .target = {&rp_remote_target_ops, process_id},
+        .target = {&rp_remote_target_ops, .process_id = process_id},
         .choice = choice,
         .host_process_id = process_id,
         .folder = folder,
