@@ -1,5 +1,6 @@
 #include "tools/cli/run/recording.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -88,6 +89,7 @@ static int read_observer(struct rp_run *run, struct rp_error *error)
     if (place < 0 || sampler < 0)
         return -EINVAL;
     run->is_inside = place == 1;
+    assert((size_t)sampler < RP_COUNT(samplers));
     run->sampler = samplers[sampler];
     if (run->is_inside && run->sampler != RP_SAMPLER_AUTO)
         return rp_fail(error, -EINVAL, "%s %s cannot go with %s inside, which chooses for itself",
