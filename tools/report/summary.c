@@ -116,6 +116,7 @@ static void print_heading(const struct report *report, const struct table *table
 static void print_value(const struct report *report, const struct table *table, size_t index,
                         const struct rp_amount *amount)
 {
+    assert(index < RP_MAX_COLUMNS);
     const struct rp_column *column = &report->tally->columns[index];
     int sign_width = report->tally->is_difference;
     fprintf(report->stream, " %*s", 9 + sign_width,
@@ -135,7 +136,6 @@ static void print_row(const struct report *report, const struct table *table,
                       const struct rp_row *row)
 {
     const struct rp_profile *text = &report->tally->text;
-    assert(report->tally->column_count <= RP_MAX_COLUMNS);
     for (size_t i = 0; i < report->tally->column_count; i++) {
         print_value(report, table, i, &row->self[i]);
         if (table->with_totals)
