@@ -34,24 +34,27 @@ const struct rp_diff_input *rp_diff_operation_input(const struct rp_diff_side *s
     return covered_ns >= LEAST_COVER * (double)(event->end_ns - event->start_ns) ? last : NULL;
 }
 
-/* Returns their time. */
-static double count_operations(struct rp_diff_side *side, const struct rp_why *why,
-                               const char *name)
+struct operations {
+    size_t count;
+    double time_ns;
+};
+
+static struct operations count_operations(const struct rp_diff_side *side, const struct rp_why *why,
+                                          const char *name)
 {
-    double time_ns = 0;
-    side->operation_count = 0;
+    struct operations found = {0};
     for (size_t i = 0; i < why->events.count; i++) {
         const struct rp_why_event *event = &why->events.items[i];
         if (!rp_diff_operation_input(side, why, event, name))
             continue;
-        side->operation_count++;
-        time_ns += (double)(event->end_ns - event->start_ns);
+        found.count++;
+        found.time_ns += (double)(event->end_ns - event->start_ns);
     }
-    return time_ns;
+    return found;
 }
 
 /* Of the names that both sides have, the one with the most time. NULL when there is none. */
-static const char *usual_operation(struct rp_diff *diff, const struct rp_why *whys)
+static const char *usual_operation(const struct rp_diff *diff, const struct rp_why *whys)
 {
     bool *is_tried = calloc(rp_intern_table_count(&whys->text.strings) + 1, sizeof *is_tried);
     const char *best = NULL;
@@ -62,8 +65,8 @@ static const char *usual_operation(struct rp_diff *diff, const struct rp_why *wh
             continue;
         is_tried[id] = true;
         const char *name = rp_why_string(whys, id);
-        double old_ns = count_operations(&diff->sides[RP_OLD], &whys[RP_OLD], name);
-        double new_ns = count_operations(&diff->sides[RP_NEW], &whys[RP_NEW], name);
+        double old_ns = count_operations(&diff->sides[RP_OLD], &whys[RP_OLD], name).time_ns;
+        double new_ns = count_operations(&diff->sides[RP_NEW], &whys[RP_NEW], name).time_ns;
         if (old_ns > 0 && new_ns > 0 && old_ns + new_ns > most_ns) {
             most_ns = old_ns + new_ns;
             best = name;
@@ -101,9 +104,8 @@ static int divide_by_operations(struct rp_diff *diff, const struct rp_why *whys,
                                      : "only wall time and CPU time can be divided by operations");
     for (int id = 0; id < RP_SIDE_COUNT; id++) {
         struct rp_diff_side *side = &diff->sides[id];
-        count_operations(side, &whys[id], name);
-        side->divisor = (double)side->operation_count;
-        if (side->operation_count == 0)
+        side->divisor = (double)count_operations(side, &whys[id], name).count;
+        if (side->divisor == 0)
             return rp_fail(error, -EINVAL, "the %s side holds no whole operation named '%s'",
                            id == RP_OLD ? "old" : "new", name);
     }
@@ -114,17 +116,19 @@ static int divide_by_operations(struct rp_diff *diff, const struct rp_why *whys,
 int rp_diff_choose_basis(struct rp_diff *diff, const struct rp_why *whys, struct rp_error *error)
 {
     const char *name = diff->operation;
-    bool is_open = diff->basis == RP_PER_FITTING;
-    if (!name && (diff->basis == RP_PER_OPERATION || (is_open && are_all(diff, is_of_operation))))
+    bool is_automatic = diff->basis == RP_PER_FITTING;
+    if (!name &&
+        (diff->basis == RP_PER_OPERATION || (is_automatic && are_all(diff, is_of_operation))))
         name = usual_operation(diff, whys);
     bool has_seconds = diff->sides[RP_OLD].seconds > 0 && diff->sides[RP_NEW].seconds > 0;
-    if (is_open)
+    if (is_automatic)
         diff->basis = name                                                  ? RP_PER_OPERATION
                       : !has_seconds || are_all(diff, rp_diff_is_whole_run) ? RP_PER_RUN
                                                                             : RP_PER_SECOND;
     if (diff->basis == RP_PER_OPERATION)
         return divide_by_operations(diff, whys, name, error);
-    if (diff->basis == RP_PER_SECOND && !is_open && !(has_seconds && are_all(diff, has_length)))
+    if (diff->basis == RP_PER_SECOND && !is_automatic &&
+        !(has_seconds && are_all(diff, has_length)))
         return rp_fail(error, -EINVAL, "some profiles do not say how long they lasted");
     for (struct rp_diff_side *side = diff->sides; side < diff->sides + RP_SIDE_COUNT; side++)
         side->divisor = diff->basis == RP_PER_RUN ? (double)side->run_count : side->seconds;

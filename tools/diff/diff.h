@@ -18,8 +18,8 @@ struct rp_verdict {
     enum rp_outcome outcome;
     double percent;
     bool has_whole_grown;
-    bool is_only_idler; /* the whole grew, but neither the runs' length nor their other time did */
-    uint32_t function;  /* the one that is most to blame, or 0 */
+    bool is_idle_growth; /* the whole grew, but neither the runs' length nor their other time did */
+    uint32_t function;   /* the one that is most to blame, or 0 */
     enum rp_scope scope;
 };
 

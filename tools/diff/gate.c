@@ -9,7 +9,7 @@ static bool has_grown(const struct rp_change *change, double percent)
 }
 
 /* Wall time is a sum over threads, so a larger pool adds to it though no run takes longer. */
-static bool is_only_idler(const struct rp_diff *diff, double percent)
+static bool is_idle_growth(const struct rp_diff *diff, double percent)
 {
     struct rp_change length = {0}, busy = {0};
     for (int id = 0; id < RP_SIDE_COUNT; id++) {
@@ -34,8 +34,8 @@ struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
 {
     struct rp_verdict verdict = {.percent = percent};
     if (has_grown(&diff->whole, percent)) {
-        verdict.is_only_idler = is_only_idler(diff, percent);
-        verdict.has_whole_grown = !verdict.is_only_idler;
+        verdict.is_idle_growth = is_idle_growth(diff, percent);
+        verdict.has_whole_grown = !verdict.is_idle_growth;
     }
     for (size_t i = 0; i < diff->lines.count && !verdict.function; i++) {
         const struct rp_diff_line *line = &diff->lines.items[i];
@@ -57,7 +57,7 @@ struct rp_verdict rp_diff_gate(const struct rp_diff *diff, double percent)
     double most = rp_change_size(&diff->whole) + diff->whole.margin;
     double old = fabs(diff->whole.values[RP_OLD]);
     verdict.outcome = verdict.has_whole_grown || verdict.function ? RP_GATE_FAILED
-                      : verdict.is_only_idler                     ? RP_GATE_PASSED
+                      : verdict.is_idle_growth                    ? RP_GATE_PASSED
                       : old == 0 || most > old * percent / 100    ? RP_GATE_UNDECIDED
                                                                   : RP_GATE_PASSED;
     return verdict;

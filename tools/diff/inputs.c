@@ -1,5 +1,4 @@
-/* Compares like with like: which sample type, which profiles have it, and of which runs they are.
- */
+/* Which sample type to compare, which profiles have it, and which runs they belong to. */
 #include <errno.h>
 #include <string.h>
 
@@ -23,12 +22,12 @@ bool rp_diff_is_whole_run(const struct rp_diff_input *input)
            (!input->is_upload || first_comment(profile, RP_COMMENT_ONLY_WINDOW));
 }
 
-static void take_type(struct rp_diff *diff, const char *name, const char *unit)
+static void take_type(struct rp_diff *diff, const char *name)
 {
     const struct rp_sample_type *known = rp_sample_type_named(name);
     diff->type_name = known ? known->name : name;
     diff->title = known ? known->title : name;
-    diff->unit = known ? known->unit : unit;
+    diff->unit = known ? known->unit : NULL;
     diff->is_time = known != NULL;
     diff->counts_samples = strcmp(name, "samples") == 0;
     diff->is_wall_time = known == &rp_sample_types[RP_SAMPLE_WALL];
@@ -62,7 +61,7 @@ static bool side_has_type(struct rp_diff *diff, enum rp_side side)
 
 static bool try_type(struct rp_diff *diff, const char *name)
 {
-    take_type(diff, name, NULL);
+    take_type(diff, name);
     return side_has_type(diff, RP_OLD) && side_has_type(diff, RP_NEW);
 }
 

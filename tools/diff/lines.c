@@ -10,7 +10,7 @@
 /* The changes under a node. */
 struct branch {
     double own, total;
-    uint32_t heirs[2]; /* the callees of others' code that shrank most and grew most */
+    uint32_t callees[2]; /* the callees of others' code that shrank most and grew most */
     bool is_explained;
 };
 
@@ -53,7 +53,7 @@ static void survey(const struct rp_diff *diff, struct branch *branches, struct s
             keep_extremes(sites[node->function].nodes[RP_SCOPE_OWN], id, branches, RP_SCOPE_OWN);
         } else {
             branches[node->parent].own += branches[id].own;
-            keep_extremes(branches[node->parent].heirs, id, branches, RP_SCOPE_OWN);
+            keep_extremes(branches[node->parent].callees, id, branches, RP_SCOPE_OWN);
         }
     }
 }
@@ -67,10 +67,10 @@ static bool add_own_line(struct rp_diff *diff, uint32_t function, const struct b
     /* The runtime's insides say no more than the call into it. */
     while (rp_sighting(&diff->functions, diff->nodes.items[node].function)->origin !=
            RP_ORIGIN_RUNTIME) {
-        uint32_t heir = branches[node].heirs[size > 0];
-        if (!heir || branches[heir].own * copysign(1, size) < least)
+        uint32_t callee = branches[node].callees[size > 0];
+        if (!callee || branches[callee].own * copysign(1, size) < least)
             break;
-        node = heir;
+        node = callee;
     }
     return rp_array_push(&diff->lines,
                          (struct rp_diff_line){function, RP_SCOPE_OWN, node,
@@ -94,7 +94,7 @@ static double find_unexplained(const struct rp_diff *diff, uint32_t function,
     return change;
 }
 
-/* Callees come first: they are smaller than their callers, or else have a later node. */
+/* Callees come first: they are smaller than tcallee callers, or else have a later node. */
 static int compare_totals(const void *left, const void *right, void *diff)
 {
     const struct rp_diff_line *a = left, *b = right;
@@ -102,7 +102,7 @@ static int compare_totals(const void *left, const void *right, void *diff)
     return more != 0 ? (more > 0 ? 1 : -1) : (a->node < b->node) - (a->node > b->node);
 }
 
-/* A change that is spread thinly over callees shows only in their caller's total. */
+/* A change that is spread thinly over callees shows only in tcallee caller's total. */
 static bool add_total_lines(struct rp_diff *diff, struct branch *branches,
                             const struct sites *sites)
 {

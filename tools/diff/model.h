@@ -27,7 +27,7 @@ struct rp_diff_input {
 struct rp_diff_side {
     RP_ARRAY(struct rp_diff_input) inputs;
     size_t used_count, copy_count; /* the others lack the type */
-    size_t run_count, operation_count, trial_count;
+    size_t run_count, trial_count;
     double seconds, divisor;
     double idle_time; /* once divided */
     double stackless_share;

@@ -275,7 +275,7 @@ static void append_verdict(struct rp_buffer *out, const struct rp_diff *diff,
             append_function(out, diff, verdict->function, verdict->scope);
         rp_buffer_printf(out, " grew by more than %g%%, and by more than chance explains.\n",
                          verdict->percent);
-    } else if (verdict->is_only_idler) {
+    } else if (verdict->is_idle_growth) {
         rp_buffer_printf(
             out, "\nPassed: only idle time grew by more than %g%%, and not the runs' length.\n",
             verdict->percent);

@@ -19,7 +19,6 @@ interface Member {
 interface Side {
     /** As the URL holds it. */
     choice: string;
-    name: string;
     filter: Filter;
     members: Member[];
 }

@@ -95,20 +95,15 @@ export function isOfLabel({groups}, text) {
  * @returns {Side}
  */
 export function sideOf({dataset, filter}, choice, conditions) {
-    const range = RANGES.find(([value]) => value === choice);
-    const test = range ? () => true : testOf(choice);
-    const all = range ? conditions : [choice, ...conditions],
+    const isRange = RANGES.some(([value]) => value === choice);
+    const test = isRange ? () => true : testOf(choice);
+    const all = isRange ? conditions : [choice, ...conditions],
         ofTags = all.filter(text => !isOfLabel(dataset, text)).map(testOf);
     const keeps = (/** @type {Group} */ group) => filter.keeps(group) && test(group);
     const members = membersOf(dataset).filter(({groups}) => ofTags.every(each => each(groups[0])));
     const processes = new Set(members.filter(m => m.groups.some(keeps)).map(m => m.process));
     return {
         choice,
-        name: range
-            ? range[1]
-            : partsOf(choice)
-                  .join(' ')
-                  .replace(/^profile /, ''),
         filter: {...filter, outside: choice === 'outside', keeps},
         members:
             ofTags.length < all.length ? members : members.filter(m => processes.has(m.process)),
